@@ -1,0 +1,64 @@
+/* A batch: one delivery of one source, as the ledger and the archive's journal record it. */
+#ifndef DV_COMMON_BATCH_H
+#define DV_COMMON_BATCH_H
+
+#include "common/clock.h"
+#include "common/text.h"
+
+typedef enum {
+    BATCH_STAGED,
+    BATCH_LOADED,
+    BATCH_HELD,
+    BATCH_FAILED,
+    BATCH_SKIPPED,
+    BATCH_REPLACED,
+    BATCH_ROLLED_BACK,
+} batch_status;
+
+/* Why a batch is held, which decides what releases it. */
+typedef enum {
+    HOLD_NONE,
+    HOLD_INPUT,    /* it needs a new file or setting */
+    HOLD_CHECKSUM, /* it needs a new file or checksum file */
+    HOLD_REJECTS,  /* accept overrides it */
+    HOLD_DELETES,  /* accept overrides it */
+    HOLD_LATE,     /* replay merges it in; newer files go on */
+    HOLD_NAMESAKE, /* a delta sent again under its name: accept adds it, replay swaps it in */
+} hold_kind;
+
+typedef struct {
+    const char *name;     /* below the fixed folder of the source's pattern; valid UTF-8 */
+    const char *path;     /* where it was delivered; NULL to read it from the archive */
+    const char *checksum; /* hex MD5, SHA-1 or SHA-256 that its checksum file promises, or NULL */
+    const char *identity; /* size, inode, mtime and ctime when it was found, or NULL */
+    const char *sha256;   /* hex; NULL until it has been read */
+    int64_t bytes;
+} batch_file;
+
+typedef struct {
+    int64_t id; /* 0 until it is in the ledger */
+    const char *source;
+    instant extract_dts;
+    instant load_dts; /* NO_INSTANT until it has one */
+    batch_status status;
+    batch_file *files; /* in the order of their parts */
+    size_t file_count;
+    names header;
+    int64_t rows_read;
+    int64_t rows_staged;
+    int64_t rows_unchanged;
+    int64_t rows_rejected;
+    bool accepted;
+    bool deletes_waiting;
+    const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */
+    const char *signature; /* of its source when it was last staged */
+    const char *state;     /* the fingerprints that it leaves for the next batch, or NULL */
+    int64_t replay_order;  /* above 0 while it waits in a replay */
+
+    hold_kind hold;
+    const char *reason;
+    const char *detail;
+    const char *hint;
+} batch;
+
+#endif

@@ -1,0 +1,333 @@
+#include "common/db.h"
+
+#include <inttypes.h>
+#include <libpq-fe.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { MAX_CONNECTIONS = 256, COPY_PIECE_BYTES = 256 * 1024 };
+
+struct db {
+    PGconn *pg;
+    size_t slot;
+    db_usage used;
+};
+
+/* Whoever swaps a handle out of its slot owns it, so the signal handler needs no lock. */
+static _Atomic(PGcancel *) cancels[MAX_CONNECTIONS];
+static atomic_bool slot_taken[MAX_CONNECTIONS];
+static atomic_bool interrupted;
+
+/* With client_connection_check_interval the server drops the statement and the locks of a killed
+ * dvload within a second. */
+static const char SESSION[] =
+    "SET DateStyle = 'ISO, YMD'; SET TimeZone = 'UTC';"
+    "SET IntervalStyle = postgres; SET bytea_output = hex;"
+    "SET extra_float_digits = 1; SET standard_conforming_strings = on;"
+    "SET search_path = pg_catalog, pg_temp; SET jit = off;"
+    "SET client_min_messages = error;"
+    "SELECT set_config(name, '1000', false) FROM pg_settings"
+    " WHERE name = 'client_connection_check_interval'"
+    "   AND version() ILIKE '%linux%'";
+
+void db_interrupt(void)
+{
+    atomic_store(&interrupted, true);
+    for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
+        char ignored[256];
+        PGcancel *cancel = atomic_exchange(&cancels[i], NULL);
+        if (cancel)
+            PQcancel(cancel, ignored, sizeof ignored);
+    }
+}
+
+bool db_may_continue(dv_error *err)
+{
+    return !atomic_load(&interrupted) || error_set(err, DV_INTERRUPTED, "interrupted");
+}
+
+static bool fail(const db *conn, const PGresult *result, dv_error *err)
+{
+    if (!db_may_continue(err))
+        return false;
+    const char *field = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *state = field ? field : "";
+    const bool lost = PQstatus(conn->pg) != CONNECTION_OK || strncmp(state, "57P0", 4) == 0 ||
+                      strncmp(state, "08", 2) == 0;
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (!message)
+        message = PQerrorMessage(conn->pg);
+    error_set(err, lost ? DV_DISCONNECTED : DV_FAILED, "%.*s", (int)strcspn(message, "\n"),
+              message);
+    strncat(err->sqlstate, state, sizeof err->sqlstate - 1);
+    if ((field = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL)))
+        error_detail(err, "%s", field);
+    if ((field = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT)))
+        error_hint(err, "%s", field);
+    return false;
+}
+
+/* libpq quotes what it cannot parse. With a bare "@" or "/" in a password, it takes a part of the
+ * password for a host or a port, and would quote that. */
+static bool check_url(const char *url, dv_error *err)
+{
+    const char *scheme_end = strstr(url, "://");
+    const char *rest = scheme_end ? scheme_end + 3 : "";
+    const size_t before_query = strcspn(rest, "?");
+    const char *last_at = memrchr(rest, '@', before_query);
+    const char *colon = strchr(rest, ':');
+    const bool stray = last_at ? last_at != rest + strcspn(rest, "@/")
+                               : colon && colon < rest + strcspn(rest, "/?[") &&
+                                     !strchr("/?,", colon[1 + strspn(colon + 1, "0123456789")]) &&
+                                     !strchr(colon, '@');
+    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    const bool database_name = !scheme_end && !strpbrk(url, "=@:");
+    PQconninfoFree(options);
+    if ((options || database_name) && !stray)
+        return true;
+    error_set(err, DV_USAGE, "cannot read the database URL");
+    return error_hint(err,
+                      "Write postgresql://user:password@host:port/database, with any @, / or "
+                      "%% in the password as %%40, %%2F or %%25.");
+}
+
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context;
+    (void)message;
+}
+
+db *db_open(const char *url, dv_error *err)
+{
+    if (!check_url(url, err))
+        return NULL;
+    const char *const keys[] = {"dbname", "client_encoding", "fallback_application_name", NULL};
+    const char *const values[] = {url, "UTF8", "dvload", NULL};
+    db *conn = memory_new(1, sizeof *conn);
+    while (conn->slot < MAX_CONNECTIONS && atomic_exchange(&slot_taken[conn->slot], true))
+        conn->slot++;
+    conn->pg = PQconnectdbParams(keys, values, 1);
+    if (PQstatus(conn->pg) != CONNECTION_OK) {
+        fail(conn, NULL, err);
+        error_context(err, "could not connect to the database");
+    } else {
+        PQsetNoticeProcessor(conn->pg, ignore_notice, NULL);
+        if (conn->slot < MAX_CONNECTIONS)
+            atomic_store(&cancels[conn->slot], PQgetCancel(conn->pg));
+        if (db_run(conn, SESSION, err))
+            return conn;
+    }
+    db_close(conn);
+    return NULL;
+}
+
+void db_close(db *conn)
+{
+    if (!conn)
+        return;
+    if (conn->slot < MAX_CONNECTIONS) {
+        PQfreeCancel(atomic_exchange(&cancels[conn->slot], NULL));
+        atomic_store(&slot_taken[conn->slot], false);
+    }
+    PQfinish(conn->pg);
+    free(conn);
+}
+
+/* NULL unless the statement succeeded. */
+static PGresult *execute(db *conn, const char *sql, db_args args, dv_error *err)
+{
+    if (!db_may_continue(err))
+        return NULL;
+    const double start = clock_seconds();
+    PGresult *result = args.count == 0 ? PQexec(conn->pg, sql)
+                                       : PQexecParams(conn->pg, sql, (int)args.count, NULL,
+                                                      args.values, NULL, NULL, 0);
+    conn->used.wait_seconds += clock_seconds() - start;
+    conn->used.bytes_sent += (int64_t)strlen(sql);
+    const ExecStatusType status = PQresultStatus(result);
+    if (status != PGRES_FATAL_ERROR && status != PGRES_BAD_RESPONSE)
+        return result;
+    fail(conn, result, err);
+    PQclear(result);
+    return NULL;
+}
+
+const db_rows *db_query(db *conn, arena *a, const char *sql, db_args args, dv_error *err)
+{
+    PGresult *result = execute(conn, sql, args, err);
+    if (!result)
+        return NULL;
+    db_rows *rows = ARENA_NEW(a, db_rows, 1);
+    rows->count = (size_t)PQntuples(result);
+    rows->affected = strtoll(PQcmdTuples(result), NULL, 10);
+    for (int c = 0; c < PQnfields(result); c++)
+        names_add(a, &rows->columns, arena_copy(a, PQfname(result, c)));
+    const char **cell = rows->cells = ARENA_NEW(a, const char *, rows->count * rows->columns.count);
+    for (int r = 0; r < PQntuples(result); r++)
+        for (int c = 0; c < PQnfields(result); c++)
+            *cell++ = PQgetisnull(result, r, c) ? NULL : arena_copy(a, PQgetvalue(result, r, c));
+    PQclear(result);
+    return rows;
+}
+
+bool db_run(db *conn, const char *sql, dv_error *err)
+{
+    PGresult *result = execute(conn, sql, DB_NO_ARGS, err);
+    const bool ok = result != NULL;
+    PQclear(result);
+    return ok;
+}
+
+bool db_commit(db *conn, dv_error *err)
+{
+    PGresult *result = execute(conn, "COMMIT", DB_NO_ARGS, err);
+    if (!result)
+        return false;
+    const bool committed = strcmp(PQcmdStatus(result), "COMMIT") == 0;
+    PQclear(result);
+    return committed || error_set(err, DV_FAILED, "the server rolled the transaction back");
+}
+
+void db_rollback(db *conn)
+{
+    /* PQexec first ends a COPY that is under way. */
+    if (conn && PQtransactionStatus(conn->pg) != PQTRANS_IDLE)
+        PQclear(PQexec(conn->pg, "ROLLBACK"));
+}
+
+const char *db_text(const db_rows *rows, size_t row, size_t column)
+{
+    return rows->cells[row * rows->columns.count + column];
+}
+
+int64_t db_integer(const db_rows *rows, size_t row, size_t column)
+{
+    const char *text = db_text(rows, row, column);
+    return text ? strtoll(text, NULL, 10) : 0;
+}
+
+bool db_boolean(const db_rows *rows, size_t row, size_t column)
+{
+    return text_equal(db_text(rows, row, column), "t");
+}
+
+instant db_instant(const db_rows *rows, size_t row, size_t column)
+{
+    return clock_parse(db_text(rows, row, column));
+}
+
+names db_array(arena *a, const db_rows *rows, size_t row, size_t column)
+{
+    names items = {0};
+    const char *p = db_text(rows, row, column);
+    while (p && *p && *p != '}' && p[1] != '}') {
+        const bool quoted = *++p == '"';
+        buffer item = {0};
+        for (p += quoted; *p && !strchr(quoted ? "\"" : ",}", *p); p++) {
+            p += *p == '\\';
+            buffer_add(&item, p, 1);
+        }
+        p += quoted;
+        const char *text = buffer_finish(&item, a);
+        names_add(a, &items, !quoted && strcmp(text, "NULL") == 0 ? NULL : text);
+    }
+    return items;
+}
+
+const char *db_array_text(arena *a, names items)
+{
+    buffer text = {0};
+    buffer_add_text(&text, "{");
+    for (size_t i = 0; i < items.count; i++) {
+        const char *p = items.items[i];
+        buffer_printf(&text, "%s%s", i > 0 ? "," : "", p ? "\"" : "NULL");
+        for (; p && *p; p++) {
+            if (*p == '"' || *p == '\\')
+                buffer_add_text(&text, "\\");
+            buffer_add(&text, p, 1);
+        }
+        buffer_add_text(&text, p ? "\"" : "");
+    }
+    buffer_add_text(&text, "}");
+    return buffer_finish(&text, a);
+}
+
+bool db_copy_start(db *conn, const char *sql, dv_error *err)
+{
+    return db_run(conn, sql, err);
+}
+
+/* Drains the results of a COPY that has ended. */
+static bool copy_outcome(db *conn, int64_t *rows, dv_error *err)
+{
+    bool ok = true;
+    for (PGresult *result = NULL; (result = PQgetResult(conn->pg)); PQclear(result)) {
+        const ExecStatusType status = PQresultStatus(result);
+        if (status == PGRES_COMMAND_OK)
+            *rows = strtoll(PQcmdTuples(result), NULL, 10);
+        else if (ok)
+            ok = fail(conn, result, err);
+        if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) {
+            PQclear(result);
+            break;
+        }
+    }
+    return ok;
+}
+
+bool db_copy_write(db *conn, const char *bytes, size_t length, dv_error *err)
+{
+    if (!db_may_continue(err))
+        return false;
+    const double start = clock_seconds();
+    bool ok = true;
+    /* libpq moves its whole buffer down after each partial send, so keep that buffer small. */
+    for (size_t at = 0; ok && at < length; at += COPY_PIECE_BYTES) {
+        const size_t piece = length - at < COPY_PIECE_BYTES ? length - at : COPY_PIECE_BYTES;
+        ok = PQputCopyData(conn->pg, bytes + at, (int)piece) == 1;
+    }
+    conn->used.wait_seconds += clock_seconds() - start;
+    conn->used.bytes_sent += (int64_t)length;
+    int64_t ignored = 0;
+    return ok || (copy_outcome(conn, &ignored, err) && fail(conn, NULL, err));
+}
+
+bool db_copy_end(db *conn, int64_t rows, dv_error *err)
+{
+    const double start = clock_seconds();
+    int64_t stored = -1;
+    const bool sent = PQputCopyEnd(conn->pg, NULL) == 1;
+    const bool ok = copy_outcome(conn, &stored, err) && (sent || fail(conn, NULL, err));
+    conn->used.wait_seconds += clock_seconds() - start;
+    return ok && (stored == rows ||
+                  error_set(err, DV_FAILED, "the server stored %" PRId64 " of %" PRId64 " rows",
+                            stored, rows));
+}
+
+bool db_copy_read(db *conn, buffer *out, size_t enough, int64_t *total, dv_error *err)
+{
+    const double start = clock_seconds();
+    int length = 0;
+    *total = -1;
+    do {
+        char *row = NULL;
+        length = PQgetCopyData(conn->pg, &row, 0);
+        if (length > 0)
+            buffer_add(out, row, (size_t)length);
+        PQfreemem(row);
+    } while (length > 0 && out->length < enough);
+    conn->used.wait_seconds += clock_seconds() - start;
+    if (length == -1)
+        return copy_outcome(conn, total, err);
+    return length > 0 ? db_may_continue(err) : fail(conn, NULL, err);
+}
+
+db_usage db_used(const db *conn)
+{
+    return conn->used;
+}
+
+bool db_is_pooled(const db *conn, int64_t backend_pid)
+{
+    return PQbackendPID(conn->pg) != backend_pid;
+}

@@ -1,0 +1,81 @@
+/* One connection to PostgreSQL, for one thread at a time. The only module that calls libpq. */
+#ifndef DV_COMMON_DB_H
+#define DV_COMMON_DB_H
+
+#include "common/clock.h"
+#include "common/text.h"
+
+typedef struct db db;
+
+/* Parameters $1, $2, ... as text; NULL is SQL's NULL. */
+typedef struct {
+    const char *const *values;
+    size_t count;
+} db_args;
+
+#define DB_ARGS(...)                                                                               \
+    ((db_args){(const char *const[]){__VA_ARGS__}, COUNT_OF(((const char *const[]){__VA_ARGS__}))})
+#define DB_NO_ARGS ((db_args){0})
+
+/* A whole result, copied into an arena. */
+typedef struct {
+    size_t count;
+    names columns;
+    const char **cells;
+    int64_t affected; /* rows written, or rows selected */
+} db_rows;
+
+/* What a connection has cost so far. */
+typedef struct {
+    double wait_seconds;
+    int64_t bytes_sent;
+} db_usage;
+
+/* `url` is a URL or a libpq connection string; no error ever shows its password. The session has
+ * UTF-8, ISO dates, UTC and no search_path of the user's, so qualify every table. */
+db *db_open(const char *url, dv_error *err);
+void db_close(db *conn);
+
+/* Without parameters the text may hold several statements, and the last one's rows come back. */
+const db_rows *db_query(db *conn, arena *a, const char *sql, db_args args, dv_error *err);
+bool db_run(db *conn, const char *sql, dv_error *err);
+
+/* Fails unless the server did commit. */
+bool db_commit(db *conn, dv_error *err);
+
+/* Ends whatever COPY or transaction is open, also after an interrupt. */
+void db_rollback(db *conn);
+
+const char *db_text(const db_rows *rows, size_t row, size_t column);
+int64_t db_integer(const db_rows *rows, size_t row, size_t column); /* 0 for NULL */
+bool db_boolean(const db_rows *rows, size_t row, size_t column);
+instant db_instant(const db_rows *rows, size_t row, size_t column);
+
+/* A one-dimensional array, from a result and as a parameter. */
+names db_array(arena *a, const db_rows *rows, size_t row, size_t column);
+const char *db_array_text(arena *a, names items);
+
+/* Starts COPY ... FROM STDIN or COPY ... TO STDOUT. */
+bool db_copy_start(db *conn, const char *sql, dv_error *err);
+bool db_copy_write(db *conn, const char *bytes, size_t length, dv_error *err);
+
+/* Ends a COPY FROM, and fails unless the server stored exactly `rows` rows. */
+bool db_copy_end(db *conn, int64_t rows, dv_error *err);
+
+/* Appends the next rows of a COPY TO to `out`, until it holds `enough` bytes. After the last row
+ * `*total` is the server's count of rows; before, it is -1. */
+bool db_copy_read(db *conn, buffer *out, size_t enough, int64_t *total, dv_error *err);
+
+db_usage db_used(const db *conn);
+
+/* Whether a pooler stands between us and the server process with this id. */
+bool db_is_pooled(const db *conn, int64_t backend_pid);
+
+/* Safe in a signal handler: cancels the statement on every connection, and makes each later call
+ * fail with DV_INTERRUPTED. */
+void db_interrupt(void);
+
+/* For loops that do not call the database: false, with DV_INTERRUPTED, after db_interrupt. */
+bool db_may_continue(dv_error *err);
+
+#endif

@@ -1,0 +1,26 @@
+/* The archived files: <archive>/<source>/<sha256>_<name>, with .zst behind if we compressed it.
+ * A file appears under that name only once it is whole and durable. <archive>/cache/ holds what
+ * may be lost: files on their way in, and fingerprints. */
+#ifndef DV_STAGE_ARCHIVE_H
+#define DV_STAGE_ARCHIVE_H
+
+#include "common/batch.h"
+#include "common/model.h"
+
+/* Reads file->path and fills in sha256 and bytes; archive_store also archives it. DV_NOT_READY if
+ * it changes meanwhile. */
+bool archive_checksum(arena *a, batch_file *file, dv_error *err);
+bool archive_store(arena *a, const model *m, const char *source_name, batch_file *file,
+                   dv_error *err);
+
+/* Reads the archived copy to its end. DV_FAILED, naming the path, if it is missing or damaged. */
+bool archive_check(arena *a, const model *m, const char *source_name, const batch_file *file,
+                   dv_error *err);
+
+/* <archive>/cache/<source>, created if it is missing. */
+const char *archive_cache(arena *a, const model *m, const char *source_name, dv_error *err);
+
+/* Removes every file from the source's cache but those named. Call it under the source's lock. */
+void archive_sweep(arena *a, const model *m, const char *source_name, names keep);
+
+#endif

@@ -1,0 +1,30 @@
+/* Turns one record into its values: libcsv or fixed widths, then `trim` and the `null` words. */
+#ifndef DV_STAGE_FIELDS_H
+#define DV_STAGE_FIELDS_H
+
+#include "stage/reader.h"
+
+/* Reusable state for one thread. It allocates nothing for a record of a size that it has seen. */
+typedef struct field_parser field_parser;
+
+typedef enum {
+    FIELDS_OK,
+    FIELDS_BLANK,  /* only separators and blanks: not a row */
+    FIELDS_RAGGED, /* too many or too few; `values` has the leading ones */
+    FIELDS_BROKEN, /* bad quoting or bad UTF-8; no values */
+} fields_outcome;
+
+typedef struct {
+    fields_outcome outcome;
+    const span *values; /* one for each column of the header; empty ones are NULL */
+    size_t found;       /* how many fields the record had */
+    const char *reason; /* if ragged or broken: the cause, with any setting that settles it */
+} fields;
+
+field_parser *field_parser_new(const dialect *d);
+void field_parser_free(field_parser *p);
+
+/* The result lasts until the next call. */
+fields fields_parse(field_parser *p, const record *r);
+
+#endif

@@ -1,0 +1,39 @@
+/* Finds a source's deliveries by its pattern. It opens no data file and changes nothing. */
+#ifndef DV_STAGE_INBOX_H
+#define DV_STAGE_INBOX_H
+
+#include "common/batch.h"
+#include "common/model.h"
+
+typedef struct {
+    instant extract_dts;
+    bool dated;        /* by its name, not by its modification time */
+    batch_file *files; /* with name, path, checksum, identity and bytes */
+    size_t file_count;
+    const char *waits_for; /* NULL if it is complete; else such as `part 2 of "a_{part}.csv"` */
+} delivery;
+
+typedef struct {
+    delivery *items; /* by extract date, then by name */
+    size_t count;
+} deliveries;
+
+/* Remembers the folders that it has listed, so that many sources can share one. */
+typedef struct inbox inbox;
+
+inbox *inbox_new(arena *a, const model *m);
+bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err);
+
+/* Paths, relative to the config, of files in the sources' folders that are no source's data, done
+ * marker or checksum file. */
+bool inbox_strays(inbox *box, names *out, dv_error *err);
+
+/* Whether a process has one of its files open for writing, where the system can tell. */
+bool inbox_being_written(const delivery *d);
+
+/* One file that the user names. Without `date`, the source's pattern or else the modification
+ * time dates it. */
+bool inbox_single(arena *a, const source *s, const char *path, instant date, delivery *out,
+                  dv_error *err);
+
+#endif

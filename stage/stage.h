@@ -1,0 +1,87 @@
+/* Stage one for one batch: its files go, in parallel, into a new unlogged table.
+ *
+ * The table has line_number bigint, _part integer (the file's index, from 0), a bytea for each of
+ * the source's keys and payloads, a varchar for each column of the layout, present or absent, and
+ * _t<i> with the typed value for each of the source's types. The caller adds the columns that are
+ * the same in every row. A key that is not an owner is NULL where the hash rules give NULL.
+ *
+ * Nothing here touches the ledger, so a batch can be staged on one thread while another loads. */
+#ifndef DV_STAGE_STAGE_H
+#define DV_STAGE_STAGE_H
+
+#include "common/batch.h"
+#include "common/layout.h"
+#include "common/meter.h"
+#include "common/pool.h"
+
+/* How far the rows go. Short of STAGE_COPY there is no table. */
+typedef enum { STAGE_READ, STAGE_PARSE, STAGE_HASH, STAGE_COPY } stage_depth;
+
+typedef struct {
+    const model *model;
+    const source *source;
+    pool *connections;
+    const char *table; /* in the stage schema; the caller drops it, also after a failure */
+    batch_file *files; /* their sha256 and bytes are filled in, also on DV_BAD_INPUT */
+    size_t file_count;
+    bool archive; /* delivered files are archived, also on DV_BAD_INPUT */
+    names required;
+    column_orders orders;
+    const char *base_state; /* what the batch before left, or NULL */
+    stage_depth depth;
+    progress *progress;        /* may be NULL */
+    const atomic_bool *cancel; /* may be NULL; once set, the call soon fails */
+} stage_request;
+
+/* What is known of one key's values. It errs towards false. */
+typedef struct {
+    bool unique;   /* no two staged rows share a value */
+    bool tidy;     /* no value has key_traits.untidy */
+    bool unfolded; /* no value has key_traits.folded */
+} key_census;
+
+/* The rows that can change a target, given that the batch behind base_state is loaded. With any
+ * row it has all the rows that share one of its owner keys. */
+typedef struct {
+    int64_t rows;
+    /* Bit (line_number + part_offsets[_part]) is set, as get_bit counts. Empty if the table holds
+     * no other rows. */
+    span lines;
+    const int64_t *part_offsets;
+    /* For each key of the source. For an owner in a full extract: the values, end to end, that the
+     * batch before had and that no staged or unchanged row of this one has. */
+    const span *absent;
+} stage_cut;
+
+typedef struct reject_spool reject_spool;
+
+typedef struct {
+    const layout *layout;
+    int64_t rows_read; /* staged + unchanged + rejected */
+    int64_t rows_staged;
+    int64_t rows_unchanged;
+    int64_t rows_rejected;
+    reject_spool *rejects;    /* NULL if there are none; see stage_send_rejects */
+    const key_census *census; /* for each key of the source */
+    const stage_cut *cut;     /* NULL if every row counts; then none is unchanged */
+    const char *state;        /* a file in the source's cache, or NULL */
+    step_costs costs;
+} stage_result;
+
+/* DV_BAD_INPUT holds the batch; with sqlstate STAGE_WRONG_CHECKSUM, for its checksum file. */
+#define STAGE_WRONG_CHECKSUM "DV001"
+bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_error *err);
+
+/* Copies the refused rows into `table`, which is quoted and has the columns batch_id bigint,
+ * part integer, line_number bigint, raw text, reason text, keys bytea[] and keys_sure boolean.
+ * `keys` has an element for each key of the source, NULL unless it is an owner that could be read.
+ * From a ragged row that is a guess, and keys_sure is false. */
+bool stage_send_rejects(reject_spool *rejects, db *conn, const char *table, int64_t batch_id,
+                        dv_error *err);
+void stage_free_rejects(reject_spool *rejects);
+
+/* The text of the archived records that start on the given lines, which rise. */
+bool stage_raw_records(arena *a, const model *m, const source *s, batch_file *file, names required,
+                       const int64_t *lines, size_t count, names *out, dv_error *err);
+
+#endif
