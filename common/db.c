@@ -51,7 +51,7 @@ static bool fail(const db *conn, const PGresult *result, dv_error *err)
     if (!db_may_continue(err))
         return false;
     const char *field = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    const char *state = field ? field : "";
+    const char *state = field ? field : "     ";
     const bool lost = PQstatus(conn->pg) != CONNECTION_OK || strncmp(state, "57P0", 4) == 0 ||
                       strncmp(state, "08", 2) == 0;
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
@@ -59,7 +59,7 @@ static bool fail(const db *conn, const PGresult *result, dv_error *err)
         message = PQerrorMessage(conn->pg);
     error_set(err, lost ? DV_DISCONNECTED : DV_FAILED, "%.*s", (int)strcspn(message, "\n"),
               message);
-    strncat(err->sqlstate, state, sizeof err->sqlstate - 1);
+    strncat(err->sqlstate, field ? field : "", sizeof err->sqlstate - 1);
     if ((field = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL)))
         error_detail(err, "%s", field);
     if ((field = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT)))
