@@ -1,0 +1,102 @@
+#include "common/ledger_schema.h"
+
+static const char LEDGER[] =
+    "CREATE SCHEMA IF NOT EXISTS {ledger};\n"
+    "CREATE SCHEMA IF NOT EXISTS {stage_schema};\n"
+    "CREATE SCHEMA IF NOT EXISTS {vault};\n"
+    "CREATE SCHEMA IF NOT EXISTS {mart};\n"
+    /* Each change that the journal must hear of takes the next revision. */
+    "CREATE TABLE {ledger}.warehouse (\n"
+    "    format integer NOT NULL, id text NOT NULL, revision bigint NOT NULL DEFAULT 0,\n"
+    "    last_load_dts timestamptz, functions text, distributed boolean NOT NULL);\n"
+    "INSERT INTO {ledger}.warehouse (format, id, distributed)\n"
+    "VALUES ({format}, {id}, {distributed});\n"
+
+    "CREATE TABLE {ledger}.batches (\n"
+    "    batch_id bigint PRIMARY KEY, source text NOT NULL, extract_dts timestamptz NOT NULL,\n"
+    "    load_dts timestamptz, status text NOT NULL,\n"
+    "    rows_read bigint NOT NULL DEFAULT 0, rows_staged bigint NOT NULL DEFAULT 0,\n"
+    "    rows_unchanged bigint NOT NULL DEFAULT 0, rows_rejected bigint NOT NULL DEFAULT 0,\n"
+    "    accepted boolean NOT NULL DEFAULT false, deletes_waiting boolean NOT NULL DEFAULT false,\n"
+    "    hold text, reason text, detail text, hint text, header text[], watermark text,\n"
+    "    signature text, state text, replay_order bigint, revision bigint NOT NULL DEFAULT 0);\n"
+    "CREATE INDEX ON {ledger}.batches (source, extract_dts);\n"
+    "CREATE INDEX ON {ledger}.batches (source, load_dts) WHERE status = 'loaded';\n"
+    "CREATE INDEX ON {ledger}.batches (source)\n"
+    " WHERE status IN ('staged', 'held', 'failed', 'rolled_back');\n"
+    "CREATE INDEX ON {ledger}.batches (revision);\n"
+
+    "CREATE TABLE {ledger}.files (\n"
+    "    batch_id bigint, part integer, name text NOT NULL, sha256 text NOT NULL,\n"
+    "    bytes bigint NOT NULL, PRIMARY KEY (batch_id, part));\n"
+    "CREATE INDEX ON {ledger}.files (name);\n"
+    /* Files that need not be read again. */
+    "CREATE TABLE {ledger}.inbox (\n"
+    "    source text, name text, identity text NOT NULL, sha256 text NOT NULL,\n"
+    "    PRIMARY KEY (source, name));\n"
+
+    /* A row that stage two refused is also among the staged ones. */
+    "CREATE TABLE {ledger}.rejects (\n"
+    "    batch_id bigint NOT NULL, part integer NOT NULL, line_number bigint NOT NULL,\n"
+    "    reason text NOT NULL, raw text, keys bytea[], keys_sure boolean,\n"
+    "    staged boolean NOT NULL DEFAULT false);\n"
+    "CREATE INDEX ON {ledger}.rejects (batch_id, part, line_number);\n"
+
+    "CREATE TABLE {ledger}.changes (\n"
+    "    batch_id bigint, target text, inserted bigint NOT NULL, updated bigint NOT NULL,\n"
+    "    deleted bigint NOT NULL, overwritten bigint NOT NULL, inferred bigint NOT NULL,\n"
+    "    written bigint NOT NULL, hashed_columns jsonb, PRIMARY KEY (batch_id, target));\n"
+    "CREATE INDEX ON {ledger}.changes (target);\n"
+
+    /* fed_by: the sources whose every loaded batch it has. newest_fact: no fact is as of later. */
+    "CREATE TABLE {ledger}.targets (\n"
+    "    target text PRIMARY KEY, recipe text[] NOT NULL, shape text NOT NULL,\n"
+    "    fed_by text[] NOT NULL, stale boolean NOT NULL DEFAULT false,\n"
+    "    last_key bigint NOT NULL DEFAULT 0, newest_fact timestamptz);\n"
+    "CREATE TABLE {ledger}.column_orders (\n"
+    "    payload text PRIMARY KEY, columns text[] NOT NULL, revision bigint NOT NULL);\n"
+
+    /* Unlogged, so that a crash forgets the tables that it empties. */
+    "CREATE UNLOGGED TABLE {ledger}.stages (\n"
+    "    batch_id bigint PRIMARY KEY, source text NOT NULL, name text NOT NULL,\n"
+    "    load_dts timestamptz NOT NULL, base_state text, census text NOT NULL, cut_rows bigint,\n"
+    "    cut_lines bytea, cut_offsets bigint[], cut_absent bytea[]);\n"
+
+    "CREATE TABLE {ledger}.runs (\n"
+    "    run_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, command text NOT NULL,\n"
+    "    started_at timestamptz NOT NULL, ended_at timestamptz, exit_code integer, error text,\n"
+    "    host text, backend_pid integer, progress text);\n"
+    /* One row for each time that a run worked on a batch; its steps have the same two ids. */
+    "CREATE TABLE {ledger}.attempts (\n"
+    "    run_id bigint NOT NULL, batch_id bigint NOT NULL, source text NOT NULL,\n"
+    "    status text NOT NULL, ended_at timestamptz NOT NULL, row_count bigint NOT NULL,\n"
+    "    seconds double precision NOT NULL, slowest_step text, slowest_target text,\n"
+    "    slowest_seconds double precision, PRIMARY KEY (batch_id, run_id));\n"
+    "CREATE INDEX ON {ledger}.attempts (source, ended_at);\n"
+    "CREATE INDEX ON {ledger}.attempts (ended_at);\n"
+    "CREATE INDEX ON {ledger}.attempts (run_id);\n"
+    "CREATE TABLE {ledger}.steps (\n"
+    "    run_id bigint NOT NULL, batch_id bigint NOT NULL, position integer NOT NULL,\n"
+    "    step text NOT NULL, target text, row_count bigint NOT NULL, bytes_sent bigint NOT NULL,\n"
+    "    seconds double precision NOT NULL, cpu_seconds double precision NOT NULL,\n"
+    "    wait_seconds double precision NOT NULL, peak_memory bigint NOT NULL);\n"
+    "CREATE INDEX ON {ledger}.steps (batch_id, run_id)";
+
+bool ledger_create(warehouse *w, const char *id, dv_error *err)
+{
+    if (w->exists)
+        return true;
+    sql *q = sql_new(w->a, w->names);
+    sql_bind_number(q, "format", LEDGER_FORMAT);
+    sql_bind_literal(q, "id", id);
+    sql_bind_sql(q, "distributed", w->model->distributed ? "true" : "false");
+    if (!db_run(w->conn, "BEGIN", err) || !warehouse_lock_ledger(w, err))
+        return false;
+    const db_rows *made_meanwhile =
+        sql_query(w->conn, q, "SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = $2",
+                  DB_ARGS(w->model->ledger_schema, "warehouse"), err);
+    w->exists = made_meanwhile &&
+                (made_meanwhile->count > 0 || sql_run(w->conn, q, LEDGER, DB_NO_ARGS, err)) &&
+                db_commit(w->conn, err);
+    return w->exists || error_context(err, "could not create the warehouse");
+}

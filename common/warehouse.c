@@ -1,0 +1,197 @@
+#include "common/warehouse.h"
+
+#include "common/ledger_schema.h"
+
+enum { OLDEST_SERVER = 150000 };
+
+/* No plan may depend on statistics, since a target may have been analysed while empty: rule out
+ * the nested loop that rescans it. A lateral lookup has no other plan, and so keeps its loop. */
+static const char SETUP[] =
+    "SET enable_nestloop = off; SET default_transaction_isolation = 'read committed';"
+    "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;"
+    "SET idle_session_timeout = 0;"
+    "SELECT set_config(name, greatest(setting::bigint, 131072)::text, false) FROM pg_settings"
+    " WHERE name IN ('work_mem', 'maintenance_work_mem');"
+    "SELECT set_config(name, 'local', false) FROM pg_settings"
+    " WHERE name = 'synchronous_commit' AND setting = 'off'";
+
+static const char SERVER[] =
+    "SELECT current_setting('server_version_num'), current_setting('server_encoding'),\n"
+    "       pg_backend_pid(), EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'),\n"
+    "       EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'warehouse')";
+
+/* Locks are named by two numbers: the warehouse within its database, and the thing locked. */
+static const char TRY_LOCKS[] =
+    "SELECT name FROM unnest($2::text[]) name\n"
+    " WHERE NOT pg_try_advisory_lock(hashtext($1), hashtext(name))\n"
+    " LIMIT 1";
+static const char WAIT_LOCKS[] =
+    "SELECT pg_advisory_lock(hashtext($1), hashtext(name)) FROM unnest($2::text[]) name";
+
+/* A pooler in transaction mode lends our idle server process to the next client. */
+static bool check_pooler(const warehouse *w, int64_t backend_pid, dv_error *err)
+{
+    if (!db_is_pooled(w->conn, backend_pid))
+        return true;
+    db *other = db_open(w->url, err);
+    const db_rows *theirs =
+        other ? db_query(other, w->a, "BEGIN; SELECT pg_backend_pid()", DB_NO_ARGS, err) : NULL;
+    const db_rows *ours =
+        theirs ? db_query(w->conn, w->a, "SELECT pg_backend_pid()", DB_NO_ARGS, err) : NULL;
+    db_rollback(other);
+    db_close(other);
+    if (!ours)
+        return false;
+    if (db_integer(ours, 0, 0) == backend_pid && db_integer(theirs, 0, 0) != backend_pid)
+        return true;
+    error_set(err, DV_USAGE, "cannot work through a pooler in transaction or statement mode");
+    error_detail(err, "dvload holds locks and settings for a whole session.");
+    return error_hint(err,
+                      "Connect to PostgreSQL itself, or set pool_mode = session in PgBouncer.");
+}
+
+static bool check_format(const warehouse *w, dv_error *err)
+{
+    const db_rows *rows =
+        warehouse_query(w, w->a, "SELECT format FROM {ledger}.warehouse", DB_NO_ARGS, err);
+    if (!rows)
+        return false;
+    if (rows->count == 1 && db_integer(rows, 0, 0) == LEDGER_FORMAT)
+        return true;
+    error_set(err, DV_FAILED, "cannot read the format of the ledger in schema \"%s\"",
+              w->model->ledger_schema);
+    return error_hint(err, "This dvload reads format %d. Use a newer one.", LEDGER_FORMAT);
+}
+
+static bool check_server(warehouse *w, dv_error *err)
+{
+    const db_rows *server = db_query(w->conn, w->a, SERVER, DB_ARGS(w->model->ledger_schema), err);
+    if (!server)
+        return false;
+    if (db_integer(server, 0, 0) < OLDEST_SERVER)
+        return error_set(err, DV_FAILED, "cannot use a PostgreSQL older than version 15");
+    if (!text_equal(db_text(server, 0, 1), "UTF8")) {
+        error_set(err, DV_FAILED, "cannot use a database whose encoding is %s",
+                  db_text(server, 0, 1));
+        return error_hint(err, "Create one with ENCODING 'UTF8' TEMPLATE template0.");
+    }
+    if (w->model->distributed && !db_boolean(server, 0, 3)) {
+        error_set(err, DV_USAGE,
+                  "\"distributed = citus\" needs the Citus extension, which this "
+                  "database does not have");
+        return error_hint(err, "Connect to a Citus coordinator, or remove the setting.");
+    }
+    w->exists = db_boolean(server, 0, 4);
+    return check_pooler(w, db_integer(server, 0, 2), err) && db_run(w->conn, SETUP, err) &&
+           (!w->exists || check_format(w, err));
+}
+
+static const sql *bind_names(arena *a, const model *m)
+{
+    sql *q = sql_new(a, NULL);
+    sql_bind_name(q, "ledger", m->ledger_schema);
+    sql_bind_name(q, "stage_schema", m->stage_schema);
+    sql_bind_name(q, "vault", m->vault_schema);
+    sql_bind_name(q, "mart", m->mart_schema);
+    sql_bind_sql(q, "ghost", arena_printf(a, "'\\x%0*d'::bytea", (int)hash_size(m->hash) * 2, 0));
+    sql_bind_sql(q, "ghost_dts", "'1900-01-01 00:00:00+00'::timestamptz");
+    sql_bind_sql(q, "open_end", "'9999-12-31 00:00:00+00'::timestamptz");
+    return q;
+}
+
+warehouse *warehouse_open(arena *a, const model *m, const char *url, observer *listener,
+                          dv_error *err)
+{
+    warehouse *w = ARENA_NEW(a, warehouse, 1);
+    *w = (warehouse){.a = a,
+                     .model = m,
+                     .url = url,
+                     .observer = listener ? listener : ARENA_NEW(a, observer, 1),
+                     .names = bind_names(a, m)};
+    if (warehouse_reconnect(w, err))
+        return w;
+    warehouse_close(w);
+    return NULL;
+}
+
+void warehouse_close(warehouse *w)
+{
+    if (!w)
+        return;
+    pool_free(w->connections);
+    db_close(w->conn);
+    w->connections = NULL;
+    w->conn = NULL;
+}
+
+bool warehouse_reconnect(warehouse *w, dv_error *err)
+{
+    warehouse_close(w);
+    w->connections = pool_new(w->url, SETUP);
+    w->conn = db_open(w->url, err);
+    return w->conn && check_server(w, err);
+}
+
+const db_rows *warehouse_query(const warehouse *w, arena *a, const char *template, db_args args,
+                               dv_error *err)
+{
+    return sql_query(w->conn, sql_new(a, w->names), template, args, err);
+}
+
+bool warehouse_run(const warehouse *w, const char *template, db_args args, dv_error *err)
+{
+    arena *a = arena_new();
+    const bool ok = warehouse_query(w, a, template, args, err) != NULL;
+    arena_free(a);
+    return ok;
+}
+
+/* Everyone takes locks in one order, so that nobody waits in a circle. */
+static bool lock(const warehouse *w, names locks, dv_error *err)
+{
+    const db_args args = DB_ARGS(w->model->ledger_schema, db_array_text(w->a, locks));
+    const db_rows *refused = db_query(w->conn, w->a, TRY_LOCKS, args, err);
+    if (!refused || refused->count == 0)
+        return refused != NULL;
+    warehouse_note(w, "Waiting for another dvload to finish.");
+    warehouse_step(w, NULL, "lock", NULL);
+    return db_query(w->conn, w->a, WAIT_LOCKS, args, err) != NULL;
+}
+
+bool warehouse_lock_sources(const warehouse *w, names sources, dv_error *err)
+{
+    names locks = {0};
+    for (size_t i = 0; i < w->model->source_count; i++)
+        if (names_have(sources, w->model->sources[i].name))
+            names_add(w->a, &locks, w->model->sources[i].name);
+    return lock(w, locks, err);
+}
+
+bool warehouse_lock_loading(const warehouse *w, dv_error *err)
+{
+    return lock(w, (names){(const char *[]){" loading"}, 1}, err);
+}
+
+bool warehouse_lock_ledger(const warehouse *w, dv_error *err)
+{
+    return warehouse_run(w, "SELECT pg_advisory_xact_lock(hashtext($1), hashtext(' ledger'))",
+                         DB_ARGS(w->model->ledger_schema), err);
+}
+
+void warehouse_step(const warehouse *w, const batch *b, const char *name, const char *table)
+{
+    if (w->observer->step)
+        w->observer->step(w->observer, b, name, table);
+}
+
+void warehouse_settled(const warehouse *w, const batch *b, target_changes changes, double seconds)
+{
+    if (w->observer->settled)
+        w->observer->settled(w->observer, b, changes, seconds);
+}
+
+void warehouse_note(const warehouse *w, const char *text)
+{
+    if (w->observer->note)
+        w->observer->note(w->observer, text);
+}

@@ -1,0 +1,78 @@
+/* An open warehouse: its connections, its schemas' names for SQL, and who hears of the work. */
+#ifndef DV_COMMON_WAREHOUSE_H
+#define DV_COMMON_WAREHOUSE_H
+
+#include "common/batch.h"
+#include "common/meter.h"
+#include "common/model.h"
+#include "common/pool.h"
+#include "common/sql.h"
+
+/* What one batch did to one target, in keys or, with order_by, in events. */
+typedef struct {
+    const target *target;
+    int64_t inserted;
+    int64_t updated; /* for a dimension: type 2 */
+    int64_t deleted;
+    int64_t overwritten; /* type 1 */
+    int64_t inferred;    /* members that a fact's lookups added */
+    int64_t written;     /* rows that carry the batch's id */
+} target_change;
+
+typedef struct {
+    target_change *items;
+    size_t count;
+} target_changes;
+
+/* Hears from the thread that called the command. Arguments last for the call only, and any
+ * function may be NULL. Embed it in a struct of your own. */
+typedef struct observer observer;
+struct observer {
+    /* A step starts, named as in step_cost. The batch is NULL for waiting on a lock. */
+    void (*step)(observer *self, const batch *b, const char *name, const char *table);
+    /* A batch has reached, or still has, the status that it shows. */
+    void (*settled)(observer *self, const batch *b, target_changes changes, double seconds);
+    /* Something that the user should know: a sentence or two. */
+    void (*note)(observer *self, const char *text);
+    progress *progress; /* of the batch that is being read; may be NULL */
+};
+
+typedef struct {
+    arena *a;
+    const model *model;
+    const char *url;
+    observer *observer;
+    db *conn;
+    pool *connections;
+    /* Binds {ledger}, {stage_schema}, {vault} and {mart} to the quoted schemas, {ghost} to the
+     * all-zero key, and {ghost_dts} and {open_end} to the first and last of times. */
+    const sql *names;
+    bool exists;    /* it has a ledger */
+    int64_t run_id; /* of dvload.runs, once a command that changes the warehouse has begun */
+} warehouse;
+
+/* Connects, checks that server and format suit us, and creates nothing. `listener` may be NULL. */
+warehouse *warehouse_open(arena *a, const model *m, const char *url, observer *listener,
+                          dv_error *err);
+void warehouse_close(warehouse *w);
+
+/* Drops every connection, and with them all locks, and connects again. */
+bool warehouse_reconnect(warehouse *w, dv_error *err);
+
+/* Renders a template with the warehouse's names, and sends it on the main connection. */
+const db_rows *warehouse_query(const warehouse *w, arena *a, const char *template, db_args args,
+                               dv_error *err);
+bool warehouse_run(const warehouse *w, const char *template, db_args args, dv_error *err);
+
+/* Session locks. Take sources' before the one for loading; both wait their turn. */
+bool warehouse_lock_sources(const warehouse *w, names sources, dv_error *err);
+bool warehouse_lock_loading(const warehouse *w, dv_error *err);
+
+/* Until the transaction ends, no other process changes the ledger's shape or the journal. */
+bool warehouse_lock_ledger(const warehouse *w, dv_error *err);
+
+void warehouse_step(const warehouse *w, const batch *b, const char *name, const char *table);
+void warehouse_settled(const warehouse *w, const batch *b, target_changes changes, double seconds);
+void warehouse_note(const warehouse *w, const char *text);
+
+#endif
