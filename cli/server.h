@@ -10,7 +10,7 @@ typedef struct {
     bool running;
     bool started; /* by this call */
     const char *directory;
-    const char *url; /* has no password */
+    const char *url; /* NULL unless it runs; has no password */
 } server_state;
 
 bool server_status(arena *a, const model *m, server_state *out, dv_error *err);

@@ -1,0 +1,101 @@
+#include "cli/server_create.h"
+
+#include <inttypes.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define DRAFT "data.new"
+
+enum { MEGABYTE_BITS = 20, ENOUGH_SHARED_MEGABYTES = 1024 };
+
+/* One statement a line. ALTER SYSTEM leaves the owner free to change any of it later. */
+#define SET_UP                                                                                     \
+    "CREATE ROLE " SERVER_WAREHOUSE                                                                \
+    " LOGIN\n"                                                                                     \
+    "CREATE DATABASE " SERVER_WAREHOUSE " OWNER " SERVER_WAREHOUSE                                 \
+    "\n"                                                                                           \
+    "ALTER SYSTEM SET shared_buffers = '%" PRIu64                                                  \
+    "MB'\n"                                                                                        \
+    "ALTER SYSTEM SET work_mem = '%" PRIu64                                                        \
+    "MB'\n"                                                                                        \
+    "ALTER SYSTEM SET maintenance_work_mem = '%" PRIu64                                            \
+    "MB'\n"                                                                                        \
+    "ALTER SYSTEM SET dynamic_shared_memory_type = %s\n"                                           \
+    "ALTER SYSTEM SET max_wal_size = '4GB'\n"                                                      \
+    "ALTER SYSTEM SET checkpoint_timeout = '15min'\n"                                              \
+    "ALTER SYSTEM SET max_wal_senders = 0\n"                                                       \
+    "ALTER SYSTEM SET wal_level = minimal\n"                                                       \
+    "ALTER SYSTEM SET max_locks_per_transaction = 256\n"                                           \
+    "ALTER SYSTEM SET log_checkpoints = off\n"
+
+/* The machine's, or the container's if that is less. */
+static uint64_t memory_megabytes(void)
+{
+    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    char line[32] = "";
+    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
+    if (file) {
+        const uint64_t limit = fgets(line, sizeof line, file) ? strtoull(line, NULL, 10) : 0;
+        if (limit > 0 && limit < bytes)
+            bytes = limit;
+        fclose(file);
+    }
+    return bytes >> MEGABYTE_BITS;
+}
+
+static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+/* A container's /dev/shm is often 64 MB, which a parallel join outgrows. */
+static const char *shared_memory_type(void)
+{
+    struct statvfs status;
+    const bool roomy =
+        statvfs("/dev/shm", &status) == 0 &&
+        ((uint64_t)status.f_blocks * status.f_frsize) >> MEGABYTE_BITS >= ENOUGH_SHARED_MEGABYTES;
+    return roomy ? "posix" : "sysv";
+}
+
+/* Text sorts by bytes, which no upgrade of the C library changes; upper() still knows accents. */
+static const char *character_classes(void)
+{
+    locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    if (!unicode)
+        return "--lc-ctype=C";
+    freelocale(unicode);
+    return "--lc-ctype=C.UTF-8";
+}
+
+bool server_create(arena *a, const server_programs *p, dv_error *err)
+{
+    const char *draft = SERVER_PG "/" DRAFT;
+    const char *const clear[] = {"/bin/rm", "-rf", draft, NULL};
+    const char *const initdb[] = {"initdb",
+                                  "-D",
+                                  draft,
+                                  "--username=postgres",
+                                  "--auth-local=trust",
+                                  "--auth-host=reject",
+                                  "--encoding=UTF8",
+                                  "--locale=C",
+                                  character_classes(),
+                                  NULL};
+    const char *const set_up[] = {"postgres",           "--single", "-D", draft,
+                                  "--exit_on_error=on", "postgres", NULL};
+    const uint64_t memory = memory_megabytes();
+    const char *script =
+        arena_printf(a, SET_UP, clamp(memory / 8, 32, 2048), clamp(memory / 64, 4, 256),
+                     clamp(memory / 32, 32, 512), shared_memory_type());
+    if (!server_programs_run(a, p, clear, "", err) || !server_programs_run(a, p, initdb, "", err) ||
+        !server_programs_run(a, p, set_up, script, err))
+        return false;
+    const server_home *home = p->home;
+    return (renameat(home->pg, DRAFT, home->pg, "data") == 0 && fsync(home->pg) == 0 &&
+            fsync(home->folder) == 0) ||
+           error_system(err, "could not create \"%s/pg/data\"", home->path);
+}
