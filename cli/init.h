@@ -1,0 +1,26 @@
+/* Drafts a config from sample files. */
+#ifndef DV_CLI_INIT_H
+#define DV_CLI_INIT_H
+
+#include "common/text.h"
+
+typedef struct {
+    const char *name;
+    const char *pattern;
+    names key; /* empty if the samples show none */
+    size_t column_count;
+    size_t sample_count;
+    names notes; /* sentences on what the user should check; the config has them too */
+} init_source;
+
+typedef struct {
+    init_source *sources;
+    size_t source_count;
+} init_summary;
+
+/* Writes a new file at `config_path`; DV_USAGE if there is one. Samples whose names differ only in
+ * their date are one source. */
+bool init_config(arena *a, const char *config_path, names samples, init_summary *out,
+                 dv_error *err);
+
+#endif
