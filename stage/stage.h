@@ -17,6 +17,15 @@
 /* How far the rows go. Short of STAGE_COPY there is no table. */
 typedef enum { STAGE_READ, STAGE_PARSE, STAGE_HASH, STAGE_COPY } stage_depth;
 
+/* 0 is each one's default. Tests make them tiny, so that small files take the paths of huge ones.
+ */
+typedef struct {
+    size_t chunk_bytes;
+    size_t run_bytes;  /* of fingerprints or keys, that a worker gathers before it spills them */
+    size_t group_size; /* how many of those are compared at a time */
+    size_t cut_bytes;  /* for the keys that the cut follows */
+} stage_sizes;
+
 typedef struct {
     const model *model;
     const source *source;
@@ -24,18 +33,20 @@ typedef struct {
     const char *table; /* in the stage schema; the caller drops it, also after a failure */
     batch_file *files; /* their sha256 and bytes are filled in, also on DV_BAD_INPUT */
     size_t file_count;
-    bool archive; /* delivered files are archived, also on DV_BAD_INPUT */
+    bool archive; /* delivered files are archived, also on DV_BAD_INPUT; else there is no state */
     names required;
     column_orders orders;
     const char *base_state; /* what the batch before left, or NULL */
     stage_depth depth;
     progress *progress;        /* may be NULL */
     const atomic_bool *cancel; /* may be NULL; once set, the call soon fails */
+    stage_sizes sizes;
 } stage_request;
 
-/* What is known of one key's values. It errs towards false. */
+/* What is known of one key's values. It errs towards false. Where there is a cut, rely on it only
+ * for the cut's rows. */
 typedef struct {
-    bool unique;   /* no two staged rows share a value */
+    bool unique;   /* no two staged rows share a value, and none has the ghost */
     bool tidy;     /* no value has key_traits.untidy */
     bool unfolded; /* no value has key_traits.folded */
 } key_census;
@@ -49,7 +60,8 @@ typedef struct {
     span lines;
     const int64_t *part_offsets;
     /* For each key of the source. For an owner in a full extract: the values, end to end, that the
-     * batch before had and that no staged or unchanged row of this one has. */
+     * batch before had and that no staged, unchanged or refused row of this one has. The keys of
+     * the earlier batch's refused rows count as had, so a value may be unknown to the warehouse. */
     const span *absent;
 } stage_cut;
 
@@ -64,7 +76,7 @@ typedef struct {
     reject_spool *rejects;    /* NULL if there are none; see stage_send_rejects */
     const key_census *census; /* for each key of the source */
     const stage_cut *cut;     /* NULL if every row counts; then none is unchanged */
-    const char *state;        /* a file in the source's cache, or NULL */
+    const char *state;        /* the name of a file in the source's cache, or NULL */
     step_costs costs;
 } stage_result;
 

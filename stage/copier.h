@@ -1,0 +1,67 @@
+/* Rows on their way to the server, in the binary format of COPY. */
+#ifndef DV_STAGE_COPIER_H
+#define DV_STAGE_COPIER_H
+
+#include <endian.h>
+
+#include "common/pool.h"
+
+enum { COPIER_SEND_BYTES = 64 * 1024 };
+
+/* Start it with the statement, and a connection or a pool to take one from. The caller appends
+ * rows to `out` and counts them, and in the end frees `out` and gives back `conn`. */
+typedef struct {
+    const char *statement;
+    pool *connections;
+    db *conn;
+    buffer out;
+    int64_t rows;
+    bool started;
+    db_usage used; /* connecting counts as waiting */
+} copier;
+
+/* Sends `out` and then `more`. A row may be split anywhere. */
+bool copier_send(copier *c, span more, dv_error *err);
+
+/* Sends the rest and checks the server's count. Without rows there is no COPY at all. */
+bool copier_end(copier *c, dv_error *err);
+
+/* These write at `to`, and give the place behind what they wrote. */
+
+static inline char *copier_put_16(char *to, size_t number)
+{
+    const uint16_t bytes = htobe16((uint16_t)number);
+    memcpy(to, &bytes, sizeof bytes);
+    return to + sizeof bytes;
+}
+
+static inline char *copier_put_32(char *to, size_t number)
+{
+    const uint32_t bytes = htobe32((uint32_t)number);
+    memcpy(to, &bytes, sizeof bytes);
+    return to + sizeof bytes;
+}
+
+static inline char *copier_put_integer(char *to, size_t number)
+{
+    return copier_put_32(copier_put_32(to, sizeof(uint32_t)), number);
+}
+
+static inline char *copier_put_bigint(char *to, int64_t number)
+{
+    const uint64_t bytes = htobe64((uint64_t)number);
+    to = copier_put_32(to, sizeof bytes);
+    memcpy(to, &bytes, sizeof bytes);
+    return to + sizeof bytes;
+}
+
+static inline char *copier_put_value(char *to, span value)
+{
+    if (!value.data)
+        return copier_put_32(to, UINT32_MAX);
+    to = copier_put_32(to, value.length);
+    memcpy(to, value.data, value.length);
+    return to + value.length;
+}
+
+#endif

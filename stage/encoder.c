@@ -1,0 +1,413 @@
+/* record -> fields, in the layout's order -> canonical and binary forms of typed ones -> hashes
+ * -> the fields of a binary COPY row. */
+#include "stage/encoder.h"
+
+#include <inttypes.h>
+
+#include "stage/fields.h"
+#include "stage/key_cache.h"
+
+enum {
+    QUOTED_BYTES = 60,
+    /* A heap row: its limit, its header, the longest value that always stays in it, and what stays
+     * of a longer one. */
+    ROW_LIMIT = 8160,
+    ROW_HEADER = 24,
+    INLINE_VALUE = 23,
+    TOAST_POINTER = 18,
+    NUMERIC_HEADER = 3,
+};
+
+/* Indexes into the header; NOT_FOUND for a column that it lacks. */
+typedef struct {
+    size_t *columns;
+    bool *exact;
+    size_t count;
+} column_list;
+
+typedef struct {
+    const typed_column *type;
+    size_t column;
+} typed_plan;
+
+struct row_plan {
+    const source *source;
+    hash_recipe recipe;
+    size_t hash_bytes;
+    stage_depth depth;
+    bool with_part;
+    size_t width;
+    column_list *lists; /* the keys, then the payloads */
+    size_t list_count;
+    size_t longest_list;
+    typed_plan *typed; /* those that the header has */
+    size_t typed_count;
+    size_t order_by; /* a column, or NOT_FOUND */
+};
+
+typedef struct {
+    buffer canonical;
+    buffer binary;
+    const char *misfit;
+} typed_value;
+
+struct encoder {
+    arena *a;
+    const row_plan *plan;
+    const size_t *positions;
+    field_parser *parser;
+    hasher *hasher;
+    key_cache *cache;
+    const span *values; /* as the file has them */
+    const span *hashed; /* with the typed ones canonical */
+    span *ordered;      /* room for those two */
+    span *canonical;
+    span *gathered;
+    typed_value *typed;
+    uint8_t *hashes;
+    key_traits *traits;
+    buffer reason;
+};
+
+static void list_column(arena *a, column_list *list, names header, const char *name)
+{
+    *ARENA_PUSH(a, list->columns, list->count) = name ? names_find(header, name) : NOT_FOUND;
+}
+
+const row_plan *encoder_plan(arena *a, const stage_request *request, const layout *l)
+{
+    const source *s = request->source;
+    row_plan *plan = ARENA_NEW(a, row_plan, 1);
+    *plan = (row_plan){.source = s,
+                       .recipe = request->model->hash,
+                       .hash_bytes = hash_size(request->model->hash),
+                       .depth = request->depth,
+                       .with_part = request->file_count > 1,
+                       .width = l->header.count,
+                       .list_count = s->key_count + l->payload_count,
+                       .order_by = s->order_by ? names_find(l->header, s->order_by) : NOT_FOUND};
+    plan->lists = ARENA_NEW(a, column_list, plan->list_count);
+    for (size_t k = 0; k < s->key_count; k++) {
+        plan->lists[k].exact = ARENA_NEW(a, bool, s->keys[k].part_count);
+        for (size_t i = 0; i < s->keys[k].part_count; i++) {
+            list_column(a, &plan->lists[k], l->header, s->keys[k].parts[i].column);
+            plan->lists[k].exact[i] = s->keys[k].parts[i].exact;
+        }
+    }
+    for (size_t p = 0; p < l->payload_count; p++)
+        for (size_t i = 0; i < l->payloads[p].slots.count; i++)
+            list_column(a, &plan->lists[s->key_count + p], l->header,
+                        l->payloads[p].slots.items[i]);
+    for (size_t i = 0; i < plan->list_count; i++)
+        if (plan->lists[i].count > plan->longest_list)
+            plan->longest_list = plan->lists[i].count;
+    for (size_t i = 0; i < s->type_count; i++) {
+        const size_t column = names_find(l->header, s->types[i].column);
+        if (column != NOT_FOUND)
+            *ARENA_PUSH(a, plan->typed, plan->typed_count) = (typed_plan){&s->types[i], column};
+    }
+    return plan;
+}
+
+encoder *encoder_new(const row_plan *plan, const dialect *d, const size_t *positions, dv_error *err)
+{
+    hasher *h = hasher_new(plan->recipe, err);
+    if (!h)
+        return NULL;
+    arena *a = arena_new();
+    encoder *e = ARENA_NEW(a, encoder, 1);
+    *e = (encoder){.a = a,
+                   .plan = plan,
+                   .positions = positions,
+                   .parser = field_parser_new(d),
+                   .hasher = h,
+                   .cache = key_cache_new(plan->source->key_count, plan->hash_bytes),
+                   .ordered = ARENA_NEW(a, span, plan->width),
+                   .canonical = ARENA_NEW(a, span, plan->width),
+                   .gathered = ARENA_NEW(a, span, plan->longest_list),
+                   .typed = ARENA_NEW(a, typed_value, plan->typed_count),
+                   .hashes = arena_alloc(a, plan->list_count, plan->hash_bytes),
+                   .traits = ARENA_NEW(a, key_traits, plan->list_count)};
+    return e;
+}
+
+void encoder_free(encoder *e)
+{
+    if (!e)
+        return;
+    for (size_t i = 0; i < e->plan->typed_count; i++) {
+        buffer_free(&e->typed[i].canonical);
+        buffer_free(&e->typed[i].binary);
+    }
+    buffer_free(&e->reason);
+    key_cache_free(e->cache);
+    hasher_free(e->hasher);
+    field_parser_free(e->parser);
+    arena_free(e->a);
+}
+
+static size_t position_of(const encoder *e, size_t column)
+{
+    return e->positions ? e->positions[column] : column;
+}
+
+static span span_of(const buffer *b)
+{
+    return b->length > 0 ? (span){b->data, b->length} : (span){0};
+}
+
+static void take_values(encoder *e, const fields *f)
+{
+    e->values = f->values;
+    if (e->positions || f->outcome == FIELDS_RAGGED) {
+        for (size_t i = 0; i < e->plan->width; i++) {
+            const size_t at = position_of(e, i);
+            e->ordered[i] = at < f->found || f->outcome == FIELDS_OK ? f->values[at] : (span){0};
+        }
+        e->values = e->ordered;
+    }
+    e->hashed = e->values;
+}
+
+/* The first typed column whose value does not fit, or NOT_FOUND. */
+static size_t parse_types(encoder *e)
+{
+    const row_plan *plan = e->plan;
+    size_t misfit = NOT_FOUND;
+    if (plan->typed_count == 0)
+        return misfit;
+    e->hashed = memcpy(e->canonical, e->values, plan->width * sizeof(span));
+    for (size_t i = plan->typed_count; i-- > 0;) {
+        typed_value *v = &e->typed[i];
+        const typed_plan *t = &plan->typed[i];
+        const span text = e->values[t->column];
+        v->canonical.length = v->binary.length = 0;
+        v->misfit =
+            text.data ? value_parse(&t->type->format, text, &v->canonical, &v->binary) : NULL;
+        e->canonical[t->column] = span_of(&v->canonical);
+        misfit = v->misfit ? i : misfit;
+    }
+    return misfit;
+}
+
+static void gather(encoder *e, const column_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        e->gathered[i] = list->columns[i] == NOT_FOUND ? (span){0} : e->hashed[list->columns[i]];
+}
+
+static key_traits hash_one_key(encoder *e, size_t key)
+{
+    const column_list *list = &e->plan->lists[key];
+    uint8_t *out = e->hashes + key * e->plan->hash_bytes;
+    gather(e, list);
+    if (list->count == 1 && !e->plan->source->keys[key].owner)
+        return key_cache_hash(e->cache, e->hasher, key, e->gathered[0], list->exact[0], out);
+    return hash_key(e->hasher, e->gathered, list->exact, list->count, out);
+}
+
+static bool list_has(const column_list *list, size_t column)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->columns[i] == column)
+            return true;
+    return false;
+}
+
+/* Whether these are the file's first columns, and within the `found` that a record has. */
+static bool leads(const encoder *e, const column_list *list, size_t found)
+{
+    size_t count = 0;
+    size_t end = 0;
+    for (size_t column = 0; column < e->plan->width; column++) {
+        if (!list_has(list, column))
+            continue;
+        count++;
+        end = position_of(e, column) >= end ? position_of(e, column) + 1 : end;
+    }
+    return end == count && end <= found;
+}
+
+static bool key_is_readable(const encoder *e, size_t key, const record *r, const fields *f)
+{
+    const row_plan *plan = e->plan;
+    if (!plan->source->keys[key].owner || f->outcome == FIELDS_BROKEN)
+        return false;
+    for (size_t i = 0; i < plan->typed_count; i++)
+        if (e->typed[i].misfit && list_has(&plan->lists[key], plan->typed[i].column))
+            return false;
+    /* Several lines, or nearly twice the fields, may be several rows with a key each. */
+    return f->outcome == FIELDS_OK ||
+           (f->found < 2 * plan->width - 1 && !memchr(r->raw.data, '\n', r->raw.length) &&
+            !memchr(r->raw.data, '\r', r->raw.length) && leads(e, &plan->lists[key], f->found));
+}
+
+static encoded_row refuse(encoder *e, const record *r, const fields *f)
+{
+    const row_plan *plan = e->plan;
+    memset(e->hashes, 0, plan->source->key_count * plan->hash_bytes);
+    for (size_t k = 0; k < plan->source->key_count; k++)
+        e->traits[k] =
+            key_is_readable(e, k, r, f) ? hash_one_key(e, k) : (key_traits){.ghost = true};
+    buffer_add(&e->reason, "", 1);
+    e->reason.length = 0;
+    return (encoded_row){.outcome = ROW_REFUSED,
+                         .keys = e->hashes,
+                         .traits = e->traits,
+                         .reason = e->reason.data,
+                         .keys_sure = f->outcome == FIELDS_OK};
+}
+
+static void explain_misfit(encoder *e, size_t index)
+{
+    const typed_plan *t = &e->plan->typed[index];
+    const span text = e->values[t->column];
+    const size_t shown =
+        text.length <= QUOTED_BYTES ? text.length : text_valid_length(text.data, QUOTED_BYTES);
+    buffer_printf(&e->reason, "has \"%.*s%s\" in column \"%s\", which %s", (int)shown, text.data,
+                  shown < text.length ? "..." : "", t->type->column, e->typed[index].misfit);
+}
+
+static void explain_ghost(encoder *e, const source_key *key)
+{
+    buffer_printf(&e->reason, "has an empty key in column%s", key->part_count > 1 ? "s" : "");
+    for (size_t i = 0; i < key->part_count; i++)
+        buffer_printf(&e->reason, "%s \"%s\"", i > 0 ? "," : "", key->parts[i].column);
+}
+
+/* False, with a reason, if the row must be refused. */
+static bool hash_row(encoder *e)
+{
+    const row_plan *plan = e->plan;
+    const source *s = plan->source;
+    for (size_t k = 0; k < s->key_count; k++) {
+        e->traits[k] = hash_one_key(e, k);
+        if (e->traits[k].ghost && s->keys[k].owner) {
+            explain_ghost(e, &s->keys[k]);
+            return false;
+        }
+    }
+    if (plan->order_by != NOT_FOUND && !e->hashed[plan->order_by].data) {
+        buffer_printf(&e->reason, "has no value in column \"%s\", which order_by names",
+                      s->order_by);
+        return false;
+    }
+    for (size_t i = s->key_count; i < plan->list_count; i++) {
+        gather(e, &plan->lists[i]);
+        hash_diff(e->hasher, e->gathered, plan->lists[i].count, e->hashes + i * plan->hash_bytes);
+    }
+    return true;
+}
+
+encoded_row encoder_read(encoder *e, const record *r)
+{
+    const fields f = fields_parse(e->parser, r);
+    if (f.outcome == FIELDS_BLANK)
+        return (encoded_row){.outcome = ROW_BLANK};
+    size_t misfit = NOT_FOUND;
+    if (f.outcome != FIELDS_BROKEN) {
+        take_values(e, &f);
+        misfit = parse_types(e);
+    }
+    if (f.outcome != FIELDS_OK)
+        buffer_add_text(&e->reason, f.reason);
+    else if (misfit != NOT_FOUND)
+        explain_misfit(e, misfit);
+    else if (e->plan->depth < STAGE_HASH || hash_row(e))
+        return (encoded_row){.outcome = ROW_SOUND, .keys = e->hashes, .traits = e->traits};
+    return refuse(e, r, &f);
+}
+
+static size_t stored_bytes(size_t length)
+{
+    return length <= INLINE_VALUE ? length + 1 : TOAST_POINTER;
+}
+
+/* Leaves padding out, so the server may still refuse a row that passes. */
+static bool row_fits(const encoder *e)
+{
+    const row_plan *plan = e->plan;
+    size_t bytes = ROW_HEADER + sizeof(int64_t) + sizeof(int32_t) +
+                   plan->list_count * stored_bytes(plan->hash_bytes);
+    for (size_t i = 0; i < plan->width; i++)
+        bytes += e->values[i].data ? stored_bytes(e->values[i].length) : 0;
+    for (size_t i = 0; i < plan->typed_count; i++) {
+        const size_t length = e->typed[i].binary.length;
+        const bool numeric = plan->typed[i].type->format.type == TYPE_DECIMAL;
+        bytes += numeric && length > 0 ? NUMERIC_HEADER : length;
+    }
+    return bytes <= ROW_LIMIT;
+}
+
+bool encoder_too_wide(dv_error *err)
+{
+    error_set(err, DV_BAD_INPUT, "a row is too wide for PostgreSQL");
+    return error_hint(err,
+                      "A row holds %d bytes, of which each filled column takes up to %d. Deliver "
+                      "the columns in several files, as several sources.",
+                      ROW_LIMIT, INLINE_VALUE + 1);
+}
+
+/* Sends the values from where they are, so that a huge row is not held once more. */
+static bool send_values(const encoder *e, copier *to, dv_error *err)
+{
+    for (size_t i = 0; i < e->plan->width; i++) {
+        const span value = e->values[i];
+        copier_put_32(buffer_reserve(&to->out, sizeof(uint32_t)),
+                      value.data ? value.length : UINT32_MAX);
+        to->out.length += sizeof(uint32_t);
+        if (value.length < COPIER_SEND_BYTES)
+            buffer_add(&to->out, value.data, value.length);
+        else if (!copier_send(to, value, err))
+            return false;
+        if (to->out.length >= COPIER_SEND_BYTES && !copier_send(to, (span){0}, err))
+            return false;
+    }
+    return true;
+}
+
+static char *put_hashes(const encoder *e, char *at)
+{
+    const row_plan *plan = e->plan;
+    const bool ghost_is_null = plan->recipe.rules == RULES_AUTOMATEDV;
+    for (size_t i = 0; i < plan->list_count; i++) {
+        const span hash = {(const char *)e->hashes + i * plan->hash_bytes, plan->hash_bytes};
+        at = copier_put_value(at, ghost_is_null && e->traits[i].ghost ? (span){0} : hash);
+    }
+    return at;
+}
+
+bool encoder_write(encoder *e, size_t part, int64_t line, copier *to, dv_error *err)
+{
+    const row_plan *plan = e->plan;
+    const size_t count = 1 + plan->with_part + plan->list_count + plan->width + plan->typed_count;
+    size_t value_bytes = 0;
+    for (size_t i = 0; i < plan->width; i++)
+        value_bytes += e->values[i].length;
+    const size_t other_bytes = ROW_HEADER + count * 12 + plan->list_count * plan->hash_bytes;
+    if (value_bytes + other_bytes > ROW_LIMIT && !row_fits(e)) {
+        encoder_too_wide(err);
+        return error_detail(err, "It is on line %" PRId64 ".", line);
+    }
+
+    const bool huge = value_bytes >= COPIER_SEND_BYTES;
+    buffer *out = &to->out;
+    char *at = copier_put_16(buffer_reserve(out, other_bytes + (huge ? 0 : value_bytes)), count);
+    at = copier_put_bigint(at, line);
+    if (plan->with_part)
+        at = copier_put_integer(at, part);
+    at = put_hashes(e, at);
+    const span *values = e->values;
+    for (const span *v = values, *end = values + (huge ? 0 : plan->width); v < end; v++)
+        at = copier_put_value(at, *v);
+    out->length = (size_t)(at - out->data);
+    if (huge && !send_values(e, to, err))
+        return false;
+    for (size_t i = 0; i < plan->typed_count; i++) {
+        const span binary = span_of(&e->typed[i].binary);
+        at = copier_put_value(buffer_reserve(out, sizeof(uint32_t) + binary.length), binary);
+        out->length = (size_t)(at - out->data);
+    }
+    to->rows++;
+    return out->length < COPIER_SEND_BYTES || copier_send(to, (span){0}, err);
+}

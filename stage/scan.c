@@ -1,0 +1,271 @@
+/* The caller is the first worker. Others start as chunks keep coming, and each connects when it
+ * first has rows to send, so that a small batch costs one connection and no thread. */
+#include "stage/scan.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "stage/cut.h"
+
+enum {
+    BLOCK_RECORDS = 64,     /* fingerprinted together, while their slots are fetched from memory */
+    PART_BYTES = 64 * 1024, /* what opening and syncing a file costs, as bytes of records */
+    MAPPED_BYTES = 256 * 1024,
+};
+
+typedef struct scan scan;
+
+typedef struct {
+    scan *scan;
+    errand errand;
+    chunk chunk;
+    turn turn;
+    encoder *encoder;
+    size_t encoder_part;
+    copier copier;
+    census_tally *tally;
+    buffer parsed;
+    buffer skipped;
+    buffer spare;
+    scan_totals totals;
+    int64_t line;
+    dv_error err;
+} worker;
+
+struct scan {
+    const scan_request *request;
+    size_t hash_bytes;
+    fingerprint stranger; /* mixed into a refused record's fingerprint, so that it never matches */
+    atomic_size_t bytes_taken;
+    worker *workers[CREW_MAX_THREADS];
+    size_t worker_count;
+};
+
+static fingerprint mix(fingerprint x, fingerprint y)
+{
+    return (fingerprint){x.high ^ y.high, x.low ^ y.low};
+}
+
+static void add_sighting(const worker *w, buffer *to, fingerprint print, bool refused)
+{
+    const sighting s = {.print = print,
+                        .line = (uint64_t)w->line & SIGHTING_MAX_LINE,
+                        .part = w->turn.part & SIGHTING_MAX_PART,
+                        .refused = refused};
+    buffer_add(to, &s, sizeof s);
+}
+
+static void note_parsed(worker *w, fingerprint print, const encoded_row *row)
+{
+    const source *s = w->scan->request->request->source;
+    const size_t size = w->scan->hash_bytes;
+    const bool refused = row->outcome == ROW_REFUSED;
+    add_sighting(w, &w->parsed, refused ? mix(print, w->scan->stranger) : print, refused);
+    for (size_t k = 0; k < s->key_count; k++) {
+        if (!s->keys[k].owner)
+            continue;
+        buffer_add(&w->parsed, row->keys + k * size, size);
+        w->totals.unreadable_key |= row->traits[k].ghost;
+    }
+}
+
+static bool take_record(worker *w, const record *r, fingerprint print)
+{
+    const scan_request *request = w->scan->request;
+    const encoded_row row = encoder_read(w->encoder, r);
+    if (row.outcome == ROW_BLANK)
+        return true;
+    if (request->parsed)
+        note_parsed(w, print, &row);
+    if (row.outcome == ROW_REFUSED) {
+        w->totals.refused++;
+        return spool_add(request->rejects, w->turn.part, r, &row, &w->err);
+    }
+    w->totals.staged++;
+    if (request->request->depth < STAGE_COPY)
+        return true;
+    census_note(w->tally, row.keys, row.traits);
+    return encoder_write(w->encoder, w->turn.part, r->line, &w->copier, &w->err);
+}
+
+static bool is_wanted(const worker *w)
+{
+    const scan_request *request = w->scan->request;
+    if (request->wanted.length == 0)
+        return true;
+    const size_t bit = (size_t)(request->part_offsets[w->turn.part] + w->line);
+    return bit / 8 < request->wanted.length &&
+           (uint8_t)request->wanted.data[bit / 8] >> bit % 8 & 1;
+}
+
+static bool offer(worker *w, bool last)
+{
+    const scan_request *r = w->scan->request;
+    return (!w->tally || census_offer(w->tally, &w->spare, last, &w->err)) &&
+           (!r->parsed || (spill_offer(r->parsed, &w->parsed, &w->spare, last, &w->err) &&
+                           spill_offer(r->skipped, &w->skipped, &w->spare, last, &w->err)));
+}
+
+static bool take_block(worker *w, const record *records, size_t count)
+{
+    const scan_request *request = w->scan->request;
+    const known_prints *known = &request->known;
+    fingerprint block[BLOCK_RECORDS] = {0};
+    for (size_t i = 0; request->parsed && i < count; i++) {
+        block[i] = mix(prints_of(records[i].raw), w->turn.shape);
+        if (known->slots)
+            __builtin_prefetch(&known->slots[prints_home(known, block[i])]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        w->line = records[i].line;
+        if (known->slots && records[i].flaw == RECORD_SOUND && *prints_slot(known, block[i]) != 0) {
+            add_sighting(w, &w->skipped, block[i], false);
+            w->totals.skipped++;
+        } else if (is_wanted(w) && !take_record(w, &records[i], block[i])) {
+            return false;
+        }
+    }
+    return offer(w, false);
+}
+
+static void drop_encoder(worker *w)
+{
+    encoder_free(w->encoder);
+    w->encoder = NULL;
+}
+
+static bool take_chunk(worker *w)
+{
+    const scan_request *request = w->scan->request;
+    const chunk *c = &w->chunk;
+    w->line = c->records[0].line;
+    if (request->request->depth == STAGE_READ) {
+        w->totals.staged += (int64_t)c->count;
+        return true;
+    }
+    if (!w->encoder || w->encoder_part != w->turn.part) {
+        drop_encoder(w);
+        w->encoder = encoder_new(request->plan, w->turn.dialect, w->turn.positions, &w->err);
+        w->encoder_part = w->turn.part;
+    }
+    bool ok = w->encoder != NULL;
+    for (size_t at = 0; ok && at < c->count; at += BLOCK_RECORDS)
+        ok = take_block(w, c->records + at,
+                        c->count - at < BLOCK_RECORDS ? c->count - at : BLOCK_RECORDS);
+    return ok;
+}
+
+/* Buffers that grew for a huge record must go back to the system, or each worker would keep a set.
+ * Left alone, glibc learns to serve ever larger sizes from each thread's heap, and keeps them. */
+static void shed(worker *w)
+{
+#ifdef M_MMAP_THRESHOLD
+    (void)mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
+    (void)mallopt(M_TRIM_THRESHOLD, MAPPED_BYTES);
+#endif
+    drop_encoder(w);
+    chunk_free(&w->chunk);
+    w->chunk = (chunk){0};
+}
+
+static int64_t rows_of(const scan_totals *t)
+{
+    return t->staged + t->skipped + t->refused;
+}
+
+static void report(worker *w, size_t part)
+{
+    const stage_request *request = w->scan->request->request;
+    if (strcmp(w->err.sqlstate, "54000") == 0) {
+        /* The server says so whenever it gets to the row, which says nothing of its place. */
+        encoder_too_wide(&w->err);
+        part = request->file_count;
+    }
+    if (w->err.code == DV_BAD_INPUT)
+        error_context(&w->err, "cannot stage file \"%s\"%s",
+                      request->files[part < request->file_count ? part : 0].name,
+                      part == request->file_count && part > 1 ? " and its other parts" : "");
+    feeder_fail(w->scan->request->feeder, part, w->line, &w->err);
+}
+
+static void end_work(worker *w, bool ok)
+{
+    const scan_request *request = w->scan->request;
+    if (ok && !(offer(w, true) && copier_end(&w->copier, &w->err))) {
+        report(w, request->request->file_count);
+        ok = false;
+    }
+    if (w->copier.conn)
+        pool_give(request->request->connections, w->copier.conn, ok);
+    drop_encoder(w);
+    chunk_free(&w->chunk);
+    census_tally_free(w->tally);
+    buffer *buffers[] = {&w->copier.out, &w->parsed, &w->skipped, &w->spare};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+}
+
+static worker *add_worker(scan *s)
+{
+    const scan_request *r = s->request;
+    worker *w = s->workers[s->worker_count++] = memory_new(1, sizeof *w);
+    w->scan = s;
+    w->copier = (copier){.statement = r->copy_statement, .connections = r->request->connections};
+    w->tally = r->census ? census_tally_new(r->census) : NULL;
+    return w;
+}
+
+static void work(void *context);
+
+/* Only the first worker starts others. */
+static void recruit(worker *w)
+{
+    scan *s = w->scan;
+    const bool new_part = w->turn.part != w->encoder_part;
+    const size_t before =
+        atomic_fetch_add(&s->bytes_taken, w->chunk.bytes.length + (new_part ? PART_BYTES : 0));
+    while (w == s->workers[0] && s->worker_count < s->request->workers &&
+           before >= s->worker_count * s->request->worker_bytes) {
+        worker *other = add_worker(s);
+        errand_start(&other->errand, true, work, other);
+    }
+}
+
+static void work(void *context)
+{
+    worker *w = context;
+    feeder *f = w->scan->request->feeder;
+    bool ok = true;
+    while (ok && feeder_next(f, &w->chunk, &w->turn)) {
+        if (!w->turn.heavy)
+            recruit(w);
+        const int64_t rows_before = rows_of(&w->totals);
+        ok = take_chunk(w);
+        if (!ok)
+            report(w, w->turn.part);
+        if (w->turn.heavy)
+            shed(w);
+        feeder_done(f, &w->turn, rows_of(&w->totals) - rows_before);
+    }
+    end_work(w, ok);
+}
+
+void scan_run(const scan_request *request, scan_totals *totals)
+{
+    scan s = {.request = request, .hash_bytes = hash_size(request->request->model->hash)};
+    arc4random_buf(&s.stranger, sizeof s.stranger);
+    work(add_worker(&s));
+    for (size_t i = 0; i < s.worker_count; i++)
+        totals->cpu_seconds += errand_wait(&s.workers[i]->errand);
+    for (size_t i = 0; i < s.worker_count; i++) {
+        worker *w = s.workers[i];
+        totals->staged += w->totals.staged;
+        totals->skipped += w->totals.skipped;
+        totals->refused += w->totals.refused;
+        totals->unreadable_key |= w->totals.unreadable_key;
+        totals->bytes_sent += w->copier.used.bytes_sent;
+        totals->wait_seconds += w->copier.used.wait_seconds / (double)s.worker_count;
+        free(w);
+    }
+    totals->workers = s.worker_count;
+}

@@ -1,0 +1,40 @@
+/* Any number of entries of one size, written by many threads and read back in groups that fit in
+ * memory. An entry starts with eight bytes of a hash, whose top bits choose its group. */
+#ifndef DV_STAGE_SPILL_H
+#define DV_STAGE_SPILL_H
+
+#include "stage/keyset.h"
+
+enum { SPILL_MAX_BITS = 10 };
+
+/* The entries whose top `bits` bits are `index`. */
+typedef struct {
+    unsigned bits;
+    size_t index;
+} spill_group;
+
+static inline size_t spill_group_of(const void *entry, unsigned bits)
+{
+    return (size_t)(keyset_word(entry) >> (64 - SPILL_MAX_BITS)) >> (SPILL_MAX_BITS - bits);
+}
+
+/* How many bits split `count` entries into groups of at most about `group_size`. */
+unsigned spill_bits(uint64_t count, size_t group_size);
+
+typedef struct spill spill;
+
+/* It makes a file in `folder` once some thread has gathered `run_bytes`. */
+spill *spill_new(const char *folder, size_t entry_size, size_t run_bytes);
+void spill_free(spill *s);
+
+/* Each thread appends entries to a buffer of its own and offers it here often. With `last` it is
+ * taken however small it is, and freed. `spare` is working space. */
+bool spill_offer(spill *s, buffer *pending, buffer *spare, bool last, dv_error *err);
+
+/* These are for when all writing is over. */
+uint64_t spill_count(const spill *s);
+
+/* Replaces `out` with more of the group's entries; with none at the end. Start `cursor` at 0. */
+bool spill_read(const spill *s, spill_group group, size_t *cursor, buffer *out, dv_error *err);
+
+#endif

@@ -1,0 +1,330 @@
+/* One batch through stage one:
+ *
+ *   header -> layout -> table, while the known fingerprints load
+ *   scan:  feeder -> workers -> COPY, reject spool, census, sightings
+ *   cut, while the archive copy is made durable
+ *   a second scan, if the cut needs records that were skipped
+ *   census */
+#include "stage/stage.h"
+
+#include <stdlib.h>
+
+#include "stage/archive.h"
+#include "stage/cut.h"
+#include "stage/scan.h"
+#include "stage/stage_table.h"
+
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
+/* The first two are shared out among the workers. */
+#define SPILL_BYTES (16 * MIB)
+#define HEAVY_BYTES (4 * MIB)
+#define CUT_BYTES (40 * MIB)
+#define WORKER_BYTES (256 * KIB)
+#define GROUP_SIZE (8 * KIB)
+#define SKIP_BYTES_A_ROW 40
+#define LOAD_ASIDE_BYTES MIB
+
+typedef struct {
+    arena *a;
+    const stage_request *request;
+    const char *folder; /* for working files */
+    size_t hash_bytes;
+    size_t group_size;
+    scan_request scan;
+    scan_totals totals;
+    crew hands;
+    prints_shape shape;
+    prints *before;
+    prints *after;
+    const char *after_name;
+    cut_result cut;
+    double table_seconds;
+    step_cost cut_cost;
+} staging;
+
+static size_t clamp(size_t value, size_t least, size_t most)
+{
+    if (value < least)
+        return least;
+    return value < most ? value : most;
+}
+
+static size_t or_default(size_t value, size_t fallback)
+{
+    return value > 0 ? value : fallback;
+}
+
+/* A worker's buffer that takes `shares` of them, where a key's census takes one. */
+static size_t run_bytes(const staging *st, size_t shares)
+{
+    const size_t share = SPILL_BYTES / st->scan.workers / (st->request->source->key_count + 8);
+    return or_default(st->request->sizes.run_bytes, clamp(share * shares, 32 * KIB, 2 * MIB));
+}
+
+static const char *working_folder(arena *a, const stage_request *r, dv_error *err)
+{
+    if (r->archive)
+        return archive_cache(a, r->model, r->source->name, err);
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+/* Of everything but a record's bytes that decides what it stages. */
+static fingerprint signature(const staging *st, const layout *l)
+{
+    const fingerprint shape = feeder_shape(st->scan.feeder);
+    const hash_recipe recipe = st->request->model->hash;
+    buffer text = {0};
+    buffer_add(&text, &shape, sizeof shape);
+    buffer_printf(&text, "%s %d %d", st->request->source->signature, (int)recipe.algorithm,
+                  (int)recipe.rules);
+    for (size_t p = 0; p < l->payload_count; p++) {
+        const names slots = l->payloads[p].slots;
+        buffer_printf(&text, "\n%s", l->payloads[p].payload->name);
+        for (size_t i = 0; i < slots.count; i++)
+            buffer_printf(&text, ",%s", slots.items[i] ? slots.items[i] : "");
+    }
+    const fingerprint print = prints_of((span){text.data, text.length});
+    buffer_free(&text);
+    return print;
+}
+
+static void prepare_cut(staging *st, const layout *l)
+{
+    const stage_request *r = st->request;
+    if (!r->source->full && !r->source->select_changed)
+        return;
+    st->shape = (prints_shape){signature(st, l), cut_entry_bytes(r->source, st->hash_bytes)};
+    dv_error ignored;
+    const char *cache =
+        r->base_state ? archive_cache(st->a, r->model, r->source->name, &ignored) : NULL;
+    if (cache)
+        st->before = prints_open(cache, r->base_state, st->shape);
+    if (!st->before && !r->archive)
+        return;
+    const size_t key_bytes = cut_key_bytes(r->source, st->hash_bytes);
+    st->scan.parsed = spill_new(st->folder, sizeof(sighting) + key_bytes, run_bytes(st, 4));
+    st->scan.skipped = spill_new(st->folder, sizeof(sighting), run_bytes(st, 4));
+}
+
+static void load_known(void *context)
+{
+    staging *st = context;
+    prints_load(st->before, &st->scan.known);
+}
+
+static bool prepare_copy(staging *st, const layout *l, dv_error *err)
+{
+    const stage_request *r = st->request;
+    st->scan.census =
+        census_new(st->folder, r->source->key_count, st->hash_bytes, run_bytes(st, 1));
+    prepare_cut(st, l);
+    errand loading = {0};
+    /* A skipped record that is needed after all comes from the archive. */
+    if (st->before && r->source->select_changed && r->archive &&
+        prints_known_bytes(st->before) <= r->model->memory)
+        errand_start(&loading, prints_known_bytes(st->before) > LOAD_ASIDE_BYTES, load_known, st);
+    const double started = clock_seconds();
+    st->scan.copy_statement = stage_table_create(st->a, r, l, err);
+    st->table_seconds = clock_seconds() - started;
+    st->totals.cpu_seconds += errand_wait(&loading);
+    return st->scan.copy_statement != NULL;
+}
+
+static size_t cut_memory(const staging *st)
+{
+    /* The known fingerprints are unloaded by now, so what they were allowed is free. */
+    const size_t allowed = (size_t)st->totals.skipped * SKIP_BYTES_A_ROW / 2;
+    const size_t bytes = CUT_BYTES + clamp(allowed, 0, st->request->model->memory);
+    return or_default(st->request->sizes.cut_bytes,
+                      clamp(bytes, 0, (size_t)KEYSET_MAX_ENTRIES * 8));
+}
+
+static bool find_cut(staging *st, dv_error *err)
+{
+    const stage_request *r = st->request;
+    const uint64_t now = spill_count(st->scan.parsed) + spill_count(st->scan.skipped);
+    const uint64_t before = st->before ? prints_count(st->before) : 0;
+    const unsigned bits = spill_bits(now > before ? now : before, st->group_size);
+    if (r->archive && !st->totals.unreadable_key) {
+        st->after_name = arena_printf(st->a, "%s.prints", text_random(st->a));
+        st->after = prints_create(st->folder, st->after_name, st->shape, bits, err);
+        if (!st->after)
+            return false;
+    }
+    /* With the most groups there can be, they grow with the batch: then fewer at once. */
+    const size_t group_bytes = 2 * ((now + before) >> bits) * st->shape.entry_size;
+    st->hands.threads = clamp(SPILL_BYTES / (group_bytes + 1), 1, st->hands.threads);
+    st->scan.part_offsets = feeder_offsets(st->a, st->scan.feeder);
+    const cut_request request = {.source = r->source,
+                                 .hash_bytes = st->hash_bytes,
+                                 .parsed = st->scan.parsed,
+                                 .skipped = st->scan.skipped,
+                                 .before = st->before,
+                                 .after = st->after,
+                                 .bits = bits,
+                                 .part_offsets = st->scan.part_offsets,
+                                 .line_count = st->scan.part_offsets[r->file_count],
+                                 .rows = st->totals.staged + st->totals.skipped,
+                                 .memory = cut_memory(st),
+                                 .hands = &st->hands};
+    return cut_find(st->a, &request, &st->cut, err);
+}
+
+static void drop_sightings(staging *st)
+{
+    spill_free(st->scan.parsed);
+    spill_free(st->scan.skipped);
+    st->scan.parsed = st->scan.skipped = NULL;
+}
+
+static void finish_files(void *context)
+{
+    feeder_finish(context);
+}
+
+static bool finish_and_cut(staging *st, dv_error *err)
+{
+    errand finishing = {0};
+    errand_start(&finishing, st->scan.parsed && st->totals.workers > 1, finish_files,
+                 st->scan.feeder);
+    const meter m = meter_start(NULL);
+    const bool ok = !st->scan.parsed || find_cut(st, err);
+    drop_sightings(st);
+    st->cut_cost = meter_stop(&m, "cut", NULL, st->cut.cut ? st->cut.cut->rows : 0);
+    st->totals.cpu_seconds += errand_wait(&finishing);
+    return feeder_outcome(st->scan.feeder, err) && ok;
+}
+
+static bool stage_wanted(staging *st, dv_error *err)
+{
+    if (st->cut.wanted_rows == 0)
+        return true;
+    const int64_t expected = st->totals.staged + st->cut.wanted_rows;
+    scan_request again = st->scan;
+    again.feeder = feeder_again(st->a, st->scan.feeder);
+    again.wanted = st->cut.wanted;
+    scan_run(&again, &st->totals);
+    feeder_finish(again.feeder);
+    const bool ok = feeder_outcome(again.feeder, err);
+    feeder_free(again.feeder);
+    st->totals.skipped -= st->cut.wanted_rows;
+    return ok &&
+           (st->totals.staged == expected ||
+            error_set(err, DV_FAILED, "the archived copy of \"%s\" has other rows than it had",
+                      st->request->files[0].name));
+}
+
+static bool take_census(staging *st, stage_result *out, dv_error *err)
+{
+    const meter m = meter_start(NULL);
+    out->census = st->scan.census
+                      ? census_finish(st->a, st->scan.census, &st->hands, st->group_size, err)
+                      : ARENA_NEW(st->a, key_census, st->request->source->key_count);
+    const step_cost cost = meter_stop(&m, "cut", NULL, 0);
+    st->cut_cost.seconds += cost.seconds;
+    st->cut_cost.cpu_seconds += cost.cpu_seconds;
+    return out->census != NULL;
+}
+
+static bool seal_state(staging *st, stage_result *out, dv_error *err)
+{
+    if (!st->after || !st->cut.after_is_whole)
+        return true;
+    out->state = st->after_name;
+    return prints_seal(st->after, err);
+}
+
+static bool run_steps(staging *st, stage_result *out, dv_error *err)
+{
+    const stage_request *r = st->request;
+    feeder *f = st->scan.feeder;
+    if (!feeder_outcome(f, err))
+        return false;
+    out->layout = layout_build(st->a, r->model, r->source, feeder_header(f), r->orders);
+    st->scan.plan = encoder_plan(st->a, r, out->layout);
+    if (r->depth == STAGE_COPY && !prepare_copy(st, out->layout, err))
+        return false;
+    scan_run(&st->scan, &st->totals);
+    prints_unload(&st->scan.known);
+    return feeder_outcome(f, err) && finish_and_cut(st, err) && stage_wanted(st, err) &&
+           take_census(st, out, err);
+}
+
+/* Reading and copying overlap, so they share the time as the workers spent it. */
+static step_costs share_costs(const staging *st, step_cost whole)
+{
+    const double waited = st->table_seconds + st->totals.wait_seconds;
+    step_cost cut = st->cut_cost;
+    step_cost read = whole;
+    read.seconds -= waited + cut.seconds;
+    read.cpu_seconds += st->totals.cpu_seconds - cut.cpu_seconds;
+    cut.cpu_seconds += st->hands.cpu_seconds;
+    step_costs costs = {0};
+    if (st->request->depth < STAGE_COPY) {
+        read.seconds = whole.seconds;
+        meter_add(st->a, &costs, read);
+        return costs;
+    }
+    meter_add(st->a, &costs, read);
+    meter_add(st->a, &costs,
+              (step_cost){.name = "copy",
+                          .rows = st->totals.staged,
+                          .bytes_sent = st->totals.bytes_sent,
+                          .seconds = waited,
+                          .wait_seconds = waited,
+                          .peak_memory = whole.peak_memory});
+    meter_add(st->a, &costs, cut);
+    return costs;
+}
+
+static void release(staging *st)
+{
+    prints_unload(&st->scan.known);
+    prints_close(st->before);
+    prints_close(st->after);
+    drop_sightings(st);
+    census_free(st->scan.census);
+    feeder_free(st->scan.feeder);
+}
+
+bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_error *err)
+{
+    const meter m = meter_start(NULL);
+    const size_t workers = clamp(request->model->jobs, 1, CREW_MAX_THREADS);
+    *out = (stage_result){0};
+    staging st = {.a = a,
+                  .request = request,
+                  .folder = working_folder(a, request, err),
+                  .hash_bytes = hash_size(request->model->hash),
+                  .group_size = or_default(request->sizes.group_size, GROUP_SIZE),
+                  .hands = {.threads = workers, .cancel = request->cancel}};
+    if (!st.folder)
+        return false;
+    st.scan =
+        (scan_request){.request = request,
+                       .feeder = feeder_new(a, request, HEAVY_BYTES / workers),
+                       .workers = workers,
+                       .worker_bytes = or_default(request->sizes.chunk_bytes, WORKER_BYTES),
+                       .rejects = spool_new(st.folder, request->source->key_count, st.hash_bytes)};
+
+    bool ok = run_steps(&st, out, err);
+    if (ok || err->code == DV_BAD_INPUT)
+        ok = feeder_account(a, st.scan.feeder, err) && ok;
+    ok = ok && seal_state(&st, out, err);
+    release(&st);
+    if (ok && st.totals.refused > 0)
+        out->rejects = st.scan.rejects;
+    else
+        stage_free_rejects(st.scan.rejects);
+
+    out->rows_staged = st.totals.staged;
+    out->rows_unchanged = st.totals.skipped;
+    out->rows_rejected = st.totals.refused;
+    out->rows_read = out->rows_staged + out->rows_unchanged + out->rows_rejected;
+    out->cut = st.cut.cut;
+    out->costs = share_costs(&st, meter_stop(&m, "read", NULL, out->rows_read));
+    return ok;
+}
