@@ -27,4 +27,14 @@ void field_parser_free(field_parser *p);
 /* The result lasts until the next call. */
 fields fields_parse(field_parser *p, const record *r);
 
+/* For a record whose shape is not known yet: every field up to one past COLUMN_LIMIT, with blanks
+ * and null words left in. The outcome is FIELDS_OK or FIELDS_BROKEN. */
+fields fields_split(field_parser *p, const record *r);
+
+/* After fields_split: whether there are several fields, and a space before each but the first. */
+bool fields_padded(const field_parser *p);
+
+/* Without the spaces and tabs at both ends. */
+span fields_trim(span text);
+
 #endif

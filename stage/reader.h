@@ -6,6 +6,8 @@
 #include "common/batch.h"
 #include "common/model.h"
 
+enum { RECORD_LIMIT = 20 << 20, COLUMN_LIMIT = 1500 };
+
 typedef struct reader reader;
 
 typedef enum { RECORD_SOUND, RECORD_TEXT_AFTER_QUOTE, RECORD_OPEN_QUOTE } record_flaw;
@@ -23,18 +25,30 @@ typedef struct {
     record *records;
     size_t count;
     size_t capacity;
+    buffer first; /* the bytes of a record that was kept back in case it was the trailer */
 } chunk;
 
 /* What the header and the settings together say of a file's shape. */
 typedef struct {
     const file_format *format;
     names header; /* by naming_column, with aliases resolved */
+    names labels; /* the header as the file spells it */
+    const char *header_line;
     char delimiter;
+    char quote;  /* 0: none */
+    char escape; /* 0: none */
     bool space_after_delimiter;
     bool delimiter_ends_line;
+    size_t spare_fields;   /* how many empty fields a row may have after the last column */
+    bool verbatim;         /* PostgreSQL wrote it: every line is a row, also an empty one */
     bool empty_is_text;    /* a quoted empty field is not NULL: datavault4dbt's rules need that */
     const char *signature; /* equal signatures read equal records alike */
 } dialect;
+
+static inline bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
 
 typedef struct {
     const model *model;

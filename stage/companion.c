@@ -1,0 +1,168 @@
+/* Each companion gets a key from what its name says: folder, date, part and data file. A data file
+ * makes the same key from its own name and looks it up. */
+#include "stage/companion.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "stage/checksums.h"
+
+static const instant DAY = 86400 * MICROSECONDS;
+
+typedef struct {
+    const char *key;
+    const listed_file *file;
+    checksums sums; /* empty until it is read */
+} companion;
+
+struct companions {
+    arena *arena;
+    const pattern *pattern;
+    companion *items; /* by key, then oldest first */
+    size_t count;
+};
+
+static bool beside_data(const pattern *p)
+{
+    return !strchr(p->text, '/');
+}
+
+static span folder_of(const char *path)
+{
+    return (span){path, (size_t)(listing_base_name(path) - path)};
+}
+
+static const char *make_key(const companions *c, const char *path, pattern_values v)
+{
+    const pattern *p = c->pattern;
+    return arena_printf(c->arena, "%" PRId64 " %" PRId64 " %.*s %.*s", p->has_date ? v.date : 0,
+                        p->has_part ? v.part : 0, beside_data(p) ? (int)folder_of(path).length : 0,
+                        path, p->has_file ? (int)v.file.length : 0, p->has_file ? v.file.data : "");
+}
+
+static int by_key_and_age(const void *left, const void *right)
+{
+    const companion *x = left;
+    const companion *y = right;
+    const int order = strcmp(x->key, y->key);
+    const instant x_time = listing_modified(&x->file->status);
+    const instant y_time = listing_modified(&y->file->status);
+    return order ? order : (x_time > y_time) - (x_time < y_time);
+}
+
+static bool find_beside(arena *a, listing *l, const pattern *p, listed_files data,
+                        listed_files *out, dv_error *err)
+{
+    const char *last = NULL;
+    for (size_t i = 0; i < data.count; i++) {
+        const span folder = folder_of(data.items[i].path);
+        const char *path = arena_copy_bytes(a, folder.data, folder.length);
+        if (!text_equal(path, last) && !listing_find(l, p, path, false, out, err))
+            return false;
+        last = path;
+    }
+    return true;
+}
+
+companions *companions_find(arena *a, listing *l, const pattern *p, listed_files data,
+                            dv_error *err)
+{
+    listed_files found = {0};
+    if (!(beside_data(p) ? find_beside(a, l, p, data, &found, err)
+                         : listing_find(l, p, NULL, false, &found, err)))
+        return NULL;
+    companions *c = ARENA_NEW(a, companions, 1);
+    *c = (companions){a, p, ARENA_NEW(a, companion, found.count), found.count};
+    for (size_t i = 0; i < found.count; i++) {
+        const listed_file *file = &found.items[i];
+        c->items[i] = (companion){.key = make_key(c, file->path, file->values), .file = file};
+        *file->claimed = true;
+    }
+    qsort(c->items, c->count, sizeof *c->items, by_key_and_age);
+    return c;
+}
+
+bool companion_named(const pattern *p, const char *path)
+{
+    const char *name = listing_last_parts(path, p->depth);
+    /* Such a pattern says nothing but the folder, and would take in every name. */
+    const char *rest = p->text + strlen(p->folder);
+    if (text_equal(rest, "{file}") || text_equal(rest, "*"))
+        return false;
+    pattern_values unused;
+    return pattern_match(p, (span){name, strlen(name)}, &unused);
+}
+
+/* The newest with this key. */
+static companion *find_key(const companions *c, const char *key)
+{
+    size_t low = 0;
+    for (size_t high = c->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (strcmp(c->items[middle].key, key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 && text_equal(c->items[low - 1].key, key) ? &c->items[low - 1] : NULL;
+}
+
+/* By the data's date or else its day, and by its name with or else without .gz. */
+static companion *find(const companions *c, companion_query query)
+{
+    const char *name = listing_base_name(query.file->name);
+    const instant dates[] = {query.date, query.date - (query.date % DAY + DAY) % DAY};
+    const span files[] = {{name, strlen(name)}, listing_stem(name)};
+    companion *found = NULL;
+    for (size_t i = 0; !found && i < 4; i++) {
+        const pattern_values v = {
+            .date = dates[i / 2], .part = query.file->values.part, .file = files[i % 2]};
+        found = find_key(c, make_key(c, query.file->path, v));
+    }
+    return found;
+}
+
+/* Whether its name ties it to this delivery and to no other. */
+static bool is_specific(const companions *c, const companion *found, companion_query query)
+{
+    return c->pattern->has_file || (c->pattern->has_date && found->file->values.date == query.date);
+}
+
+static const char *describe(const companions *c, const char *kind, const companion *found,
+                            companion_query query)
+{
+    return arena_printf(c->arena, "%s \"%s\" for \"%s\"", kind,
+                        listing_printable(c->arena, found ? found->file->name : c->pattern->text),
+                        listing_printable(c->arena, query.file->name));
+}
+
+const char *companions_marker(companions *c, companion_query query)
+{
+    const companion *found = find(c, query);
+    if (!found)
+        return describe(c, "done marker", NULL, query);
+    if (is_specific(c, found, query) ||
+        listing_modified(&found->file->status) >= listing_modified(&query.file->status))
+        return NULL;
+    return arena_printf(c->arena, "a new %s; the one there is older than the data",
+                        describe(c, "done marker", found, query));
+}
+
+const char *companions_checksum(companions *c, companion_query query, const char **digest)
+{
+    companion *found = find(c, query);
+    if (!found)
+        return describe(c, "checksum file", NULL, query);
+    checksums *sums = &found->sums;
+    if (sums->count == 0 && !sums->fault)
+        *sums = checksums_read(c->arena, found->file->path);
+    const bool per_file = query.alone || c->pattern->has_file || c->pattern->has_part;
+    const bool bare = sums->count == 1 && !*sums->lines[0].name;
+    *digest =
+        checksums_find(sums, query.file->name, per_file && (bare || is_specific(c, found, query)));
+    if (*digest)
+        return NULL;
+    return arena_printf(c->arena, "a new %s; the one there %s",
+                        describe(c, "checksum file", found, query),
+                        sums->fault ? sums->fault : "does not list that file");
+}

@@ -1,0 +1,341 @@
+/* Each early line is read under each delimiter, and the first that has all required columns is the
+ * header. Fewer than two required columns cannot tell a header from a title, so then the rows
+ * below must also agree with it. */
+#include "stage/header.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "stage/fields.h"
+#include "stage/heading.h"
+#include "stage/splitter.h"
+
+static const char DELIMITERS[] = ",;\t|";
+
+typedef struct {
+    const reader_options *options;
+    file_start start;
+    dialect base;
+    char delimiters[sizeof DELIMITERS];
+} search;
+
+/* Where a line starts, and the delimiter to read it with. */
+typedef struct {
+    size_t offset;
+    int64_t line; /* 0 for none */
+    char delimiter;
+} place;
+
+/* What the search keeps of a heading, whose names would take too much memory. */
+typedef struct {
+    place place;
+    const char *fault;
+    size_t columns;
+    size_t missing;
+    bool wordy;
+    size_t found;
+    row_census census;
+} candidate;
+
+static search search_new(const reader_options *options, file_start start)
+{
+    const source *s = options->source;
+    const file_format *format = &s->format;
+    search q = {.options = options, .start = start, .base = {.format = format}};
+    q.base.empty_is_text = options->model->hash.rules == RULES_DATAVAULT4DBT;
+    q.base.verbatim = s->kind == SOURCE_QUERY || s->kind == SOURCE_STAGE_QUERY;
+    if (q.base.verbatim) {
+        q.base.quote = '"';
+        q.delimiters[0] = ',';
+    } else if (format->width_count > 0) {
+        q.delimiters[0] = ' ';
+    } else {
+        q.base.quote = format->quote;
+        q.base.escape = (char)(format->escape == format->quote ? '\0' : format->escape);
+        if (format->delimiter)
+            q.delimiters[0] = format->delimiter;
+        else
+            memcpy(q.delimiters, DELIMITERS, sizeof DELIMITERS);
+    }
+    return q;
+}
+
+static heading read_at(arena *a, const search *q, place at)
+{
+    dialect d = q->base;
+    d.delimiter = at.delimiter;
+    return heading_read(a, q->options, &d, q->start, at.offset, at.line);
+}
+
+static candidate judge(const search *q, place at)
+{
+    arena *scratch = arena_new();
+    const heading h = read_at(scratch, q, at);
+    candidate c = {at, h.fault, h.dialect.header.count, h.missing.count, h.wordy, h.found, {0}};
+    if (c.missing == 0 && c.columns > 1 && q->options->required.count < 2)
+        c.census = heading_census(&h, q->start);
+    arena_free(scratch);
+    return c;
+}
+
+static bool reads_better(const candidate *x, const candidate *y)
+{
+    if (!x->fault != !y->fault)
+        return !x->fault;
+    /* A row of nothing but separators is blank, whatever other delimiters make of it. */
+    if ((x->columns == 0) != (y->columns == 0))
+        return x->columns == 0;
+    if (x->missing != y->missing)
+        return x->missing < y->missing;
+    if (x->census.fitting != y->census.fitting)
+        return x->census.fitting > y->census.fitting;
+    return x->columns != y->columns ? x->columns > y->columns : x->found > y->found;
+}
+
+static candidate judge_line(const search *q, place at)
+{
+    candidate best = {0};
+    for (const char *d = q->delimiters; *d; d++) {
+        at.delimiter = *d;
+        const candidate c = judge(q, at);
+        if (d == q->delimiters || reads_better(&c, &best))
+            best = c;
+    }
+    return best;
+}
+
+/* Moves on to a line that is not empty, and gives its text. */
+static span line_at(const search *q, place *at)
+{
+    const span text = q->start.text;
+    for (; at->offset < text.length; at->offset++) {
+        const char c = text.data[at->offset];
+        if (c != '\r' && c != '\n')
+            break;
+        at->line += c == '\r' || at->offset == 0 || text.data[at->offset - 1] != '\r';
+    }
+    size_t end = at->offset;
+    while (end < text.length && text.data[end] != '\r' && text.data[end] != '\n')
+        end++;
+    return (span){text.data + at->offset, end - at->offset};
+}
+
+/* Excel's "sep=;", which may be in quotes. */
+static bool take_sep_line(search *q, span line)
+{
+    if (line.length > 0 && line.data[0] == '"')
+        line = (span){line.data + 1, line.length - 1};
+    const size_t at = sizeof "sep=" - 1;
+    if (line.length <= at || strncasecmp(line.data, "sep=", at) != 0 || line.data[at] == '"' ||
+        (signed char)line.data[at] <= 0)
+        return false;
+    for (size_t i = at + 1; i < line.length; i++)
+        if (!strchr(",;\t|\" ", line.data[i]))
+            return false;
+    if (q->delimiters[1] && line.data[at] != q->base.quote && line.data[at] != q->base.escape)
+        memcpy(q->delimiters, (char[]){line.data[at], '\0'}, 2);
+    return true;
+}
+
+static bool rows_agree(const candidate *c, size_t required)
+{
+    return c->columns > 1 && 2 * c->census.fitting >= c->census.rows &&
+           (c->census.rows > 0 || required > 0);
+}
+
+/* The header, or else the line that comes nearest. */
+static candidate find_line(search *q)
+{
+    const size_t required = q->options->required.count;
+    candidate best = {0};
+    place at = {.line = 1};
+    for (int tried = 0; tried < HEADER_LINES; tried++) {
+        const span line = line_at(q, &at);
+        if (line.length == 0)
+            break;
+        const candidate c = take_sep_line(q, line) ? (candidate){0} : judge_line(q, at);
+        at.offset += line.length;
+        if (c.columns == 0 && !c.fault)
+            continue;
+        /* With nothing to look for, to pass over a line could make a row the header. */
+        if (required == 0 && c.fault)
+            return best.place.line ? best : c;
+        if (c.missing == 0 && (required > 1 || rows_agree(&c, required)))
+            return required > 0 || c.wordy || !best.place.line ? c : best;
+        if (!best.place.line || c.missing < best.missing)
+            best = c;
+    }
+    return best;
+}
+
+static bool lacks_columns(arena *a, const search *q, const heading *h, dv_error *err)
+{
+    const char *first = h->missing.items[0];
+    error_set(err, DV_BAD_INPUT, "file \"%s\" lacks column%s \"%s\"", q->options->file->name,
+              h->missing.count > 1 ? "s" : "", names_join(a, h->missing, "\", \""));
+    if (h->line > 0)
+        error_detail(err, "The nearest to a header is line %" PRId64 ", with: %s.", h->line,
+                     names_join(a, h->dialect.header, ", "));
+    return error_hint(
+        err,
+        "If it was renamed, set \"alias.%s\" to its new header. If it is gone, list it under \"optional\".%s",
+        first,
+        h->dialect.header.count == 1 ? " If the line has several columns, set \"delimiter\"." : "");
+}
+
+/* Packed files would otherwise pass for text in an unknown encoding. */
+static const char *packing(span text)
+{
+    static const char *const KINDS[][2] = {{"PK\3\4", "a zip file or a spreadsheet"},
+                                           {"\xd0\xcf\x11\xe0", "a spreadsheet"},
+                                           {"\x28\xb5\x2f\xfd", "compressed with zstd"},
+                                           {"\xfd\x37\x7a\x58", "compressed with xz"},
+                                           {"BZh9", "compressed with bzip2"},
+                                           {"PAR1", "a Parquet file"}};
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++)
+        if (text.length >= 4 && memcmp(text.data, KINDS[i][0], 4) == 0)
+            return KINDS[i][1];
+    return NULL;
+}
+
+static bool no_header(arena *a, const search *q, const heading *h, dv_error *err)
+{
+    const char *name = q->options->file->name;
+    const span text = q->start.text;
+    const size_t valid = text_valid_length(text.data, text.length);
+    const int64_t bad_line = 1 + splitter_count_lines((span){text.data, valid});
+    if (valid < text.length && packing(text)) {
+        error_set(err, DV_BAD_INPUT, "file \"%s\" is %s", name, packing(text));
+        return error_hint(err, "Deliver it as text, plain or compressed with gzip.");
+    }
+    const bool matched = h->missing.count < q->options->required.count;
+    if (valid < text.length && (matched ? bad_line < h->line : bad_line <= HEADER_LINES) &&
+        (q->start.whole || valid + 4 < text.length)) {
+        error_set(err, DV_BAD_INPUT, "line %" PRId64 " of file \"%s\" is not valid UTF-8", bad_line,
+                  name);
+        return error_hint(err, "Set \"encoding\" to the file's, such as windows-1252 or utf-16le.");
+    }
+    if (h->fault)
+        return error_set(err, DV_BAD_INPUT, "the header on line %" PRId64 " of file \"%s\" %s",
+                         h->line, name, h->fault);
+    return lacks_columns(a, q, h, err);
+}
+
+static bool check_columns(arena *a, const search *q, const heading *h, dv_error *err)
+{
+    const dialect *d = &h->dialect;
+    const char *name = q->options->file->name;
+    if (d->header.count > COLUMN_LIMIT) {
+        error_set(err, DV_BAD_INPUT, "file \"%s\" has more than %d columns", name, COLUMN_LIMIT);
+        return error_hint(err, "Deliver it as several sources that share a key.");
+    }
+    if (h->fault || h->missing.count > 0)
+        return no_header(a, q, h, err);
+    for (size_t i = 0; i < d->header.count; i++) {
+        const size_t first = names_find(d->header, d->header.items[i]);
+        if (first == i)
+            continue;
+        error_set(err, DV_BAD_INPUT,
+                  "headers \"%s\" and \"%s\" of file \"%s\" are both column \"%s\"",
+                  d->labels.items[first], d->labels.items[i], name, d->header.items[i]);
+        error_detail(err, "They are fields %zu and %zu of line %" PRId64 ".", first + 1, i + 1,
+                     h->line);
+        return error_hint(err, "Have one of them renamed in the file.");
+    }
+    return true;
+}
+
+/* Without a header line: the delimiter that gives the most rows the right number of fields. */
+static heading given_heading(search *q)
+{
+    place at = {.line = 1};
+    const span first = line_at(q, &at);
+    const size_t end = take_sep_line(q, first) ? at.offset + first.length : 0;
+    heading best = {0};
+    size_t best_fitting = 0;
+    for (const char *d = q->delimiters; *d; d++) {
+        heading h = {.dialect = q->base, .end = end};
+        h.dialect.delimiter = *d;
+        h.dialect.header = h.dialect.labels = q->base.format->columns;
+        const row_census census = heading_census(&h, q->start);
+        const size_t fitting = census.fitting + census.exact;
+        if (d == q->delimiters || (h.dialect.header.count > 1 && fitting > best_fitting)) {
+            best = h;
+            best_fitting = fitting;
+        }
+    }
+    return best;
+}
+
+/* A stray delimiter in a row whose last value is empty also leaves an empty field at the end. So
+ * such fields pass only if the header has them, or if the first rows show them to be the rule. */
+static void settle_line_ends(const search *q, heading *h)
+{
+    dialect *d = &h->dialect;
+    if (d->verbatim || d->format->width_count > 0)
+        return;
+    const row_census census = heading_census(h, q->start);
+    d->delimiter_ends_line = 2 * census.spare > census.rows && census.exact == 0;
+    d->spare_fields = h->found > d->header.count ? h->found - d->header.count : 0;
+    if (d->delimiter_ends_line && census.spare_fields > d->spare_fields)
+        d->spare_fields = census.spare_fields;
+}
+
+/* Labels as a row that repeats them would have them. */
+static void tidy_labels(arena *a, dialect *d)
+{
+    const trim_mode trim = d->format->trim;
+    const bool trimmed = trim == TRIM_YES || (trim == TRIM_UNSET && d->format->width_count > 0);
+    names labels = {0};
+    for (size_t i = 0; i < d->labels.count; i++) {
+        span label = {d->labels.items[i], strlen(d->labels.items[i])};
+        if (trimmed)
+            label = fields_trim(label);
+        else if (d->space_after_delimiter && i > 0 && label.data[0] == ' ')
+            label = (span){label.data + 1, label.length - 1};
+        names_add(a, &labels, arena_copy_bytes(a, label.data, label.length));
+    }
+    d->labels = labels;
+}
+
+static const char *signature(arena *a, const dialect *d)
+{
+    return text_digest(a, arena_printf(a, "%d %d %d %d %d %zu %d %d %s\n%s", d->delimiter, d->quote,
+                                       d->escape, d->space_after_delimiter, d->delimiter_ends_line,
+                                       d->spare_fields, d->empty_is_text, d->verbatim,
+                                       names_join(a, d->header, ","),
+                                       d->header_line ? d->header_line : ""));
+}
+
+static bool choose_heading(arena *a, search *q, heading *out, dv_error *err)
+{
+    if (!q->base.format->has_header && !q->base.verbatim) {
+        *out = given_heading(q);
+        out->missing = names_without(a, q->options->required, out->dialect.header);
+        return out->missing.count == 0 || lacks_columns(a, q, out, err);
+    }
+    const place at = q->base.verbatim ? (place){0, 1, ','} : find_line(q).place;
+    if (at.line == 0) {
+        error_set(err, DV_BAD_INPUT, "file \"%s\" has no header", q->options->file->name);
+        return error_hint(err, "Even a delivery without rows needs its header line.");
+    }
+    *out = read_at(a, q, at);
+    return check_columns(a, q, out, err);
+}
+
+bool header_find(arena *a, const reader_options *options, file_start start, file_shape *out,
+                 dv_error *err)
+{
+    search q = search_new(options, start);
+    heading h = {0};
+    if (!choose_heading(a, &q, &h, err))
+        return false;
+    settle_line_ends(&q, &h);
+    tidy_labels(a, &h.dialect);
+    h.dialect.signature = signature(a, &h.dialect);
+    const char *text = start.text.data;
+    if (h.end > 0 && h.end < start.text.length && text[h.end - 1] == '\r' && text[h.end] == '\n')
+        h.end++;
+    *out = (file_shape){h.dialect, h.end, 1 + splitter_count_lines((span){text, h.end})};
+    return true;
+}

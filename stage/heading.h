@@ -1,0 +1,32 @@
+/* One early line of a file, read as if it were the header. For header.c. */
+#ifndef DV_STAGE_HEADING_H
+#define DV_STAGE_HEADING_H
+
+#include "stage/header.h"
+
+typedef struct {
+    dialect dialect; /* with header, labels, header_line and space_after_delimiter */
+    int64_t line;
+    size_t end;        /* the offset after it and the first byte of its line end */
+    size_t found;      /* its fields, also the blank ones at the end */
+    names missing;     /* the required columns that it lacks */
+    const char *fault; /* why it cannot be read, or NULL */
+    bool wordy;        /* none of its fields is a number or a date */
+} heading;
+
+/* How the rows after a heading agree with it. Blank and broken ones are not counted. */
+typedef struct {
+    size_t rows;
+    size_t fitting;      /* several fields, and no value beyond the header */
+    size_t exact;        /* as many fields as columns, and the last is not blank */
+    size_t spare;        /* more fields than columns, but only blank ones */
+    size_t spare_fields; /* how many of those the first such row has */
+} row_census;
+
+/* Reads the record that starts at `offset` in the dialect `d`. */
+heading heading_read(arena *a, const reader_options *options, const dialect *d, file_start start,
+                     size_t offset, int64_t line);
+
+row_census heading_census(const heading *h, file_start start);
+
+#endif

@@ -1,0 +1,42 @@
+/* Patterns for file names: *, {date}, {date:FORMAT}, {part} and {file}. */
+#ifndef DV_STAGE_PATTERN_H
+#define DV_STAGE_PATTERN_H
+
+#include "common/clock.h"
+#include "common/text.h"
+
+#define NO_PART INT64_C(-1)
+
+typedef struct pattern_token pattern_token;
+
+typedef struct {
+    const char *text;
+    const char *folder; /* the leading folders without a placeholder, with their last slash */
+    size_t depth;       /* how many folders follow them */
+    const char *prefix; /* how every matching name after `folder` starts */
+    bool has_date;
+    bool has_part;
+    bool has_file;
+    bool has_star;
+    const pattern_token *tokens;
+    size_t token_count;
+} pattern;
+
+typedef struct {
+    instant date;   /* NO_INSTANT without one */
+    span date_text; /* of the last plain {date} */
+    int64_t part;
+    int64_t part_total; /* as in 2of3; else NO_PART */
+    span file;
+} pattern_values;
+
+/* DV_USAGE if the text is no pattern. */
+const pattern *pattern_compile(arena *a, const char *text, dv_error *err);
+
+/* `name` is the path after the pattern's `folder`. The case of its ending does not count. */
+bool pattern_match(const pattern *p, span name, pattern_values *out);
+
+/* Whether files in this folder, or below it, could match. */
+bool pattern_match_folder(const pattern *p, span name);
+
+#endif
