@@ -14,6 +14,10 @@ typedef struct {
     hash_rules rules;
 } hash_recipe;
 
+/* As in the config, in the order of the enums, with NULL behind. */
+extern const char *const HASH_ALGORITHM_NAMES[];
+extern const char *const HASH_RULES_NAMES[];
+
 size_t hash_size(hash_recipe recipe);
 
 /* Reusable state for one thread. It allocates nothing for a row of a size that it has seen. */
@@ -32,5 +36,8 @@ typedef struct {
  * counts. A hashdiff takes its values in the order of their slots (see layout.h). */
 key_traits hash_key(hasher *h, const span *parts, const bool *exact, size_t count, uint8_t *out);
 void hash_diff(hasher *h, const span *values, size_t count, uint8_t *out);
+
+/* A character's capital under the two other tools' rules: what upper() gives in C.utf8. */
+int32_t hash_upper(int32_t code);
 
 #endif

@@ -37,7 +37,9 @@ const payload_layout *layout_payload(const layout *l, const payload *p);
 
 /* The columns that a file must have: those the config names, and those of the batch before that an
  * open payload stores, less the optional ones. `later` holds the columns of later batches: a file
- * may lack one of those, unless it is part of a key or the batch before had it. */
+ * may lack one of those, unless it is part of a key or the batch before had it. A source's first
+ * file, for which `before` is empty, must also have the excluded columns, so that a mistyped
+ * `exclude` cannot let a column through. */
 names layout_required(arena *a, const source *s, names before, names later);
 
 #endif

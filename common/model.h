@@ -40,6 +40,7 @@ typedef struct {
     trim_mode trim;
     bool pad_short_rows;
     const char *trailer; /* the last line, with {count} and *; NULL for none */
+    /* Also leads a header that equals one of the source's keys, payloads or _sk columns to _src. */
     const column_alias *aliases;
     size_t alias_count;
 } file_format;
@@ -113,7 +114,8 @@ struct source {
     /* Within one extract date, batches load by rank and then by name. A source ranks above those
      * whose dimensions its facts look up, and above those it comes `after`. */
     size_t rank;
-    names named_columns; /* every column that the config names for it, keys first */
+    names named_columns;    /* every column that the config names for it, keys first */
+    names excluded_columns; /* those that only `exclude` names; they are not among the above */
     const source_key *keys;
     size_t key_count;
     const feed *feeds; /* in the order of the model's targets */
@@ -177,6 +179,7 @@ struct target {
 
     const link_role *roles; /* in the order of the link's key */
     size_t role_count;
+    names driving_roles;  /* of a link, in the order of its roles */
     const target *parent; /* of a satellite or pit; a bridge's first hub */
     bool multi_active;
     const fact_lookup *lookups;
@@ -217,8 +220,12 @@ typedef struct {
     size_t target_count;
 } model;
 
-/* Reads and checks a config file. Mistakes are DV_USAGE and name their line. */
+/* Reads and checks a config file. Mistakes are DV_USAGE and name their line. Call it before other
+ * threads start: see timezone_load. */
 const model *model_load(arena *a, const char *path, dv_error *err);
+
+/* The same for a text that stands for the file at `path`, whose folder must exist. */
+const model *model_parse(arena *a, const char *path, span text, dv_error *err);
 
 /* NULL if there is none. A target is found by its table's name. */
 const source *model_source(const model *m, const char *name);

@@ -4,6 +4,9 @@
 
 #include "common/text.h"
 
+/* PostgreSQL cuts a longer identifier. */
+enum { NAMING_MAX_BYTES = 63 };
+
 /* Lower snake_case, with letters of any script kept. It never starts with an underscore, which
  * leaves those names to dvload's inner columns. Empty if the text has no letter or digit. */
 const char *naming_normalise(arena *a, span text);
@@ -11,5 +14,15 @@ const char *naming_normalise(arena *a, span text);
 /* A column's name: normalised, with _src after a name of dvload's own, and within 63 bytes. It
  * gives its own results back unchanged. */
 const char *naming_column(arena *a, span header);
+
+/* What a column is called whose header is a name of dvload's own. */
+const char *naming_set_apart(arena *a, const char *name);
+
+/* The choice that a mistyped name most likely means, or NULL if none is near. */
+const char *naming_nearest(const char *name, names choices);
+
+/* A copy in byte order, and a quick search of one. */
+names naming_sorted(arena *a, names list);
+bool naming_among(names sorted, const char *name);
 
 #endif

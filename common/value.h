@@ -4,6 +4,7 @@
 #define DV_COMMON_VALUE_H
 
 #include "common/text.h"
+#include "common/timezone.h"
 
 typedef enum {
     TYPE_TEXT,
@@ -14,14 +15,16 @@ typedef enum {
     TYPE_BOOLEAN,
 } value_type;
 
-typedef struct timezone_rules timezone_rules;
-
 typedef struct {
     value_type type;
     const char *pattern;        /* NULL: any spelling that is unambiguous */
     char decimal_mark;          /* 0 if unset */
     const timezone_rules *zone; /* for times without an offset; NULL is UTC */
 } value_format;
+
+/* Checks a format as the config gives it and sets the pattern, in which DD/MM/YYYY has become
+ * %d/%m/%Y. Returns NULL, or what is wrong as a constant phrase that follows the format. */
+const char *value_set_pattern(arena *a, value_format *format, const char *text);
 
 /* Appends the canonical text to `canonical` and PostgreSQL's binary form, without its length, to
  * `binary`. A blank text appends nothing and is NULL. Returns NULL, or why the text does not fit,

@@ -1,0 +1,133 @@
+/* Lists may have 1,600 names and a source many payloads, so every search is of a sorted copy. */
+#include "common/layout.h"
+
+#include "common/naming.h"
+
+/* The names of `list` that are in `others`, or those that are not. */
+static names sifted(arena *a, names list, names others, bool present)
+{
+    const names sorted = naming_sorted(a, others);
+    names kept = {0};
+    for (size_t i = 0; i < list.count; i++)
+        if (naming_among(sorted, list.items[i]) == present)
+            names_add(a, &kept, list.items[i]);
+    return kept;
+}
+
+static names within(arena *a, names list, names others)
+{
+    return sifted(a, list, others, true);
+}
+
+static names outside(arena *a, names list, names others)
+{
+    return sifted(a, list, others, false);
+}
+
+static names joined(arena *a, names first, names second)
+{
+    names both = outside(a, first, (names){0});
+    const names added = outside(a, second, first);
+    for (size_t i = 0; i < added.count; i++)
+        names_add(a, &both, added.items[i]);
+    return both;
+}
+
+static names known_order(column_orders known, const payload *p)
+{
+    for (size_t i = 0; i < known.count; i++)
+        if (strcmp(known.items[i].payload, p->name) == 0)
+            return known.items[i].columns;
+    return (names){0};
+}
+
+static names slots_of(arena *a, hash_rules rules, const payload_layout *l)
+{
+    const names sorted = naming_sorted(a, l->columns);
+    if (rules == RULES_AUTOMATEDV)
+        return sorted;
+    if (rules == RULES_DATAVAULT4DBT)
+        return joined(a, l->payload->columns, l->columns);
+    names slots = {0};
+    for (size_t i = 0; i < l->order.count; i++)
+        names_add(a, &slots, naming_among(sorted, l->order.items[i]) ? l->order.items[i] : NULL);
+    return slots;
+}
+
+static payload_layout lay_out(arena *a, const model *m, const source *s, const payload *p,
+                              names header, names known)
+{
+    names stored = p->columns;
+    if (p->open) {
+        const names offered = joined(a, header, within(a, known, s->optional));
+        stored = joined(a, stored, outside(a, offered, p->excluded));
+    }
+    payload_layout l = {.payload = p, .order = joined(a, known, stored)};
+    l.columns = within(a, l.order, stored);
+    l.slots = slots_of(a, m->hash.rules, &l);
+    return l;
+}
+
+const layout *layout_build(arena *a, const model *m, const source *s, names header,
+                           column_orders known)
+{
+    layout *l = ARENA_NEW(a, layout, 1);
+    *l = (layout){.header = header, .absent = outside(a, s->named_columns, header)};
+    payload_layout *payloads = NULL;
+    for (size_t i = 0; i < s->feed_count; i++) {
+        const target *t = s->feeds[i].target;
+        for (const payload *p = t->payloads; p < t->payloads + t->payload_count; p++)
+            *ARENA_PUSH(a, payloads, l->payload_count) =
+                lay_out(a, m, s, p, header, known_order(known, p));
+    }
+    l->payloads = payloads;
+    return l;
+}
+
+const payload_layout *layout_payload(const layout *l, const payload *p)
+{
+    for (size_t i = 0; i < l->payload_count; i++)
+        if (l->payloads[i].payload == p)
+            return &l->payloads[i];
+    return NULL;
+}
+
+/* Columns of another batch, as today's aliases name them. */
+static names aliased(arena *a, const file_format *format, names columns)
+{
+    for (size_t i = 0; i < format->alias_count; i++) {
+        const column_alias *alias = &format->aliases[i];
+        names renamed = {0};
+        bool seen = false;
+        for (size_t j = 0; j < columns.count; j++) {
+            const char *column = columns.items[j];
+            const bool meant =
+                names_have(alias->headers, column) || text_equal(alias->column, column);
+            if (!meant || !seen)
+                names_add(a, &renamed, meant ? alias->column : column);
+            seen |= meant;
+        }
+        columns = renamed;
+    }
+    return columns;
+}
+
+names layout_required(arena *a, const source *s, names before, names later)
+{
+    before = aliased(a, &s->format, before);
+    names required = s->named_columns;
+    if (before.count == 0)
+        required = joined(a, required, s->excluded_columns);
+    for (size_t i = 0; i < s->feed_count; i++) {
+        const target *t = s->feeds[i].target;
+        for (const payload *p = t->payloads; p < t->payloads + t->payload_count; p++)
+            if (p->open)
+                required = joined(a, required, outside(a, before, p->excluded));
+    }
+    names keys = {0};
+    for (size_t i = 0; i < s->key_count; i++)
+        for (size_t j = 0; j < s->keys[i].part_count; j++)
+            names_add(a, &keys, s->keys[i].parts[j].column);
+    const names excused = outside(a, outside(a, aliased(a, &s->format, later), before), keys);
+    return outside(a, outside(a, required, excused), s->optional);
+}

@@ -1,0 +1,204 @@
+/* The keys of a [source] that say how its text is read: shape, encoding, aliases and types. */
+#include <iconv.h>
+#include <strings.h>
+
+#include "common/model_draft.h"
+#include "common/naming.h"
+
+enum { MAX_WIDTH = 16 * 1024 * 1024 };
+
+static void read_signs(config *c, const section *s, file_format *format)
+{
+    const setting *delimiter = config_find(s, "delimiter");
+    const setting *quote = config_find(s, "quote");
+    const setting *escape = config_find(s, "escape");
+    format->delimiter = config_character(c, delimiter, 0);
+    format->quote = config_character(c, quote, config_find(s, "widths") ? 0 : '"');
+    format->escape = config_character(c, escape, 0);
+    /* A doubled quote is always understood. */
+    if (format->escape == format->quote)
+        format->escape = 0;
+    if (escape && format->escape && format->escape != '\\')
+        config_fail(c, escape->line, "\"escape\" can only be backslash or none");
+    if (delimiter && !format->delimiter)
+        config_fail(c, delimiter->line, "\"delimiter\" cannot be none");
+    if (delimiter && (format->delimiter == format->quote || format->delimiter == format->escape))
+        config_fail(c, delimiter->line, "the delimiter cannot also be the quote or the escape");
+    if (quote && format->quote && strchr(delimiter ? " " : " ,;\t|", format->quote))
+        config_fail(c, quote->line, "\"quote\" cannot be a space or a separator");
+}
+
+static const char *read_encoding(config *c, const setting *where)
+{
+    const char *name = config_text(c, where);
+    if (!name)
+        return NULL;
+    const char *plain = naming_normalise(c->a, (span){name, strlen(name)});
+    if (strcmp(plain, "utf_8") == 0 || strcmp(plain, "utf8") == 0)
+        return NULL;
+    /* //IGNORE and //TRANSLIT would lose characters silently, and no name at all means the
+     * locale's.
+     */
+    if (*plain && !strchr(name, '/')) {
+        iconv_t converter = iconv_open("UTF-8", name);
+        if ((intptr_t)converter != -1) {
+            iconv_close(converter);
+            return name;
+        }
+    }
+    config_fail(c, where->line, "unknown encoding \"%s\"", name);
+    config_hint(c, "Write a name that \"iconv -l\" lists: windows-1252, latin1, utf-16, ibm037.");
+    return NULL;
+}
+
+static void read_widths(config *c, const section *s, file_format *format)
+{
+    const setting *where = config_find(s, "widths");
+    if (!where)
+        return;
+    config_excludes(c, s, "widths", "delimiter");
+    config_excludes(c, s, "widths", "quote");
+    config_excludes(c, s, "widths", "escape");
+    const names items = config_items(c, where, where->value);
+    size_t *widths = ARENA_NEW(c->a, size_t, items.count);
+    for (size_t i = 0; i < items.count; i++)
+        widths[i] = config_number_in(c, where, items.items[i], 1, MAX_WIDTH);
+    format->widths = widths;
+    format->width_count = items.count;
+    if (!format->has_header && items.count != format->columns.count)
+        config_fail(c, where->line, "\"widths\" has %zu items but \"columns\" has %zu", items.count,
+                    format->columns.count);
+}
+
+static void read_header(draft *d, source_draft *s)
+{
+    file_format *format = &s->source->format;
+    const setting *header = config_find(s->section, "header");
+    const setting *columns = config_find(s->section, "columns");
+    format->has_header =
+        config_boolean(d->config, header, !(columns && config_find(s->section, "widths")));
+    if (columns)
+        format->columns = draft_column_names(d, s, columns, columns->value);
+    if (columns && format->has_header) {
+        config_fail(d->config, columns->line, "a source's \"columns\" needs \"header = no\"");
+        config_hint(d->config,
+                    "To choose what is stored, set \"columns\" in the satellite or fact.");
+    }
+    if (header && !columns && !format->has_header)
+        config_fail(d->config, header->line, "\"header = no\" needs \"columns\"");
+}
+
+static void read_alias(draft *d, source_draft *s, const setting *where)
+{
+    /* The headers are those of the file, before any is set apart. */
+    const source_draft plain = {.source = s->source};
+    file_format *format = &s->source->format;
+    const column_alias alias = {draft_column_name(d, s, where->subject),
+                                draft_column_names(d, &plain, where, where->value)};
+    for (size_t i = 0; i < format->alias_count; i++) {
+        const column_alias *other = &s->aliases[i];
+        const char *shared = NULL;
+        if (names_have(other->headers, alias.column) || text_equal(other->column, alias.column))
+            shared = alias.column;
+        for (size_t j = 0; j < alias.headers.count; j++)
+            if (names_have(other->headers, alias.headers.items[j]) ||
+                text_equal(other->column, alias.headers.items[j]))
+                shared = alias.headers.items[j];
+        if (shared)
+            config_fail(d->config, where->line, "\"%s\" is in both alias.%s and alias.%s", shared,
+                        other->column, alias.column);
+    }
+    *ARENA_PUSH(d->a, s->aliases, format->alias_count) = alias;
+    format->aliases = s->aliases;
+}
+
+void draft_read_format(draft *d, source_draft *s)
+{
+    static const char *const SHORT_ROWS[] = {"reject", "pad", NULL};
+    config *c = d->config;
+    file_format *format = &s->source->format;
+    read_signs(c, s->section, format);
+    if (s->source->query)
+        format->delimiter = ',';
+    format->encoding = read_encoding(c, config_find(s->section, "encoding"));
+    read_header(d, s);
+    read_widths(c, s->section, format);
+    format->pad_short_rows =
+        config_choice(c, config_find(s->section, "short_rows"), SHORT_ROWS, 0) == 1;
+    for (size_t i = 0; i < s->section->count; i++) {
+        const setting *where = &s->section->settings[i];
+        if (strcmp(where->key, "null") == 0) {
+            format->null_words = config_items(c, where, where->value);
+        } else if (strcmp(where->key, "trim") == 0) {
+            format->trim = config_boolean(c, where, false) ? TRIM_YES : TRIM_NO;
+        } else if (strcmp(where->key, "alias.") == 0) {
+            read_alias(d, s, where);
+        } else if (strcmp(where->key, "trailer") == 0) {
+            format->trailer = config_text(c, where);
+            const char *count = strstr(format->trailer, "{count}");
+            if (!count || strstr(count + 1, "{count}"))
+                config_fail(c, where->line, "\"trailer\" must hold {count} once");
+        }
+    }
+}
+
+static const timezone_rules *read_zone(draft *d, const setting *where)
+{
+    const char *name = config_text(d->config, where);
+    if (!name)
+        return NULL;
+    for (size_t i = 0; i < d->zone_count; i++)
+        if (strcmp(timezone_name(d->zones[i]), name) == 0)
+            return d->zones[i];
+    const timezone_rules *zone = timezone_load(d->a, name);
+    if (zone) {
+        *ARENA_PUSH(d->a, d->zones, d->zone_count) = zone;
+    } else {
+        config_fail(d->config, where->line, "unknown timezone \"%s\"", name);
+        config_hint(d->config,
+                    "Write an offset such as +02:00, or a name from the tzdata package "
+                    "such as Europe/Berlin, with its capitals.");
+    }
+    return zone;
+}
+
+static void read_type(draft *d, source_draft *s, const setting *where)
+{
+    const char *column = draft_column_name(d, s, where->subject);
+    draft_use_column(d, s, where->line, column);
+    if (model_type_index(s->source, column) != NOT_FOUND || names_have(s->text_columns, column))
+        config_fail(d->config, where->line, "the column \"%s\" has two types", column);
+
+    const char *text = config_text(d->config, where);
+    const size_t length = strcspn(text, " \t");
+    const char *word = naming_normalise(d->a, (span){text, length});
+    names types = {0};
+    for (value_type type = TYPE_TEXT; type <= TYPE_BOOLEAN; type++)
+        names_add(d->a, &types, value_type_name(type));
+    if (!names_have(types, word)) {
+        config_unknown(d->config, where->line, "type", word, types);
+        return;
+    }
+    value_format format = s->locale;
+    format.type = (value_type)names_find(types, word);
+    const char *pattern = config_unquote(d->a, (span){text + length, strlen(text + length)});
+    const char *fault = *pattern ? value_set_pattern(d->a, &format, pattern) : NULL;
+    if (fault)
+        config_fail(d->config, where->line, "the format \"%s\" %s", pattern, fault);
+    if (format.type == TYPE_TEXT)
+        names_add(d->a, &s->text_columns, column);
+    else
+        draft_add_type(d, s, column, format);
+}
+
+void draft_read_types(draft *d, source_draft *s)
+{
+    const setting *mark = config_find(s->section, "decimal_mark");
+    s->locale.decimal_mark = config_character(d->config, mark, 0);
+    if (mark && s->locale.decimal_mark != '.' && s->locale.decimal_mark != ',')
+        config_fail(d->config, mark->line, "\"decimal_mark\" must be a point or a comma");
+    s->locale.zone = read_zone(d, config_find(s->section, "timezone"));
+    for (size_t i = 0; i < s->section->count; i++)
+        if (strcmp(s->section->settings[i].key, "type.") == 0)
+            read_type(d, s, &s->section->settings[i]);
+}

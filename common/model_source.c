@@ -1,0 +1,243 @@
+/* A [source]: where its extracts come from, its rules, and its rank among the others. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/model_draft.h"
+
+static const char *const KIND_TEXTS[] = {
+    [SOURCE_FILES] = "\"files\"",
+    [SOURCE_COMMAND] = "\"command\"",
+    [SOURCE_QUERY] = "\"query\" and \"connect\"",
+    [SOURCE_STAGE_QUERY] = "\"query\" and \"after\"",
+};
+
+static const char *code_of(const section *s, const char *key)
+{
+    const setting *where = config_find(s, key);
+    return where ? where->value : NULL;
+}
+
+static void check_placeholders(config *c, const setting *where, const char *pattern)
+{
+    for (const char *open = pattern; (open = strchr(open, '{')); open++) {
+        const size_t length = strcspn(open + 1, "{}") + 2;
+        const bool known = strncmp(open, "{date}", length) == 0 ||
+                           strncmp(open, "{part}", length) == 0 ||
+                           (strncmp(open, "{date:", 6) == 0 && length > 7);
+        if (!known || open[length - 1] != '}') {
+            config_fail(c, where->line, "unknown placeholder \"%.*s\" in \"files\"", (int)length,
+                        open);
+            config_hint(c, "Write {date}, {date:%%d%%m%%Y}, {part} or *.");
+        }
+    }
+}
+
+static void read_origin(config *c, const section *s, source *out)
+{
+    config_excludes(c, s, "files", "command");
+    config_excludes(c, s, "files", "query");
+    config_excludes(c, s, "command", "query");
+    config_excludes(c, s, "connect", "after");
+    config_needs(c, s, "connect", "query");
+    config_needs(c, s, "after", "query");
+    config_needs(c, s, "watermark", "connect");
+    config_needs(c, s, "overlap", "watermark");
+    out->files = config_text(c, config_find(s, "files"));
+    out->command = code_of(s, "command");
+    out->query = code_of(s, "query");
+    out->connect = config_text(c, config_find(s, "connect"));
+    out->after = config_names(c, config_find(s, "after"));
+    if (out->files)
+        check_placeholders(c, config_find(s, "files"), out->files);
+    else if (out->command)
+        out->kind = SOURCE_COMMAND;
+    else if (!out->query)
+        config_fail(c, s->line, "%s needs \"files\", \"command\" or \"query\"", s->title);
+    else if (out->connect)
+        out->kind = SOURCE_QUERY;
+    else if (out->after.count > 0)
+        out->kind = SOURCE_STAGE_QUERY;
+    else
+        config_fail(c, config_find(s, "query")->line, "\"query\" needs \"connect\" or \"after\"");
+    for (size_t i = 0; i < s->count; i++)
+        if (!(s->settings[i].source_kinds & 1U << out->kind))
+            config_fail(c, s->settings[i].line, "\"%s\" does not go with %s in %s",
+                        s->settings[i].key, KIND_TEXTS[out->kind], s->title);
+}
+
+static void read_delivery(config *c, const section *s, source *out)
+{
+    static const char *const EXTRACTS[] = {"full", "delta", NULL};
+    static const char *const SELECTIONS[] = {"all", "changed", NULL};
+    const setting *extract = config_require(c, s, "extract");
+    if (!extract)
+        config_hint(c,
+                    "Write \"extract = full\" if a key that is absent from a file is deleted, "
+                    "else \"extract = delta\".");
+    out->full = config_choice(c, extract, EXTRACTS, 0) == 0;
+    out->done_marker = config_text(c, config_find(s, "done_marker"));
+    out->checksum_file = config_text(c, config_find(s, "checksum_file"));
+    const setting *every = config_find(s, "every");
+    out->every_seconds = config_seconds(c, every);
+    if (every && out->every_seconds == 0)
+        config_fail(c, every->line, "\"every\" must be at least a second");
+    out->max_rejects = config_threshold(c, config_find(s, "max_rejects"), (threshold){0, false});
+    out->max_deleted = config_threshold(c, config_find(s, "max_deleted"), (threshold){20, true});
+    out->select_changed = config_choice(c, config_find(s, "select"), SELECTIONS, 0) == 1;
+}
+
+static const char *read_overlap(config *c, const setting *where)
+{
+    const char *text = config_text(c, where);
+    if (!text)
+        return NULL;
+    static const char DIGITS[] = "0123456789";
+    const size_t whole = strspn(text, DIGITS);
+    const size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, DIGITS) : 0;
+    if (whole > 0 && !text[whole + (fraction > 0 ? fraction + 1 : 0)])
+        return text;
+    const int64_t seconds = config_seconds(c, where);
+    return arena_printf(c->a, "%02" PRId64 ":%02" PRId64 ":%02" PRId64, seconds / 3600,
+                        seconds / 60 % 60, seconds % 60);
+}
+
+static void read_watermark(draft *d, source_draft *s)
+{
+    const setting *where = config_find(s->section, "watermark");
+    s->source->watermark = draft_column(d, s, where);
+    s->source->overlap = read_overlap(d->config, config_find(s->section, "overlap"));
+    if (where && s->source->full) {
+        config_fail(d->config, where->line, "\"watermark\" needs \"extract = delta\"");
+        config_hint(d->config, "In a full extract every row below the watermark would be deleted.");
+    }
+}
+
+static void read_order_by(draft *d, source_draft *s)
+{
+    const setting *where = config_find(s->section, "order_by");
+    const char *column = draft_column(d, s, where);
+    s->source->order_by = column;
+    if (!column)
+        return;
+    const value_type type = model_type(s->source, column);
+    if (type == TYPE_TEXT || type == TYPE_BOOLEAN) {
+        config_fail(d->config, where->line,
+                    "\"order_by\" needs a column whose declared type gives an order");
+        config_hint(d->config, "Set type.%s to integer, decimal, date or timestamp.", column);
+    }
+}
+
+static void read_delete_when(draft *d, source_draft *s)
+{
+    const setting *where = config_find(s->section, "delete_when");
+    if (!where)
+        return;
+    const size_t length = strcspn(where->value, "=");
+    const char *rest = where->value + length + (where->value[length] == '=');
+    const char *value = config_unquote(d->a, (span){rest, strlen(rest)});
+    if (!*value || *rest == '=' || length == 0 || strchr("!<>", where->value[length - 1])) {
+        config_fail(d->config, where->line, "\"delete_when\" must be <column> = <value>");
+        config_hint(d->config, "For example: delete_when = op = D");
+        return;
+    }
+    s->source->delete_value = value;
+    s->source->delete_column =
+        draft_column_in(d, s, where, arena_copy_bytes(d->a, where->value, length));
+}
+
+void draft_read_source(draft *d, source_draft *s)
+{
+    read_origin(d->config, s->section, s->source);
+    read_delivery(d->config, s->section, s->source);
+    draft_read_format(d, s);
+    const setting *optional = config_find(s->section, "optional");
+    if (optional) {
+        s->source->optional = draft_column_names(d, s, optional, optional->value);
+        draft_columns(d, s, optional);
+    }
+    draft_read_types(d, s);
+    read_watermark(d, s);
+    read_order_by(d, s);
+    read_delete_when(d, s);
+}
+
+/* Source `later` loads after source `earlier`. */
+typedef struct {
+    size_t later;
+    size_t earlier;
+} precedence;
+
+typedef struct {
+    precedence *items;
+    size_t count;
+} precedences;
+
+/* Adds the rule unless it would close a cycle. */
+static bool add_precedence(const draft *d, precedences *rules, precedence rule)
+{
+    bool *before = memory_new(d->model->source_count, sizeof *before);
+    before[rule.earlier] = true;
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (size_t i = 0; i < rules->count; i++)
+            if (before[rules->items[i].later] && !before[rules->items[i].earlier])
+                grew = before[rules->items[i].earlier] = true;
+    }
+    const bool cycle = before[rule.later];
+    free(before);
+    if (!cycle)
+        *ARENA_PUSH(d->a, rules->items, rules->count) = rule;
+    return !cycle;
+}
+
+static void add_after(draft *d, precedences *rules, size_t later)
+{
+    const source *s = d->sources[later].source;
+    for (size_t i = 0; i < s->after.count; i++) {
+        const int line = config_find(d->sources[later].section, "after")->line;
+        const source_draft *input = draft_source(d, line, s->after.items[i]);
+        if (!input)
+            return;
+        if (input->source->select_changed) {
+            config_fail(d->config, line, "source \"%s\" in \"after\" needs \"select = all\"",
+                        input->source->name);
+            config_hint(d->config, "With \"select = changed\" its stage lacks the unchanged rows.");
+        }
+        if (!add_precedence(d, rules, (precedence){later, (size_t)(input - d->sources)}))
+            config_fail(d->config, line, "\"after\" forms a cycle through \"%s\" and \"%s\"",
+                        s->name, input->source->name);
+    }
+}
+
+static void add_lookups(const draft *d, precedences *rules, size_t later)
+{
+    const source *s = d->sources[later].source;
+    for (size_t i = 0; i < s->feed_count; i++) {
+        const target *t = s->feeds[i].target;
+        for (size_t j = 0; j < t->lookup_count; j++) {
+            const source *earlier = t->lookups[j].dimension->feeds[0]->source;
+            add_precedence(d, rules, (precedence){later, (size_t)(earlier - d->model->sources)});
+        }
+    }
+}
+
+void draft_rank_sources(draft *d)
+{
+    precedences rules = {0};
+    for (size_t i = 0; i < d->model->source_count; i++)
+        add_after(d, &rules, i);
+    /* Backwards, so that in a cycle of lookups the first name loads first. */
+    for (size_t i = d->model->source_count; i-- > 0;)
+        add_lookups(d, &rules, i);
+    for (bool raised = true; raised;) {
+        raised = false;
+        for (size_t i = 0; i < rules.count; i++) {
+            source *later = d->sources[rules.items[i].later].source;
+            const source *earlier = d->sources[rules.items[i].earlier].source;
+            if (later->rank <= earlier->rank) {
+                later->rank = earlier->rank + 1;
+                raised = true;
+            }
+        }
+    }
+}

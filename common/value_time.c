@@ -1,0 +1,112 @@
+/* A date or time as written -> checked -> UTC -> canonical text and binary. */
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "common/value_parts.h"
+
+/* PostgreSQL counts from 2000-01-01. */
+enum { POSTGRES_EPOCH_DAYS = 10957, MAX_YEAR = 9999 };
+
+#define DAY_MICROSECONDS (DAY_SECONDS * MICROSECONDS)
+
+static char *put_digits(char *out, int64_t number, int width)
+{
+    for (int i = width; i-- > 0; number /= 10)
+        out[i] = (char)('0' + number % 10);
+    return out + width;
+}
+
+static char *put_field(char *out, char before, int64_t number)
+{
+    *out = before;
+    return put_digits(out + 1, number, 2);
+}
+
+/* An offset can move the first and the last day into 1 BC and the year 10000. */
+static void put_date(buffer *canonical, calendar_date date)
+{
+    char *const start = buffer_reserve(canonical, sizeof "10000-01-01");
+    char *out = put_digits(start, MAX(date.year, 1), date.year > MAX_YEAR ? 5 : 4);
+    out = put_field(put_field(out, '-', date.month), '-', date.day);
+    canonical->length += (size_t)(out - start);
+}
+
+static void put_timestamp(buffer *canonical, instant when)
+{
+    const int64_t days = calendar_divide(when, DAY_MICROSECONDS);
+    const calendar_date date = calendar_date_of(days);
+    put_date(canonical, date);
+    const int64_t clock = when - days * DAY_MICROSECONDS;
+    const int64_t seconds = clock / MICROSECONDS;
+    char *const start = buffer_reserve(canonical, sizeof " 00:00:00.000000");
+    char *out = put_field(start, ' ', seconds / 3600);
+    out = put_field(put_field(out, ':', seconds / 60 % 60), ':', seconds % 60);
+    if (clock % MICROSECONDS != 0) {
+        *out = '.';
+        out = put_digits(out + 1, clock % MICROSECONDS, 6);
+        while (out[-1] == '0')
+            out--;
+    }
+    canonical->length += (size_t)(out - start);
+    buffer_add_text(canonical, date.year < 1 ? "+00 BC" : "+00");
+}
+
+/* Whether it starts like 01/02/2024 or 1.2.24. */
+static bool has_unknown_order(span text)
+{
+    cursor c = {text.data, text.data + text.length};
+    for (int field = 0; field < 2; field++) {
+        const char *start = c.at;
+        while (cursor_at_digit(&c))
+            c.at++;
+        if (c.at == start || c.at - start > 2 ||
+            !(cursor_take(&c, '/') || cursor_take(&c, '.') || cursor_take(&c, '-')))
+            return false;
+    }
+    return cursor_at_digit(&c);
+}
+
+static const char *misfit(const value_format *format, span text)
+{
+    const bool date = format->type == TYPE_DATE;
+    if (format->pattern)
+        return date ? "is not a date in the declared format"
+                    : "is not a timestamp in the declared format";
+    if (has_unknown_order(text))
+        return date ? "may be day-first or month-first; give its type a format, as in date %d/%m/%Y"
+                    : "may be day-first or month-first; give its type a format, as in "
+                      "timestamp %d/%m/%Y %H:%M:%S";
+    return date ? "is not a date; give its type a format, or list it under null"
+                : "is not a timestamp; give its type a format, or list it under null";
+}
+
+const char *value_parse_time(const value_format *format, span text, buffer *canonical,
+                             buffer *binary)
+{
+    written_time t = {0};
+    if (!(format->pattern ? value_read_patterned_time(format->pattern, text, &t)
+                          : value_read_plain_time(text, &t)))
+        return misfit(format, text);
+    if (t.date.year < 1 || t.date.year > MAX_YEAR || !calendar_is_valid(t.date))
+        return "is not a date of the calendar";
+    /* As in PostgreSQL, 24:00:00 and a leap second run over. */
+    const int64_t clock = (t.hour * INT64_C(60) + t.minute) * 60 + t.second;
+    if (t.minute > 59 || t.second > 60 || clock * MICROSECONDS + t.microsecond > DAY_MICROSECONDS)
+        return "is not a time of day";
+    const int64_t days = calendar_days(t.date);
+
+    if (format->type == TYPE_DATE) {
+        if (clock != 0 || t.microsecond != 0)
+            return "is not a date: it has a time of day; declare the column as timestamp";
+        put_date(canonical, t.date);
+        value_put(binary, days - POSTGRES_EPOCH_DAYS, sizeof(int32_t));
+        return NULL;
+    }
+    const int64_t local = days * DAY_SECONDS + clock;
+    if (!t.has_offset && format->zone)
+        t.offset = timezone_offset(format->zone, local);
+    const instant when = (local - t.offset) * MICROSECONDS + t.microsecond;
+    put_timestamp(canonical, when);
+    value_put(binary, when - POSTGRES_EPOCH_DAYS * DAY_MICROSECONDS, sizeof(int64_t));
+    return NULL;
+}
