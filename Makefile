@@ -12,7 +12,8 @@ FUZZ_SECONDS ?= 600
 VERSION := $(shell sed -n 's/.*DV_VERSION "\(.*\)"/\1/p' common/version.h)
 PACKAGES := libpq libcrypto inih zlib jansson libutf8proc libxxhash libzstd
 
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
 SANITISE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wcast-qual -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wvla -Wno-overlength-strings
@@ -21,6 +22,7 @@ DV_CFLAGS := -std=c11 -D_GNU_SOURCE -pthread -I. $(WARNINGS) $(if $(WERROR),-Wer
 DV_LIBS := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -lm -pthread
 
 LIBRARY := $(filter-out cli/main.c,$(wildcard common/*.c stage/*.c vault/*.c cli/*.c))
+TESTS := $(patsubst %.c,%,$(wildcard tests/test_*.c))
 TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 
@@ -59,20 +61,78 @@ $(BUILD)/tests/tools/%: $(BUILD)/tests/tools/%.o $(BUILD)/libdvload.a
 $(BUILD)/fuzz/fuzz_%: $(BUILD)/fuzz/tests/fuzz/fuzz_%.o $(BUILD)/fuzz/libdvload.a
 	clang $(SANITISE) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(DV_LIBS)
 
+$(BUILD)/scripts/bench/generate: $(BUILD)/scripts/bench/generate.o $(BUILD)/scripts/bench/rows.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+$(BUILD)/scripts/bench/delay: $(BUILD)/scripts/bench/delay.o $(BUILD)/libdvload.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(DV_LIBS)
+
 tools: $(TOOLS)
+bench-programs: $(BUILD)/dvload $(BUILD)/scripts/bench/generate $(BUILD)/scripts/bench/delay
+programs: tools bench-programs $(FUZZERS:%=$(BUILD)/tests/fuzz/%.o) \
+	$(foreach folder,$(BUILD) $(BUILD)/asan,$(folder)/dvload $(TESTS:%=$(folder)/%))
+
+# A second make sees the libraries that set-up has just installed.
+AGAIN = $(MAKE) -s --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j $(shell nproc))
+
+demo:
+	@scripts/setup
+	@echo "Building build/dvload"
+	@+$(AGAIN) all
+	@scripts/demo
 
 test:
 	@scripts/setup test
+	@+$(AGAIN) programs
 	@+tests/run
 
-FILES ?= $(shell find common stage vault cli tests scripts .ci packaging -type f 2>/dev/null)
+FILES ?= $(shell find common stage vault cli tests scripts .ci packaging -type f)
 lint:
 	@scripts/setup lint
 	@scripts/lint $(FILES) -- $(DV_CFLAGS)
 
+fuzz:
+	@scripts/setup fuzz
+	@+$(AGAIN) $(FUZZERS:%=run-%)
+
+# The corpus grows from run to run. A finding's input is kept beside it, as fuzz_NAME-crash-*.
+run-fuzz_%: $(BUILD)/fuzz/fuzz_%
+	@mkdir -p $<.corpus
+	@echo "Fuzzing $* for $(FUZZ_SECONDS) s"
+	@$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$<- $<.corpus >$<.log 2>&1 \
+		|| { tail -n 60 $<.log; exit 1; }
+	@echo "$*: $$(tail -n 1 $<.log), no finding"
+
+bench:
+	@scripts/setup bench $(if $(filter pgloader all,$(SHAPES)),pgloader)
+	@+$(AGAIN) bench-programs
+	@scripts/bench/run $(SHAPES)
+
+INSTALLED := bin/dvload share/man/man1/dvload.1 share/bash-completion/completions/dvload
+install: $(BUILD)/dvload
+	install -D -m 755 $< '$(DESTDIR)$(PREFIX)/bin/dvload'
+	sed 's/@VERSION@/$(VERSION)/' docs/dvload.1 \
+		| install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/man/man1/dvload.1'
+	install -D -m 644 packaging/dvload.bash \
+		'$(DESTDIR)$(PREFIX)/share/bash-completion/completions/dvload'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/dvload' $(wildcard README.md)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/dvload/docs' $(wildcard docs/*.md docs/*.svg docs/*.png)
+
+uninstall:
+	rm -f $(INSTALLED:%='$(DESTDIR)$(PREFIX)/%')
+	rm -rf '$(DESTDIR)$(PREFIX)/share/doc/dvload'
+
+DEB_FOLDER ?= $(BUILD)
+deb:
+	@scripts/setup deb
+	@+$(AGAIN) all
+	@+MAKE='$(MAKE)' packaging/deb $(VERSION) '$(DEB_FOLDER)'
+
+# The demo's server must not outlive its data.
 clean:
+	-@test ! -d build/demo || build/dvload -c build/demo/dvload.ini server stop >/dev/null
 	rm -rf $(BUILD)
 
-.PHONY: all tools test lint clean
+.PHONY: all tools bench-programs programs demo test lint fuzz bench install uninstall deb clean
 .SECONDARY:
 .DELETE_ON_ERROR:
