@@ -1,0 +1,18 @@
+/* The handlers of the command table in main.c. Each prints its readable result or sets the fields
+ * of --json, and leaves a failure for its caller to print. */
+#ifndef DV_CLI_COMMANDS_H
+#define DV_CLI_COMMANDS_H
+
+#include "cli/session.h"
+
+bool command_run(session *s, dv_error *err);
+bool command_stage(session *s, dv_error *err);
+bool command_load(session *s, dv_error *err);
+bool command_accept(session *s, dv_error *err);
+bool command_skip(session *s, dv_error *err);
+bool command_rollback(session *s, dv_error *err);
+bool command_replay(session *s, dv_error *err);
+bool command_sql(session *s, dv_error *err);
+bool command_server(session *s, dv_error *err);
+
+#endif

@@ -1,0 +1,158 @@
+/* The commands that change the warehouse. */
+#include "cli/commands.h"
+#include "cli/grid.h"
+#include "cli/words.h"
+#include "vault/replay.h"
+#include "vault/run.h"
+
+static bool begin(session *s, dv_error *err)
+{
+    if (!session_connect(s, SERVER_ALWAYS, err))
+        return false;
+    watch_start(s->watch, s->warehouse, true);
+    return true;
+}
+
+/* What was loaded is reported also when a later batch failed. `idle` is said if nothing was. */
+static bool end(session *s, bool ok, size_t held, const char *idle)
+{
+    watch_stop(s->watch);
+    json_t *settled = watch_batches(s->watch);
+    if (ok && idle && held == 0 && json_array_size(settled) == 0)
+        watch_line(s->watch, idle);
+    watch_print_totals(s->watch);
+    session_set(s, "run_id", export_id(s->warehouse->run_id));
+    session_set(s, "batches", settled);
+    session_set(s, "held", json_integer((json_int_t)held));
+    s->exit = held > 0 ? EXIT_HELD : EXIT_DONE;
+    return ok;
+}
+
+static bool run_in_mode(session *s, run_mode mode, dv_error *err)
+{
+    if (!session_configure(s, s->args.operands, err))
+        return false;
+    const run_options options = {.mode = mode,
+                                 .sources = s->sources,
+                                 .file = arguments_text(&s->args, OPTION_FILE),
+                                 .date = arguments_date(&s->args, OPTION_DATE)};
+    if (options.file && s->sources.count != 1) {
+        error_set(err, DV_USAGE, "option \"--file\" needs exactly one source");
+        return error_hint(err, "Write: dvload %s SOURCE --file PATH --date 2026-01-31.",
+                          s->args.command->name);
+    }
+    if (!begin(s, err))
+        return false;
+    size_t held = 0;
+    const bool ok = run_batches(s->warehouse, &options, &held, err);
+    return end(s, ok, held,
+               mode == RUN_LOAD_ONLY    ? "Nothing is staged."
+               : mode == RUN_STAGE_ONLY ? "Nothing new to stage."
+                                        : "Nothing new to load.");
+}
+
+bool command_run(session *s, dv_error *err)
+{
+    return run_in_mode(s, RUN_BOTH, err);
+}
+
+bool command_stage(session *s, dv_error *err)
+{
+    return run_in_mode(s, RUN_STAGE_ONLY, err);
+}
+
+bool command_load(session *s, dv_error *err)
+{
+    return run_in_mode(s, RUN_LOAD_ONLY, err);
+}
+
+static bool decide(session *s, bool accept, dv_error *err)
+{
+    const int64_t id = arguments_parse_number(s->args.operands.items[0]);
+    if (id == 0) {
+        error_set(err, DV_USAGE, "\"%s\" is not a batch id", s->args.operands.items[0]);
+        return error_hint(err, "\"dvload status\" shows the number of each held batch.");
+    }
+    if (!session_configure(s, (names){0}, err) || !begin(s, err))
+        return false;
+    size_t held = 0;
+    const bool ok =
+        accept ? run_accept(s->warehouse, id, &held, err) : run_skip(s->warehouse, id, err);
+    return end(s, ok, held, "Nothing to do.");
+}
+
+bool command_accept(session *s, dv_error *err)
+{
+    return decide(s, true, err);
+}
+
+bool command_skip(session *s, dv_error *err)
+{
+    return decide(s, false, err);
+}
+
+static void add_planned(grid *g, arena *a, const char *action, batches list)
+{
+    for (const batch *b = list.items; list.count-- > 0; b++)
+        GRID_ADD(g, TONE_PLAIN, action, b->id > 0 ? text_number(a, b->id) : "new", b->source,
+                 clock_brief(a, b->extract_dts), words_files(a, b->files, b->file_count));
+}
+
+static void print_plan(const session *s, const replay_plan *plan)
+{
+    grid *g = GRID_NEW(s->a, "lrlll", "would", "batch", "source", "extract date", "file");
+    add_planned(g, s->a, "undo", plan->undone);
+    add_planned(g, s->a, "drop", plan->dropped);
+    add_planned(g, s->a, "load", plan->reloaded);
+    grid_print(g, 0);
+    print_line(stdout, TONE_PLAIN, "This was a dry run: nothing has changed.");
+}
+
+static bool undo(session *s, bool reload, dv_error *err)
+{
+    const names without = s->args.values[OPTION_WITHOUT];
+    const char *from = arguments_text(&s->args, OPTION_FROM);
+    if (!from && (!reload || without.count > 0)) {
+        error_set(err, DV_USAGE, "\"%s\" needs the option \"--from\"",
+                  reload ? "--without" : "rollback");
+        return error_hint(err, "Give it a batch id, an extract date or \"start\".");
+    }
+    if (!session_configure(s, s->args.operands, err))
+        return false;
+    int64_t *ids = ARENA_NEW(s->a, int64_t, without.count);
+    for (size_t i = 0; i < without.count; i++)
+        ids[i] = arguments_parse_number(without.items[i]);
+    const replay_options options = {.reload = reload,
+                                    .from = from,
+                                    .sources = s->sources,
+                                    .without = ids,
+                                    .without_count = without.count,
+                                    .dry_run = arguments_have(&s->args, OPTION_DRY_RUN)};
+    if (!begin(s, err))
+        return false;
+    replay_plan plan = {0};
+    size_t held = 0;
+    const bool ok = replay_batches(s->warehouse, &options, &plan, &held, err);
+    const bool empty = plan.undone.count + plan.reloaded.count + plan.dropped.count == 0;
+    if (!end(s, ok, held, !empty ? NULL : reload ? "Nothing to replay." : "Nothing to undo."))
+        return false;
+    session_set(s, "dry_run", json_boolean(options.dry_run));
+    if (s->format == FORMAT_JSON) {
+        session_set(s, "undone", export_batches(plan.undone));
+        session_set(s, "reloaded", export_batches(plan.reloaded));
+        session_set(s, "dropped", export_batches(plan.dropped));
+    } else if (options.dry_run && !empty) {
+        print_plan(s, &plan);
+    }
+    return true;
+}
+
+bool command_rollback(session *s, dv_error *err)
+{
+    return undo(s, false, err);
+}
+
+bool command_replay(session *s, dv_error *err)
+{
+    return undo(s, true, err);
+}

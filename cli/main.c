@@ -1,0 +1,102 @@
+/* The command table, and the life of the process: arguments, signals, one handler, the result. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/print.h"
+#include "common/version.h"
+
+static const command COMMANDS[] = {
+    {"run", command_run, "[SOURCE...]", 0, ANY_NUMBER, TAKES(SOURCE) | TAKES(FILE) | TAKES(DATE),
+     "stage and load every new batch, in order"},
+    {"stage", command_stage, "[SOURCE...]", 0, ANY_NUMBER,
+     TAKES(SOURCE) | TAKES(FILE) | TAKES(DATE),
+     "archive and stage new batches without loading them"},
+    {"load", command_load, "[SOURCE...]", 0, ANY_NUMBER, TAKES(SOURCE), "load the staged batches"},
+    {"accept", command_accept, "N", 1, 1, 0, "load held batch N despite its guard"},
+    {"skip", command_skip, "N", 1, 1, 0, "set batch N aside for good"},
+    {"rollback", command_rollback, "--from X [SOURCE...]", 0, ANY_NUMBER,
+     TAKES(FROM) | TAKES(SOURCE) | TAKES(DRY_RUN), "undo the batches from X on"},
+    {"replay", command_replay, "[--from X] [SOURCE...]", 0, ANY_NUMBER,
+     TAKES(FROM) | TAKES(SOURCE) | TAKES(WITHOUT) | TAKES(DRY_RUN),
+     "undo the batches from X on and load them again from the archive"},
+    {"sql", command_sql, "[QUERY]", 0, 1, TAKES(FORMAT),
+     "query the warehouse; without a query, read one or start psql"},
+    {"server", command_server, "start|stop|status", 1, 1, 0, "control the private server"},
+};
+
+static void on_stop_signal(int number)
+{
+    static atomic_bool asked_before;
+    const int saved = errno;
+    if (atomic_exchange(&asked_before, true)) {
+        (void)signal(number, SIG_DFL);
+        (void)raise(number);
+    }
+    db_interrupt();
+    errno = saved;
+}
+
+/* Unlike SIG_IGN, a handler is not inherited by the programs that we start. */
+static void on_ignored_signal(int number)
+{
+    (void)number;
+}
+
+/* Without SA_RESTART a signal ends a wait for a pipe. With SA_NODEFER a second one gets through
+ * while the first still tries to reach a server that is gone. */
+static void handle_signals(void)
+{
+    const struct sigaction stop = {.sa_handler = on_stop_signal, .sa_flags = SA_NODEFER};
+    const struct sigaction ignore = {.sa_handler = on_ignored_signal, .sa_flags = SA_RESTART};
+    struct sigaction hangup;
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGTERM, &stop, NULL);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+        sigaction(SIGHUP, &stop, NULL);
+    sigaction(SIGPIPE, &ignore, NULL);
+    sigaction(SIGXFSZ, &ignore, NULL);
+}
+
+/* A closed standard stream would lend its number to a socket or an archive file. */
+static void occupy_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            _exit(EXIT_FAILED);
+}
+
+static bool dispatch(session *s, commands known, dv_error *err)
+{
+    const bool version = arguments_have(&s->args, OPTION_VERSION);
+    if (!version && !arguments_have(&s->args, OPTION_HELP))
+        return s->args.command->handler(s, err);
+    const char *text =
+        version ? "dvload " DV_VERSION : arguments_help(s->a, known, s->args.command);
+    session_set(s, version ? "version" : "help", export_text(version ? DV_VERSION : text));
+    if (s->format != FORMAT_JSON)
+        print_block(stdout, TONE_PLAIN, 0, text);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    occupy_standard_streams();
+    handle_signals();
+    arena *a = arena_new();
+    const commands known = {COMMANDS, COUNT_OF(COMMANDS)};
+    names words = {0};
+    for (int i = 1; i < argc; i++)
+        names_add(a, &words, argv[i]);
+
+    dv_error err = {0};
+    arguments args;
+    const bool understood = arguments_read(a, known, words, &args, &err);
+    session *s = session_new(a, &args);
+    const bool ok = understood && dispatch(s, known, &err);
+    const exit_status status = session_finish(s, ok ? NULL : &err);
+    arena_free(a);
+    return (int)status;
+}

@@ -1,0 +1,181 @@
+#include "cli/session.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "cli/print.h"
+#include "cli/server.h"
+#include "common/naming.h"
+
+session *session_new(arena *a, const arguments *args)
+{
+    session *s = ARENA_NEW(a, session, 1);
+    *s = (session){.a = a,
+                   .args = *args,
+                   .format = arguments_format(args),
+                   .result = json_object(),
+                   .streamed = -1};
+    s->watch = watch_new(a, s->format == FORMAT_JSON);
+    session_set(s, "command", export_text(args->command ? args->command->name : NULL));
+    return s;
+}
+
+static exit_status status_of(const session *s, const dv_error *err)
+{
+    if (!err)
+        return s->exit;
+    return err->code == DV_USAGE ? EXIT_USAGE : err->code == DV_BAD_INPUT ? EXIT_HELD : EXIT_FAILED;
+}
+
+static void print_result(const session *s, const dv_error *err)
+{
+    session_set(s, "notes", export_names(watch_notes(s->watch)));
+    session_set(s, "error", export_error(err));
+    session_set(s, "exit_code", json_integer(status_of(s, err)));
+    print_text(stdout, TONE_PLAIN, s->streamed < 0 ? "{" : "],");
+    export_json(s->result, JSON_EMBED);
+    print_line(stdout, TONE_PLAIN, "}");
+}
+
+exit_status session_finish(session *s, const dv_error *err)
+{
+    watch_stop(s->watch);
+    warehouse_close(s->warehouse);
+    if (s->format == FORMAT_JSON)
+        print_result(s, err);
+    dv_error unwritten = {0};
+    if (!print_finish(&unwritten) && !err)
+        err = &unwritten;
+    if (err)
+        print_problem(stderr, 0, "error", err->message, err->detail, err->hint);
+    json_decref(s->result);
+    watch_free(s->watch);
+    return status_of(s, err);
+}
+
+const char *session_config_path(const session *s)
+{
+    const char *path = arguments_text(&s->args, OPTION_CONFIG);
+    return path ? path : "dvload.ini";
+}
+
+static bool find_sources(session *s, names words, dv_error *err)
+{
+    for (size_t i = 0; i < words.count; i++) {
+        const char *name = naming_normalise(s->a, (span){words.items[i], strlen(words.items[i])});
+        if (model_source(s->model, name)) {
+            names_add_new(s->a, &s->sources, name);
+            continue;
+        }
+        names choices = {0};
+        for (size_t j = 0; j < s->model->source_count; j++)
+            names_add(s->a, &choices, s->model->sources[j].name);
+        return arguments_refuse(s->a, "source", words.items[i], choices, err);
+    }
+    return true;
+}
+
+bool session_configure(session *s, names source_names, dv_error *err)
+{
+    if (!s->model)
+        s->model = model_load(s->a, session_config_path(s), err);
+    return s->model && find_sources(s, source_names, err) &&
+           find_sources(s, s->args.values[OPTION_SOURCE], err);
+}
+
+static bool private_url(session *s, server_need need, const char **url, dv_error *err)
+{
+    server_state server = {0};
+    if (need == SERVER_IF_PRESENT && !server_status(s->a, s->model, &server, err))
+        return false;
+    if (need == SERVER_IF_PRESENT && !server.exists)
+        return true;
+    if (!server_start(s->a, s->model, &server, err))
+        return false;
+    watch_note(
+        s->watch,
+        server.started
+            ? arena_printf(s->a,
+                           "No database URL is set, so dvload started a private PostgreSQL "
+                           "server in %s. \"dvload server stop\" stops it.",
+                           server.directory)
+            : arena_printf(s->a, "Using the private PostgreSQL server in %s.", server.directory));
+    *url = server.url;
+    return true;
+}
+
+bool session_url(session *s, server_need need, const char **url, dv_error *err)
+{
+    const char *from_environment = getenv("DVLOAD_URL");
+    *url = arguments_text(&s->args, OPTION_URL);
+    if (!*url && from_environment && *from_environment)
+        *url = from_environment;
+    if (*url)
+        return true;
+    if (!session_configure(s, (names){0}, err))
+        return false;
+    *url = s->model->url;
+    return *url || private_url(s, need, url, err);
+}
+
+bool session_connect(session *s, server_need need, dv_error *err)
+{
+    const char *url = NULL;
+    observer *listener = watch_observer(s->watch);
+    bool ok = session_url(s, need, &url, err);
+    if (ok && url) {
+        s->warehouse = warehouse_open(s->a, s->model, url, listener, err);
+        ok = s->warehouse != NULL;
+    }
+    if (!s->warehouse) {
+        s->warehouse = ARENA_NEW(s->a, warehouse, 1);
+        *s->warehouse = (warehouse){.a = s->a, .model = s->model, .observer = listener};
+    }
+    return ok;
+}
+
+bool session_begin_reading(const session *s, dv_error *err)
+{
+    return !s->warehouse->exists ||
+           db_run(s->warehouse->conn,
+                  "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL enable_nestloop = on",
+                  err);
+}
+
+void session_set(const session *s, const char *name, json_t *value)
+{
+    json_object_set_new(s->result, name, value);
+}
+
+void session_say(const session *s, const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    if (vasprintf(&text, format, args) < 0)
+        abort();
+    va_end(args);
+    if (s->format == FORMAT_TEXT)
+        print_line(stdout, TONE_PLAIN, "%s", text);
+    else
+        watch_note(s->watch, text);
+    free(text);
+}
+
+void session_stream_start(session *s, const char *name)
+{
+    s->streamed = 0;
+    if (s->format == FORMAT_JSON)
+        print_text(stdout, TONE_PLAIN, "{\"%s\":[", name);
+}
+
+void session_stream(session *s, json_t *item)
+{
+    if (s->format == FORMAT_JSON && s->streamed > 0)
+        print_bytes(stdout, ",", 1);
+    s->streamed++;
+    export_json(item, 0);
+    if (s->format != FORMAT_JSON)
+        print_end(stdout);
+    json_decref(item);
+}

@@ -1,0 +1,59 @@
+/* One invocation: its arguments, the config and warehouse that they name, and its result. */
+#ifndef DV_CLI_SESSION_H
+#define DV_CLI_SESSION_H
+
+#include "cli/arguments.h"
+#include "cli/watch.h"
+
+typedef enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_HELD } exit_status;
+
+struct session {
+    arena *a;
+    arguments args;
+    export_format format;
+    const model *model;   /* after session_configure */
+    names sources;        /* likewise: those that the arguments name */
+    warehouse *warehouse; /* after session_connect */
+    watch *watch;
+    json_t *result;   /* the fields of --json */
+    int64_t streamed; /* items since session_stream_start; -1 before it */
+    exit_status exit; /* of a command that does not fail */
+};
+
+/* Whether a private server that does not exist yet is created. */
+typedef enum { SERVER_IF_PRESENT, SERVER_ALWAYS } server_need;
+
+/* `args` are read already, or as far as they could be. */
+session *session_new(arena *a, const arguments *args);
+
+/* Prints the error, if there is one, and the JSON object; closes the warehouse. */
+exit_status session_finish(session *s, const dv_error *err);
+
+const char *session_config_path(const session *s);
+
+/* Reads the config, and finds the sources that --source and `source_names` name. */
+bool session_configure(session *s, names source_names, dv_error *err);
+
+/* Sets `*url` to the warehouse's, or to NULL for a private server that is left uncreated. Reads the
+ * config only if it must. */
+bool session_url(session *s, server_need need, const char **url, dv_error *err);
+
+/* Without a server, and after a failure, the warehouse is one that does not exist and has no
+ * connection. */
+bool session_connect(session *s, server_need need, dv_error *err);
+
+/* For reading the ledger: one snapshot, with the planner's usual choices. */
+bool session_begin_reading(const session *s, dv_error *err);
+
+/* A field of --json. Takes over the value. */
+void session_set(const session *s, const char *name, json_t *value);
+
+/* A sentence of the readable result; other formats get it as a note. */
+void session_say(const session *s, const char *format, ...) DV_PRINTF(2, 3);
+
+/* Writes items as they come: with --json as the elements of one field, else as JSON Lines. Takes
+ * over the item. */
+void session_stream_start(session *s, const char *name);
+void session_stream(session *s, json_t *item);
+
+#endif

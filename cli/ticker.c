@@ -1,0 +1,206 @@
+#include "cli/ticker.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/print.h"
+#include "cli/words.h"
+
+enum { TICKS_A_SECOND = 8, SECONDS_A_LINE = 30, BAR_COLUMNS = 20, SPARE_CONNECTIONS = 8 };
+
+struct ticker {
+    pthread_t thread;
+    const progress *counters;
+    const char *url;
+    const char *publish_sql;
+    size_t jobs;
+    bool on_terminal;
+    db *conn; /* the thread's own */
+    bool crowded;
+
+    pthread_mutex_t mutex; /* guards the rest, and the screen */
+    pthread_cond_t wake;
+    bool stopping;
+    bool drawn;
+    bool reading;
+    int64_t run_id;
+    double since;
+    int64_t bytes_before; /* done when the step began, as for a batch that was staged ahead */
+    char activity[256];
+};
+
+/* Progress is worth neither a wait nor a connection that the load may still need. */
+static const char ROOM[] =
+    "SET statement_timeout = 500; SET synchronous_commit = off;\n"
+    "SELECT least(current_setting('max_connections')::integer - count(datid),\n"
+    "             (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user)\n"
+    "                 - count(*) FILTER (WHERE usename = session_user),\n"
+    "             (SELECT nullif(datconnlimit, -1) FROM pg_database\n"
+    "               WHERE datname = current_database())\n"
+    "                 - count(*) FILTER (WHERE datname = current_database()))\n"
+    "  FROM pg_stat_activity";
+
+static const char PUBLISH[] =
+    "UPDATE {ledger}.runs SET progress = $2 WHERE run_id = $1 AND ended_at IS NULL";
+
+static const char *bar(arena *a, double share)
+{
+    char *cells = arena_printf(a, "[%*s] ", BAR_COLUMNS, "");
+    memset(cells + 1, '#', (size_t)(share * BAR_COLUMNS));
+    return cells;
+}
+
+static const char *describe(const ticker *t, arena *a, bool with_bar)
+{
+    const double elapsed = clock_seconds() - t->since;
+    const int64_t done = t->counters->bytes_done;
+    const int64_t total = t->counters->bytes_total;
+    const int64_t gained = done > t->bytes_before ? done - t->bytes_before : done;
+    if (!t->reading || done <= 0 || done > total)
+        return arena_printf(a, "%s, %s", t->activity, words_seconds(a, elapsed));
+    const double share = (double)done / (double)total;
+    const double rate = (double)gained / elapsed;
+    return arena_printf(a, "%s%.0f%%, %s/s, %s left, %s: %s", with_bar ? bar(a, share) : "",
+                        share * 100, words_bytes(a, (int64_t)rate),
+                        words_seconds(a, (double)(total - done) / rate),
+                        words_count(a, t->counters->rows_done, "row"), t->activity);
+}
+
+static void erase(ticker *t)
+{
+    if (t->drawn)
+        print_bytes(stderr, "\r\033[K", 4);
+    t->drawn = false;
+}
+
+static void draw(ticker *t, arena *a)
+{
+    struct winsize window = {0};
+    const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 8;
+    const char *text = print_shorten(a, describe(t, a, true), (known ? window.ws_col : 80U) - 5U);
+    print_bytes(stderr, "\r", 1);
+    print_text(stderr, TONE_PLAIN, "%s", text);
+    print_bytes(stderr, "\033[K", 3);
+    t->drawn = true;
+}
+
+/* Failures are ignored: the next second tries again. */
+static void publish(ticker *t, arena *a, int64_t run_id, const char *line)
+{
+    dv_error ignored;
+    if (!t->conn && (t->conn = db_open(t->url, &ignored))) {
+        const db_rows *room = db_query(t->conn, a, ROOM, DB_NO_ARGS, &ignored);
+        t->crowded = !room || db_integer(room, 0, 0) < (int64_t)t->jobs + SPARE_CONNECTIONS;
+    }
+    if (t->conn &&
+        (!db_query(t->conn, a, t->publish_sql, DB_ARGS(text_number(a, run_id), line), &ignored) ||
+         t->crowded)) {
+        db_close(t->conn);
+        t->conn = NULL;
+    }
+}
+
+/* Called with the mutex held, which it lets go of while it talks to the server. */
+static void tick(ticker *t, int64_t count)
+{
+    arena *a = arena_new();
+    if (t->on_terminal)
+        draw(t, a);
+    else if (count % (SECONDS_A_LINE * TICKS_A_SECOND) == 0)
+        print_line(stderr, TONE_PLAIN, "%.19sZ %s", clock_iso(a, clock_now()),
+                   describe(t, a, false));
+    if (count % TICKS_A_SECOND == 0 && t->run_id > 0 && !t->crowded) {
+        const char *line = describe(t, a, false);
+        const int64_t run_id = t->run_id;
+        pthread_mutex_unlock(&t->mutex);
+        publish(t, a, run_id, line);
+        pthread_mutex_lock(&t->mutex);
+    }
+    arena_free(a);
+}
+
+static void *keep_ticking(void *argument)
+{
+    ticker *t = argument;
+    pthread_mutex_lock(&t->mutex);
+    for (int64_t count = 1; !t->stopping; count++) {
+        const double due = clock_seconds() + 1.0 / TICKS_A_SECOND;
+        const struct timespec deadline = {(time_t)due, (long)((due - (double)(time_t)due) * 1e9)};
+        while (!t->stopping &&
+               pthread_cond_clockwait(&t->wake, &t->mutex, CLOCK_MONOTONIC, &deadline) == 0)
+            continue;
+        if (!t->stopping)
+            tick(t, count);
+    }
+    erase(t);
+    pthread_mutex_unlock(&t->mutex);
+    db_close(t->conn);
+    return NULL;
+}
+
+ticker *ticker_start(const warehouse *w, const progress *counters)
+{
+    dv_error ignored;
+    ticker *t = ARENA_NEW(w->a, ticker, 1);
+    *t = (ticker){.counters = counters,
+                  .url = w->url,
+                  .publish_sql = sql_render(sql_new(w->a, w->names), PUBLISH, &ignored),
+                  .jobs = w->model->jobs,
+                  .on_terminal = print_is_terminal(stderr),
+                  .mutex = PTHREAD_MUTEX_INITIALIZER,
+                  .wake = PTHREAD_COND_INITIALIZER,
+                  .since = clock_seconds(),
+                  .activity = "starting"};
+    /* A signal must reach a thread that works, to end its wait for a pipe. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const bool started = pthread_create(&t->thread, NULL, keep_ticking, t) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started ? t : NULL;
+}
+
+void ticker_stop(ticker *t)
+{
+    if (!t)
+        return;
+    pthread_mutex_lock(&t->mutex);
+    t->stopping = true;
+    pthread_cond_signal(&t->wake);
+    pthread_mutex_unlock(&t->mutex);
+    pthread_join(t->thread, NULL);
+}
+
+void ticker_announce(ticker *t, int64_t run_id, const char *activity, bool reading)
+{
+    if (!t)
+        return;
+    pthread_mutex_lock(&t->mutex);
+    (void)snprintf(t->activity, sizeof t->activity, "%s", activity);
+    text_repair(t->activity, strlen(t->activity));
+    t->run_id = run_id;
+    t->reading = reading;
+    t->since = clock_seconds();
+    t->bytes_before =
+        t->counters->bytes_done < t->counters->bytes_total ? t->counters->bytes_done : 0;
+    pthread_mutex_unlock(&t->mutex);
+}
+
+void ticker_hide(ticker *t)
+{
+    if (!t)
+        return;
+    pthread_mutex_lock(&t->mutex);
+    erase(t);
+}
+
+void ticker_show(ticker *t)
+{
+    if (t)
+        pthread_mutex_unlock(&t->mutex);
+}
