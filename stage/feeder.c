@@ -24,6 +24,7 @@ typedef struct {
 
 struct feeder {
     const stage_request *request;
+    size_t chunk_bytes;
     size_t heavy_bytes;
     bool again;
     names header;
@@ -95,7 +96,7 @@ static bool open_part(const feeder *f, part *p, dv_error *err)
                                     .file = &p->file,
                                     .required = r->required,
                                     .archive = r->archive && p->file.path,
-                                    .chunk_bytes = r->sizes.chunk_bytes};
+                                    .chunk_bytes = f->chunk_bytes};
     p->a = arena_new();
     p->holders = 1;
     p->reader = reader_open(p->a, &options, err);
@@ -114,10 +115,12 @@ static void close_part(part *p)
     p->a = NULL;
 }
 
-static feeder *allocate(arena *a, const stage_request *request, size_t heavy_bytes)
+static feeder *allocate(arena *a, const stage_request *request, size_t chunk_bytes,
+                        size_t heavy_bytes)
 {
     feeder *f = ARENA_NEW(a, feeder, 1);
     f->request = request;
+    f->chunk_bytes = chunk_bytes;
     f->heavy_bytes = heavy_bytes;
     f->parts = ARENA_NEW(a, part, request->file_count);
     for (size_t i = 0; i < request->file_count; i++)
@@ -127,9 +130,9 @@ static feeder *allocate(arena *a, const stage_request *request, size_t heavy_byt
     return f;
 }
 
-feeder *feeder_new(arena *a, const stage_request *request, size_t heavy_bytes)
+feeder *feeder_new(arena *a, const stage_request *request, size_t chunk_bytes, size_t heavy_bytes)
 {
-    feeder *f = allocate(a, request, heavy_bytes);
+    feeder *f = allocate(a, request, chunk_bytes, heavy_bytes);
     f->failed = !open_part(f, &f->parts[0], &f->failure);
     const names header = f->failed ? (names){0} : f->parts[0].turn.dialect->header;
     for (size_t i = 0; i < header.count; i++)
@@ -139,7 +142,7 @@ feeder *feeder_new(arena *a, const stage_request *request, size_t heavy_bytes)
 
 feeder *feeder_again(arena *a, const feeder *first)
 {
-    feeder *f = allocate(a, first->request, first->heavy_bytes);
+    feeder *f = allocate(a, first->request, first->chunk_bytes, first->heavy_bytes);
     f->again = true;
     f->header = first->header;
     for (size_t i = 0; i < f->request->file_count; i++) {
@@ -203,8 +206,7 @@ static bool read_chunk(feeder *f, part *p, chunk *out)
 
 static bool is_heavy(const feeder *f, const chunk *c)
 {
-    const record *last = &c->records[c->count - 1];
-    if ((size_t)(last->raw.data - c->records[0].raw.data) + last->raw.length <= f->heavy_bytes)
+    if (c->bytes.length + c->first.length <= f->heavy_bytes)
         return false;
     for (size_t i = 0; i < c->count; i++)
         if (c->records[i].raw.length > f->heavy_bytes)

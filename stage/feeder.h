@@ -20,7 +20,7 @@ typedef struct {
 } turn;
 
 /* Opens the first file. It always gives a feeder; feeder_outcome tells if that worked. */
-feeder *feeder_new(arena *a, const stage_request *request, size_t heavy_bytes);
+feeder *feeder_new(arena *a, const stage_request *request, size_t chunk_bytes, size_t heavy_bytes);
 void feeder_free(feeder *f);
 
 /* Of the first file. */

@@ -17,11 +17,11 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
-/* The first two are shared out among the workers. */
+/* The first three are shared out among the workers. */
+#define CHUNK_BYTES (2 * MIB)
 #define SPILL_BYTES (16 * MIB)
 #define HEAVY_BYTES (4 * MIB)
 #define CUT_BYTES (40 * MIB)
-#define WORKER_BYTES (256 * KIB)
 #define GROUP_SIZE (8 * KIB)
 #define SKIP_BYTES_A_ROW 40
 #define LOAD_ASIDE_BYTES MIB
@@ -294,6 +294,8 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
 {
     const meter m = meter_start(NULL);
     const size_t workers = clamp(request->model->jobs, 1, CREW_MAX_THREADS);
+    const size_t chunk_bytes =
+        or_default(request->sizes.chunk_bytes, clamp(CHUNK_BYTES / workers, 0, 256 * KIB));
     *out = (stage_result){0};
     staging st = {.a = a,
                   .request = request,
@@ -305,9 +307,9 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
         return false;
     st.scan =
         (scan_request){.request = request,
-                       .feeder = feeder_new(a, request, HEAVY_BYTES / workers),
+                       .feeder = feeder_new(a, request, chunk_bytes, HEAVY_BYTES / workers),
                        .workers = workers,
-                       .worker_bytes = or_default(request->sizes.chunk_bytes, WORKER_BYTES),
+                       .worker_bytes = chunk_bytes,
                        .rejects = spool_new(st.folder, request->source->key_count, st.hash_bytes)};
 
     bool ok = run_steps(&st, out, err);
