@@ -32,10 +32,10 @@ struct listing {
     size_t folder_count;
 };
 
-static const char *real_folder(arena *a, const char *path)
+const char *listing_real_folder(arena *a, const char *path)
 {
     char *real = realpath(path, NULL);
-    const char *copy = real ? arena_printf(a, "%s/", real) : NULL;
+    const char *copy = real ? arena_printf(a, "%s%s", real, real[1] ? "/" : "") : NULL;
     free(real);
     return copy;
 }
@@ -46,7 +46,7 @@ listing *listing_new(arena *a, const model *m)
     l->arena = a;
     l->model = m;
     l->base = arena_printf(a, "%s/", m->directory);
-    l->real_archive = real_folder(a, m->archive);
+    l->real_archive = listing_real_folder(a, m->archive);
     if (m->path)
         (void)stat(m->path, &l->config);
     return l;
@@ -103,7 +103,7 @@ static bool same_file(const struct stat *x, const struct stat *y)
 
 static bool is_ours(listing *l, const char *path)
 {
-    const char *real = real_folder(l->arena, path);
+    const char *real = listing_real_folder(l->arena, path);
     return real &&
            (strstr(real, "/.dvload/") || (l->real_archive && starts_with(real, l->real_archive)));
 }

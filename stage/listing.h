@@ -37,6 +37,9 @@ names listing_unclaimed(listing *l);
 const char *listing_base_name(const char *path);
 const char *listing_last_parts(const char *path, size_t folders);
 
+/* Absolute, without links and with a slash at its end. NULL, with errno, if it is not there. */
+const char *listing_real_folder(arena *a, const char *path);
+
 /* A file's name without any .gz. */
 span listing_stem(const char *name);
 

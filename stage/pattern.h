@@ -23,8 +23,7 @@ typedef struct {
 } pattern;
 
 typedef struct {
-    instant date;   /* NO_INSTANT without one */
-    span date_text; /* of the last plain {date} */
+    instant date; /* NO_INSTANT without one */
     int64_t part;
     int64_t part_total; /* as in 2of3; else NO_PART */
     span file;

@@ -96,17 +96,13 @@ static bool read_time(position *p, date_extent extent)
 /* Even ways take a Z after the time. */
 static bool read_date(position *p, size_t way)
 {
-    const char *first = p->at;
     const date_extent extent = (date_extent)(way / 2);
     if (!read_field(p, YEAR, 4))
         return false;
     const bool dashes = skip_one_of(p, "-");
     if (!read_field(p, MONTH, 2) || (dashes && !skip_one_of(p, "-")) || !read_field(p, DAY, 2))
         return false;
-    if (extent != TO_DAY && (!read_time(p, extent) || (way % 2 == 0 && !skip_one_of(p, "Z"))))
-        return false;
-    p->values.date_text = (span){first, (size_t)(p->at - first)};
-    return true;
+    return extent == TO_DAY || (read_time(p, extent) && (way % 2 == 1 || skip_one_of(p, "Z")));
 }
 
 static bool read_month_name(position *p, bool whole)
