@@ -290,6 +290,14 @@ static bool blank_from(const field_parser *p, size_t first)
     return !p->overflow_filled;
 }
 
+size_t fields_width(const field_parser *p)
+{
+    size_t width = p->overflow_filled ? p->found : kept(p);
+    while (!p->overflow_filled && width > 0 && fields_trim(p->values[width - 1]).length == 0)
+        width--;
+    return width;
+}
+
 static bool has_label(const field_parser *p, span label)
 {
     for (size_t i = 0; i < kept(p); i++) {

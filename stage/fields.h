@@ -31,6 +31,9 @@ fields fields_parse(field_parser *p, const record *r);
  * and null words left in. The outcome is FIELDS_OK or FIELDS_BROKEN. */
 fields fields_split(field_parser *p, const record *r);
 
+/* After fields_split: the number of fields up to the last that is not blank. */
+size_t fields_width(const field_parser *p);
+
 /* After fields_split: whether there are several fields, and a space before each but the first. */
 bool fields_padded(const field_parser *p);
 

@@ -51,7 +51,7 @@ static search search_new(const reader_options *options, file_start start)
         q.delimiters[0] = ' ';
     } else {
         q.base.quote = format->quote;
-        q.base.escape = (char)(format->escape == format->quote ? '\0' : format->escape);
+        q.base.escape = format->escape;
         if (format->delimiter)
             q.delimiters[0] = format->delimiter;
         else

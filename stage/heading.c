@@ -24,55 +24,21 @@ static chunk records_from(const dialect *d, file_start start, size_t offset, siz
     return c;
 }
 
-/* How many fields there are up to the last that is not blank. */
-static size_t filled_width(const fields *f)
-{
-    size_t width = f->found;
-    while (width > 0 && width <= COLUMN_LIMIT + 1 && fields_trim(f->values[width - 1]).length == 0)
-        width--;
-    /* Spreadsheets can add thousands of empty fields, of which only the first are at hand. */
-    if (width > COLUMN_LIMIT + 1 && fields_trim(f->values[COLUMN_LIMIT]).length == 0)
-        for (width = COLUMN_LIMIT; width > 0 && fields_trim(f->values[width - 1]).length == 0;)
-            width--;
-    return width;
-}
-
 /* A column's own name wins over its aliases, and an earlier alias over a later one. */
-static bool apply_alias(arena *a, const column_alias *alias, names *header, bool *renamed)
+static void apply_alias(const column_alias *alias, names *header)
 {
-    for (size_t i = 0; i < alias->headers.count && !names_have(*header, alias->column); i++) {
-        const char *other = alias->headers.items[i];
-        const char *name = naming_column(a, (span){other, strlen(other)});
-        bool applied = false;
+    for (size_t i = 0; i < alias->headers.count && !names_have(*header, alias->column); i++)
         for (size_t at = 0; at < header->count; at++)
-            if (!renamed[at] && text_equal(header->items[at], name)) {
+            if (text_equal(header->items[at], alias->headers.items[i]))
                 header->items[at] = alias->column;
-                applied = renamed[at] = true;
-            }
-        if (applied)
-            return true;
-    }
-    return false;
 }
 
-static void apply_aliases(arena *a, const file_format *format, names *header)
-{
-    bool *renamed = ARENA_NEW(a, bool, header->count);
-    /* One alias can free the name that another needs. */
-    for (bool again = true; again;) {
-        again = false;
-        for (size_t i = 0; i < format->alias_count; i++)
-            again |= apply_alias(a, &format->aliases[i], header, renamed);
-    }
-}
-
-static void name_columns(arena *a, const fields *f, heading *h)
+static void name_columns(arena *a, const span *values, size_t width, heading *h)
 {
     dialect *d = &h->dialect;
-    const size_t width = filled_width(f);
     h->wordy = true;
     for (size_t i = 0; i < width && i <= COLUMN_LIMIT; i++) {
-        const span value = f->values[i];
+        const span value = values[i];
         const char *label = arena_copy_bytes(a, value.data, value.length);
         const char *name = naming_column(a, value);
         if (*name && label[strspn(label, "0123456789 +-.,:/")] == '\0')
@@ -80,7 +46,8 @@ static void name_columns(arena *a, const fields *f, heading *h)
         names_add(a, &d->labels, label);
         names_add(a, &d->header, *name ? name : arena_printf(a, "column_%zu", i + 1));
     }
-    apply_aliases(a, d->format, &d->header);
+    for (size_t i = 0; i < d->format->alias_count; i++)
+        apply_alias(&d->format->aliases[i], &d->header);
 }
 
 static void read_record(arena *a, const record *r, heading *h)
@@ -93,7 +60,7 @@ static void read_record(arena *a, const record *r, heading *h)
     if (!h->fault) {
         d->header_line = arena_copy_bytes(a, r->raw.data, r->raw.length);
         d->space_after_delimiter = !d->verbatim && fields_padded(p);
-        name_columns(a, &f, h);
+        name_columns(a, f.values, fields_width(p), h);
     }
     field_parser_free(p);
 }
@@ -113,17 +80,15 @@ heading heading_read(arena *a, const reader_options *options, const dialect *d, 
     return h;
 }
 
-static void count_row(row_census *census, const fields *f, const heading *h)
+static void count_row(row_census *census, size_t found, size_t width, size_t columns)
 {
-    const size_t columns = h->dialect.header.count;
-    const size_t width = filled_width(f);
     if (width == 0)
         return;
     census->rows++;
-    census->fitting += f->found > 1 && width <= columns;
-    census->exact += f->found == columns && width == columns;
-    if (f->found > columns && width <= columns && census->spare++ == 0)
-        census->spare_fields = f->found - columns;
+    census->fitting += found > 1 && width <= columns;
+    census->exact += found == columns && width == columns;
+    if (found > columns && width <= columns && census->spare++ == 0)
+        census->spare_fields = found - columns;
 }
 
 row_census heading_census(const heading *h, file_start start)
@@ -138,7 +103,7 @@ row_census heading_census(const heading *h, file_start start)
     for (size_t i = 0; i < c.count; i++) {
         const fields f = fields_split(p, &c.records[i]);
         if (f.outcome == FIELDS_OK)
-            count_row(&census, &f, h);
+            count_row(&census, f.found, fields_width(p), h->dialect.header.count);
     }
     field_parser_free(p);
     chunk_free(&c);
