@@ -356,6 +356,8 @@ static bool send_values(const encoder *e, copier *to, dv_error *err)
         copier_put_32(buffer_reserve(&to->out, sizeof(uint32_t)),
                       value.data ? value.length : UINT32_MAX);
         to->out.length += sizeof(uint32_t);
+        if (!value.data)
+            continue;
         if (value.length < COPIER_SEND_BYTES)
             buffer_add(&to->out, value.data, value.length);
         else if (!copier_send(to, value, err))

@@ -38,7 +38,7 @@ typedef struct {
     column_orders orders;
     const char *base_state; /* what the batch before left, or NULL */
     stage_depth depth;
-    progress *progress;        /* may be NULL */
+    progress *progress;        /* may be NULL; bytes_total is for the caller to add to */
     const atomic_bool *cancel; /* may be NULL; once set, the call soon fails */
     stage_sizes sizes;
 } stage_request;

@@ -271,10 +271,10 @@ static void configure_history(const history *h, size_t jobs)
 
 static void the_cut_is_what_brute_force_finds(void **state)
 {
-    for (unsigned short seed = 0; seed < SEEDS; seed++) {
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
         history h = {.f = *state,
-                     .random = {1, seed, seed},
-                     .owners = seed % 9 == 8 ? 0 : 1 + seed / 2U % OWNERS,
+                     .random = {1, (unsigned short)seed, (unsigned short)seed},
+                     .owners = seed % 9 == 8 ? 0 : 1 + seed / 2 % OWNERS,
                      .changed = seed % 2,
                      .full = seed % 10 != 5};
         h.parts = 1 + draw(&h, PARTS);
