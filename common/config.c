@@ -250,7 +250,7 @@ static const char *without_comment(arena *a, const char *value, value_style styl
     if (style == HOLDS_CODE)
         return value;
     const char *at = value;
-    if (style == HOLDS_TRAILER)
+    if (style == HOLDS_TRAILER && *at != '"')
         at = strchrnul(value, '{');
     else if (style == HOLDS_CHARACTER && (*at == ';' || *at == '#'))
         at++;
