@@ -19,7 +19,7 @@ static feed_draft *read_feed(draft *d, target_draft *t, const char *kind)
 
 static void check_apart(draft *d, const setting *where, names columns, const char *key, names taken)
 {
-    for (size_t i = 0; i < columns.count; i++)
+    for (size_t i = 0; where && i < columns.count; i++)
         if (names_have(taken, columns.items[i]))
             config_fail(d->config, where->line, "the column \"%s\" is in both \"%s\" and \"%s\"",
                         columns.items[i], key, where->key);

@@ -31,6 +31,11 @@ static const token PICTURES[] = {
 static bool from_directives(const char *text, buffer *out)
 {
     for (const char *p = text; *p; p++) {
+        /* Spelled out at the end, these still say that the time is not a local one. */
+        if (strcmp(p, "Z") == 0 || strcmp(p, "UTC") == 0 || strcmp(p, "GMT") == 0) {
+            buffer_add_text(out, "%z");
+            break;
+        }
         if (*p != '%') {
             buffer_add(out, p, 1);
             continue;

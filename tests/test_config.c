@@ -88,7 +88,8 @@ static void source_keys(void **state)
         "widths = 3, 4,\ncolumns = Op Code, b\ntrim = no");
     assert_string_equal(names_join(a, s->format.null_words, "|"), "NA|#N/A|a, b|\\N");
     assert_string_equal(s->format.trailer, "# END; {count}");
-    assert_string_equal(source_with("trailer = \"{count} ; x\" # y")->format.trailer, "{count} ; x");
+    assert_string_equal(source_with("trailer = \"{count} ; x\" # y")->format.trailer,
+                        "{count} ; x");
     assert_string_equal(s->delete_column, "op_code");
     assert_string_equal(s->delete_value, "D ; x");
     assert_true(s->every_seconds == 6 * 3600 && s->max_rejects.amount == 0.5);

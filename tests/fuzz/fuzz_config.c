@@ -1,10 +1,45 @@
-/* Any text gives either a usage error or a model whose keys and names are sound. */
+/* Any text gives either a usage error or a model whose keys and names are sound. So that random
+ * bytes get past the syntax, they are put into a sound config, at a place that the first one picks.
+ */
 #include <stdlib.h>
 
 #include "common/layout.h"
 #include "common/naming.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static const char *const FRAME[] = {
+    "",
+    "[warehouse]\n",
+    "[source s]\nfiles = s\nextract = full\n",
+    "type.t = date ",
+    "\noptional = o",
+    "\n[source q]\nquery = q\nextract = delta\nafter = s",
+    "\n[hub a]\nfrom.s = a",
+    "\n[hub b]\nfrom.s = b",
+    "\n[link l]\nsource = s",
+    "\nhubs = a, b",
+    "\nrole.c = a: c",
+    "\n[link m]\nsource = q\nrole.d = a: d\nrole.e = b: e",
+    "\n[satellite x]\nparent = l",
+    "\n[dimension d]\nsource = s\nkey = t",
+    "\n[fact f]\nsource = q\nkey = n",
+    "\nlookup.d = k",
+    "\n[pit p]\nparent = l\nsatellites = x",
+    "\n[bridge r]\npath = c, l, b",
+};
+
+static const char *framed(arena *a, const uint8_t *data, size_t size, size_t *length)
+{
+    buffer text = {0};
+    for (size_t i = 0; i < COUNT_OF(FRAME); i++) {
+        buffer_add_text(&text, FRAME[i]);
+        if (size > 0 && data[0] % COUNT_OF(FRAME) == i)
+            buffer_add(&text, data + 1, size - 1);
+    }
+    *length = text.length;
+    return buffer_finish(&text, a);
+}
 
 static void require(bool holds)
 {
@@ -35,7 +70,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     arena *a = arena_new();
     dv_error err = {0};
-    const model *m = model_parse(a, "dvload.ini", (span){(const char *)data, size}, &err);
+    span text = {0};
+    text.data = framed(a, data, size, &text.length);
+    const model *m = model_parse(a, "dvload.ini", text, &err);
+    require(m || size > 1);
     require(m ? err.code == DV_OK : err.code == DV_USAGE);
     for (size_t i = 0; m && i < m->source_count; i++)
         check_source(a, m, &m->sources[i]);
