@@ -54,11 +54,11 @@ static bool try_size(arena *a, key_search *q, size_t size, key_choice *out, dv_e
 {
     const size_t among = q->count < TRIED[size - 1] ? q->count : TRIED[size - 1];
     size_t picks[SURVEY_KEY_PARTS] = {0, 1, 2};
-    size_t columns[SURVEY_KEY_PARTS];
+    size_t columns[SURVEY_KEY_PARTS] = {0};
     for (bool more = size <= among; more && !out->unique && q->passes < FULL_PASSES * size;
          more = next_choice(picks, size, among)) {
-        for (size_t i = 0; i < size; i++)
-            columns[i] = q->ranked[picks[i]];
+        for (size_t i = 0; i < SURVEY_KEY_PARTS; i++)
+            columns[i] = q->ranked[picks[i < size ? i : 0]];
         if (!survey_unique(q->survey, columns, size, false, &out->unique, err))
             return false;
         q->passes += out->unique;

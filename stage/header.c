@@ -327,7 +327,7 @@ bool header_find(arena *a, const reader_options *options, file_start start, file
                  dv_error *err)
 {
     search q = search_new(options, start);
-    heading h = {0};
+    heading h = {.dialect = q.base};
     if (!choose_heading(a, &q, &h, err))
         return false;
     settle_line_ends(&q, &h);

@@ -132,7 +132,8 @@ const pattern *pattern_compile(arena *a, const char *text, dv_error *err)
     if (!add_tokens(&b, text, rest, err))
         return NULL;
     pattern *p = ARENA_NEW(a, pattern, 1);
-    const span prefix = b.tokens[0].kind == TOKEN_TEXT ? b.tokens[0].text : (span){0};
+    const span prefix =
+        b.count > 0 && b.tokens[0].kind == TOKEN_TEXT ? b.tokens[0].text : (span){0};
     *p = (pattern){.text = text,
                    .folder = arena_copy_bytes(a, text, (size_t)(rest - text)),
                    .prefix = arena_copy_bytes(a, prefix.data, prefix.length),
