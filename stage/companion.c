@@ -85,9 +85,11 @@ companions *companions_find(arena *a, listing *l, const pattern *p, listed_files
 bool companion_named(const pattern *p, const char *path)
 {
     const char *name = listing_last_parts(path, p->depth);
-    /* Such a pattern says nothing but the folder, and would take in every name. */
-    const char *rest = p->text + strlen(p->folder);
-    if (text_equal(rest, "{file}") || text_equal(rest, "*"))
+    const char *folder = p->folder;
+    while (strncmp(folder, "./", 2) == 0)
+        folder += 2;
+    const size_t length = strlen(folder);
+    if ((size_t)(name - path) < length || memcmp(name - length, folder, length) != 0)
         return false;
     pattern_values unused;
     return pattern_match(p, (span){name, strlen(name)}, &unused);

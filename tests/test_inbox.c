@@ -146,6 +146,9 @@ static void markers_release_deliveries(void **state)
         "a_20260101.csv; 2026-01-02 a_20260102.csv.gz [done marker \"a_{date}.ok\" for \"a_20260102.csv.gz\"]; strays: in/READY");
     assert_has(found(model_of("in/a_{date}.csv", "done_marker = flags/{file}.ok")),
                "for \"a_20260101.csv\"]; 2026-01-02 a_20260102.csv.gz; ");
+    touch("flags/a_20260101.csv");
+    assert_has(found(model_of("in/*_{date}.csv", "done_marker = flags/a_{date}.csv")),
+               "2026-01-01 a_20260101.csv; ");
     const model *m = model_of("in/a_{date}.csv", "done_marker = READY");
     assert_has(found(m), "older than the data");
     touch("in/READY");
