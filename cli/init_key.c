@@ -45,7 +45,7 @@ static key_rank rank(const survey_column *column, const char *source_name)
 static bool next_choice(size_t *picks, size_t size, size_t among)
 {
     size_t i = 0;
-    for (; i + 1 < size && picks[i] + 1 == picks[i + 1]; i++)
+    for (; i + 1 < size && i + 1 < SURVEY_KEY_PARTS && picks[i] + 1 == picks[i + 1]; i++)
         picks[i] = i;
     return ++picks[i] < among;
 }

@@ -272,7 +272,7 @@ static heading given_heading(search *q)
 static void settle_line_ends(const search *q, heading *h)
 {
     dialect *d = &h->dialect;
-    if (d->verbatim || d->format->width_count > 0)
+    if (d->verbatim || q->options->source->format.width_count > 0)
         return;
     const row_census census = heading_census(h, q->start);
     d->delimiter_ends_line = 2 * census.spare > census.rows && census.exact == 0;
@@ -282,10 +282,10 @@ static void settle_line_ends(const search *q, heading *h)
 }
 
 /* Labels as a row that repeats them would have them. */
-static void tidy_labels(arena *a, dialect *d)
+static void tidy_labels(arena *a, const file_format *format, dialect *d)
 {
-    const trim_mode trim = d->format->trim;
-    const bool trimmed = trim == TRIM_YES || (trim == TRIM_UNSET && d->format->width_count > 0);
+    const trim_mode trim = format->trim;
+    const bool trimmed = trim == TRIM_YES || (trim == TRIM_UNSET && format->width_count > 0);
     names labels = {0};
     for (size_t i = 0; i < d->labels.count; i++) {
         span label = {d->labels.items[i], strlen(d->labels.items[i])};
@@ -331,7 +331,7 @@ bool header_find(arena *a, const reader_options *options, file_start start, file
     if (!choose_heading(a, &q, &h, err))
         return false;
     settle_line_ends(&q, &h);
-    tidy_labels(a, &h.dialect);
+    tidy_labels(a, &options->source->format, &h.dialect);
     h.dialect.signature = signature(a, &h.dialect);
     const char *text = start.text.data;
     if (h.end > 0 && h.end < start.text.length && text[h.end - 1] == '\r' && text[h.end] == '\n')
