@@ -1,0 +1,373 @@
+/* usage: oracle FILE...
+ *
+ * What the warehouse of tests/e2e/support/workload.ini must hold after those files of `workload`,
+ * given in each source's load order. It prints the lines that workload.sql prints, unsorted, and
+ * shares no logic with dvload: every target is a plain list of each key's versions. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/text.h"
+
+typedef struct {
+    const char *from;
+    const char *values; /* NULL for a delete */
+} version;
+
+typedef struct {
+    const char *name;
+    names keys;
+    struct timeline {
+        version *versions;
+        size_t count;
+    } * timelines;
+} table;
+typedef struct timeline timeline;
+
+typedef struct {
+    table versioned, overwritten;
+    names wanted; /* by any fact, ever */
+} dimension;
+
+typedef struct {
+    const char *date;
+    names lines;
+    bool superseded; /* by the next file, which has the same date */
+} extract;
+
+static arena *a;
+static names hubs_and_links, pit_dates, bridge_dates;
+static table sat_customer = {.name = "sat_customer"}, sat_home = {.name = "sat_home"},
+             sat_phone = {.name = "sat_phone"}, sat_tagged = {.name = "sat_tagged"},
+             sat_weight = {.name = "sat_weight"}, sat_product = {.name = "sat_product"},
+             sat_supply = {.name = "sat_supply"}, newest_events, orders;
+static dimension dim_customer = {.versioned.name = "dim_customer"},
+                 dim_product = {.versioned.name = "dim_product"};
+
+#define TEXT(...) arena_printf(a, __VA_ARGS__)
+
+static names split(const char *text, const char *separator)
+{
+    names parts = {0};
+    for (char *rest = arena_copy(a, text); rest;)
+        names_add(a, &parts, strsep(&rest, separator));
+    return parts;
+}
+
+static const char **fields_of(const char *line)
+{
+    return split(line, ",").items;
+}
+
+static timeline find(const table *t, const char *key)
+{
+    const size_t at = names_find(t->keys, key);
+    return at == NOT_FOUND ? (timeline){0} : t->timelines[at];
+}
+
+/* How many versions start at or before that time. */
+static size_t count_until(timeline line, const char *time)
+{
+    size_t count = 0;
+    while (count < line.count && strcmp(line.versions[count].from, time) <= 0)
+        count++;
+    return count;
+}
+
+static const char *values_at(const table *t, const char *key, const char *time)
+{
+    const timeline line = find(t, key);
+    const size_t count = count_until(line, time);
+    return count ? line.versions[count - 1].values : NULL;
+}
+
+static const char *latest(const table *t, const char *key)
+{
+    return values_at(t, key, "9999");
+}
+
+static void record(table *t, const char *key, const char *from, const char *values)
+{
+    if (text_equal(latest(t, key), values))
+        return;
+    if (!names_have(t->keys, key)) {
+        t->timelines = arena_grow(a, t->timelines, t->keys.count, sizeof(timeline));
+        names_add(a, &t->keys, key);
+    }
+    timeline *line = &t->timelines[names_find(t->keys, key)];
+    *ARENA_PUSH(a, line->versions, line->count) = (version){from, values};
+}
+
+static void delete_absent(table *t, names present, const char *from)
+{
+    for (size_t i = 0; i < t->keys.count; i++)
+        if (!names_have(present, t->keys.items[i]))
+            record(t, t->keys.items[i], from, NULL);
+}
+
+static void add_hub(const char *name, const char *key)
+{
+    if (*key)
+        names_add_new(a, &hubs_and_links, TEXT("hub_%s|%s", name, key));
+}
+
+static const char *add_link(const char *name, const char *x, const char *y)
+{
+    names_add_new(a, &hubs_and_links, TEXT("link_%s|%s,%s", name, x, y));
+    return TEXT("%s,%s", x, y);
+}
+
+static void record_member(dimension *d, const char *key, const char *from, const char *type2,
+                          const char *type1)
+{
+    record(&d->versioned, key, from, type2);
+    if (type2)
+        record(&d->overwritten, key, from, type1);
+}
+
+static void load_customers(const extract *e)
+{
+    names keys = {0};
+    names ties = {0};
+    const char *midnight = TEXT("%sT00:00:00", e->date);
+    for (size_t i = 0; i < e->lines.count; i++) {
+        const char **f = fields_of(e->lines.items[i]);
+        names_add(a, &keys, f[0]);
+        add_hub("customer", f[0]);
+        add_hub("store", f[4]);
+        add_link("visit", f[0], f[4]);
+        names_add(a, &ties, add_link("home", f[0], f[4]));
+        record(&sat_home, ties.items[i], e->date, "");
+        record(&sat_customer, f[0], e->date, TEXT("%s,%s,%s", f[1], f[2], f[3]));
+        if (!e->superseded)
+            record_member(&dim_customer, f[0], midnight, f[2], f[3]);
+    }
+    delete_absent(&sat_customer, keys, e->date);
+    delete_absent(&sat_home, ties, e->date);
+    if (!e->superseded)
+        delete_absent(&dim_customer.versioned, keys, midnight);
+    names_add_new(a, &pit_dates, e->date);
+    names_add_new(a, &bridge_dates, e->date);
+}
+
+/* The lines are sorted, so each key's set is a run of them. */
+static void load_phones(const extract *e)
+{
+    names keys = {0};
+    names set = {0};
+    for (size_t i = 0; i < e->lines.count; i++) {
+        const char **f = fields_of(e->lines.items[i]);
+        names_add_new(a, &set, TEXT("%s,%s", f[1], f[2]));
+        if (i + 1 < e->lines.count && text_equal(fields_of(e->lines.items[i + 1])[0], f[0]))
+            continue;
+        add_hub("customer", f[0]);
+        names_add(a, &keys, f[0]);
+        record(&sat_phone, f[0], e->date, names_join(a, set, ";"));
+        set = (names){0};
+    }
+    delete_absent(&sat_phone, keys, e->date);
+    names_add_new(a, &pit_dates, e->date);
+}
+
+static void load_tags(const extract *e)
+{
+    names ties = {0};
+    for (size_t i = 0; i < e->lines.count; i++) {
+        const char **f = fields_of(e->lines.items[i]);
+        add_hub("customer", f[0]);
+        add_hub("tag", f[1]);
+        names_add(a, &ties, add_link("tagged", f[0], f[1]));
+        record(&sat_tagged, ties.items[i], e->date, "");
+        record(&sat_weight, ties.items[i], e->date, f[2]);
+    }
+    delete_absent(&sat_tagged, ties, e->date);
+    delete_absent(&sat_weight, ties, e->date);
+    names_add_new(a, &bridge_dates, e->date);
+}
+
+/* The lines are sorted, so each key's events are in order. */
+static void load_products(const extract *e)
+{
+    for (size_t i = 0; i < e->lines.count; i++) {
+        const char **f = fields_of(e->lines.items[i]);
+        const char *newest = latest(&newest_events, f[0]);
+        if (newest && strcmp(f[1], newest) <= 0)
+            continue;
+        record(&newest_events, f[0], e->date, f[1]);
+        const bool live = !text_equal(f[2], "D");
+        add_hub("product", f[0]);
+        add_hub("supplier", f[5]);
+        const char *tie = add_link("supply", f[0], f[5]);
+        for (size_t j = 0; j < sat_supply.keys.count; j++) {
+            const char *other = sat_supply.keys.items[j];
+            if (text_equal(fields_of(other)[0], f[0]) && !text_equal(other, tie))
+                record(&sat_supply, other, e->date, NULL);
+        }
+        record(&sat_supply, tie, e->date, live ? "" : NULL);
+        record(&sat_product, f[0], e->date, live ? TEXT("%s,%s", f[3], f[4]) : NULL);
+        record_member(&dim_product, f[0], f[1], live ? f[4] : NULL, f[3]);
+    }
+}
+
+static void load_orders(const extract *e)
+{
+    for (size_t i = 0; i < e->lines.count; i++) {
+        const char **f = fields_of(e->lines.items[i]);
+        add_hub("customer", f[1]);
+        record(&orders, f[0], e->date, e->lines.items[i]);
+        if (*f[1])
+            names_add_new(a, &dim_customer.wanted, f[1]);
+        names_add_new(a, &dim_product.wanted, f[2]);
+    }
+}
+
+static void load_payments(const extract *e)
+{
+    for (size_t i = 0; i < e->lines.count; i++) {
+        const char **f = fields_of(e->lines.items[i]);
+        add_hub("customer", f[0]);
+        add_hub("store", f[1]);
+        add_link("visit", f[0], f[1]);
+        add_link("payment", f[0], TEXT("%s,%s,%s", f[1], f[2], f[3]));
+    }
+}
+
+static int compare_lines(const void *x, const void *y)
+{
+    return strcmp(*(const char *const *)x, *(const char *const *)y);
+}
+
+/* Sorted, and without the header. */
+static names read_lines(const char *path)
+{
+    FILE *file = fopen(path, "r");
+    if (!file) {
+        perror(path);
+        exit(EXIT_FAILURE);
+    }
+    names lines = {0};
+    char line[256];
+    for (bool header = true; fgets(line, sizeof line, file); header = false)
+        if (!header)
+            names_add(a, &lines, arena_copy_bytes(a, line, strcspn(line, "\n")));
+    fclose(file);
+    if (lines.count > 0)
+        qsort(lines.items, lines.count, sizeof *lines.items, compare_lines);
+    return lines;
+}
+
+static void load(const char *path, const char *next_path)
+{
+    static const struct {
+        const char *source;
+        void (*load)(const extract *e);
+    } SOURCES[] = {{"customer", load_customers}, {"phone", load_phones},
+                   {"tag", load_tags},           {"product", load_products},
+                   {"orders", load_orders},      {"payment", load_payments}};
+    const char **name = split(basename(path), "_.").items;
+    const extract e = {name[1], read_lines(path),
+                       next_path && strstr(next_path, TEXT("%s_%s", name[0], name[1]))};
+    for (size_t i = 0; i < COUNT_OF(SOURCES); i++)
+        if (text_equal(SOURCES[i].source, name[0]))
+            SOURCES[i].load(&e);
+}
+
+static void print_satellite(const table *t)
+{
+    for (size_t i = 0; i < t->keys.count; i++) {
+        for (size_t n = 0; n < t->timelines[i].count; n++) {
+            const version v = t->timelines[i].versions[n];
+            printf("%s|%s|%zu|%s|%s\n", t->name, t->keys.items[i], n + 1, v.from,
+                   v.values ? v.values : "deleted");
+        }
+    }
+}
+
+static void print_dimension(const dimension *d)
+{
+    const table *t = &d->versioned;
+    for (size_t i = 0; i < t->keys.count; i++) {
+        const timeline line = t->timelines[i];
+        for (size_t n = 0; n < line.count; n++)
+            if (line.versions[n].values)
+                printf("%s|%s|%s|%s|%s|%s\n", t->name, t->keys.items[i], line.versions[n].from,
+                       n + 1 < line.count ? line.versions[n + 1].from : "current",
+                       line.versions[n].values, latest(&d->overwritten, t->keys.items[i]));
+    }
+    const names inferred = names_without(a, d->wanted, t->keys);
+    for (size_t i = 0; i < inferred.count; i++)
+        printf("%s|%s|inferred|current||\n", t->name, inferred.items[i]);
+}
+
+/* The latest version that starts at or before the time, else the first. */
+static const char *look_up(const dimension *d, const char *key, const char *time)
+{
+    const timeline line = find(&d->versioned, key);
+    if (line.count == 0)
+        return *key ? TEXT("%s@inferred", key) : "unknown";
+    size_t n = count_until(line, time);
+    while (n > 0 && !line.versions[n - 1].values)
+        n--;
+    return TEXT("%s@%s", key, line.versions[n > 0 ? n - 1 : 0].from);
+}
+
+static void print_facts(void)
+{
+    for (size_t i = 0; i < orders.keys.count; i++) {
+        const char *line = latest(&orders, orders.keys.items[i]);
+        const char **f = fields_of(line);
+        printf("fact_orders|%s|%s|%s\n", line, look_up(&dim_customer, f[1], f[3]),
+               look_up(&dim_product, f[2], f[3]));
+    }
+}
+
+static void print_pit(const char *date)
+{
+    const names keys = names_union(a, sat_customer.keys, sat_phone.keys);
+    for (size_t i = 0; i < keys.count; i++) {
+        const size_t customer = count_until(find(&sat_customer, keys.items[i]), date);
+        const size_t phone = count_until(find(&sat_phone, keys.items[i]), date);
+        if (customer + phone > 0)
+            printf("pit|%s|%s|%zu|%zu\n", date, keys.items[i], customer, phone);
+    }
+}
+
+static void print_bridge(const char *date)
+{
+    for (size_t i = 0; i < sat_home.keys.count; i++) {
+        const char **home = fields_of(sat_home.keys.items[i]);
+        if (!*home[1] || !values_at(&sat_home, sat_home.keys.items[i], date))
+            continue;
+        bool tagged = false;
+        for (size_t j = 0; j < sat_tagged.keys.count; j++) {
+            const char *tie = sat_tagged.keys.items[j];
+            if (text_equal(fields_of(tie)[0], home[0]) && values_at(&sat_tagged, tie, date)) {
+                printf("bridge|%s|%s,%s\n", date, home[1], tie);
+                tagged = true;
+            }
+        }
+        if (!tagged)
+            printf("bridge|%s|%s,%s,\n", date, home[1], home[0]);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    a = arena_new();
+    for (int i = 1; i < argc; i++)
+        load(argv[i], argv[i + 1]);
+    for (size_t i = 0; i < hubs_and_links.count; i++)
+        puts(hubs_and_links.items[i]);
+    const table *satellites[] = {&sat_customer, &sat_home,    &sat_phone, &sat_tagged,
+                                 &sat_weight,   &sat_product, &sat_supply};
+    for (size_t i = 0; i < COUNT_OF(satellites); i++)
+        print_satellite(satellites[i]);
+    print_dimension(&dim_customer);
+    print_dimension(&dim_product);
+    print_facts();
+    for (size_t i = 0; i < pit_dates.count; i++)
+        print_pit(pit_dates.items[i]);
+    for (size_t i = 0; i < bridge_dates.count; i++)
+        print_bridge(bridge_dates.items[i]);
+    arena_free(a);
+    return EXIT_SUCCESS;
+}
