@@ -265,6 +265,15 @@ test_diff_shows_the_next_batch_without_loading_it() {
     assert_eq "$(changes)" "$expected"
 }
 
+test_a_mistake_in_the_config_touches_nothing() {
+    vault full 'max_rejcts = 1'
+    day 1 1,A
+    expect_exit 2 run
+    assert_said "dvload.ini:$(grep -n max_rejcts dvload.ini | cut -d : -f 1)"
+    assert_sql "SELECT to_regnamespace('dvload')" ''
+    [[ ! -e archive ]] || fail "the archive was created"
+}
+
 test_schema_prefix_keeps_two_warehouses_in_one_database_apart() {
     vault full '[warehouse]' 'schema_prefix = one_' 'archive = first'
     load 1 1,A

@@ -92,6 +92,27 @@ test_a_lost_connection_is_tried_again() {
     assert_day_2_loads_once
 }
 
+# The batch's commit is done but waits for a standby that does not exist, and then loses its session.
+test_a_commit_whose_answer_is_lost_is_not_repeated() {
+    own_server
+    admin "ALTER SYSTEM SET synchronous_commit = local" "SELECT pg_reload_conf()" >/dev/null
+    vault full
+    load 1 1,A 2,A
+    q "CREATE FUNCTION public.await() RETURNS trigger LANGUAGE plpgsql
+           AS 'BEGIN SET LOCAL synchronous_commit = on; RETURN NULL; END';
+       CREATE CONSTRAINT TRIGGER await AFTER INSERT ON vault.sat_item INITIALLY DEFERRED
+           FOR EACH ROW EXECUTE FUNCTION public.await()"
+    admin "ALTER SYSTEM SET synchronous_standby_names = nobody" "SELECT pg_reload_conf()" >/dev/null
+    day 2 1,B 3,B
+    start run
+    wait_for "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    admin "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'" \
+        "ALTER SYSTEM RESET synchronous_standby_names" "SELECT pg_reload_conf()" >/dev/null
+    finish_with 0
+    assert_statuses 'loaded loaded'
+    assert_day_2_loads_once
+}
+
 test_the_next_run_finishes_an_interrupted_replay() {
     vault full
     day 1 1,A

@@ -14,14 +14,15 @@ typedef struct {
 } version;
 
 typedef struct {
+    version *versions;
+    size_t count;
+} timeline;
+
+typedef struct {
     const char *name;
     names keys;
-    struct timeline {
-        version *versions;
-        size_t count;
-    } * timelines;
+    timeline *timelines; /* one for each key */
 } table;
-typedef struct timeline timeline;
 
 typedef struct {
     table versioned, overwritten;
@@ -48,8 +49,10 @@ static dimension dim_customer = {.versioned.name = "dim_customer"},
 static names split(const char *text, const char *separator)
 {
     names parts = {0};
-    for (char *rest = arena_copy(a, text); rest;)
+    char *rest = arena_copy(a, text);
+    do
         names_add(a, &parts, strsep(&rest, separator));
+    while (rest);
     return parts;
 }
 
@@ -61,7 +64,7 @@ static const char **fields_of(const char *line)
 static timeline find(const table *t, const char *key)
 {
     const size_t at = names_find(t->keys, key);
-    return at == NOT_FOUND ? (timeline){0} : t->timelines[at];
+    return !t->timelines || at == NOT_FOUND ? (timeline){0} : t->timelines[at];
 }
 
 /* How many versions start at or before that time. */
@@ -76,8 +79,10 @@ static size_t count_until(timeline line, const char *time)
 static const char *values_at(const table *t, const char *key, const char *time)
 {
     const timeline line = find(t, key);
-    const size_t count = count_until(line, time);
-    return count ? line.versions[count - 1].values : NULL;
+    const char *values = NULL;
+    for (size_t n = 0; n < line.count && strcmp(line.versions[n].from, time) <= 0; n++)
+        values = line.versions[n].values;
+    return values;
 }
 
 static const char *latest(const table *t, const char *key)
@@ -89,7 +94,7 @@ static void record(table *t, const char *key, const char *from, const char *valu
 {
     if (text_equal(latest(t, key), values))
         return;
-    if (!names_have(t->keys, key)) {
+    if (!t->timelines || !names_have(t->keys, key)) {
         t->timelines = arena_grow(a, t->timelines, t->keys.count, sizeof(timeline));
         names_add(a, &t->keys, key);
     }
@@ -274,8 +279,9 @@ static void load(const char *path, const char *next_path)
 static void print_satellite(const table *t)
 {
     for (size_t i = 0; i < t->keys.count; i++) {
-        for (size_t n = 0; n < t->timelines[i].count; n++) {
-            const version v = t->timelines[i].versions[n];
+        const timeline line = find(t, t->keys.items[i]);
+        for (size_t n = 0; n < line.count; n++) {
+            const version v = line.versions[n];
             printf("%s|%s|%zu|%s|%s\n", t->name, t->keys.items[i], n + 1, v.from,
                    v.values ? v.values : "deleted");
         }
@@ -286,7 +292,7 @@ static void print_dimension(const dimension *d)
 {
     const table *t = &d->versioned;
     for (size_t i = 0; i < t->keys.count; i++) {
-        const timeline line = t->timelines[i];
+        const timeline line = find(t, t->keys.items[i]);
         for (size_t n = 0; n < line.count; n++)
             if (line.versions[n].values)
                 printf("%s|%s|%s|%s|%s|%s\n", t->name, t->keys.items[i], line.versions[n].from,
