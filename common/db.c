@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <libpq-fe.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -9,12 +10,14 @@ enum { MAX_CONNECTIONS = 256, COPY_PIECE_BYTES = 256 * 1024 };
 
 struct db {
     PGconn *pg;
+    PGcancel *cancel;
     size_t slot;
     db_usage used;
 };
 
-/* Whoever swaps a handle out of its slot owns it, so the signal handler needs no lock. */
+/* The signal handler can take no lock, so db_close waits until it has finished. */
 static _Atomic(PGcancel *) cancels[MAX_CONNECTIONS];
+static atomic_int cancelling;
 static atomic_bool slot_taken[MAX_CONNECTIONS];
 static atomic_bool interrupted;
 
@@ -33,12 +36,14 @@ static const char SESSION[] =
 void db_interrupt(void)
 {
     atomic_store(&interrupted, true);
+    atomic_fetch_add(&cancelling, 1);
     for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
         char ignored[256];
-        PGcancel *cancel = atomic_exchange(&cancels[i], NULL);
+        PGcancel *cancel = atomic_load(&cancels[i]);
         if (cancel)
             PQcancel(cancel, ignored, sizeof ignored);
     }
+    atomic_fetch_sub(&cancelling, 1);
 }
 
 bool db_may_continue(dv_error *err)
@@ -112,8 +117,9 @@ db *db_open(const char *url, dv_error *err)
         error_context(err, "could not connect to the database");
     } else {
         PQsetNoticeProcessor(conn->pg, ignore_notice, NULL);
+        conn->cancel = PQgetCancel(conn->pg);
         if (conn->slot < MAX_CONNECTIONS)
-            atomic_store(&cancels[conn->slot], PQgetCancel(conn->pg));
+            atomic_store(&cancels[conn->slot], conn->cancel);
         if (db_run(conn, SESSION, err))
             return conn;
     }
@@ -126,9 +132,12 @@ void db_close(db *conn)
     if (!conn)
         return;
     if (conn->slot < MAX_CONNECTIONS) {
-        PQfreeCancel(atomic_exchange(&cancels[conn->slot], NULL));
+        atomic_store(&cancels[conn->slot], NULL);
         atomic_store(&slot_taken[conn->slot], false);
     }
+    while (atomic_load(&cancelling) > 0)
+        sched_yield();
+    PQfreeCancel(conn->cancel);
     PQfinish(conn->pg);
     free(conn);
 }

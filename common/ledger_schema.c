@@ -24,6 +24,7 @@ static const char LEDGER[] =
     "CREATE INDEX ON {ledger}.batches (source, load_dts) WHERE status = 'loaded';\n"
     "CREATE INDEX ON {ledger}.batches (source)\n"
     " WHERE status IN ('staged', 'held', 'failed', 'rolled_back');\n"
+    "CREATE INDEX ON {ledger}.batches (load_dts) WHERE status = 'loaded';\n"
     "CREATE INDEX ON {ledger}.batches (revision);\n"
 
     "CREATE TABLE {ledger}.files (\n"
@@ -48,11 +49,13 @@ static const char LEDGER[] =
     "    written bigint NOT NULL, hashed_columns jsonb, PRIMARY KEY (batch_id, target));\n"
     "CREATE INDEX ON {ledger}.changes (target);\n"
 
-    /* fed_by: the sources whose every loaded batch it has. newest_fact: no fact is as of later. */
+    /* fed_by: the sources whose every loaded batch it has. stale: it missed an undo. folded: some
+     * key had a lower-case letter. newest_fact: no fact is as of a later time. */
     "CREATE TABLE {ledger}.targets (\n"
-    "    target text PRIMARY KEY, recipe text[] NOT NULL, shape text NOT NULL,\n"
-    "    fed_by text[] NOT NULL, stale boolean NOT NULL DEFAULT false,\n"
-    "    last_key bigint NOT NULL DEFAULT 0, newest_fact timestamptz);\n"
+    "    target text PRIMARY KEY, recipe text[] NOT NULL, structure text NOT NULL,\n"
+    "    settings text NOT NULL, fed_by text[] NOT NULL, stale boolean NOT NULL DEFAULT false,\n"
+    "    folded boolean NOT NULL DEFAULT false, last_key bigint NOT NULL DEFAULT 0,\n"
+    "    newest_fact timestamptz);\n"
     "CREATE TABLE {ledger}.column_orders (\n"
     "    payload text PRIMARY KEY, columns text[] NOT NULL, revision bigint NOT NULL);\n"
 

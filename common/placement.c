@@ -3,8 +3,12 @@
 bool placement_spread(db *conn, arena *a, const model *m, const char *table, const char *column,
                       dv_error *err)
 {
-    return !m->distributed || db_query(conn, a, "SELECT create_distributed_table($1, $2)",
-                                       DB_ARGS(table, column), err);
+    if (!m->distributed)
+        return true;
+    if (!column)
+        return db_query(conn, a, "SELECT create_reference_table($1)", DB_ARGS(table), err);
+    return db_query(conn, a, "SELECT create_distributed_table($1, $2)", DB_ARGS(table, column),
+                    err);
 }
 
 const char *placement_stage_column(const source *s)

@@ -6,7 +6,8 @@
 #include "common/model.h"
 
 /* Spreads a table by a column that is never NULL. Tables spread by columns of one type are
- * co-located. `table` is quoted and qualified. */
+ * co-located. Without a column, every node gets the whole table. `table` is quoted and qualified.
+ */
 bool placement_spread(db *conn, arena *a, const model *m, const char *table, const char *column,
                       dv_error *err);
 

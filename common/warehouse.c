@@ -7,13 +7,17 @@ enum { OLDEST_SERVER = 150000 };
 /* No plan may depend on statistics, since a target may have been analysed while empty: rule out
  * the nested loop that rescans it. A lateral lookup has no other plan, and so keeps its loop. */
 static const char SETUP[] =
-    "SET enable_nestloop = off; SET default_transaction_isolation = 'read committed';"
+    "SET enable_nestloop = off; SET enable_mergejoin = off;"
+    "SET default_transaction_isolation = 'read committed';"
     "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;"
     "SET idle_session_timeout = 0;"
     "SELECT set_config(name, greatest(setting::bigint, 131072)::text, false) FROM pg_settings"
     " WHERE name IN ('work_mem', 'maintenance_work_mem');"
     "SELECT set_config(name, 'local', false) FROM pg_settings"
     " WHERE name = 'synchronous_commit' AND setting = 'off'";
+
+/* The server cannot see a deadlock in which the main connection waits for one of these. */
+static const char SIDE_SETUP[] = "SET lock_timeout = '60s'";
 
 static const char SERVER[] =
     "SELECT current_setting('server_version_num'), current_setting('server_encoding'),\n"
@@ -95,6 +99,7 @@ static const sql *bind_names(arena *a, const model *m)
     sql_bind_name(q, "mart", m->mart_schema);
     sql_bind_sql(q, "ghost", arena_printf(a, "'\\x%0*d'::bytea", (int)hash_size(m->hash) * 2, 0));
     sql_bind_sql(q, "ghost_dts", "'1900-01-01 00:00:00+00'::timestamptz");
+    sql_bind_number(q, "hash_size", (int64_t)hash_size(m->hash));
     sql_bind_sql(q, "open_end", "'9999-12-31 00:00:00+00'::timestamptz");
     return q;
 }
@@ -127,7 +132,7 @@ void warehouse_close(warehouse *w)
 bool warehouse_reconnect(warehouse *w, dv_error *err)
 {
     warehouse_close(w);
-    w->connections = pool_new(w->url, SETUP);
+    w->connections = pool_new(w->url, arena_printf(w->a, "%s; %s", SETUP, SIDE_SETUP));
     w->conn = db_open(w->url, err);
     return w->conn && check_server(w, err);
 }
@@ -144,6 +149,24 @@ bool warehouse_run(const warehouse *w, const char *template, db_args args, dv_er
     const bool ok = warehouse_query(w, a, template, args, err) != NULL;
     arena_free(a);
     return ok;
+}
+
+bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_error *err)
+{
+    arena *a = arena_new();
+    dv_error failure = {0};
+    *done = db_run(w->conn,
+                   arena_printf(a,
+                                "SAVEPOINT short_cut; SET LOCAL lock_timeout = '50ms'; %s;"
+                                "SET LOCAL lock_timeout TO DEFAULT; RELEASE short_cut",
+                                statements),
+                   &failure);
+    arena_free(a);
+    if (!*done && failure.code != DV_FAILED) {
+        *err = failure;
+        return false;
+    }
+    return *done || db_run(w->conn, "ROLLBACK TO short_cut; RELEASE short_cut", err);
 }
 
 /* Everyone takes locks in one order, so that nobody waits in a circle. */

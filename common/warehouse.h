@@ -45,7 +45,8 @@ typedef struct {
     db *conn;
     pool *connections;
     /* Binds {ledger}, {stage_schema}, {vault} and {mart} to the quoted schemas, {ghost} to the
-     * all-zero key, and {ghost_dts} and {open_end} to the first and last of times. */
+     * all-zero key, {hash_size} to its length, and {ghost_dts} and {open_end} to the first and last
+     * of times. */
     const sql *names;
     bool exists;    /* it has a ledger */
     int64_t run_id; /* of dvload.runs, once a command that changes the warehouse has begun */
@@ -64,7 +65,11 @@ const db_rows *warehouse_query(const warehouse *w, arena *a, const char *templat
                                dv_error *err);
 bool warehouse_run(const warehouse *w, const char *template, db_args args, dv_error *err);
 
-/* Session locks. Take sources' before the one for loading; both wait their turn. */
+/* Inside a transaction: runs statements that are only a short cut, and says in `*done` whether
+ * they worked. They give up when a lock is not to be had at once. */
+bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_error *err);
+
+/* Session locks. Take the one for loading before sources'; both wait their turn. */
 bool warehouse_lock_sources(const warehouse *w, names sources, dv_error *err);
 bool warehouse_lock_loading(const warehouse *w, dv_error *err);
 

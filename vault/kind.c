@@ -1,0 +1,60 @@
+#include "vault/kind.h"
+
+const kind *kind_of(const target *t)
+{
+    static const kind *const KINDS[] = {
+        [TARGET_HUB] = &HUB,
+        [TARGET_LINK] = &LINK,
+        [TARGET_SATELLITE] = &SATELLITE,
+        [TARGET_DIMENSION] = &DIMENSION,
+        [TARGET_FACT] = &FACT,
+        [TARGET_PIT] = &PIT,
+        [TARGET_BRIDGE] = &BRIDGE,
+    };
+    return KINDS[t->kind];
+}
+
+tables kind_tables(arena *a, const model *m, const target *t, names stored)
+{
+    tables list = {0};
+    kind_of(t)->shape(a, m, t, stored, &list);
+    return list;
+}
+
+static void add_feeding(arena *a, names *sources, const target *t)
+{
+    for (size_t i = 0; t && i < t->feed_count; i++)
+        names_add_new(a, sources, t->feeds[i]->source->name);
+}
+
+names kind_sources(arena *a, const target *t)
+{
+    names sources = {0};
+    add_feeding(a, &sources, t);
+    if (t->kind == TARGET_PIT || t->kind == TARGET_BRIDGE)
+        add_feeding(a, &sources, t->parent);
+    for (size_t i = 0; i < t->satellite_count; i++)
+        add_feeding(a, &sources, t->satellites[i]);
+    /* A link's satellites have no source that the link lacks. */
+    for (size_t i = 0; i < t->hop_count; i++)
+        add_feeding(a, &sources, t->hops[i].link);
+    return sources;
+}
+
+static bool looks_up(const target *fact, const target *dimension)
+{
+    for (size_t i = 0; i < fact->lookup_count; i++)
+        if (fact->lookups[i].dimension == dimension)
+            return true;
+    return false;
+}
+
+bool kind_is_touched(arena *a, const target *t, const source *s)
+{
+    for (size_t i = 0; i < s->feed_count; i++) {
+        const target *fed = s->feeds[i].target;
+        if (fed == t || looks_up(fed, t) || looks_up(t, fed))
+            return true;
+    }
+    return t->feed_count == 0 && names_have(kind_sources(a, t), s->name);
+}

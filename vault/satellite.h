@@ -1,0 +1,23 @@
+/* What other modules need to know of satellites. */
+#ifndef DV_VAULT_SATELLITE_H
+#define DV_VAULT_SATELLITE_H
+
+#include "vault/versions.h"
+
+/* The business key of a hub or link: its columns, each with SQL over the parent's row `p`, and the
+ * joins that this SQL needs behind it. On a cluster a link's hubs live elsewhere, and their hash
+ * keys stand in for them. */
+typedef struct {
+    value_list values;
+    const char *joins;
+} business_key;
+
+business_key satellite_business_key(arena *a, const model *m, const target *parent);
+
+/* Those of the table's columns that came from the source. */
+names satellite_source_columns(arena *a, const target *t, names columns);
+
+bool satellite_views(const warehouse *w, arena *a, const target *t, names columns, dv_error *err);
+const char *satellite_drop_views_sql(arena *a, const target *t);
+
+#endif

@@ -1,0 +1,148 @@
+#include "vault/table.h"
+
+#include "common/placement.h"
+
+static const char DESCRIBE[] =
+    "SELECT attname, format_type(atttypid, NULL) FROM pg_attribute\n"
+    " WHERE attrelid = to_regclass($1) AND attnum > 0\n"
+    "   AND NOT attisdropped ORDER BY attnum";
+
+static table *append(arena *a, tables *list, const char *schema, const char *name, table_role role)
+{
+    table *t = &list->items[list->count++];
+    *t = (table){
+        .role = role, .schema = schema, .name = name, .quoted = sql_quote_table(a, schema, name)};
+    return t;
+}
+
+table *table_own(arena *a, tables *list, const target *t, table_role role)
+{
+    table *own = append(a, list, t->schema, t->table, role);
+    own->spread = t->hash_key;
+    return own;
+}
+
+table *table_inner(arena *a, tables *list, const model *m, const target *t, const char *suffix,
+                   table_role role)
+{
+    table *inner =
+        append(a, list, m->ledger_schema, arena_printf(a, "%s_%s", t->table, suffix), role);
+    inner->spread = list->items[0].spread ? "_hk" : NULL;
+    return inner;
+}
+
+const char *table_inner_name(arena *a, const model *m, const target *t, const char *suffix)
+{
+    return sql_quote_table(a, m->ledger_schema, arena_printf(a, "%s_%s", t->table, suffix));
+}
+
+void table_column(arena *a, table *t, const char *name, const char *type, const char *ghost)
+{
+    names_add(a, &t->columns, name);
+    names_add(a, &t->types, type);
+    if (ghost) {
+        names_add(a, &t->ghost_columns, name);
+        names_add(a, &t->ghost_values, ghost);
+    }
+}
+
+void table_source_columns(arena *a, table *t, const source *s, names columns)
+{
+    for (size_t i = 0; i < columns.count; i++)
+        if (!names_have(t->columns, columns.items[i]))
+            table_column(a, t, columns.items[i], value_sql_type(model_type(s, columns.items[i])),
+                         NULL);
+}
+
+void table_load_columns(arena *a, table *t)
+{
+    table_column(a, t, "load_dts", value_sql_type(TYPE_TIMESTAMP), "{ghost_dts}");
+    table_column(a, t, "record_source", value_sql_type(TYPE_TEXT), "'dvload'");
+    table_column(a, t, "batch_id", "bigint", "0");
+}
+
+void table_images(arena *a, tables *list, const model *m, const target *t)
+{
+    const table *own = &list->items[0];
+    table *images = table_inner(a, list, m, t, "undo", TABLE_IMAGES);
+    images->spread = own->spread;
+    table_column(a, images, "_changed_by", "bigint", NULL);
+    for (size_t i = 0; i < own->columns.count; i++)
+        table_column(a, images, own->columns.items[i], own->types.items[i], NULL);
+}
+
+static sql *bind_table(arena *a, const sql *parent, const table *t)
+{
+    sql *q = sql_new(a, parent);
+    sql_bind_sql(q, "table", t->quoted);
+    sql_bind_list(q, "columns", t->columns, t->types);
+    sql_bind_list(q, "key", t->key, (names){0});
+    sql_bind_list(q, "second_key", t->second_key, (names){0});
+    /* No table's name has a colon, so no table can take an index's name. */
+    sql_bind_name(q, "key_name", arena_printf(a, "%s:key", t->name));
+    sql_bind_name(q, "second_name", arena_printf(a, "%s:find", t->name));
+    return q;
+}
+
+const char *table_drop_keys_sql(arena *a, const table *t, dv_error *err)
+{
+    return sql_render(bind_table(a, NULL, t),
+                      t->second_key.count > 0 ? "ALTER TABLE {table} DROP CONSTRAINT {key_name},"
+                                                " DROP CONSTRAINT {second_name}"
+                                              : "ALTER TABLE {table} DROP CONSTRAINT {key_name}",
+                      err);
+}
+
+const char *table_add_keys_sql(arena *a, const table *t, dv_error *err)
+{
+    return sql_render(bind_table(a, NULL, t),
+                      t->second_key.count > 0
+                          ? "ALTER TABLE {table} ADD CONSTRAINT {key_name} PRIMARY KEY ({key}),"
+                            " ADD CONSTRAINT {second_name} UNIQUE ({second_key})"
+                          : "ALTER TABLE {table} ADD CONSTRAINT {key_name} PRIMARY KEY ({key})",
+                      err);
+}
+
+bool table_add_ghost(const warehouse *w, arena *a, const table *t, dv_error *err)
+{
+    if (t->ghost_columns.count == 0)
+        return true;
+    sql *q = bind_table(a, w->names, t);
+    sql_bind_list(q, "columns", t->ghost_columns, (names){0});
+    sql_bind_template(q, "values", names_join(a, t->ghost_values, ", "));
+    return sql_run(w->conn, q, "INSERT INTO {table} ({columns}) VALUES ({values})", DB_NO_ARGS,
+                   err);
+}
+
+bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err)
+{
+    sql *q = bind_table(a, w->names, t);
+    sql_bind_sql(q, "add_keys", t->key.count > 0 ? table_add_keys_sql(a, t, err) : "");
+    return sql_run(w->conn, q, "CREATE TABLE {table} ({columns:% @}); {add_keys}", DB_NO_ARGS,
+                   err) &&
+           placement_spread(w->conn, a, w->model, t->quoted, t->spread, err) &&
+           table_add_ghost(w, a, t, err);
+}
+
+bool table_describe(const warehouse *w, arena *a, const char *quoted, names *columns, names *types,
+                    dv_error *err)
+{
+    const db_rows *rows = db_query(w->conn, a, DESCRIBE, DB_ARGS(quoted), err);
+    *columns = *types = (names){0};
+    for (size_t i = 0; rows && i < rows->count; i++) {
+        names_add(a, columns, db_text(rows, i, 0));
+        names_add(a, types, db_text(rows, i, 1));
+    }
+    return rows != NULL;
+}
+
+bool table_widen(const warehouse *w, arena *a, const table *t, names present, dv_error *err)
+{
+    table added = {.name = t->name, .quoted = t->quoted};
+    for (size_t i = 0; i < t->columns.count; i++)
+        if (!names_have(present, t->columns.items[i]))
+            table_column(a, &added, t->columns.items[i], t->types.items[i], NULL);
+    return added.columns.count == 0 ||
+           sql_run(w->conn, bind_table(a, w->names, &added),
+                   "ALTER TABLE {table} {columns:ADD COLUMN % @}", DB_NO_ARGS, err);
+}

@@ -1,0 +1,70 @@
+/* The shape of a table that a target keeps, and its DDL. */
+#ifndef DV_VAULT_TABLE_H
+#define DV_VAULT_TABLE_H
+
+#include "common/warehouse.h"
+
+/* What a table holds, which decides how a batch is taken out of it again. */
+typedef enum {
+    TABLE_HISTORY,   /* rows are only added, each with its batch_id */
+    TABLE_MUTABLE,   /* batch_id is the last writer; the row before it is in the images */
+    TABLE_IMAGES,    /* rows of a mutable table as they were before batch _changed_by */
+    TABLE_KEYS,      /* surrogate keys of undone versions; never undone */
+    TABLE_SNAPSHOTS, /* derived from other targets */
+} table_role;
+
+typedef struct {
+    table_role role;
+    const char *schema;
+    const char *name;
+    const char *quoted; /* and qualified */
+    names columns;
+    names types;
+    size_t fixed_count; /* the columns behind these may come later, by ADD COLUMN */
+    names ghost_columns;
+    names ghost_values; /* templates */
+    names key;          /* the primary key, if it has one */
+    names second_key;   /* a further unique key, if it has one */
+    const char *spread; /* as for placement_spread */
+} table;
+
+/* A target's own table, and behind it its inner ones. */
+typedef struct {
+    table items[4];
+    size_t count;
+} tables;
+
+/* The target's own table; and an inner one, <table>_<suffix> in the ledger's schema. */
+table *table_own(arena *a, tables *list, const target *t, table_role role);
+table *table_inner(arena *a, tables *list, const model *m, const target *t, const char *suffix,
+                   table_role role);
+const char *table_inner_name(arena *a, const model *m, const target *t, const char *suffix);
+
+/* `ghost` is a template for the ghost row's value, or NULL. */
+void table_column(arena *a, table *t, const char *name, const char *type, const char *ghost);
+
+/* Columns of a source, with their declared types; those that the table has are passed over. */
+void table_source_columns(arena *a, table *t, const source *s, names columns);
+
+/* load_dts, record_source and batch_id. */
+void table_load_columns(arena *a, table *t);
+
+/* Adds the table of images for the target's own, once that has all its columns. */
+void table_images(arena *a, tables *list, const model *m, const target *t);
+
+/* Creates, places and gives it its ghost row. */
+bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err);
+bool table_add_ghost(const warehouse *w, arena *a, const table *t, dv_error *err);
+
+/* The columns that it has, and their types; none if it does not exist. */
+bool table_describe(const warehouse *w, arena *a, const char *quoted, names *columns, names *types,
+                    dv_error *err);
+
+/* Adds the columns that are not among `present`. */
+bool table_widen(const warehouse *w, arena *a, const table *t, names present, dv_error *err);
+
+/* Statements that drop its keys, and that build them. */
+const char *table_drop_keys_sql(arena *a, const table *t, dv_error *err);
+const char *table_add_keys_sql(arena *a, const table *t, dv_error *err);
+
+#endif
