@@ -99,9 +99,7 @@ bool arguments_refuse(arena *a, const char *what, const char *word, names choice
         return error_hint(err, "Did you mean \"%s\"?", nearest);
     if (choices.count == 0)
         return false;
-    const bool many = choices.count > LISTED_CHOICES;
-    choices.count = many ? LISTED_CHOICES : choices.count;
-    return error_hint(err, "Choose from: %s%s.", names_join(a, choices, ", "), many ? ", .." : "");
+    return error_hint(err, "Choose from: %s.", words_list(a, choices, LISTED_CHOICES));
 }
 
 /* Any word but the value of --url may be quoted in a message, so none may hold a password. */

@@ -12,6 +12,12 @@ bool command_accept(session *s, dv_error *err);
 bool command_skip(session *s, dv_error *err);
 bool command_rollback(session *s, dv_error *err);
 bool command_replay(session *s, dv_error *err);
+bool command_status(session *s, dv_error *err);
+bool command_check(session *s, dv_error *err);
+bool command_rejects(session *s, dv_error *err);
+bool command_diff(session *s, dv_error *err);
+bool command_verify(session *s, dv_error *err);
+bool command_init(session *s, dv_error *err);
 bool command_sql(session *s, dv_error *err);
 bool command_server(session *s, dv_error *err);
 

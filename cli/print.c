@@ -147,10 +147,13 @@ static void print_labelled(FILE *stream, tone t, int indent, const char *label, 
     print_line(stream, TONE_PLAIN, " %s", text);
 }
 
-void print_problem(FILE *stream, int indent, const char *label, const char *message,
-                   const char *detail, const char *hint)
+void print_problem(FILE *stream, tone t, const char *label, const char *message, const char *detail,
+                   const char *hint)
 {
-    print_labelled(stream, TONE_BAD, indent, label, message);
+    const int indent = stream == stdout ? 2 : 0;
+    if (stream != stdout)
+        print_flush();
+    print_labelled(stream, t, 0, label, message);
     print_labelled(stream, TONE_STRONG, indent, "detail", detail);
     print_labelled(stream, TONE_STRONG, indent, "hint", hint);
 }

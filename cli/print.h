@@ -33,9 +33,9 @@ void print_end(FILE *stream);
 /* Each line of a text of several, after the indent. */
 void print_block(FILE *stream, tone t, int indent, const char *text);
 
-/* "label: message", then the detail and the hint unless they are NULL or empty. */
-void print_problem(FILE *stream, int indent, const char *label, const char *message,
-                   const char *detail, const char *hint);
+/* "label: message", then the detail and the hint; each unless it is NULL or empty. */
+void print_problem(FILE *stream, tone t, const char *label, const char *message, const char *detail,
+                   const char *hint);
 
 /* Whether standard output still takes what we write. */
 bool print_is_open(void);

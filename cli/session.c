@@ -47,7 +47,7 @@ exit_status session_finish(session *s, const dv_error *err)
     if (!print_finish(&unwritten) && !err)
         err = &unwritten;
     if (err)
-        print_problem(stderr, 0, "error", err->message, err->detail, err->hint);
+        print_problem(stderr, TONE_BAD, "error", err->message, err->detail, err->hint);
     json_decref(s->result);
     watch_free(s->watch);
     return status_of(s, err);
@@ -81,6 +81,11 @@ bool session_configure(session *s, names source_names, dv_error *err)
         s->model = model_load(s->a, session_config_path(s), err);
     return s->model && find_sources(s, source_names, err) &&
            find_sources(s, s->args.values[OPTION_SOURCE], err);
+}
+
+bool session_wants(const session *s, const char *source_name)
+{
+    return s->sources.count == 0 || names_have(s->sources, source_name);
 }
 
 static bool private_url(session *s, server_need need, const char **url, dv_error *err)

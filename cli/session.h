@@ -20,6 +20,8 @@ struct session {
     exit_status exit; /* of a command that does not fail */
 };
 
+#define SESSION_NOTHING_LOADED "Nothing is loaded yet."
+
 /* Whether a private server that does not exist yet is created. */
 typedef enum { SERVER_IF_PRESENT, SERVER_ALWAYS } server_need;
 
@@ -33,6 +35,9 @@ const char *session_config_path(const session *s);
 
 /* Reads the config, and finds the sources that --source and `source_names` name. */
 bool session_configure(session *s, names source_names, dv_error *err);
+
+/* Whether the arguments name this source, or name none. */
+bool session_wants(const session *s, const char *source_name);
 
 /* Sets `*url` to the warehouse's, or to NULL for a private server that is left uncreated. Reads the
  * config only if it must. */

@@ -140,7 +140,7 @@ static void hear_settled(observer *self, const batch *b, target_changes changes,
         log_change(w, a, &changes.items[i]);
     print_flush();
     if (b->status == BATCH_HELD)
-        print_problem(stderr, 0, "held",
+        print_problem(stderr, TONE_BAD, "held",
                       arena_printf(a, "%s: %s", words_batch(a, b), b->reason ? b->reason : ""),
                       b->detail, b->hint);
     ticker_show(w->ticker);

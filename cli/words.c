@@ -69,6 +69,14 @@ const char *words_files(arena *a, const batch_file *files, size_t count)
     return arena_printf(a, "%s and %zu more", files[0].name, count - 1);
 }
 
+const char *words_list(arena *a, names items, size_t most)
+{
+    if (items.count <= most)
+        return names_join(a, items, ", ");
+    return arena_printf(a, "%s and %zu more", names_join(a, (names){items.items, most}, ", "),
+                        items.count - most);
+}
+
 static size_t least(size_t x, size_t y)
 {
     return x < y ? x : y;

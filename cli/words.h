@@ -20,6 +20,9 @@ const char *words_status(batch_status status);
 /* The first file's name, and how many more there are. */
 const char *words_files(arena *a, const batch_file *files, size_t count);
 
+/* The first `most` items with commas between, and how many more there are. */
+const char *words_list(arena *a, names items, size_t most);
+
 /* The choice that the word is most likely a slip for, or NULL. */
 const char *words_nearest(const char *word, names choices);
 

@@ -1,0 +1,86 @@
+/* Where each source stands, for status and report. */
+#ifndef DV_CLI_OVERVIEW_H
+#define DV_CLI_OVERVIEW_H
+
+#include "cli/print.h"
+#include "cli/session.h"
+#include "stage/inbox.h"
+
+/* SQL: whether the process behind the row `r` of dvload.runs still works. */
+#define OVERVIEW_RUN_IS_LIVE                                                                       \
+    "(r.ended_at IS NULL AND r.backend_pid IN (SELECT pid FROM pg_stat_activity\n"                 \
+    "    WHERE datname = current_database() AND pid <> pg_backend_pid()))"
+
+/* A source has the first of these that applies. */
+typedef enum {
+    CONDITION_REPLAYING,
+    CONDITION_HELD,
+    CONDITION_FAILED,
+    CONDITION_ROLLED_BACK,
+    CONDITION_UNREADABLE,
+    CONDITION_STAGED,
+    CONDITION_NEW,
+    CONDITION_WAITING,
+    CONDITION_OVERDUE,
+    CONDITION_EMPTY,
+    CONDITION_CURRENT,
+} condition;
+
+typedef struct {
+    const source *source;
+    condition condition;
+    const batch *newest; /* loaded; NULL if none is */
+    batches open;        /* staged, held, failed or rolled back: the oldest few of each */
+    int64_t open_counts[BATCH_ROLLED_BACK + 1];
+    int64_t replay_count; /* batches that a replay has yet to load */
+    deliveries inbox;
+    const dv_error *inbox_error; /* NULL if the inbox could be read */
+    instant overdue_since;       /* NO_INSTANT if it is not */
+} source_overview;
+
+typedef struct {
+    int64_t id;
+    const char *command;
+    const char *host;
+    instant started_at;
+    const char *progress; /* NULL in its first second */
+} live_run;
+
+typedef struct {
+    source_overview *sources;
+    size_t source_count;
+    live_run *runs;
+    size_t run_count;
+    int64_t replay_count;
+    names strays;
+    names notes;
+    const dv_error *refusal; /* why `run` would not start, or NULL */
+} overview;
+
+/* Of the session's sources, or of all. It ends inside session_begin_reading. */
+bool overview_take(const session *s, overview *out, dv_error *err);
+
+const char *overview_condition_name(condition c); /* rolled_back */
+const char *overview_condition_text(condition c); /* rolled back */
+tone overview_condition_tone(condition c);
+
+/* Something about a source that the user should act on or know. */
+typedef struct {
+    const char *label; /* held, waiting, overdue... */
+    tone tone;
+    const char *message;
+    const char *detail; /* may be NULL, as may the hint */
+    const char *hint;
+} remark;
+
+typedef struct {
+    remark *items;
+    size_t count;
+} remarks;
+
+remarks overview_source_remarks(arena *a, const source_overview *state);
+
+/* Those on the warehouse as a whole. */
+remarks overview_remarks(arena *a, const overview *all);
+
+#endif

@@ -1,0 +1,133 @@
+/* Puts an overview into words, the same for the terminal and for the report. */
+#include <inttypes.h>
+
+#include "cli/overview.h"
+#include "cli/words.h"
+
+enum { LISTED_FILES = 10 };
+
+static void add(arena *a, remarks *list, remark r)
+{
+    *ARENA_PUSH(a, list->items, list->count) = r;
+}
+
+static const char *remedy(arena *a, const batch *b)
+{
+    if (b->hint && *b->hint)
+        return b->hint;
+    if (b->status == BATCH_ROLLED_BACK)
+        return arena_printf(a,
+                            "Load it again with \"dvload replay --from %" PRId64
+                            "\", deliver a corrected file, or drop it with \"dvload skip %" PRId64
+                            "\".",
+                            b->id, b->id);
+    if (b->status == BATCH_FAILED)
+        return "The next \"dvload run\" tries it again.";
+    return arena_printf(a, "Deliver a corrected file, or drop it with \"dvload skip %" PRId64 "\".",
+                        b->id);
+}
+
+static void add_batches(arena *a, remarks *list, const source_overview *state, batch_status status)
+{
+    int64_t unlisted = state->open_counts[status];
+    const bool staged = status == BATCH_STAGED;
+    const tone t = staged ? TONE_PLAIN : TONE_BAD;
+    for (size_t i = 0; i < state->open.count; i++) {
+        const batch *b = &state->open.items[i];
+        if (b->status != status)
+            continue;
+        const char *about =
+            b->reason && !staged ? b->reason : words_files(a, b->files, b->file_count);
+        add(a, list,
+            (remark){words_status(status), t, arena_printf(a, "%s: %s", words_batch(a, b), about),
+                     staged ? NULL : b->detail, staged ? NULL : remedy(a, b)});
+        unlisted--;
+    }
+    if (unlisted > 0)
+        add(a, list,
+            (remark){words_status(status), t,
+                     arena_printf(a, "%s of %s", words_count(a, unlisted, "more batch"),
+                                  state->source->name),
+                     NULL, NULL});
+}
+
+static void add_inbox(arena *a, remarks *list, const source_overview *state)
+{
+    const char *name = state->source->name;
+    const dv_error *fault = state->inbox_error;
+    if (fault)
+        add(a, list, (remark){"unreadable", TONE_BAD, fault->message, fault->detail, fault->hint});
+    for (size_t i = 0; i < state->inbox.count && i < LISTED_FILES; i++) {
+        const delivery *d = &state->inbox.items[i];
+        const char *what = arena_printf(a, "%s (%s, %s)", words_files(a, d->files, d->file_count),
+                                        name, clock_brief(a, d->extract_dts));
+        add(a, list,
+            d->waits_for
+                ? (remark){"waiting", TONE_WARN,
+                           arena_printf(a, "%s waits for %s", what, d->waits_for), NULL, NULL}
+                : (remark){"new", TONE_PLAIN, what, NULL, NULL});
+    }
+    if (state->inbox.count > LISTED_FILES)
+        add(a, list,
+            (remark){"new", TONE_PLAIN,
+                     arena_printf(a, "%zu more for %s", state->inbox.count - LISTED_FILES, name),
+                     NULL, NULL});
+}
+
+remarks overview_source_remarks(arena *a, const source_overview *state)
+{
+    static const batch_status ORDER[] = {BATCH_HELD, BATCH_FAILED, BATCH_ROLLED_BACK, BATCH_STAGED};
+    remarks list = {0};
+    for (size_t i = 0; i < COUNT_OF(ORDER); i++)
+        add_batches(a, &list, state, ORDER[i]);
+    add_inbox(a, &list, state);
+    const batch *newest = state->newest;
+    if (newest && newest->deletes_waiting)
+        add(a, &list,
+            (remark){"deletes wait", TONE_WARN,
+                     arena_printf(a, "%s has a refused row whose key could not be read",
+                                  words_batch(a, newest)),
+                     "No key was deleted. The next clean extract settles the deletes.",
+                     arena_printf(a, "See \"dvload rejects --batch %" PRId64 "\".", newest->id)});
+    if (newest && state->overdue_since != NO_INSTANT)
+        add(a, &list,
+            (remark){"overdue", TONE_WARN,
+                     arena_printf(a, "%s was due on %s; its newest loaded extract is of %s",
+                                  state->source->name, clock_brief(a, state->overdue_since),
+                                  clock_brief(a, newest->extract_dts)),
+                     NULL, NULL});
+    return list;
+}
+
+static remark describe_run(arena *a, const live_run *run)
+{
+    const char *message =
+        arena_printf(a, "run %" PRId64 " (%s) on %s since %s%s%s", run->id, run->command,
+                     run->host ? run->host : "an unknown host", words_time(a, run->started_at),
+                     run->progress ? ": " : "", run->progress ? run->progress : "");
+    return (remark){"running", TONE_GOOD, message, NULL, NULL};
+}
+
+remarks overview_remarks(arena *a, const overview *all)
+{
+    remarks list = {0};
+    const dv_error *refusal = all->refusal;
+    if (refusal)
+        add(a, &list,
+            (remark){"refused", TONE_BAD, refusal->message, refusal->detail, refusal->hint});
+    for (size_t i = 0; i < all->run_count; i++)
+        add(a, &list, describe_run(a, &all->runs[i]));
+    if (all->replay_count > 0 && all->run_count == 0)
+        add(a, &list,
+            (remark){"interrupted", TONE_WARN,
+                     arena_printf(a, "a replay has %s left to load",
+                                  words_count(a, all->replay_count, "batch")),
+                     NULL, "The next \"dvload run\" finishes it."});
+    for (size_t i = 0; i < all->notes.count; i++)
+        add(a, &list, (remark){"note", TONE_WARN, all->notes.items[i], NULL, NULL});
+    if (all->strays.count > 0)
+        add(a, &list,
+            (remark){"matches no source", TONE_PLAIN, words_list(a, all->strays, LISTED_FILES),
+                     NULL, NULL});
+    return list;
+}
