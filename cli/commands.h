@@ -18,6 +18,10 @@ bool command_rejects(session *s, dv_error *err);
 bool command_diff(session *s, dv_error *err);
 bool command_verify(session *s, dv_error *err);
 bool command_init(session *s, dv_error *err);
+bool command_history(session *s, dv_error *err);
+bool command_explain(session *s, dv_error *err);
+bool command_profile(session *s, dv_error *err);
+bool command_report(session *s, dv_error *err);
 bool command_sql(session *s, dv_error *err);
 bool command_server(session *s, dv_error *err);
 

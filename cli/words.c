@@ -14,10 +14,15 @@ const char *words_number(arena *a, int64_t number)
     return arena_printf(a, "%s,%03" PRId64, words_number(a, number / 1000), number % 1000);
 }
 
+const char *words_plural(arena *a, const char *noun)
+{
+    return arena_printf(a, "%s%s", noun, strchr("hx", noun[strlen(noun) - 1]) ? "es" : "s");
+}
+
 const char *words_count(arena *a, int64_t number, const char *noun)
 {
-    const char *ending = strchr("hx", noun[strlen(noun) - 1]) ? "es" : "s";
-    return arena_printf(a, "%s %s%s", words_number(a, number), noun, number == 1 ? "" : ending);
+    return arena_printf(a, "%s %s", words_number(a, number),
+                        number == 1 ? noun : words_plural(a, noun));
 }
 
 const char *words_seconds(arena *a, double seconds)

@@ -6,6 +6,8 @@
 
 const char *words_number(arena *a, int64_t number); /* 1,234 */
 
+const char *words_plural(arena *a, const char *noun);
+
 /* "1 row", "2 rows", "3 batches". */
 const char *words_count(arena *a, int64_t number, const char *noun);
 
