@@ -11,7 +11,8 @@ enum {
     EXTRA_INDEXES
 };
 
-/* A table of one page has no use for statistics. */
+/* A table of one page has no use for statistics. dvload's own indexes have a colon in their name.
+ */
 static const char FACTS[] =
     "SELECT c.relname,\n"
     "       pg_relation_size(c.oid) > 8192 AND NOT EXISTS (SELECT FROM pg_stats\n"
@@ -27,9 +28,7 @@ static const char FACTS[] =
     "       ARRAY(SELECT conname FROM pg_constraint\n"
     "              WHERE conrelid = c.oid AND contype = 'f' ORDER BY 1),\n"
     "       ARRAY(SELECT i.relname FROM pg_index JOIN pg_class i ON i.oid = indexrelid\n"
-    "               LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]\n"
-    "              WHERE indrelid = c.oid AND NOT indisprimary\n"
-    "                AND coalesce(attname, '') !~ '^(hk_.*|.*_sk|batch_id)$' ORDER BY 1)\n"
+    "              WHERE indrelid = c.oid AND NOT indisprimary AND i.relname !~ ':' ORDER BY 1)\n"
     "  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY wanted(schema_name, table_name, place)\n"
     "  JOIN pg_namespace n ON n.nspname = schema_name\n"
     "  JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = table_name\n"
@@ -52,12 +51,12 @@ bool catalog_read(const warehouse *w, arena *a, const char *table, table_facts_l
         w->conn, a, FACTS, DB_ARGS(db_array_text(a, schemas), db_array_text(a, tables)), err);
     for (size_t i = 0; rows && i < rows->count; i++) {
         const target *t = model_target(w->model, db_text(rows, i, TABLE));
-        const names wanted = {(const char *[]){t->hash_key}, 1};
+        const names indexed = db_array(a, rows, i, LEADING_COLUMNS);
         *ARENA_PUSH(a, out->items, out->count) = (table_facts){
             .target = t,
             .lacks_statistics = db_boolean(rows, i, UNANALYSED),
             .lacks_primary_key = db_boolean(rows, i, KEYLESS),
-            .lacks_indexes_on = names_without(a, wanted, db_array(a, rows, i, LEADING_COLUMNS)),
+            .lacks_lookup_index = t->kind == TARGET_DIMENSION && !names_have(indexed, t->hash_key),
             .triggers = db_array(a, rows, i, TRIGGERS),
             .deferred_triggers = db_array(a, rows, i, DEFERRED),
             .foreign_keys = db_array(a, rows, i, FOREIGN_KEYS),

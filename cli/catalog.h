@@ -8,8 +8,8 @@ typedef struct {
     const target *target;
     bool lacks_statistics;
     bool lacks_primary_key;
-    names lacks_indexes_on; /* columns that should lead an index */
-    names triggers;         /* these four are the user's additions */
+    bool lacks_lookup_index; /* a dimension's, on its hash key */
+    names triggers;          /* these four are the user's additions */
     names deferred_triggers;
     names foreign_keys;
     names extra_indexes;

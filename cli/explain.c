@@ -78,14 +78,18 @@ static void flag_table(const explanation *e, const table_facts *facts)
         flag(e, "statistics", t->table, arena_printf(a, "%s has no statistics", t->table),
              arena_printf(a, "Run ANALYZE %s, and see that autovacuum is on.", name));
     if (facts->lacks_primary_key)
-        flag(e, "index", t->table,
-             arena_printf(a, "%s has no primary key, and so lacks its index", t->table),
-             "Add the key again, or rebuild the table with \"dvload replay --from start\".");
-    for (size_t i = 0; !facts->lacks_primary_key && i < facts->lacks_indexes_on.count; i++) {
-        const char *column = facts->lacks_indexes_on.items[i];
-        flag(e, "index", t->table, arena_printf(a, "%s has no index on %s", t->table, column),
-             arena_printf(a, "Run CREATE INDEX ON %s (%s).", name, sql_quote(a, column)));
-    }
+        flag(
+            e, "index", t->table,
+            arena_printf(a, "%s has no primary key, and so lacks its index", t->table),
+            arena_printf(
+                a,
+                "Add it again, under the name \"%s:key\". Without it, each load reads the whole table.",
+                t->table));
+    if (facts->lacks_lookup_index)
+        flag(e, "index", t->table, arena_printf(a, "%s has no index for lookups", t->table),
+             arena_printf(a, "Run ALTER TABLE %s ADD CONSTRAINT %s UNIQUE (%s, valid_from).", name,
+                          sql_quote(a, arena_printf(a, "%s:find", t->table)),
+                          sql_quote(a, t->hash_key)));
 }
 
 static bool time_query(const session *s, const source *from, dv_error *err)
