@@ -4,7 +4,7 @@
 #include "cli/overview.h"
 #include "cli/words.h"
 
-enum { LISTED_FILES = 10 };
+enum { LISTED_STRAYS = 10, LISTED_NEW_FILES = 3 };
 
 static void add(arena *a, remarks *list, remark r)
 {
@@ -57,21 +57,23 @@ static void add_inbox(arena *a, remarks *list, const source_overview *state)
     const dv_error *fault = state->inbox_error;
     if (fault)
         add(a, list, (remark){"unreadable", TONE_BAD, fault->message, fault->detail, fault->hint});
-    for (size_t i = 0; i < state->inbox.count && i < LISTED_FILES; i++) {
+    names ready = {0};
+    for (size_t i = 0; i < state->inbox.count; i++) {
         const delivery *d = &state->inbox.items[i];
-        const char *what = arena_printf(a, "%s (%s, %s)", words_files(a, d->files, d->file_count),
-                                        name, clock_brief(a, d->extract_dts));
-        add(a, list,
-            d->waits_for
-                ? (remark){"waiting", TONE_WARN,
-                           arena_printf(a, "%s waits for %s", what, d->waits_for), NULL, NULL}
-                : (remark){"new", TONE_PLAIN, what, NULL, NULL});
+        const char *files = words_files(a, d->files, d->file_count);
+        if (d->waits_for)
+            add(a, list,
+                (remark){"waiting", TONE_WARN,
+                         arena_printf(a, "%s (%s) waits for %s", files, name, d->waits_for), NULL,
+                         NULL});
+        else
+            names_add(a, &ready, files);
     }
-    if (state->inbox.count > LISTED_FILES)
+    if (ready.count > 0)
         add(a, list,
             (remark){"new", TONE_PLAIN,
-                     arena_printf(a, "%zu more for %s", state->inbox.count - LISTED_FILES, name),
-                     NULL, NULL});
+                     arena_printf(a, "%s (%s)", words_list(a, ready, LISTED_NEW_FILES), name), NULL,
+                     NULL});
 }
 
 remarks overview_source_remarks(arena *a, const source_overview *state)
@@ -127,7 +129,7 @@ remarks overview_remarks(arena *a, const overview *all)
         add(a, &list, (remark){"note", TONE_WARN, all->notes.items[i], NULL, NULL});
     if (all->strays.count > 0)
         add(a, &list,
-            (remark){"matches no source", TONE_PLAIN, words_list(a, all->strays, LISTED_FILES),
+            (remark){"matches no source", TONE_PLAIN, words_list(a, all->strays, LISTED_STRAYS),
                      NULL, NULL});
     return list;
 }

@@ -34,8 +34,12 @@ static void add_head(const session *s, buffer *page)
 
 static void add_tile(arena *a, buffer *page, int64_t number, const char *label, tone t)
 {
+    const double millions = (double)number / 1e6;
+    const char *figure = millions >= 1000 ? arena_printf(a, "%.1f billion", millions / 1000)
+                         : millions >= 10 ? arena_printf(a, "%.0f million", millions)
+                                          : words_number(a, number);
     html(page, "<div><b class='%s'>%s</b><small>%s</small></div>", number > 0 ? TONES[t] : "",
-         words_number(a, number), label);
+         figure, label);
 }
 
 static bool add_tiles(const session *s, const overview *all, buffer *page, dv_error *err)
