@@ -90,6 +90,7 @@ static const key_row KEYS[] = {
     {SECTION_LINK, "child", HOLDS_NAMES, 0},
     {SECTION_LINK, "driving_key", HOLDS_KEYWORD, 0},
     {SECTION_LINK, "columns", HOLDS_NAMES, 0},
+    {SECTION_LINK, "key_case", HOLDS_KEYWORD, 0},
 
     {SECTION_SATELLITE, "source", HOLDS_KEYWORD, 0},
     {SECTION_SATELLITE, "parent", HOLDS_KEYWORD, 0},
@@ -108,6 +109,7 @@ static const key_row KEYS[] = {
     {SECTION_FACT, "columns", HOLDS_NAMES, 0},
     {SECTION_FACT, "lookup.", HOLDS_NAMES, 0},
     {SECTION_FACT, "no_match", HOLDS_KEYWORD, 0},
+    {SECTION_FACT, "key_case", HOLDS_KEYWORD, 0},
 
     {SECTION_PIT, "parent", HOLDS_KEYWORD, 0},
     {SECTION_PIT, "satellites", HOLDS_KEYWORD, 0},

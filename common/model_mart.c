@@ -4,12 +4,13 @@
 
 #include "common/model_draft.h"
 
-/* Reads `source` and `key`. NULL after a mistake. */
+/* Reads `source`, `key` and `key_case`. NULL after a mistake. */
 static feed_draft *read_feed(draft *d, target_draft *t, const char *kind)
 {
     source_draft *s = draft_sole_source(d, t);
     if (!s)
         return NULL;
+    t->target->key_case = draft_key_case(d, t);
     t->target->key_columns = draft_columns(d, s, config_require(d->config, t->section, "key"));
     if (!config_ok(d->config))
         return NULL;
@@ -27,7 +28,6 @@ static void check_apart(draft *d, const setting *where, names columns, const cha
 
 void draft_read_dimension(draft *d, target_draft *t)
 {
-    t->target->key_case = draft_key_case(d, t);
     const feed_draft *f = read_feed(d, t, "dim");
     if (!f)
         return;

@@ -145,8 +145,18 @@ static void read_delete_when(draft *d, source_draft *s)
         draft_column_in(d, s, where, arena_copy_bytes(d->a, where->value, length));
 }
 
+/* A source's files are archived in a folder of its name. */
+static void check_name(config *c, const section *s)
+{
+    if (strcmp(s->name, "cache") != 0 && strcmp(s->name, "keys") != 0)
+        return;
+    config_fail(c, s->line, "a source cannot be named \"%s\"", s->name);
+    config_hint(c, "The archive has a folder of that name for its own use. Choose another.");
+}
+
 void draft_read_source(draft *d, source_draft *s)
 {
+    check_name(d->config, s->section);
     read_origin(d->config, s->section, s->source);
     read_delivery(d->config, s->section, s->source);
     draft_read_format(d, s);

@@ -132,7 +132,7 @@ static void feed_link(draft *d, target_draft *t, source_draft *s)
         draft_add_parts(d, &parts, s->keys[key].parts, s->keys[key].part_count);
     }
     t->target->key_columns = draft_columns(d, s, config_find(t->section, "child"));
-    const key_parts child = draft_parts(d, t->target->key_columns, KEY_CASE_UNSET);
+    const key_parts child = draft_parts(d, t->target->key_columns, t->target->key_case);
     draft_add_parts(d, &parts, child.items, child.count);
     f->key = draft_named_key(d, s, t->section->line, t->target->name, parts);
 }
@@ -146,6 +146,8 @@ void draft_read_link(draft *d, target_draft *t)
     const setting *where = config_require(d->config, t->section, "source");
     const names sources = config_names(d->config, where);
     read_roles(d, t);
+    config_needs(d->config, t->section, "key_case", "child");
+    t->target->key_case = draft_key_case(d, t);
     const setting *stored = config_find(t->section, "columns");
     names columns = {0};
     for (size_t i = 0; i < sources.count && config_ok(d->config); i++) {

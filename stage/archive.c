@@ -2,10 +2,14 @@
 #include "stage/archive.h"
 
 #include <dirent.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <unistd.h>
 
 #include "stage/archive_copy.h"
-#include "stage/stored.h"
+#include "stage/gunzip.h"
+
+enum { PIECE_BYTES = 256 << 10 };
 
 static bool read_whole(arena *a, const model *m, const char *source_name, batch_file *file,
                        bool archive, dv_error *err)
@@ -25,6 +29,40 @@ bool archive_store(arena *a, const model *m, const char *source_name, batch_file
                    dv_error *err)
 {
     return read_whole(a, m, source_name, file, true, err);
+}
+
+static bool digest_content(gunzip *content, uint8_t *digest, dv_error *err)
+{
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    buffer piece = {0};
+    bool hashed = context && EVP_DigestInit_ex2(context, EVP_sha256(), NULL);
+    bool ok = true;
+    for (bool more = true; ok && hashed && more; more = piece.length > 0) {
+        piece.length = 0;
+        ok = gunzip_read(content, &piece, PIECE_BYTES, err);
+        hashed = EVP_DigestUpdate(context, piece.data, piece.length);
+    }
+    hashed = hashed && EVP_DigestFinal_ex(context, digest, NULL);
+    buffer_free(&piece);
+    EVP_MD_CTX_free(context);
+    return ok && (hashed || error_set(err, DV_FAILED, "could not compute a SHA-256"));
+}
+
+const char *archive_unpacked_sha256(arena *a, const batch_file *file, dv_error *err)
+{
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    batch_file packed = *file;
+    stored *s = stored_open(a, NULL, NULL, file, false, err);
+    gunzip *content = s ? gunzip_open(s, file->name, err) : NULL;
+    const bool ok = content && (digest_content(content, digest, err) || stored_blame(s, err)) &&
+                    stored_finish(s, a, &packed, err);
+    gunzip_close(content);
+    stored_close(s);
+    if (!ok)
+        return NULL;
+    char *hex = ARENA_NEW(a, char, 2 * sizeof digest + 1);
+    text_hex(digest, sizeof digest, hex);
+    return hex;
 }
 
 bool archive_check(arena *a, const model *m, const char *source_name, const batch_file *file,

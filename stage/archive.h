@@ -13,6 +13,10 @@ bool archive_checksum(arena *a, batch_file *file, dv_error *err);
 bool archive_store(arena *a, const model *m, const char *source_name, batch_file *file,
                    dv_error *err);
 
+/* The hex SHA-256 of what a delivered gzip file holds. NULL with DV_BAD_INPUT if it is damaged,
+ * and with DV_NOT_READY if it changes meanwhile. */
+const char *archive_unpacked_sha256(arena *a, const batch_file *file, dv_error *err);
+
 /* Reads the archived copy to its end. DV_FAILED, naming the path, if it is missing or damaged. */
 bool archive_check(arena *a, const model *m, const char *source_name, const batch_file *file,
                    dv_error *err);

@@ -91,6 +91,19 @@ static void compressed_copy_keeps_the_checksum(void **state)
     assert_int_equal(count_files("archive/a/*_b.gz"), 1);
 }
 
+static void gzip_content_has_the_plain_checksum(void **state)
+{
+    (void)state;
+    const batch_file file = {.name = "a.csv.gz", .path = "a.csv.gz"};
+    dv_error err = {0};
+    put_gzip(file.path, "k,v\n", 1);
+    put_gzip(file.path, "1,a\n", 1);
+    assert_string_equal(archive_unpacked_sha256(pool_of_test, &file, &err), SHA256);
+    assert_int_equal(truncate(file.path, 40), 0);
+    assert_null(archive_unpacked_sha256(pool_of_test, &file, &err));
+    assert_int_equal(err.code, DV_BAD_INPUT);
+}
+
 static void promised_checksums_are_compared(void **state)
 {
     (void)state;
@@ -187,9 +200,13 @@ static void sweep_keeps_what_is_named(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        IN_FOLDER(copy_is_exact_and_read_again),    IN_FOLDER(compressed_copy_keeps_the_checksum),
-        IN_FOLDER(promised_checksums_are_compared), IN_FOLDER(changing_file_is_not_ready),
-        IN_FOLDER(failed_write_leaves_nothing),     IN_FOLDER(sweep_keeps_what_is_named),
+        IN_FOLDER(copy_is_exact_and_read_again),
+        IN_FOLDER(compressed_copy_keeps_the_checksum),
+        IN_FOLDER(promised_checksums_are_compared),
+        IN_FOLDER(changing_file_is_not_ready),
+        IN_FOLDER(failed_write_leaves_nothing),
+        IN_FOLDER(sweep_keeps_what_is_named),
+        IN_FOLDER(gzip_content_has_the_plain_checksum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -173,6 +173,8 @@ static void edits_show_in_recipes_and_signatures(void **state)
         {"land, town", "land, town\nkey_case = fold", "hub_site", false, true},
         {"land, town", "land, town\nfrom.bonus = x, y", "hub_site", false, false},
         {"land, town", "town, land", "hub_site", true, true},
+        {"child = shift", "child = shift\nkey_case = fold", "link_job", false, true},
+        {"child = shift", "child = shift\nkey_case = exact", "link_job", true, true},
         {"key_case = exact", "", "sat_job", true, true},
         {"files = s", "files = s\ntype.boss_id = integer", "hub_person", true, true},
         {"order_by = seen", "", "sat_job", true, true},
@@ -194,11 +196,25 @@ static void edits_show_in_recipes_and_signatures(void **state)
     }
 }
 
+static void key_case_covers_only_a_target_s_own_parts(void **state)
+{
+    (void)state;
+    const model *m = edited(VAULT, "child = shift", "child = shift\nkey_case = exact");
+    assert_non_null(strstr(keys_of(&m->sources[1]), "hk_job!=boss_id^,id^,land,town,shift^ "));
+    m = edited(STAR, "key = n, sku", "key = n, sku\nkey_case = exact");
+    assert_string_equal(keys_of(&m->sources[0]),
+                        "hk_dim_item!=sku hk_fact_sales!=n^,sku^ hk_lookup_paid=paid_on");
+    assert_true(names_have(model_target(m, "fact_sales")->recipe, "key_case = exact"));
+    assert_string_not_equal(edited(STAR, "n, sku", "n, sku\nkey_case = fold")->sources[0].signature,
+                            parsed(STAR)->sources[0].signature);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(vault_keys_and_feeds),
         cmocka_unit_test(bridges_find_their_roles),
+        cmocka_unit_test(key_case_covers_only_a_target_s_own_parts),
         cmocka_unit_test(star_keys_and_types),
         cmocka_unit_test(lookups_in_a_cycle_rank_by_name),
         cmocka_unit_test(only_real_collisions_are_renamed),
