@@ -7,7 +7,8 @@
 #include "common/warehouse.h"
 
 /* `key`, `before` and `after` are objects of strings and nulls, in the columns' order; `before` is
- * NULL for an insert and `after` for a delete. They last for the call. */
+ * NULL for an insert and `after` for a delete. For a multi-active satellite those two are
+ * {"rows": [...]}, with such an object for each row of the set. They last for the call. */
 typedef struct {
     const char *target;
     const char *op; /* insert, update, delete, type1 or type2 */
@@ -23,7 +24,9 @@ struct change_sink {
 };
 
 /* Streams the changes, target by target and in the order of their keys, in bounded memory. `only`
- * may be NULL. Call it inside a transaction. */
+ * may be NULL. Call it inside a transaction; the batch is loaded, or applied in that transaction.
+ * A key's changes come in the order in which they happened, a type1 before a type2, and each
+ * one's `before` is the `after` of the one before. */
 bool changeset_read(const warehouse *w, const batch *b, const target *only, change_sink *sink,
                     dv_error *err);
 

@@ -17,7 +17,8 @@ typedef struct {
     size_t targets_checked;
 } verify_result;
 
-/* True if the audit ran, whatever it found. */
+/* True if the audit ran, whatever it found. Loads wait while it reads the tables. Call it outside a
+ * transaction and without a lock. */
 bool verify_warehouse(warehouse *w, arena *a, verify_result *out, dv_error *err);
 
 #endif
