@@ -94,11 +94,13 @@ static void record(table *t, const char *key, const char *from, const char *valu
 {
     if (text_equal(latest(t, key), values))
         return;
-    if (!t->timelines || !names_have(t->keys, key)) {
-        t->timelines = arena_grow(a, t->timelines, t->keys.count, sizeof(timeline));
+    size_t at = names_find(t->keys, key);
+    if (!t->timelines || at == NOT_FOUND) {
+        at = t->keys.count;
         names_add(a, &t->keys, key);
+        t->timelines = arena_grow(a, t->timelines, at, sizeof(timeline));
     }
-    timeline *line = &t->timelines[names_find(t->keys, key)];
+    timeline *line = t->timelines + at;
     *ARENA_PUSH(a, line->versions, line->count) = (version){from, values};
 }
 
