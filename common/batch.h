@@ -49,6 +49,8 @@ typedef struct {
     int64_t rows_unchanged;
     int64_t rows_rejected;
     bool accepted;
+    bool proven;       /* it has been loaded before, so a replay does not hold it again, */
+    int64_t tolerated; /* unless it now has more rejects than these */
     bool deletes_waiting;
     const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */
     const char *signature; /* of its source when it was last staged */

@@ -197,6 +197,11 @@ bool db_commit(db *conn, dv_error *err)
     return committed || error_set(err, DV_FAILED, "the server rolled the transaction back");
 }
 
+void db_run_last(db *conn, const char *sql)
+{
+    PQclear(PQexec(conn->pg, sql));
+}
+
 void db_rollback(db *conn)
 {
     /* PQexec first ends a COPY that is under way. */
@@ -259,6 +264,15 @@ const char *db_array_text(arena *a, names items)
     }
     buffer_add_text(&text, "}");
     return buffer_finish(&text, a);
+}
+
+const char *db_bytes_text(arena *a, span bytes)
+{
+    char *text = ARENA_NEW(a, char, 2 * bytes.length + 3);
+    text[0] = '\\';
+    text[1] = 'x';
+    text_hex((const uint8_t *)bytes.data, bytes.length, text + 2);
+    return text;
 }
 
 bool db_copy_start(db *conn, const char *sql, dv_error *err)

@@ -43,6 +43,9 @@ bool db_run(db *conn, const char *sql, dv_error *err);
 /* Fails unless the server did commit. */
 bool db_commit(db *conn, dv_error *err);
 
+/* For tidying up: runs also after an interrupt, and may fail unnoticed. */
+void db_run_last(db *conn, const char *sql);
+
 /* Ends whatever COPY or transaction is open, also after an interrupt. */
 void db_rollback(db *conn);
 
@@ -54,6 +57,9 @@ instant db_instant(const db_rows *rows, size_t row, size_t column);
 /* A one-dimensional array, from a result and as a parameter. */
 names db_array(arena *a, const db_rows *rows, size_t row, size_t column);
 const char *db_array_text(arena *a, names items);
+
+/* Bytes as a bytea parameter. */
+const char *db_bytes_text(arena *a, span bytes);
 
 /* Starts COPY ... FROM STDIN or COPY ... TO STDOUT. */
 bool db_copy_start(db *conn, const char *sql, dv_error *err);

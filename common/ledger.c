@@ -33,7 +33,7 @@ static const char SAVE[] =
     "                     last_load_dts = greatest(last_load_dts, $4) RETURNING revision),\n"
     "     files AS (INSERT INTO {ledger}.files\n"
     "               SELECT $1::bigint, part - 1, name, sha256, bytes\n"
-    "                 FROM unnest($21::text[], $22::text[], $23::bigint[])\n"
+    "                 FROM unnest($22::text[], $23::text[], $24::bigint[])\n"
     "                      WITH ORDINALITY f(name, sha256, bytes, part)\n"
     "                   ON CONFLICT DO NOTHING)\n"
     "INSERT INTO {ledger}.batches ({fields}, revision)\n"
@@ -123,6 +123,8 @@ batch *ledger_batch_from_json(arena *a, const json_t *record)
                  .rows_rejected = number_of(record, "rows_rejected"),
                  .accepted = json_is_true(json_object_get(record, "accepted")),
                  .deletes_waiting = json_is_true(json_object_get(record, "deletes_waiting")),
+                 .proven = json_object_get(record, "tolerated") != NULL,
+                 .tolerated = number_of(record, "tolerated"),
                  .watermark = text_of(a, record, "watermark"),
                  .signature = text_of(a, record, "signature"),
                  .state = text_of(a, record, "state"),
@@ -211,6 +213,7 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         {"watermark", b->watermark},
         {"signature", b->signature},
         {"state", b->state},
+        {"tolerated", b->proven ? text_number(a, b->tolerated) : NULL},
         {"replay_order", b->replay_order > 0 ? text_number(a, b->replay_order) : NULL},
     };
     names fields = {0};
@@ -236,6 +239,28 @@ bool ledger_save(const warehouse *w, batch *b, dv_error *err)
     const bool ok = b->id > 0 && save(w, a, b, err);
     arena_free(a);
     return ok;
+}
+
+bool ledger_commit(const warehouse *w, batch *b, dv_error *err)
+{
+    return db_run(w->conn, "BEGIN", err) && ledger_save(w, b, err) && db_commit(w->conn, err);
+}
+
+void ledger_mark(arena *a, batch *b, batch_status status, hold_kind hold, const dv_error *why)
+{
+    b->status = status;
+    b->hold = hold;
+    b->reason = why ? arena_copy(a, why->message) : NULL;
+    b->detail = why && *why->detail ? arena_copy(a, why->detail) : NULL;
+    b->hint = why && *why->hint ? arena_copy(a, why->hint) : NULL;
+}
+
+const char *ledger_ids(arena *a, batches list)
+{
+    names ids = {0};
+    for (size_t i = 0; i < list.count; i++)
+        names_add(a, &ids, text_number(a, list.items[i].id));
+    return arena_printf(a, "{%s}", names_join(a, ids, ","));
 }
 
 bool ledger_remember(const warehouse *w, const char *source_name, const batch_file *files,

@@ -33,6 +33,15 @@ bool ledger_newest(const warehouse *w, arena *a, names sources, batches *out, dv
  * transaction: other writers of the ledger wait from here to the commit. */
 bool ledger_save(const warehouse *w, batch *b, dv_error *err);
 
+/* ledger_save in a transaction of its own. */
+bool ledger_commit(const warehouse *w, batch *b, dv_error *err);
+
+/* Gives the batch this status, and `why` as the reason, which may be NULL. */
+void ledger_mark(arena *a, batch *b, batch_status status, hold_kind hold, const dv_error *why);
+
+/* The ids as an array parameter. */
+const char *ledger_ids(arena *a, batches list);
+
 /* Notes that these delivered files need not be read again. */
 bool ledger_remember(const warehouse *w, const char *source_name, const batch_file *files,
                      size_t count, dv_error *err);

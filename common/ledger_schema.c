@@ -19,7 +19,8 @@ static const char LEDGER[] =
     "    rows_unchanged bigint NOT NULL DEFAULT 0, rows_rejected bigint NOT NULL DEFAULT 0,\n"
     "    accepted boolean NOT NULL DEFAULT false, deletes_waiting boolean NOT NULL DEFAULT false,\n"
     "    hold text, reason text, detail text, hint text, header text[], watermark text,\n"
-    "    signature text, state text, replay_order bigint, revision bigint NOT NULL DEFAULT 0);\n"
+    "    signature text, state text, replay_order bigint, tolerated bigint,\n"
+    "    revision bigint NOT NULL DEFAULT 0);\n"
     "CREATE INDEX ON {ledger}.batches (source, extract_dts);\n"
     "CREATE INDEX ON {ledger}.batches (source, load_dts) WHERE status = 'loaded';\n"
     "CREATE INDEX ON {ledger}.batches (source)\n"
@@ -85,21 +86,25 @@ static const char LEDGER[] =
     "    wait_seconds double precision NOT NULL, peak_memory bigint NOT NULL);\n"
     "CREATE INDEX ON {ledger}.steps (batch_id, run_id)";
 
-bool ledger_create(warehouse *w, const char *id, dv_error *err)
+bool ledger_exists(const warehouse *w, bool *exists, dv_error *err)
 {
+    const db_rows *found =
+        db_query(w->conn, w->a, "SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = $2",
+                 DB_ARGS(w->model->ledger_schema, "warehouse"), err);
+    *exists = found && found->count > 0;
+    return found != NULL;
+}
+
+bool ledger_create(warehouse *w, dv_error *err)
+{
+    if (!w->exists && !(warehouse_lock_ledger(w, err) && ledger_exists(w, &w->exists, err)))
+        return false;
     if (w->exists)
         return true;
     sql *q = sql_new(w->a, w->names);
     sql_bind_number(q, "format", LEDGER_FORMAT);
-    sql_bind_literal(q, "id", id);
+    sql_bind_literal(q, "id", text_random(w->a));
     sql_bind_sql(q, "distributed", w->model->distributed ? "true" : "false");
-    if (!db_run(w->conn, "BEGIN", err) || !warehouse_lock_ledger(w, err))
-        return false;
-    const db_rows *made_meanwhile =
-        sql_query(w->conn, q, "SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = $2",
-                  DB_ARGS(w->model->ledger_schema, "warehouse"), err);
-    w->exists = made_meanwhile &&
-                (made_meanwhile->count > 0 || sql_run(w->conn, q, LEDGER, DB_NO_ARGS, err)) &&
-                db_commit(w->conn, err);
+    w->exists = sql_run(w->conn, q, LEDGER, DB_NO_ARGS, err);
     return w->exists || error_context(err, "could not create the warehouse");
 }

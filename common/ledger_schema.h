@@ -6,7 +6,10 @@
 
 enum { LEDGER_FORMAT = 1 };
 
-/* Creates the schemas and the ledger, under this warehouse id, unless they are there. */
-bool ledger_create(warehouse *w, const char *id, dv_error *err);
+/* Whether there is a ledger now: another process may have made one since we connected. */
+bool ledger_exists(const warehouse *w, bool *exists, dv_error *err);
+
+/* Inside a transaction: creates the schemas and the ledger, unless they are there. */
+bool ledger_create(warehouse *w, dv_error *err);
 
 #endif

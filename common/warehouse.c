@@ -21,8 +21,7 @@ static const char SIDE_SETUP[] = "SET lock_timeout = '60s'";
 
 static const char SERVER[] =
     "SELECT current_setting('server_version_num'), current_setting('server_encoding'),\n"
-    "       pg_backend_pid(), EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'),\n"
-    "       EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'warehouse')";
+    "       pg_backend_pid(), EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')";
 
 /* Locks are named by two numbers: the warehouse within its database, and the thing locked. */
 static const char TRY_LOCKS[] =
@@ -69,7 +68,7 @@ static bool check_format(const warehouse *w, dv_error *err)
 
 static bool check_server(warehouse *w, dv_error *err)
 {
-    const db_rows *server = db_query(w->conn, w->a, SERVER, DB_ARGS(w->model->ledger_schema), err);
+    const db_rows *server = db_query(w->conn, w->a, SERVER, DB_NO_ARGS, err);
     if (!server)
         return false;
     if (db_integer(server, 0, 0) < OLDEST_SERVER)
@@ -85,9 +84,8 @@ static bool check_server(warehouse *w, dv_error *err)
                   "database does not have");
         return error_hint(err, "Connect to a Citus coordinator, or remove the setting.");
     }
-    w->exists = db_boolean(server, 0, 4);
     return check_pooler(w, db_integer(server, 0, 2), err) && db_run(w->conn, SETUP, err) &&
-           (!w->exists || check_format(w, err));
+           ledger_exists(w, &w->exists, err) && (!w->exists || check_format(w, err));
 }
 
 static const sql *bind_names(arena *a, const model *m)

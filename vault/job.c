@@ -90,11 +90,9 @@ void job_free(job *j)
                   sql_quote_table(j->a, j->w->model->stage_schema,
                                   arena_printf(j->a, "%s%zu", j->scratch_prefix, i)));
     /* What this cannot drop, the next run does. */
-    dv_error ignored = {0};
     if (scratch.count > 0)
-        (void)db_run(j->w->conn,
-                     arena_printf(j->a, "DROP TABLE IF EXISTS %s", names_join(j->a, scratch, ", ")),
-                     &ignored);
+        db_run_last(j->w->conn,
+                    arena_printf(j->a, "DROP TABLE IF EXISTS %s", names_join(j->a, scratch, ", ")));
     for (size_t i = 0; i < j->task_count; i++)
         arena_free(j->tasks[i].a);
 }

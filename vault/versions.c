@@ -239,13 +239,8 @@ static bool add_absent(task *t, const version_spec *spec, dv_error *err)
         const span keys = j->cut->absent[spec->key];
         if (keys.length == 0)
             return true;
-        char *hex = ARENA_NEW(t->a, char, 2 * keys.length + 3);
-        hex[0] = '\\';
-        hex[1] = 'x';
-        text_hex((const uint8_t *)keys.data, keys.length, hex + 2);
-        const int64_t count =
-            task_scratch(t, t->q, "cut_keys", CUT_KEYS, t->spread, DB_ARGS(hex), err);
-        if (count < 0)
+        if (task_scratch(t, t->q, "cut_keys", CUT_KEYS, t->spread,
+                         DB_ARGS(db_bytes_text(t->a, keys)), err) < 0)
             return false;
     }
     const db_rows *added = task_query(t, t->q, j->cut ? ABSENT_FROM_CUT : ABSENT, err);

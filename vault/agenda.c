@@ -1,0 +1,163 @@
+#include "vault/agenda.h"
+
+#include <stdlib.h>
+
+#include "vault/derived.h"
+
+static const char QUEUE[] =
+    "SELECT batch_id FROM {ledger}.batches WHERE " LEDGER_OPEN " AND replay_order IS NOT NULL";
+
+static const char OPEN[] = "SELECT batch_id FROM {ledger}.batches WHERE " LEDGER_OPEN
+                           "\n"
+                           "   AND (source = ANY ($1) OR $2 AND replay_order IS NOT NULL)";
+
+names agenda_sources(arena *a, const model *m, names selected)
+{
+    names sources = {0};
+    for (size_t i = 0; i < m->source_count; i++)
+        if (selected.count == 0 || names_have(selected, m->sources[i].name))
+            names_add(a, &sources, m->sources[i].name);
+    return sources;
+}
+
+int agenda_compare(const int64_t *x, const int64_t *y, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (x[i] != y[i])
+            return x[i] < y[i] ? -1 : 1;
+    return 0;
+}
+
+static int by_replay_order(const void *left, const void *right)
+{
+    const batch *x = left;
+    const batch *y = right;
+    return agenda_compare(&x->replay_order, &y->replay_order, 1);
+}
+
+bool agenda_queue(const warehouse *w, arena *a, batches *out, dv_error *err)
+{
+    if (!ledger_find(w, a, QUEUE, DB_NO_ARGS, out, err))
+        return false;
+    if (out->count > 0)
+        qsort(out->items, out->count, sizeof *out->items, by_replay_order);
+    return true;
+}
+
+static int by_load_order(const void *left, const void *right)
+{
+    int64_t keys[2][6];
+    for (size_t side = 0; side < 2; side++) {
+        const agenda_item *item = side == 0 ? left : right;
+        const batch *open = item->open;
+        const int64_t key[] = {open && open->replay_order > 0 ? open->replay_order : INT64_MAX,
+                               item->date,
+                               (int64_t)item->source->rank,
+                               (int64_t)(intptr_t)item->source,
+                               open ? open->id : INT64_MAX,
+                               (int64_t)item->position};
+        memcpy(keys[side], key, sizeof key);
+    }
+    return agenda_compare(keys[0], keys[1], COUNT_OF(keys[0]));
+}
+
+static agenda_item *add(arena *a, agenda *list, const source *s, instant date)
+{
+    agenda_item *item = ARENA_PUSH(a, list->items, list->count);
+    *item = (agenda_item){.source = s, .date = date, .position = list->count};
+    return item;
+}
+
+/* A corrected file that only its modification time dates must not fall behind the files that were
+ * waiting for it. */
+static void add_delivery(arena *a, agenda *list, size_t open_count, const source *s,
+                         const delivery *d, bool overtaken)
+{
+    for (size_t i = open_count; !d->waits_for && i-- > 0;) {
+        agenda_item *item = &list->items[i];
+        if (item->source != s || item->delivery || !intake_replaces(d, item->open))
+            continue;
+        delivery *correction = ARENA_NEW(a, delivery, 1);
+        *correction = *d;
+        correction->extract_dts = overtaken ? item->date : d->extract_dts;
+        item->delivery = correction;
+        return;
+    }
+    add(a, list, s, d->extract_dts)->delivery = d;
+}
+
+/* What can be fetched again in full takes the place of a held batch. Any other output may be the
+ * only copy of its rows, so its source waits. */
+static void add_fetch(arena *a, agenda *list, size_t open_count, const source *s, instant date)
+{
+    for (size_t i = open_count; (s->full || s->watermark) && i-- > 0;) {
+        const batch *open = list->items[i].open;
+        if (list->items[i].source == s && open->status == BATCH_HELD && open->hold != HOLD_LATE &&
+            open->replay_order == 0) {
+            list->items[i].fetches = true;
+            return;
+        }
+    }
+    add(a, list, s, date)->fetches = true;
+}
+
+static bool add_derived(const warehouse *w, arena *a, agenda *list, const source *s, dv_error *err)
+{
+    instant *dates = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (names_have(s->after, list->items[i].source->name))
+            *ARENA_PUSH(a, dates, count) = list->items[i].date;
+    if (!derived_days(w, a, s, &dates, &count, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        add(a, list, s, dates[i])->fetches = true;
+    return true;
+}
+
+static bool add_new(const warehouse *w, arena *a, names sources, instant now, agenda *list,
+                    dv_error *err)
+{
+    const size_t open_count = list->count;
+    const deliveries *unseen = intake_unseen(w, a, inbox_new(a, w->model), sources, err);
+    size_t last_rank = 0;
+    for (size_t i = 0; unseen && i < sources.count; i++) {
+        const source *s = model_source(w->model, sources.items[i]);
+        for (size_t d = 0; d < unseen[i].count; d++)
+            add_delivery(a, list, open_count, s, &unseen[i].items[d], d > 0);
+        if (s->kind == SOURCE_COMMAND || s->kind == SOURCE_QUERY)
+            add_fetch(a, list, open_count, s, now);
+        last_rank = s->rank > last_rank ? s->rank : last_rank;
+    }
+    for (size_t rank = 0; unseen && rank <= last_rank; rank++)
+        for (size_t i = 0; i < sources.count; i++) {
+            const source *s = model_source(w->model, sources.items[i]);
+            if (s->kind == SOURCE_STAGE_QUERY && s->rank == rank &&
+                !add_derived(w, a, list, s, err))
+                return false;
+        }
+    return unseen != NULL;
+}
+
+bool agenda_make(const warehouse *w, arena *a, const run_options *options, const delivery *single,
+                 instant now, agenda *out, dv_error *err)
+{
+    *out = (agenda){0};
+    const names sources = agenda_sources(a, w->model, options->sources);
+    batches open;
+    if (!ledger_find(
+            w, a, OPEN,
+            DB_ARGS(db_array_text(a, sources), options->mode == RUN_STAGE_ONLY ? "f" : "t"), &open,
+            err))
+        return false;
+    for (batch *b = open.items; b < open.items + open.count; b++)
+        if (model_source(w->model, b->source))
+            add(a, out, model_source(w->model, b->source), b->extract_dts)->open = b;
+    if (single)
+        add_delivery(a, out, out->count, model_source(w->model, sources.items[0]), single, false);
+    else if (options->mode != RUN_LOAD_ONLY && !add_new(w, a, sources, now, out, err))
+        return false;
+    if (out->count > 0)
+        qsort(out->items, out->count, sizeof *out->items, by_load_order);
+    return true;
+}

@@ -1,0 +1,38 @@
+/* Everything that a run may have to do, in the order in which batches load. */
+#ifndef DV_VAULT_AGENDA_H
+#define DV_VAULT_AGENDA_H
+
+#include "vault/intake.h"
+#include "vault/run.h"
+
+/* With `open` and `delivery` both, the delivery takes the open batch's place unless it has its
+ * bytes. With `fetches`, the delivery is yet to be made. */
+typedef struct {
+    const source *source;
+    instant date;
+    batch *open; /* in the ledger, and not loaded */
+    const delivery *delivery;
+    bool fetches;
+    size_t position; /* keeps the sort stable */
+} agenda_item;
+
+typedef struct {
+    agenda_item *items;
+    size_t count;
+} agenda;
+
+/* Compares two sort keys of several numbers. */
+int agenda_compare(const int64_t *x, const int64_t *y, size_t count);
+
+/* The sources that the options select. */
+names agenda_sources(arena *a, const model *m, names selected);
+
+/* The batches of an unfinished replay, in its order. */
+bool agenda_queue(const warehouse *w, arena *a, batches *out, dv_error *err);
+
+/* An unfinished replay comes first, whatever its sources. `single`, if not NULL, stands for the
+ * inbox of the one source. `now` dates what is fetched. */
+bool agenda_make(const warehouse *w, arena *a, const run_options *options, const delivery *single,
+                 instant now, agenda *out, dv_error *err);
+
+#endif

@@ -1,0 +1,118 @@
+#include "vault/candidate.h"
+
+#include <unistd.h>
+
+#include "vault/derived.h"
+
+delivery *candidate_delivery(arena *a, const fetched *f, instant date)
+{
+    delivery *d = ARENA_NEW(a, delivery, 1);
+    *d = (delivery){
+        .extract_dts = date, .dated = true, .files = ARENA_NEW(a, batch_file, 1), .file_count = 1};
+    d->files[0] = f->file;
+    return d;
+}
+
+static bool fetch(const warehouse *w, const source *s, candidate_setting setting, instant *date,
+                  dv_error *err)
+{
+    fetched *f = setting.fetched;
+    if (s->kind == SOURCE_STAGE_QUERY) {
+        if (f->file.path)
+            unlink(f->file.path);
+        *f = (fetched){0};
+        return derived_fetch(w, w->a, s, date, f, err);
+    }
+    *date = setting.now;
+    if (f->file.path)
+        return true;
+    warehouse_step(w, &(batch){.source = s->name, .extract_dts = *date}, "fetch", NULL);
+    return s->kind == SOURCE_COMMAND
+               ? fetch_command(w->a, w->model, s, *date, f, err)
+               : fetch_query(w->a, w->model, s, *date,
+                             setting.newest ? setting.newest->watermark : NULL, f, err);
+}
+
+/* The batch stays, and is read from the inbox if its checksum file has yet to agree. */
+static void keep_open(const delivery *d, batch *open, candidate *out)
+{
+    for (size_t i = 0; i < d->file_count; i++)
+        if (text_equal(d->files[i].sha256, open->files[i].sha256) && d->files[i].checksum &&
+            open->header.count == 0)
+            open->files[i] = d->files[i];
+    out->batch = open;
+}
+
+static bool judge(const warehouse *w, arena *a, const agenda_item *item, const delivery *d,
+                  candidate *out, dv_error *err)
+{
+    if (item->open) {
+        bool same = false;
+        if (!intake_same_bytes(a, d, item->open, &same, err))
+            return false;
+        if (same) {
+            keep_open(d, item->open, out);
+            return true;
+        }
+        out->replaced = item->open;
+    } else {
+        intake found;
+        if (!intake_judge(w, a, item->source, d, &found, err))
+            return false;
+        out->same = found.same;
+        /* What was fetched has a name of its own making, which the agenda could not know. */
+        if (!found.same && found.namesake && found.namesake->status == BATCH_HELD)
+            out->replaced = intake_replaces(d, found.namesake) ? found.namesake : NULL;
+    }
+    if (!out->same)
+        out->batch = intake_batch(a, item->source, d);
+    return true;
+}
+
+static bool find_fetched(const warehouse *w, arena *a, const agenda_item *item,
+                         candidate_setting setting, candidate *out, dv_error *err)
+{
+    const source *s = item->source;
+    instant date = item->date;
+    if (!fetch(w, s, setting, &date, err))
+        return error_context(err, "could not fetch source \"%s\"", s->name);
+    const fetched *f = setting.fetched;
+    if (!f->file.path)
+        return true;
+    const delivery *d = candidate_delivery(a, f, date);
+    if (s->kind != SOURCE_STAGE_QUERY && !item->open) {
+        bool same = !s->full && f->rows == 0;
+        if (!same && !setting.dated && setting.before &&
+            !intake_same_bytes(a, d, setting.before, &same, err))
+            return false;
+        if (same)
+            return true;
+    }
+    if (!judge(w, a, item, d, out, err))
+        return false;
+    if (out->batch && out->batch->id == 0)
+        out->batch->watermark = f->watermark;
+    return true;
+}
+
+bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,
+                    candidate_setting setting, candidate *out, dv_error *err)
+{
+    *out = (candidate){0};
+    const delivery *d = item->delivery;
+    if (item->fetches)
+        return find_fetched(w, a, item, setting, out, err);
+    if (!d) {
+        out->batch = item->open;
+        return true;
+    }
+    if (!judge(w, a, item, d, out, err) && err->code != DV_NOT_READY)
+        return false;
+    const char *lacks = d->waits_for;
+    if (!lacks && !out->same && (!out->batch || inbox_being_written(d)))
+        lacks =
+            arena_printf(a, "the end of \"%s\", which is still being written", d->files[0].name);
+    if (lacks && !out->same)
+        *out = (candidate){.batch = item->open, .waits_for = item->open ? NULL : lacks};
+    return true;
+}

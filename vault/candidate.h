@@ -1,0 +1,30 @@
+/* Turns an item of the agenda into the batch that it stands for, fetching it if need be. */
+#ifndef DV_VAULT_CANDIDATE_H
+#define DV_VAULT_CANDIDATE_H
+
+#include "stage/fetch.h"
+#include "vault/agenda.h"
+
+typedef struct {
+    batch *batch;          /* NULL if there is nothing to do; id 0 if it is new */
+    batch *replaced;       /* the batch whose place it takes, or NULL */
+    batch *same;           /* with no batch: the one that already has these bytes, or NULL */
+    const char *waits_for; /* with no batch: what its delivery lacks, or NULL */
+} candidate;
+
+typedef struct {
+    instant now;
+    bool dated;          /* the user chose that date */
+    const batch *newest; /* the source's newest loaded batch, or NULL */
+    const batch *before; /* the batch that this one would follow, or NULL */
+    fetched *fetched;    /* used again if it has a file; it lives in the warehouse's arena */
+} candidate_setting;
+
+/* Writes nothing to the ledger. */
+bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,
+                    candidate_setting setting, candidate *out, dv_error *err);
+
+/* A delivery of one fetched file. */
+delivery *candidate_delivery(arena *a, const fetched *f, instant date);
+
+#endif

@@ -1,0 +1,19 @@
+/* Sources that are queries on the stage: one batch for each day on which all their inputs are in.
+ */
+#ifndef DV_VAULT_DERIVED_H
+#define DV_VAULT_DERIVED_H
+
+#include "stage/fetch.h"
+#include "vault/intake.h"
+
+/* Adds the days whose loaded inputs have not been queried yet, and turns each date into the last
+ * moment of its day, once. */
+bool derived_days(const warehouse *w, arena *a, const source *s, instant **dates, size_t *count,
+                  dv_error *err);
+
+/* Runs the query for the day that ends at `*date`, and sets that to the inputs' latest extract
+ * date. `out->file.path` stays NULL if an input is missing or nothing has changed. */
+bool derived_fetch(const warehouse *w, arena *a, const source *s, instant *date, fetched *out,
+                   dv_error *err);
+
+#endif

@@ -1,0 +1,12 @@
+/* The first half of stage two: every fed target's change set, side by side where that pays. */
+#ifndef DV_VAULT_DIFFS_H
+#define DV_VAULT_DIFFS_H
+
+#include "vault/staged.h"
+#include "vault/task.h"
+
+/* Inside the batch's transaction. Rows that a target refuses go to dvload.rejects and to no target,
+ * and `b` counts them. DV_BAD_INPUT if a guard on keys holds the batch. */
+bool diffs_compute(job *j, batch *b, const staged *from, step_costs *costs, dv_error *err);
+
+#endif

@@ -1,0 +1,148 @@
+#include "vault/intake.h"
+
+#include <strings.h>
+
+#include "stage/archive.h"
+
+static const char SEEN[] =
+    "SELECT i.identity IS NOT DISTINCT FROM f.identity\n"
+    "  FROM unnest($1::text[], $2::text[], $3::text[])\n"
+    "       WITH ORDINALITY f(source, name, identity, position)\n"
+    "  LEFT JOIN {ledger}.inbox i USING (source, name) ORDER BY position";
+
+/* Those of its date; and for a file that only its modification time dates, the newest of its name.
+ */
+static const char CANDIDATES[] =
+    "SELECT batch_id FROM {ledger}.batches WHERE source = $1 AND extract_dts = $2\n"
+    "UNION ALL\n"
+    "(SELECT batch_id FROM {ledger}.files f WHERE $4 AND name = ANY ($3)\n"
+    "    AND (SELECT source FROM {ledger}.batches b WHERE b.batch_id = f.batch_id) = $1\n"
+    "  ORDER BY batch_id DESC LIMIT 1)";
+
+deliveries *intake_unseen(const warehouse *w, arena *a, inbox *box, names sources, dv_error *err)
+{
+    deliveries *found = ARENA_NEW(a, deliveries, sources.count);
+    names columns[3] = {{0}};
+    for (size_t i = 0; i < sources.count; i++) {
+        const source *s = model_source(w->model, sources.items[i]);
+        if (s->kind == SOURCE_FILES && !inbox_find(box, s, &found[i], err))
+            return NULL;
+        for (const delivery *d = found[i].items; d < found[i].items + found[i].count; d++)
+            for (size_t f = 0; f < d->file_count; f++) {
+                names_add(a, &columns[0], s->name);
+                names_add(a, &columns[1], d->files[f].name);
+                names_add(a, &columns[2], d->files[f].identity);
+            }
+    }
+    if (!w->exists || columns[0].count == 0)
+        return found;
+    const db_rows *seen =
+        warehouse_query(w, a, SEEN,
+                        DB_ARGS(db_array_text(a, columns[0]), db_array_text(a, columns[1]),
+                                db_array_text(a, columns[2])),
+                        err);
+    for (size_t i = 0, row = 0; seen && i < sources.count; i++) {
+        const deliveries all = found[i];
+        found[i] = (deliveries){0};
+        for (const delivery *d = all.items; d < all.items + all.count; d++) {
+            bool unseen = false;
+            for (size_t f = 0; f < d->file_count; f++)
+                unseen |= !db_boolean(seen, row++, 0);
+            if (unseen)
+                *ARENA_PUSH(a, found[i].items, found[i].count) = *d;
+        }
+    }
+    return seen ? found : NULL;
+}
+
+static size_t length_without_gz(const char *name)
+{
+    const size_t length = strlen(name);
+    return length > 3 && strcasecmp(name + length - 3, ".gz") == 0 ? length - 3 : length;
+}
+
+static bool same_name(const char *x, const char *y)
+{
+    const size_t length = length_without_gz(x);
+    return length == length_without_gz(y) && strncmp(x, y, length) == 0;
+}
+
+static bool shares_name(const delivery *d, const batch *b)
+{
+    for (size_t i = 0; i < d->file_count; i++)
+        for (size_t k = 0; k < b->file_count; k++)
+            if (same_name(d->files[i].name, b->files[k].name))
+                return true;
+    return false;
+}
+
+/* Inboxes are often compressed in place some time after they have been loaded. */
+static bool was_gzipped(const batch_file *now, const batch_file *then)
+{
+    return same_name(now->name, then->name) && strlen(now->name) > strlen(then->name);
+}
+
+bool intake_same_bytes(arena *a, const delivery *d, const batch *b, bool *same, dv_error *err)
+{
+    *same = d->file_count == b->file_count;
+    for (size_t i = 0; *same && i < d->file_count; i++)
+        *same = d->files[i].bytes == b->files[i].bytes || was_gzipped(&d->files[i], &b->files[i]);
+    for (size_t i = 0; *same && i < d->file_count; i++) {
+        batch_file *file = &d->files[i];
+        if (!file->sha256 && !archive_checksum(a, file, err))
+            return false;
+        const char *digest = file->sha256;
+        if (was_gzipped(file, &b->files[i]) && !(digest = archive_unpacked_sha256(a, file, err)) &&
+            err->code != DV_BAD_INPUT)
+            return false;
+        *same = text_equal(digest, b->files[i].sha256);
+    }
+    return true;
+}
+
+bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery *d, intake *out,
+                  dv_error *err)
+{
+    *out = (intake){0};
+    names files = {0};
+    for (size_t i = 0; i < d->file_count; i++)
+        names_add(a, &files, d->files[i].name);
+    batches known;
+    if (!ledger_find(w, a, CANDIDATES,
+                     DB_ARGS(s->name, clock_iso(a, d->extract_dts), db_array_text(a, files),
+                             d->dated ? "f" : "t"),
+                     &known, err))
+        return false;
+    for (batch *b = known.items; b < known.items + known.count; b++)
+        if (shares_name(d, b) && (!out->namesake || b->id > out->namesake->id))
+            out->namesake = b;
+    /* Under its own name only the bytes last seen count: A, B, A are three batches. */
+    for (batch *b = known.items; !out->same && b < known.items + known.count; b++) {
+        bool same = false;
+        if ((!out->namesake || b == out->namesake) && !intake_same_bytes(a, d, b, &same, err))
+            return false;
+        out->same = same ? b : NULL;
+    }
+    return true;
+}
+
+/* An undated name comes again every day, and the next day's file is no correction of a batch that
+ * had nothing wrong with it. */
+bool intake_replaces(const delivery *d, const batch *open)
+{
+    const bool is_faulty = open->status == BATCH_HELD && open->hold != HOLD_LATE;
+    return open->status != BATCH_STAGED && shares_name(d, open) &&
+           (d->extract_dts == open->extract_dts || (!d->dated && is_faulty));
+}
+
+batch *intake_batch(arena *a, const source *s, const delivery *d)
+{
+    batch *b = ARENA_NEW(a, batch, 1);
+    *b = (batch){.source = s->name,
+                 .extract_dts = d->extract_dts,
+                 .load_dts = NO_INSTANT,
+                 .files = ARENA_NEW(a, batch_file, d->file_count),
+                 .file_count = d->file_count};
+    memcpy(b->files, d->files, d->file_count * sizeof *b->files);
+    return b;
+}

@@ -1,0 +1,29 @@
+/* What a delivery means, given the ledger: nothing, a new batch, or one in another's place. */
+#ifndef DV_VAULT_INTAKE_H
+#define DV_VAULT_INTAKE_H
+
+#include "common/ledger.h"
+#include "stage/inbox.h"
+
+/* For each of these sources, its deliveries that have a file which we have not read as it is. */
+deliveries *intake_unseen(const warehouse *w, arena *a, inbox *box, names sources, dv_error *err);
+
+typedef struct {
+    batch *same;     /* it has this batch's bytes, and is no new one; or NULL */
+    batch *namesake; /* the newest batch under its name, or NULL */
+} intake;
+
+/* Reads the files only if their sizes match a batch's, and then fills in their sha256. */
+bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery *d, intake *out,
+                  dv_error *err);
+
+/* Whether the delivery, if it has other bytes, takes the place of this batch that has not loaded.
+ */
+bool intake_replaces(const delivery *d, const batch *open);
+
+bool intake_same_bytes(arena *a, const delivery *d, const batch *b, bool *same, dv_error *err);
+
+/* A batch for the delivery, not yet in the ledger. */
+batch *intake_batch(arena *a, const source *s, const delivery *d);
+
+#endif

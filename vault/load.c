@@ -1,0 +1,253 @@
+#include "vault/load.h"
+
+#include <stdlib.h>
+
+#include "vault/diffs.h"
+#include "vault/kind.h"
+#include "vault/staging.h"
+
+static const char OVERTAKEN[] =
+    "SELECT FROM {ledger}.batches WHERE status = 'loaded' AND load_dts >= $1 LIMIT 1";
+
+static const char SAVE_CHANGES[] =
+    "INSERT INTO {ledger}.changes\n"
+    "SELECT * FROM jsonb_populate_recordset(NULL::{ledger}.changes, $1)";
+
+/* Waiting for someone else's lock is a step of its own, so that it is not taken for slow SQL. */
+static bool lock_targets(const job *j, step_costs *costs, dv_error *err)
+{
+    names locks = {0};
+    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        names_add(j->a, &locks,
+                  arena_printf(j->a, "LOCK %s IN ROW EXCLUSIVE MODE", t->tables.items[0].quoted));
+    bool locked = locks.count == 0;
+    if (!locked && !warehouse_try(j->w, names_join(j->a, locks, ";"), &locked, err))
+        return false;
+    for (size_t i = 0; !locked && i < locks.count; i++) {
+        const char *name = j->tasks[i].target->table;
+        const meter started = meter_start(j->w->conn);
+        warehouse_step(j->w, j->batch, "lock", name);
+        if (!db_run(j->w->conn, locks.items[i], err))
+            return false;
+        meter_add(j->a, costs, meter_stop(&started, "lock", name, 0));
+    }
+    return true;
+}
+
+static bool add_new_columns(task *t, dv_error *err)
+{
+    const warehouse *w = t->job->w;
+    const names present = t->state.columns;
+    const kind *k = kind_of(t->target);
+    t->state.columns = names_union(t->a, present, t->tables.items[0].columns);
+    if (t->state.columns.count == present.count)
+        return true;
+    names in_images = names_union(t->a, present, (names){0});
+    names_add(t->a, &in_images, "_changed_by");
+    return table_widen(w, t->a, &t->tables.items[0], present, err) &&
+           (t->tables.items[0].role != TABLE_MUTABLE ||
+            table_widen(w, t->a, &t->tables.items[1], in_images, err)) &&
+           (!k->views || k->views(w, t->a, t->target, t->state.columns, err));
+}
+
+static bool apply_all(job *j, load *l, dv_error *err)
+{
+    for (task *t = j->tasks; t < j->tasks + j->task_count; t++) {
+        if (!t->feed && t->target->feed_count > 0)
+            continue;
+        const meter started = meter_start(j->w->conn);
+        warehouse_step(j->w, j->batch, "apply", t->target->table);
+        t->step = "apply";
+        if (!add_new_columns(t, err) || !kind_of(t->target)->apply(t, err))
+            return error_context(err, "could not load %s", t->target->table);
+        meter_add(j->a, &l->costs,
+                  meter_stop(&started, "apply", t->target->table,
+                             t->feed ? t->change.written : t->change.inserted));
+    }
+    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        if (t->feed || t->target->feed_count == 0 || t->change.inferred > 0)
+            *ARENA_PUSH(j->a, l->changes.items, l->changes.count) = t->change;
+    return true;
+}
+
+static json_t *hashed_columns(const job *j, const task *t)
+{
+    json_t *payloads = json_object();
+    for (size_t p = 0; t->feed && p < t->target->payload_count; p++) {
+        const names slots = layout_payload(j->layout, &t->target->payloads[p])->slots;
+        json_t *list = json_array();
+        for (size_t i = 0; i < slots.count; i++)
+            json_array_append_new(list, slots.items[i] ? json_string(slots.items[i]) : json_null());
+        json_object_set_new(payloads, t->target->payloads[p].name, list);
+    }
+    return payloads;
+}
+
+static bool save_changes(const job *j, target_changes changes, dv_error *err)
+{
+    json_t *rows = json_array();
+    for (const target_change *c = changes.items; c < changes.items + changes.count; c++)
+        json_array_append_new(
+            rows, json_pack("{sI ss sI sI sI sI sI sI so}", "batch_id", (json_int_t)j->batch->id,
+                            "target", c->target->table, "inserted", (json_int_t)c->inserted,
+                            "updated", (json_int_t)c->updated, "deleted", (json_int_t)c->deleted,
+                            "overwritten", (json_int_t)c->overwritten, "inferred",
+                            (json_int_t)c->inferred, "written", (json_int_t)c->written,
+                            "hashed_columns", hashed_columns(j, job_task(j, c->target))));
+    char *text = json_dumps(rows, JSON_COMPACT);
+    const bool ok = warehouse_run(j->w, SAVE_CHANGES, DB_ARGS(text), err);
+    free(text);
+    json_decref(rows);
+    return ok && job_save_states(j, err);
+}
+
+static names touched_targets(arena *a, const model *m, const source *s)
+{
+    names targets = {0};
+    for (size_t i = 0; i < m->target_count; i++)
+        if (kind_is_touched(a, &m->targets[i], s))
+            names_add(a, &targets, m->targets[i].table);
+    return targets;
+}
+
+bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
+{
+    batch *b = l->batch;
+    const source *s = model_source(w->model, b->source);
+    column_orders orders;
+    if (!ledger_column_orders(w, a, s, &orders, err))
+        return false;
+    job *j = l->job = job_new(w, a, b, layout_build(a, w->model, s, b->header, orders),
+                              touched_targets(a, w->model, s), err);
+    if (!j || !lock_targets(j, &l->costs, err))
+        return false;
+    j->hooks = l->hooks;
+    j->plans = l->plans;
+    if (!diffs_compute(j, b, l->from, &l->costs, err)) {
+        l->verdict = (verdict){HOLD_INPUT, *err};
+        return err->code == DV_BAD_INPUT;
+    }
+    if (!guards_check_counts(w, a, b, j, &l->verdict, err))
+        return false;
+    if (l->extent == LOAD_CHECK_ONLY || (l->extent == LOAD_ALL && l->verdict.hold != HOLD_NONE))
+        return true;
+    return apply_all(j, l, err) && save_changes(j, l->changes, err);
+}
+
+void load_end(load *l)
+{
+    job_free(l->job);
+    l->job = NULL;
+}
+
+/* Batches behind a held one lose their turn in a replay, and so their old load_dts. */
+bool load_hold(const warehouse *w, arena *a, batch *b, const verdict *v, dv_error *err)
+{
+    if (b->status == BATCH_HELD && b->hold == v->hold && text_equal(b->reason, v->why.message))
+        return true;
+    ledger_mark(a, b, BATCH_HELD, v->hold, &v->why);
+    b->load_dts = NO_INSTANT;
+    return ledger_save(w, b, err) && (b->replay_order == 0 || staging_unseat(w, a, b->source, err));
+}
+
+static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest, bool *fit,
+                      dv_error *err)
+{
+    const batch *b = l->batch;
+    names required = {0};
+    if (!staged_find(w, a, b, &l->from, err) ||
+        (l->from && !staging_required(w, a, b, newest, &required, err)))
+        return false;
+    *fit = l->from && names_without(a, required, b->header).count == 0 &&
+           (!l->from->cut || (newest && text_equal(l->from->base_state, newest->state)));
+    return true;
+}
+
+/* A batch keeps the load_dts that it was staged with, unless a later one has loaded since. */
+static bool stamp(const warehouse *w, arena *a, const load *l, instant *load_dts, dv_error *err)
+{
+    const batch *b = l->batch;
+    *load_dts = b->load_dts != NO_INSTANT ? b->load_dts : l->from->load_dts;
+    if (b->load_dts == NO_INSTANT) {
+        const db_rows *later =
+            warehouse_query(w, a, OVERTAKEN, DB_ARGS(clock_iso(a, *load_dts)), err);
+        const int64_t events = model_source(w->model, b->source)->order_by ? b->rows_staged : 0;
+        if (!later ||
+            (later->count > 0 && (*load_dts = ledger_next_load_dts(w, events, err)) == NO_INSTANT))
+            return false;
+    }
+    return *load_dts == l->from->load_dts ||
+           (db_run(w->conn, "BEGIN", err) && staged_show(w, a, b, *load_dts, err) &&
+            db_commit(w->conn, err));
+}
+
+/* What stage two refused when the batch was last tried may load now. */
+static bool forget_refusals(const warehouse *w, arena *a, batch *b, dv_error *err)
+{
+    const int64_t unparsable = b->rows_read - b->rows_staged - b->rows_unchanged;
+    const bool had_some = b->rows_rejected > unparsable;
+    b->rows_rejected = unparsable;
+    return !had_some ||
+           warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1 AND staged",
+                         DB_ARGS(text_number(a, b->id)), err);
+}
+
+static bool save_loaded(const warehouse *w, arena *a, batch *b, bool had_place, dv_error *err)
+{
+    const bool replayed = b->replay_order > 0;
+    ledger_mark(a, b, BATCH_LOADED, HOLD_NONE, NULL);
+    b->replay_order = 0;
+    b->proven = true;
+    b->tolerated = b->rows_rejected;
+    /* The keys whose deletes wait are not in this batch's state, so the next needs a whole diff. */
+    if (b->deletes_waiting)
+        b->state = NULL;
+    return ledger_save(w, b, err) &&
+           (had_place || replayed || staging_unseat(w, a, b->source, err));
+}
+
+static bool load_in_transaction(const warehouse *w, arena *a, load *l, bool had_place,
+                                dv_error *err)
+{
+    batch *b = l->batch;
+    if (!db_run(w->conn, "BEGIN", err) || !forget_refusals(w, a, b, err) ||
+        !load_apply(w, a, l, err))
+        return false;
+    /* A worker that has crashed since the count has lost its part of the stage. */
+    const staged *still = l->from;
+    if (w->model->distributed && !staged_find(w, a, b, &still, err))
+        return false;
+    if (!still)
+        return error_set(err, DV_DISCONNECTED, "a worker lost staged rows");
+    const meter started = meter_start(w->conn);
+    warehouse_step(w, b, "commit", NULL);
+    const bool ok = (l->verdict.hold != HOLD_NONE ? load_hold(w, a, b, &l->verdict, err)
+                                                  : save_loaded(w, a, b, had_place, err)) &&
+                    db_commit(w->conn, err);
+    meter_add(a, &l->costs, meter_stop(&started, "commit", NULL, 0));
+    return ok;
+}
+
+bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool *fit,
+                dv_error *err)
+{
+    batch *recorded = l->batch;
+    batch working = *recorded;
+    const meter started = meter_start(w->conn);
+    warehouse_step(w, recorded, "check", NULL);
+    if (!check_fit(w, a, l, newest, fit, err) || (*fit && !stamp(w, a, l, &working.load_dts, err)))
+        return false;
+    if (!*fit)
+        return true;
+    meter_add(a, &l->costs, meter_stop(&started, "check", NULL, 0));
+    l->batch = &working;
+    const bool ok = load_in_transaction(w, a, l, recorded->load_dts != NO_INSTANT, err);
+    db_rollback(w->conn);
+    load_end(l);
+    l->batch = recorded;
+    if (ok) {
+        working.load_dts = working.status == BATCH_LOADED ? working.load_dts : NO_INSTANT;
+        *recorded = working;
+    }
+    return ok;
+}

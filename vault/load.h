@@ -1,0 +1,37 @@
+/* Stage two for one batch: diff, guards, apply and the ledger entry, in one transaction. */
+#ifndef DV_VAULT_LOAD_H
+#define DV_VAULT_LOAD_H
+
+#include "vault/guards.h"
+#include "vault/staged.h"
+
+typedef enum { LOAD_ALL, LOAD_CHECK_ONLY, LOAD_DESPITE_COUNTS } load_extent;
+
+typedef struct {
+    batch *batch; /* with the load_dts that its rows get */
+    const staged *from;
+    load_extent extent;
+    trial_hooks *hooks; /* not NULL in a transaction that will be rolled back */
+    plan_mode plans;
+
+    verdict verdict;
+    target_changes changes;
+    step_costs costs;
+    job *job; /* for load_end */
+} load;
+
+/* Inside a transaction. A held batch is no failure: `verdict` says why, and nothing is applied. */
+bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err);
+
+/* After the transaction has ended. */
+void load_end(load *l);
+
+/* Loads the batch or records it as held. `*fit` is false, and nothing is done, if it must be staged
+ * again to follow `newest`, the source's newest loaded batch. */
+bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool *fit,
+                dv_error *err);
+
+/* Inside a transaction: records the hold. */
+bool load_hold(const warehouse *w, arena *a, batch *b, const verdict *v, dv_error *err);
+
+#endif

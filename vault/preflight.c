@@ -1,0 +1,126 @@
+#include "vault/preflight.h"
+
+#include "stage/archive.h"
+#include "vault/load.h"
+#include "vault/staging.h"
+#include "vault/undo.h"
+
+bool preflight_archive(const warehouse *w, arena *a, batches list, names *checked, dv_error *err)
+{
+    const names earlier = *checked;
+    for (const batch *b = list.items; b < list.items + list.count; b++)
+        for (const batch_file *f = b->files; f < b->files + b->file_count; f++) {
+            if (names_have(earlier, f->sha256))
+                continue;
+            warehouse_step(w, b, "check", NULL);
+            if (!archive_check(a, w->model, b->source, f, err)) {
+                error_detail(err, "Batch %s needs it. Nothing was undone.", text_number(a, b->id));
+                return error_hint(err, "Restore the file, or replay with \"--without %s\".",
+                                  text_number(a, b->id));
+            }
+            names_add(a, checked, f->sha256);
+        }
+    return true;
+}
+
+/* Under a savepoint, which gives back the locks on its tables. `header` is the batch before's. */
+static bool try_batch(const warehouse *w, arena *a, batch b, names header, dv_error *err)
+{
+    arena *own = arena_new();
+    trial_hooks quiet = {0};
+    load l = {.batch = &b, .extent = LOAD_CHECK_ONLY, .hooks = &quiet};
+    b.files =
+        memcpy(ARENA_NEW(own, batch_file, b.file_count), b.files, b.file_count * sizeof *b.files);
+    b.load_dts = NO_INSTANT;
+    b.status = BATCH_STAGED;
+    warehouse_step(w, &b, "check", NULL);
+    staging *s = staging_new(w, own, &b, &(batch){.header = header}, err);
+    if (s)
+        s->request.archive = false;
+    bool ok = s && staging_wait(s, err) && db_run(w->conn, "SAVEPOINT input", err) &&
+              staging_record(w, s, &b.load_dts, err) && staged_find(w, own, &b, &l.from, err) &&
+              load_apply(w, own, &l, err) &&
+              db_run(w->conn, "ROLLBACK TO input; RELEASE input", err);
+    if (ok && l.verdict.hold != HOLD_NONE) {
+        *err = l.verdict.why;
+        ok = false;
+    }
+    if (!ok)
+        db_rollback(w->conn);
+    load_end(&l);
+    if (s)
+        staging_drop_table(w, s);
+    staging_free(s);
+    if (!ok && err->code == DV_BAD_INPUT) {
+        error_context(err, "batch %s would be held, so nothing was undone", text_number(a, b.id));
+        if (l.verdict.hold == HOLD_REJECTS || l.verdict.hold == HOLD_DELETES)
+            error_hint(err, "%s %s\" and replay again.",
+                       b.proven ? "Mend the config, raise \"max_rejects\", or add \"--without"
+                                : "Deliver a corrected file, or give \"dvload accept",
+                       text_number(a, b.id));
+    }
+    arena_free(own);
+    return ok;
+}
+
+/* The header of the batch of that source which comes before position `at` of the plan. */
+static names header_before(batches ledger, const replay_plan *plan, size_t at)
+{
+    const batch *b = &plan->reloaded.items[at];
+    while (at-- > 0)
+        if (text_equal(plan->reloaded.items[at].source, b->source) &&
+            plan->reloaded.items[at].header.count > 0)
+            return plan->reloaded.items[at].header;
+    instant first_undone = INT64_MAX;
+    for (size_t i = plan->undone.count; i-- > 0;)
+        if (text_equal(plan->undone.items[i].source, b->source))
+            first_undone = plan->undone.items[i].load_dts;
+    names header = {0};
+    for (const batch *old = ledger.items; old < ledger.items + ledger.count; old++)
+        if (old->status == BATCH_LOADED && old->load_dts < first_undone &&
+            text_equal(old->source, b->source))
+            header = old->header;
+    return header;
+}
+
+/* A new input meets the history as it was just before its own place. */
+static bool try_new(const warehouse *w, arena *a, batches ledger, const replay_plan *plan,
+                    size_t at, dv_error *err)
+{
+    const batch *b = &plan->reloaded.items[at];
+    const batch *namesake = plan_namesake(ledger, b);
+    plan_request request = {.from = b->extract_dts + 1, .at = namesake};
+    names_add(a, &request.sources, b->source);
+    replay_plan later;
+    batches parked;
+    const names header = header_before(ledger, plan, at);
+    const bool ok = plan_make(a, w->model, ledger, &request, &later, &parked, err) &&
+                    db_run(w->conn, "BEGIN", err) &&
+                    undo_batches(w, a, later.undone, UNDO_TRIAL, err) &&
+                    try_batch(w, a, *b, header, err);
+    db_rollback(w->conn);
+    return ok;
+}
+
+bool preflight_inputs(const warehouse *w, arena *a, batches ledger, const replay_plan *plan,
+                      bool rebuilds, dv_error *err)
+{
+    for (size_t i = 0; !rebuilds && i < plan->reloaded.count; i++)
+        if (!plan->reloaded.items[i].proven && !try_new(w, a, ledger, plan, i, err))
+            return false;
+    bool begun = false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < plan->reloaded.count; i++) {
+        const batch *b = &plan->reloaded.items[i];
+        if (b->proven ? text_equal(b->signature, model_source(w->model, b->source)->signature)
+                      : !rebuilds)
+            continue;
+        const names header = header_before(ledger, plan, i);
+        ok = (begun || (db_run(w->conn, "BEGIN", err) &&
+                        undo_batches(w, a, plan->undone, UNDO_TRIAL, err))) &&
+             try_batch(w, a, *b, header, err);
+        begun = true;
+    }
+    db_rollback(w->conn);
+    return ok;
+}

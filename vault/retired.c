@@ -1,0 +1,117 @@
+#include "vault/retired.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "vault/mart.h"
+
+enum { PIECE_BYTES = 64 * 1024 };
+
+/* A key has one valid_from for good, once its member is no longer inferred. */
+static const char KEEP[] =
+    "INSERT INTO {keys} AS k SELECT DISTINCT ON (_sk) * FROM ({versions}) v(_sk, _hk, valid_from)\n"
+    " ORDER BY _sk, valid_from DESC\n"
+    "    ON CONFLICT (_sk) DO UPDATE SET valid_from = excluded.valid_from\n"
+    " WHERE k.valid_from < excluded.valid_from";
+
+static const char UNDONE[] =
+    "SELECT {sk}, {hk}, valid_from FROM {table} WHERE batch_id = ANY ({ids})\n"
+    "UNION ALL SELECT {sk}, {hk}, valid_from FROM {images} WHERE batch_id = ANY ({ids})";
+
+static const char EXPORT[] =
+    "COPY (SELECT _sk, _hk, valid_from FROM {keys}\n"
+    "      UNION ALL SELECT {sk}, {hk}, valid_from FROM {table} WHERE {sk} > 0\n"
+    "      UNION ALL SELECT {sk}, {hk}, valid_from FROM {images}) TO STDOUT";
+
+static const char IMPORT_END[] =
+    "{keep}; DROP TABLE pg_temp.archived_keys;\n"
+    "UPDATE {ledger}.targets SET last_key = greatest(last_key, (SELECT max(_sk) FROM {keys}))\n"
+    " WHERE target = {name}";
+
+static sql *bind_dimension(const warehouse *w, arena *a, const sql *parent, const target *t)
+{
+    sql *q = sql_new(a, parent);
+    sql_bind_table(q, "table", t->schema, t->table);
+    sql_bind_literal(q, "name", t->table);
+    sql_bind_sql(q, "images", table_inner_name(a, w->model, t, "undo"));
+    sql_bind_sql(q, "keys", table_inner_name(a, w->model, t, "keys"));
+    sql_bind_name(q, "sk", mart_key_column(a, t->name));
+    sql_bind_name(q, "hk", t->hash_key);
+    return q;
+}
+
+static const char *path_of(const warehouse *w, arena *a, const target *t)
+{
+    return arena_printf(a, "%s/keys/%s.tsv", w->model->archive, t->table);
+}
+
+bool retired_add(const warehouse *w, arena *a, const sql *q, const target *dimension, dv_error *err)
+{
+    sql *own = bind_dimension(w, a, q, dimension);
+    sql_bind_template(own, "versions", UNDONE);
+    names columns;
+    names types;
+    return table_describe(w, a, sql_render(own, "{table}", err), &columns, &types, err) &&
+           (columns.count == 0 || sql_run(w->conn, own, KEEP, DB_NO_ARGS, err));
+}
+
+static bool copy_out(db *conn, FILE *file, const char *path, dv_error *err)
+{
+    buffer rows = {0};
+    bool ok = true;
+    for (int64_t total = -1; ok && total < 0; rows.length = 0)
+        ok = db_copy_read(conn, &rows, PIECE_BYTES, &total, err) &&
+             (rows.length == 0 || fwrite(rows.data, rows.length, 1, file) == 1 ||
+              error_system(err, "could not write \"%s\"", path));
+    buffer_free(&rows);
+    return ok;
+}
+
+bool retired_export(const warehouse *w, arena *a, const target *dimension, dv_error *err)
+{
+    const char *folder = arena_printf(a, "%s/keys", w->model->archive);
+    const char *path = path_of(w, a, dimension);
+    const char *draft = arena_printf(a, "%s.new", path);
+    const char *copy = sql_render(bind_dimension(w, a, w->names, dimension), EXPORT, err);
+    FILE *file = mkdir(folder, 0777) == 0 || errno == EEXIST ? fopen(draft, "we") : NULL;
+    if (!file)
+        return error_system(err, "could not write \"%s\"", draft);
+    const int directory = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const bool ok = copy && db_copy_start(w->conn, copy, err) &&
+                    copy_out(w->conn, file, draft, err) &&
+                    ((directory >= 0 && fflush(file) == 0 && fsync(fileno(file)) == 0 &&
+                      rename(draft, path) == 0 && fsync(directory) == 0) ||
+                     error_system(err, "could not write \"%s\"", path));
+    (void)fclose(file);
+    if (directory >= 0)
+        close(directory);
+    return ok;
+}
+
+bool retired_import(const warehouse *w, arena *a, const target *dimension, dv_error *err)
+{
+    const char *path = path_of(w, a, dimension);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return errno == ENOENT || error_system(err, "could not open \"%s\"", path);
+    bool ok = db_run(w->conn, "CREATE TEMP TABLE archived_keys (a bigint, b bytea, c timestamptz)",
+                     err) &&
+              db_copy_start(w->conn, "COPY pg_temp.archived_keys FROM STDIN", err);
+    int64_t rows = 0;
+    char *piece = ARENA_NEW(a, char, PIECE_BYTES);
+    for (size_t length = 0; ok && (length = fread(piece, 1, PIECE_BYTES, file)) > 0;) {
+        for (size_t i = 0; i < length; i++)
+            rows += piece[i] == '\n';
+        ok = db_copy_write(w->conn, piece, length, err);
+    }
+    ok = ok && (!ferror(file) || error_system(err, "could not read \"%s\"", path));
+    (void)fclose(file);
+    sql *q = bind_dimension(w, a, w->names, dimension);
+    sql_bind_sql(q, "versions", "TABLE pg_temp.archived_keys");
+    sql_bind_template(q, "keep", KEEP);
+    return ok && db_copy_end(w->conn, rows, err) &&
+           sql_run(w->conn, q, IMPORT_END, DB_NO_ARGS, err);
+}

@@ -1,0 +1,159 @@
+#include "vault/run.h"
+
+#include "vault/candidate.h"
+#include "vault/runner.h"
+#include "vault/schema.h"
+#include "vault/staging.h"
+
+typedef struct {
+    command base;
+    const run_options *options;
+} run_command;
+
+typedef struct {
+    command base;
+    int64_t batch_id;
+    bool decided; /* before the connection was lost */
+} decision;
+
+static bool find_single(command *c, arena *a, const run_options *options, const delivery **out,
+                        dv_error *err)
+{
+    const model *m = c->w->model;
+    const source *s = model_source(m, options->sources.items[0]);
+    if (strcmp(options->file, "-") != 0) {
+        delivery *d = ARENA_NEW(a, delivery, 1);
+        *out = d;
+        if (!inbox_single(a, s, options->file, options->date, d, err))
+            return false;
+        /* It is not the inbox's file of that name. */
+        d->files[0].identity = NULL;
+        return true;
+    }
+    const instant date = options->date != NO_INSTANT ? options->date : c->started;
+    fetched *input = &c->fetches[s - m->sources];
+    if (!input->file.path && !fetch_standard_input(c->w->a, m, s, date, input, err))
+        return false;
+    *out = candidate_delivery(a, input, date);
+    return true;
+}
+
+static bool attempt_run(command *c, arena *a, dv_error *err)
+{
+    const run_options *options = ((run_command *)c)->options;
+    const bool loads = options->mode != RUN_STAGE_ONLY;
+    const delivery *single = NULL;
+    agenda list;
+    names notes = {0};
+    if (!command_begin(c, a, loads, options->sources, err) ||
+        (options->file && !find_single(c, a, options, &single, err)) ||
+        !agenda_make(c->w, a, options, single,
+                     options->date != NO_INSTANT ? options->date : c->started, &list, err) ||
+        !runner_work(c, a, list, options->mode, options->date, err) ||
+        (loads && !schema_gaps(c->w, a, true, &notes, err)))
+        return false;
+    for (size_t i = 0; i < notes.count; i++)
+        warehouse_note(c->w, notes.items[i]);
+    return true;
+}
+
+bool run_batches(warehouse *w, const run_options *options, size_t *held, dv_error *err)
+{
+    static const char *const NAMES[] = {
+        [RUN_BOTH] = "run", [RUN_STAGE_ONLY] = "stage", [RUN_LOAD_ONLY] = "load"};
+    run_command run = {{.w = w, .name = NAMES[options->mode], .attempt = attempt_run}, options};
+    const bool ok = command_carry_out(&run.base, err);
+    *held = run.base.held;
+    return ok;
+}
+
+/* The batch as it stands once its source is locked. */
+static batch *begin_decision(decision *d, arena *a, dv_error *err)
+{
+    const warehouse *w = d->base.w;
+    const batch *b = ledger_get(w, a, d->batch_id, err);
+    if (!b)
+        return NULL;
+    if (!model_source(w->model, b->source)) {
+        error_set(err, DV_USAGE, "batch %s is of source \"%s\", which the config lacks",
+                  text_number(a, b->id), b->source);
+        return NULL;
+    }
+    names sources = {0};
+    names_add(a, &sources, b->source);
+    return command_begin(&d->base, a, true, sources, err) ? ledger_get(w, a, d->batch_id, err)
+                                                          : NULL;
+}
+
+static bool refuse(arena *a, const batch *b, const char *verb, dv_error *err)
+{
+    error_set(err, DV_USAGE, "cannot %s batch %s, which is %s", verb, text_number(a, b->id),
+              b->status == BATCH_ROLLED_BACK ? "rolled back" : ledger_status_name(b->status));
+    if (b->status == BATCH_LOADED)
+        return error_hint(err, "\"dvload replay --from %s --without %s\" takes it out again.",
+                          text_number(a, b->id), text_number(a, b->id));
+    if (b->status == BATCH_HELD)
+        error_detail(err, "No override makes it loadable: %s.", b->reason);
+    return b->hint && error_hint(err, "%s", b->hint);
+}
+
+static bool attempt_accept(command *c, arena *a, dv_error *err)
+{
+    decision *d = (decision *)c;
+    batch *b = begin_decision(d, a, err);
+    if (!b || (d->decided && b->status == BATCH_LOADED))
+        return b != NULL;
+    if (!d->decided &&
+        (b->status != BATCH_HELD || b->hold == HOLD_INPUT || b->hold == HOLD_CHECKSUM))
+        return refuse(a, b, "accept", err);
+    b->accepted = true;
+    b->proven = false;
+    if (!ledger_commit(c->w, b, err))
+        return false;
+    d->decided = true;
+
+    /* It loads in its turn, after whatever of its source comes before it. */
+    run_options options = {.mode = RUN_LOAD_ONLY};
+    names_add(a, &options.sources, b->source);
+    agenda all;
+    agenda list = {0};
+    if (!agenda_make(c->w, a, &options, NULL, c->started, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++) {
+        const batch *open = all.items[i].open;
+        if (open->hold != HOLD_LATE || open->id == b->id)
+            *ARENA_PUSH(a, list.items, list.count) = all.items[i];
+        if (open->id == b->id)
+            break;
+    }
+    return runner_work(c, a, list, RUN_LOAD_ONLY, NO_INSTANT, err);
+}
+
+bool run_accept(warehouse *w, int64_t batch_id, size_t *held, dv_error *err)
+{
+    decision accept = {.base = {.w = w, .name = "accept", .attempt = attempt_accept},
+                       .batch_id = batch_id};
+    const bool ok = command_carry_out(&accept.base, err);
+    *held = accept.base.held;
+    return ok;
+}
+
+static bool attempt_skip(command *c, arena *a, dv_error *err)
+{
+    batch *b = begin_decision((decision *)c, a, err);
+    if (!b)
+        return false;
+    if (b->status == BATCH_LOADED || b->status == BATCH_REPLACED)
+        return refuse(a, b, "skip", err);
+    return db_run(c->w->conn, "BEGIN", err) && staging_retire(c->w, a, b, BATCH_SKIPPED, err) &&
+           db_commit(c->w->conn, err) &&
+           command_settle(c, b, (target_changes){0}, (step_costs){0}, err) &&
+           runner_tidy(c->w, model_source(c->w->model, b->source), NULL, err);
+}
+
+bool run_skip(warehouse *w, int64_t batch_id, dv_error *err)
+{
+    decision skip = {.base = {.w = w, .name = "skip", .attempt = attempt_skip},
+                     .batch_id = batch_id};
+    return command_carry_out(&skip.base, err);
+}

@@ -1,0 +1,419 @@
+/* agenda item -> turn (its batch, and its staging if it needs one) -> published -> loaded ->
+ * settled
+ *
+ * Only the reading and copying of the next turn run beside a load. Everything that touches the
+ * ledger happens on this thread, in the agenda's order. */
+#include "vault/runner.h"
+
+#include "stage/archive.h"
+#include "vault/candidate.h"
+#include "vault/load.h"
+#include "vault/staging.h"
+
+/* A rollback of the kept batches finds the state of the one before them. */
+static const char STATES[] =
+    "(SELECT state FROM {ledger}.batches WHERE source = $1 AND status = 'loaded'\n"
+    "  ORDER BY load_dts DESC LIMIT $2::bigint + 1)\n"
+    "UNION ALL SELECT state FROM {ledger}.batches WHERE source = $1 AND " LEDGER_OPEN;
+
+/* How a source stands in this run. */
+typedef struct {
+    const batch *newest; /* loaded */
+    const batch *before; /* loaded or staged: what the next batch follows */
+    bool blocked;
+    bool visited;
+    size_t untidy; /* batches since its cache was swept */
+} lane;
+
+typedef struct {
+    arena *a;
+    const agenda_item *item;
+    lane *lane;
+    candidate found;
+    bool late;
+    staging *staging;
+    step_costs costs;
+} turn;
+
+typedef struct {
+    command *c;
+    const warehouse *w;
+    arena *a;
+    agenda list;
+    size_t next;
+    run_mode mode;
+    instant date;
+    lane *lanes;
+    dv_error failure; /* the first */
+} runner;
+
+static lane *lane_of(const runner *r, const source *s)
+{
+    return &r->lanes[s - r->w->model->sources];
+}
+
+static fetched *fetched_of(const runner *r, const source *s)
+{
+    return &r->c->fetches[s - r->w->model->sources];
+}
+
+static bool sweep(const warehouse *w, const source *s, const char *spare, dv_error *err)
+{
+    arena *a = arena_new();
+    const db_rows *states = warehouse_query(
+        w, a, STATES, DB_ARGS(s->name, text_number(a, (int64_t)w->model->keep_batches)), err);
+    names keep = {0};
+    for (size_t i = 0; states && i < states->count; i++)
+        if (db_text(states, i, 0))
+            names_add(a, &keep, db_text(states, i, 0));
+    if (spare)
+        names_add(a, &keep, strrchr(spare, '/') + 1);
+    if (states)
+        archive_sweep(a, w->model, s->name, keep);
+    arena_free(a);
+    return states != NULL;
+}
+
+bool runner_tidy(const warehouse *w, const source *s, const char *spare, dv_error *err)
+{
+    return staged_prune(w, s, NULL, err) && sweep(w, s, spare, err);
+}
+
+/* What the next batch needs to know of this one, kept after its turn is over. */
+static const batch *remember(const runner *r, const batch *b)
+{
+    batch *kept = ARENA_NEW(r->a, batch, 1);
+    *kept = (batch){.extract_dts = b->extract_dts,
+                    .state = arena_copy(r->a, b->state),
+                    .watermark = arena_copy(r->a, b->watermark),
+                    .files = ARENA_NEW(r->a, batch_file, b->file_count),
+                    .file_count = b->file_count};
+    for (size_t i = 0; i < b->header.count; i++)
+        names_add(r->a, &kept->header, arena_copy(r->a, b->header.items[i]));
+    for (size_t i = 0; i < b->file_count; i++)
+        kept->files[i] = (batch_file){.name = arena_copy(r->a, b->files[i].name),
+                                      .sha256 = arena_copy(r->a, b->files[i].sha256),
+                                      .bytes = b->files[i].bytes};
+    return kept;
+}
+
+static void end_turn(turn *t)
+{
+    if (!t)
+        return;
+    staging_free(t->staging);
+    arena_free(t->a);
+}
+
+static bool prepare(runner *r, turn *t, dv_error *err)
+{
+    const agenda_item *item = t->item;
+    fetched *f = fetched_of(r, item->source);
+    const candidate_setting setting = {.now = r->date != NO_INSTANT ? r->date : r->c->started,
+                                       .dated = r->date != NO_INSTANT,
+                                       .newest = t->lane->newest,
+                                       .before = t->lane->before,
+                                       .fetched = f};
+    if (!candidate_find(r->w, t->a, item, setting, &t->found, err))
+        return false;
+    batch *b = t->found.batch;
+    if (!b)
+        return true;
+    if (f->cost.name && b->id == 0)
+        meter_add(t->a, &t->costs, f->cost);
+    t->late = t->lane->newest && b->extract_dts < t->lane->newest->extract_dts;
+    /* One that has been staged before tries to load as it is. */
+    const bool unstaged =
+        b->id == 0 || b->files[0].path || (b->status == BATCH_ROLLED_BACK && b->replay_order > 0);
+    return t->late || !unstaged || (t->staging = staging_new(r->w, t->a, b, t->lane->before, err));
+}
+
+static bool may_be_late(const agenda_item *item, const lane *l)
+{
+    return l->newest && item->date < l->newest->extract_dts;
+}
+
+static const agenda_item *peek(runner *r)
+{
+    for (; r->next < r->list.count; r->next++) {
+        const agenda_item *item = &r->list.items[r->next];
+        const lane *l = lane_of(r, item->source);
+        if (!l->blocked || (may_be_late(item, l) && !item->fetches))
+            return item;
+    }
+    return NULL;
+}
+
+static turn *begin_turn(runner *r)
+{
+    arena *a = arena_new();
+    turn *t = ARENA_NEW(a, turn, 1);
+    const agenda_item *item = &r->list.items[r->next++];
+    *t = (turn){.a = a, .item = item, .lane = lane_of(r, item->source)};
+    t->lane->visited = true;
+    return t;
+}
+
+/* NULL if the next item has to wait for this load. It is taken up again in its own time, which is
+ * also when any error of it is told. */
+static turn *look_ahead(runner *r)
+{
+    enum { SWEEP_EVERY = 16 };
+    const agenda_item *item = r->w->model->jobs > 1 ? peek(r) : NULL;
+    if (!item || item->fetches || lane_of(r, item->source)->untidy >= SWEEP_EVERY)
+        return NULL;
+    dv_error ignored = {0};
+    turn *t = begin_turn(r);
+    if (prepare(r, t, &ignored) && t->staging) {
+        staging_start(t->staging);
+        return t;
+    }
+    r->next--;
+    end_turn(t);
+    return NULL;
+}
+
+static bool hold(const warehouse *w, arena *a, batch *b, batch *replaced, const verdict *v,
+                 dv_error *err)
+{
+    return db_run(w->conn, "BEGIN", err) && load_hold(w, a, b, v, err) &&
+           (!replaced || staging_retire(w, a, replaced, BATCH_REPLACED, err)) &&
+           db_commit(w->conn, err);
+}
+
+bool runner_hold_unread(const warehouse *w, arena *a, batch *b, batch *replaced,
+                        const batch *newest, dv_error *err)
+{
+    for (size_t i = 0; b->id == 0 && i < b->file_count; i++)
+        if (!archive_store(a, w->model, b->source, &b->files[i], err))
+            return false;
+    /* The hint needs the id. */
+    verdict v;
+    if (!db_run(w->conn, "BEGIN", err) || (b->id == 0 && !ledger_save(w, b, err)) ||
+        (replaced && !staging_retire(w, a, replaced, BATCH_REPLACED, err)) ||
+        !guards_check_order(w, a, b, newest, &v, err))
+        return false;
+    return (v.hold == HOLD_NONE || load_hold(w, a, b, &v, err)) &&
+           ledger_remember(w, b->source, b->files, b->file_count, err) && db_commit(w->conn, err);
+}
+
+/* Afterwards the batch is staged, or held. */
+static bool publish(runner *r, turn *t, dv_error *err)
+{
+    batch *b = t->found.batch;
+    batch *replaced = t->found.replaced;
+    t->found.replaced = NULL;
+    warehouse_step(r->w, b, "read", NULL);
+    const bool staged_well = staging_wait(t->staging, err);
+    if (!staged_well && err->code != DV_BAD_INPUT)
+        return false;
+    for (size_t i = 0; i < t->staging->result.costs.count; i++)
+        meter_add(t->a, &t->costs, t->staging->result.costs.items[i]);
+    verdict v = {text_equal(err->sqlstate, STAGE_WRONG_CHECKSUM) ? HOLD_CHECKSUM : HOLD_INPUT,
+                 *err};
+    if (!staged_well && !*v.why.hint)
+        error_hint(&v.why, "Deliver a corrected file under the same name, or skip the batch.");
+    if (staged_well ? !staging_publish(r->w, t->staging, replaced, err)
+                    : !hold(r->w, t->a, b, replaced, &v, err))
+        return false;
+    /* Until its checksum has been found right, a delivery is looked at again. */
+    if ((staged_well || !b->files[0].checksum) &&
+        !ledger_remember(r->w, b->source, b->files, b->file_count, err))
+        return false;
+    for (size_t i = 0; i < b->file_count; i++)
+        b->files[i].path = b->files[i].checksum = NULL;
+    return true;
+}
+
+static bool stage_again(runner *r, turn *t, const batch *before, dv_error *err)
+{
+    staging_free(t->staging);
+    t->staging = staging_new(r->w, t->a, t->found.batch, before, err);
+    return t->staging && publish(r, t, err);
+}
+
+static bool only_stage(runner *r, turn *t, dv_error *err)
+{
+    batch *b = t->found.batch;
+    const staged *found = NULL;
+    if (!t->staging && (!staged_find(r->w, t->a, b, &found, err) ||
+                        (!found && !stage_again(r, t, t->lane->before, err))))
+        return false;
+    verdict v = {0};
+    return b->status != BATCH_STAGED ||
+           (guards_check_counts(r->w, t->a, b, NULL, &v, err) &&
+            (v.hold == HOLD_NONE || hold(r->w, t->a, b, NULL, &v, err)));
+}
+
+static bool load_turn(runner *r, turn *t, load *l, dv_error *err)
+{
+    batch *b = t->found.batch;
+    bool fit = false;
+    r->c->in_doubt = b->id;
+    if (!load_batch(r->w, t->a, l, t->lane->newest, &fit, err) ||
+        (!fit && !stage_again(r, t, t->lane->newest, err)))
+        return false;
+    if (fit || b->status == BATCH_HELD)
+        return true;
+    return load_batch(r->w, t->a, l, t->lane->newest, &fit, err) &&
+           (fit || error_set(err, DV_FAILED, "the stage was emptied while it was being loaded"));
+}
+
+/* A delivery that is not a batch yet, or needs to be none. */
+static bool pass(runner *r, const turn *t, const char *waits_for, dv_error *err)
+{
+    const source *s = t->item->source;
+    const delivery *d = t->item->delivery;
+    batch *same = t->found.same;
+    if (waits_for) {
+        warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" waits for %s.", s->name, waits_for));
+        t->lane->blocked |= !may_be_late(t->item, t->lane);
+    } else if (same && s->kind == SOURCE_STAGE_QUERY) {
+        same->watermark = fetched_of(r, s)->watermark;
+        return ledger_commit(r->w, same, err);
+    }
+    return waits_for || !same || !d || ledger_remember(r->w, s->name, d->files, d->file_count, err);
+}
+
+/* Takes the batch as far as it can go. `*ahead` may become the next turn. */
+static bool advance(runner *r, turn *t, load *l, turn **ahead, dv_error *err)
+{
+    batch *b = t->found.batch;
+    if (b->status == BATCH_ROLLED_BACK && (b->replay_order == 0 || r->mode == RUN_STAGE_ONLY))
+        return true;
+    if (t->late)
+        return runner_hold_unread(r->w, t->a, b, t->found.replaced, t->lane->newest, err);
+    if (t->staging && !publish(r, t, err))
+        return false;
+    if (t->staging && b->status == BATCH_HELD)
+        return true;
+    verdict order;
+    if (!guards_check_order(r->w, t->a, b, t->lane->newest, &order, err))
+        return false;
+    if (order.hold != HOLD_NONE)
+        return hold(r->w, t->a, b, NULL, &order, err);
+    if (r->mode == RUN_STAGE_ONLY)
+        return only_stage(r, t, err);
+    t->lane->before = remember(r, b);
+    /* Staging again would reorder columns under a batch that is being staged. */
+    if (t->staging)
+        *ahead = look_ahead(r);
+    return load_turn(r, t, l, err);
+}
+
+static bool take_turn(runner *r, turn *t, turn **ahead, dv_error *err)
+{
+    batch *b = t->found.batch;
+    if (!b)
+        return pass(r, t, t->found.waits_for, err);
+    load l = {.batch = b};
+    if (!advance(r, t, &l, ahead, err))
+        return err->code == DV_NOT_READY &&
+               pass(r, t,
+                    arena_printf(t->a, "the end of \"%s\", which is still being written",
+                                 b->files[0].name),
+                    err);
+    for (size_t i = 0; i < l.costs.count; i++)
+        meter_add(t->a, &t->costs, l.costs.items[i]);
+    const bool stuck = b->status != BATCH_LOADED && b->status != BATCH_STAGED;
+    r->c->held += stuck;
+    t->lane->blocked |= stuck && !t->late;
+    if (!stuck)
+        t->lane->before = remember(r, b);
+    if (b->status == BATCH_LOADED)
+        t->lane->newest = t->lane->before;
+    if (!command_settle(r->c, b, l.changes, t->costs, err))
+        return false;
+
+    const source *s = t->item->source;
+    if (*ahead && (*ahead)->lane == t->lane) {
+        t->lane->untidy++;
+        return staged_prune(r->w, s, (*ahead)->staging->request.table, err);
+    }
+    t->lane->untidy = 0;
+    t->lane->visited = false;
+    return runner_tidy(r->w, s, fetched_of(r, s)->file.path, err);
+}
+
+/* Whether the run can go on with other sources. A replay cannot, as its order would change. */
+static bool survive(runner *r, const turn *t, dv_error *err)
+{
+    batch *b = t->found.batch;
+    db_rollback(r->w->conn);
+    if (err->code != DV_FAILED && err->code != DV_USAGE)
+        return false;
+    dv_error later = {0};
+    batch *known = b && b->id > 0 ? ledger_get(r->w, t->a, b->id, &later) : NULL;
+    if (known && known->status != BATCH_LOADED && known->status != BATCH_HELD) {
+        ledger_mark(t->a, known, BATCH_FAILED, HOLD_NONE, err);
+        if (!ledger_commit(r->w, known, &later) ||
+            !command_settle(r->c, known, (target_changes){0}, t->costs, &later))
+            return false;
+    }
+    if (b)
+        error_context(err, "could not load \"%s\"", b->files[0].name);
+    if (r->failure.code == DV_OK)
+        r->failure = *err;
+    else
+        warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" failed too: %s.",
+                                          t->item->source->name, err->message));
+    t->lane->blocked = true;
+    return !b || b->replay_order == 0;
+}
+
+static bool find_newest(runner *r, dv_error *err)
+{
+    names sources = {0};
+    for (size_t i = 0; i < r->list.count; i++) {
+        lane *l = lane_of(r, r->list.items[i].source);
+        if (!l->visited)
+            names_add(r->a, &sources, r->list.items[i].source->name);
+        l->visited = true;
+    }
+    batches newest = {0};
+    if (sources.count > 0 && !ledger_newest(r->w, r->a, sources, &newest, err))
+        return false;
+    for (const batch *b = newest.items; b < newest.items + newest.count; b++) {
+        lane *l = lane_of(r, model_source(r->w->model, b->source));
+        l->newest = l->before = b;
+    }
+    return true;
+}
+
+static bool take_turns(runner *r, dv_error *err)
+{
+    bool ok = true;
+    turn *ahead = NULL;
+    while (ok && (ahead || peek(r))) {
+        turn *t = ahead ? ahead : begin_turn(r);
+        const bool prepared = ahead != NULL;
+        ahead = NULL;
+        *err = (dv_error){0};
+        const bool called_off = prepared && t->lane->blocked;
+        ok = called_off || ((prepared || prepare(r, t, err)) && take_turn(r, t, &ahead, err)) ||
+             survive(r, t, err);
+        t->lane->visited |= called_off;
+        end_turn(t);
+    }
+    end_turn(ahead);
+    return ok;
+}
+
+bool runner_work(command *c, arena *a, agenda list, run_mode mode, instant date, dv_error *err)
+{
+    const model *m = c->w->model;
+    runner r = {.c = c,
+                .w = c->w,
+                .a = a,
+                .list = list,
+                .mode = mode,
+                .date = date,
+                .lanes = ARENA_NEW(a, lane, m->source_count)};
+    if (!find_newest(&r, err) || !take_turns(&r, err))
+        return false;
+    for (const source *s = m->sources; s < m->sources + m->source_count; s++)
+        if (lane_of(&r, s)->visited && !runner_tidy(r.w, s, fetched_of(&r, s)->file.path, err))
+            return false;
+    *err = r.failure;
+    return r.failure.code == DV_OK;
+}

@@ -1,0 +1,20 @@
+/* Works through an agenda: stages each batch while the one before it loads. */
+#ifndef DV_VAULT_RUNNER_H
+#define DV_VAULT_RUNNER_H
+
+#include "vault/agenda.h"
+#include "vault/command.h"
+
+/* A source that is held, or fails, stops there while the others go on; a failure is returned at the
+ * end. `date` dates what is fetched, or is NO_INSTANT for now. */
+bool runner_work(command *c, arena *a, agenda list, run_mode mode, instant date, dv_error *err);
+
+/* Outside a transaction: records a batch as held without staging it, and archives its files. */
+bool runner_hold_unread(const warehouse *w, arena *a, batch *b, batch *replaced,
+                        const batch *newest, dv_error *err);
+
+/* Drops the source's stage tables and cached files that nothing needs. Nothing of it may be being
+ * staged. `spare`, if not NULL, is the path of a fetched file. */
+bool runner_tidy(const warehouse *w, const source *s, const char *spare, dv_error *err);
+
+#endif

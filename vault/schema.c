@@ -1,0 +1,150 @@
+/* Carries a review out. */
+#include "vault/schema.h"
+
+#include "common/hash_sql.h"
+#include "common/placement.h"
+#include "vault/kind.h"
+#include "vault/satellite.h"
+#include "vault/staged.h"
+
+static const char RECORD[] =
+    "INSERT INTO {ledger}.targets (target, recipe, structure, settings, fed_by)\n"
+    "VALUES ($1, $2, $3, $4, $5) ON CONFLICT (target) DO UPDATE\n"
+    "   SET recipe = $2, structure = $3, settings = $4, fed_by = $5, stale = false";
+
+static const char LEAVERS[] = "UPDATE {ledger}.targets SET fed_by = '{}' WHERE target <> ALL ($1)";
+
+static bool is_dropped(const schema_review *review, const model *m, const target *t)
+{
+    return t && review->items[t - m->targets].reshaped;
+}
+
+/* A satellite's views also read its parent, and a link's hubs. */
+static bool loses_views(const schema_review *review, const model *m, const target *t)
+{
+    if (t->kind != TARGET_SATELLITE)
+        return false;
+    bool loses = is_dropped(review, m, t) || is_dropped(review, m, t->parent) ||
+                 (review->to_distribute && t->parent->kind == TARGET_LINK);
+    for (size_t i = 0; i < t->parent->role_count; i++)
+        loses |= is_dropped(review, m, t->parent->roles[i].hub);
+    return loses;
+}
+
+/* The table is kept where it can be, and with it users' views and grants. Retired surrogate keys
+ * always are. */
+static bool clear(const warehouse *w, arena *a, const target_review *r, dv_error *err)
+{
+    const table *own = &r->tables.items[0];
+    const char *const suffixes[] = {"trail", "ties", "case", "undo"};
+    names inner = {0};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        names_add(a, &inner, table_inner_name(a, w->model, r->target, suffixes[i]));
+    sql *q = sql_new(a, w->names);
+    sql_bind_sql(q, "table", own->quoted);
+    sql_bind_sql(q, "inner", names_join(a, inner, ", "));
+    const bool ok =
+        sql_run(w->conn, q,
+                r->reshaped ? "DROP TABLE IF EXISTS {table}, {inner}"
+                            : "TRUNCATE {table}; DROP TABLE IF EXISTS {inner}",
+                DB_NO_ARGS, err) &&
+        (r->reshaped || table_add_ghost(w, a, own, err)) &&
+        warehouse_run(w, "DELETE FROM {ledger}.changes WHERE target = $1", DB_ARGS(own->name), err);
+    if (!ok && text_equal(err->sqlstate, "2BP01"))
+        error_hint(err,
+                   "Its columns change. Drop what depends on it, and create that again later.");
+    return ok;
+}
+
+/* Images must have every column of their table, also those that the config does not name. */
+static bool build(const warehouse *w, arena *a, const target_review *r, bool distribute,
+                  dv_error *err)
+{
+    names own_columns = {0};
+    names own_types = {0};
+    for (size_t i = 0; i < r->tables.count; i++) {
+        table t = r->tables.items[i];
+        for (size_t c = 0; t.role == TABLE_IMAGES && c < own_columns.count; c++)
+            if (!names_have(t.columns, own_columns.items[c]))
+                table_column(a, &t, own_columns.items[c], own_types.items[c], NULL);
+        names columns = {0};
+        names types = {0};
+        if (r->fit != FIT_NEW && !table_describe(w, a, t.quoted, &columns, &types, err))
+            return false;
+        if (i == 0) {
+            own_columns = columns;
+            own_types = types;
+        }
+        if (columns.count == 0 ? !table_create(w, a, &t, err)
+                               : !table_widen(w, a, &t, columns, err) ||
+                                     (distribute && !placement_spread(w->conn, a, w->model,
+                                                                      t.quoted, t.spread, err)))
+            return false;
+    }
+    return warehouse_run(w, RECORD,
+                         DB_ARGS(r->target->table, db_array_text(a, r->recipe), r->structure,
+                                 r->settings,
+                                 db_array_text(a, r->fit == FIT_CONFLICT ? (names){0} : r->fed_by)),
+                         err);
+}
+
+static bool build_views(const warehouse *w, arena *a, const target_review *r, dv_error *err)
+{
+    names columns;
+    names types;
+    const kind *k = kind_of(r->target);
+    return !k->views || (table_describe(w, a, r->tables.items[0].quoted, &columns, &types, err) &&
+                         k->views(w, a, r->target, columns, err));
+}
+
+static bool sync_target(const warehouse *w, arena *a, const schema_review *review,
+                        const target_review *r, dv_error *err)
+{
+    const bool changes = r->fit != FIT_SAME || review->to_distribute;
+    return ((r->fit != FIT_CONFLICT || clear(w, a, r, err)) &&
+            (!changes || build(w, a, r, review->to_distribute, err)) &&
+            (!(changes || loses_views(review, w->model, r->target)) ||
+             build_views(w, a, r, err))) ||
+           error_context(err, "could not set up %s", r->target->table);
+}
+
+static bool sync_functions(const warehouse *w, arena *a, const char *installed, dv_error *err)
+{
+    const char *functions = hash_sql_functions(a, w->model->ledger_schema, w->model->hash, err);
+    return functions && (text_equal(text_digest(a, functions), installed) ||
+                         (db_run(w->conn, functions, err) &&
+                          warehouse_run(w, "UPDATE {ledger}.warehouse SET functions = $1",
+                                        DB_ARGS(text_digest(a, functions)), err)));
+}
+
+static bool sync(const warehouse *w, arena *a, dv_error *err)
+{
+    schema_review review;
+    if (!schema_look(w, a, &review, err) || !schema_allow(&review, err))
+        return false;
+    names targets = {0};
+    for (const target_review *r = review.items; r < review.items + review.count; r++) {
+        names_add(a, &targets, r->target->table);
+        if (loses_views(&review, w->model, r->target) &&
+            !db_run(w->conn, satellite_drop_views_sql(a, r->target), err))
+            return false;
+    }
+    for (size_t i = 0; i < review.count; i++)
+        if (!sync_target(w, a, &review, &review.items[i], err))
+            return false;
+    return (!review.has_leavers ||
+            warehouse_run(w, LEAVERS, DB_ARGS(db_array_text(a, targets)), err)) &&
+           (!review.to_distribute ||
+            (staged_drop_all(w, err) &&
+             warehouse_run(w, "UPDATE {ledger}.warehouse SET distributed = true", DB_NO_ARGS,
+                           err))) &&
+           sync_functions(w, a, review.functions, err);
+}
+
+bool schema_sync(const warehouse *w, dv_error *err)
+{
+    arena *a = arena_new();
+    const bool ok = sync(w, a, err);
+    arena_free(a);
+    return ok;
+}

@@ -1,0 +1,50 @@
+/* Keeps the warehouse's tables in step with the model, and never at the cost of stored history. */
+#ifndef DV_VAULT_SCHEMA_H
+#define DV_VAULT_SCHEMA_H
+
+#include "vault/table.h"
+
+typedef enum {
+    FIT_SAME,
+    FIT_NEW,
+    FIT_ADJUST,   /* it needs columns, inner tables or views */
+    FIT_CONFLICT, /* its rows were made by another recipe */
+} target_fit;
+
+typedef struct {
+    const target *target;
+    target_fit fit;
+    const char *why; /* of a conflict */
+    bool has_history;
+    bool reshaped; /* the conflict cannot be settled by emptying the table */
+    tables tables;
+    names recipe;
+    const char *structure;
+    const char *settings;
+    names fed_by;
+} target_review;
+
+typedef struct {
+    target_review *items; /* in the model's order */
+    size_t count;
+    bool blocked;       /* some conflict has history */
+    bool to_distribute; /* the warehouse is on one node, and the model says cluster */
+    bool has_leavers;   /* the ledger still counts on targets that the model lacks */
+    const char *functions;
+} schema_review;
+
+/* Changes nothing. */
+bool schema_look(const warehouse *w, arena *a, schema_review *out, dv_error *err);
+
+/* DV_USAGE, with the way to rebuild, if it is blocked. */
+bool schema_allow(const schema_review *review, dv_error *err);
+
+/* Inside a transaction, under the lock for loading: looks, and creates, widens or, if it has no
+ * history, remakes each target. */
+bool schema_sync(const warehouse *w, dv_error *err);
+
+/* Sentences on targets that lack batches which are loaded. With `remember`, notes in the ledger
+ * which lack none, so that they need no second look. */
+bool schema_gaps(const warehouse *w, arena *a, bool remember, names *notes, dv_error *err);
+
+#endif

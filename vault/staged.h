@@ -1,0 +1,41 @@
+/* The staged batches' tables, and stage.<source>, which shows a source's together: their parent by
+ * inheritance, or on Citus, which has no inheritance, a view. */
+#ifndef DV_VAULT_STAGED_H
+#define DV_VAULT_STAGED_H
+
+#include "common/ledger.h"
+#include "stage/stage.h"
+
+typedef struct {
+    const char *table; /* quoted and qualified */
+    instant load_dts;
+    const char *base_state;
+    const key_census *census;
+    const stage_cut *cut;
+} staged;
+
+/* A name for the next table of this source. */
+const char *staged_new_name(arena *a, const source *s);
+
+/* Inside a transaction: records the table as the batch's, in place of any before it. */
+bool staged_record(const warehouse *w, arena *a, const batch *b, const stage_request *request,
+                   const stage_result *result, instant load_dts, dv_error *err);
+
+/* Inside a transaction: shows the recorded table in stage.<source>, with this load_dts. */
+bool staged_show(const warehouse *w, arena *a, const batch *b, instant load_dts, dv_error *err);
+
+/* `*out` is NULL unless the batch has a table with all its rows, staged under today's settings. */
+bool staged_find(const warehouse *w, arena *a, const batch *b, const staged **out, dv_error *err);
+
+/* Drops the source's tables that belong to no batch, or to one that no longer needs its table, as
+ * far as no reader holds them. Call it outside a transaction, under the source's lock. `spare`, if
+ * not NULL, names one that is being filled. */
+bool staged_prune(const warehouse *w, const source *s, const char *spare, dv_error *err);
+
+/* Drops the scratch tables of a killed dvload. Call it under the lock for loading. */
+bool staged_drop_scratch(const warehouse *w, dv_error *err);
+
+/* Inside a transaction, before a move to a cluster. */
+bool staged_drop_all(const warehouse *w, dv_error *err);
+
+#endif

@@ -1,0 +1,182 @@
+#include "vault/staging.h"
+
+static const char LATER_COLUMNS[] =
+    "SELECT DISTINCT unnest(header) FROM {ledger}.batches\n"
+    " WHERE source = $1 AND extract_dts >= $2\n"
+    "   AND (extract_dts, batch_id) > ($2, $3)";
+
+static const char UNSEAT[] =
+    "SELECT batch_id FROM {ledger}.batches\n"
+    " WHERE source = $1 AND " LEDGER_OPEN " AND load_dts IS NOT NULL";
+
+bool staging_required(const warehouse *w, arena *a, const batch *b, const batch *before, names *out,
+                      dv_error *err)
+{
+    const db_rows *rows =
+        w->exists ? warehouse_query(w, a, LATER_COLUMNS,
+                                    DB_ARGS(b->source, clock_iso(a, b->extract_dts),
+                                            text_number(a, b->id > 0 ? b->id : INT64_MAX)),
+                                    err)
+                  : &(db_rows){0};
+    if (rows)
+        *out = layout_required(a, model_source(w->model, b->source),
+                               before ? before->header : (names){0},
+                               (names){rows->cells, rows->count});
+    return rows != NULL;
+}
+
+staging *staging_new(const warehouse *w, arena *a, batch *b, const batch *before, dv_error *err)
+{
+    const source *from = model_source(w->model, b->source);
+    staging *s = ARENA_NEW(a, staging, 1);
+    s->a = a;
+    s->batch = b;
+    s->request = (stage_request){.model = w->model,
+                                 .source = from,
+                                 .connections = w->connections,
+                                 .table = staged_new_name(a, from),
+                                 .files = b->files,
+                                 .file_count = b->file_count,
+                                 .archive = true,
+                                 .base_state = before ? arena_copy(a, before->state) : NULL,
+                                 .depth = STAGE_COPY,
+                                 .progress = w->observer->progress,
+                                 .cancel = &s->cancel};
+    if (!staging_required(w, a, b, before, &s->request.required, err) ||
+        !ledger_column_orders(w, a, from, &s->request.orders, err))
+        return NULL;
+    /* The batch before may be freed while this one is staged. */
+    for (size_t i = 0; i < s->request.required.count; i++)
+        s->request.required.items[i] = arena_copy(a, s->request.required.items[i]);
+    s->own = arena_new();
+    return s;
+}
+
+static void *work(void *argument)
+{
+    staging *s = argument;
+    for (size_t i = 0; s->request.progress && i < s->request.file_count; i++)
+        s->request.progress->bytes_total += s->request.files[i].bytes;
+    s->ok = stage_files(s->own, &s->request, &s->result, &s->err);
+    return NULL;
+}
+
+void staging_start(staging *s)
+{
+    s->running = pthread_create(&s->thread, NULL, work, s) == 0;
+}
+
+bool staging_wait(staging *s, dv_error *err)
+{
+    if (s->running)
+        pthread_join(s->thread, NULL);
+    else
+        work(s);
+    s->running = false;
+    for (batch_file *f = s->batch->files; f < s->batch->files + s->batch->file_count; f++)
+        f->sha256 = arena_copy(s->a, f->sha256);
+    if (!s->ok)
+        *err = s->err;
+    return s->ok;
+}
+
+static bool save_orders(const warehouse *w, const staging *s, dv_error *err)
+{
+    const layout *l = s->result.layout;
+    for (const payload_layout *p = l->payloads; p < l->payloads + l->payload_count; p++) {
+        column_order order = {.payload = p->payload->name};
+        for (size_t i = 0; i < s->request.orders.count; i++)
+            if (text_equal(s->request.orders.items[i].payload, order.payload))
+                order = s->request.orders.items[i];
+        if (order.columns.count < p->order.count &&
+            !ledger_save_column_order(w, (column_order){order.payload, p->order}, err))
+            return false;
+    }
+    return true;
+}
+
+static bool save_batch(const warehouse *w, staging *s, dv_error *err)
+{
+    batch *b = s->batch;
+    const stage_result *r = &s->result;
+    const bool known = b->id > 0;
+    b->header = (names){0};
+    for (size_t i = 0; i < r->layout->header.count; i++)
+        names_add(s->a, &b->header, arena_copy(s->a, r->layout->header.items[i]));
+    b->rows_read = r->rows_read;
+    b->rows_staged = r->rows_staged;
+    b->rows_unchanged = r->rows_unchanged;
+    b->rows_rejected = r->rows_rejected;
+    b->signature = s->request.source->signature;
+    b->state = arena_copy(s->a, r->state);
+    ledger_mark(s->a, b, BATCH_STAGED, HOLD_NONE, NULL);
+    return ledger_save(w, b, err) && save_orders(w, s, err) &&
+           (!known || warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1",
+                                    DB_ARGS(text_number(s->a, b->id)), err)) &&
+           (!r->rejects ||
+            stage_send_rejects(r->rejects, w->conn,
+                               sql_quote_table(s->a, w->model->ledger_schema, "rejects"), b->id,
+                               err));
+}
+
+bool staging_record(const warehouse *w, staging *s, instant *load_dts, dv_error *err)
+{
+    batch *b = s->batch;
+    const int64_t events = s->request.source->order_by ? s->result.rows_staged : 0;
+    *load_dts = b->load_dts != NO_INSTANT ? b->load_dts : ledger_next_load_dts(w, events, err);
+    return *load_dts != NO_INSTANT && (b->status == BATCH_LOADED || save_batch(w, s, err)) &&
+           staged_record(w, s->a, b, &s->request, &s->result, *load_dts, err);
+}
+
+bool staging_publish(const warehouse *w, staging *s, batch *replaced, dv_error *err)
+{
+    instant load_dts = NO_INSTANT;
+    return db_run(w->conn, "BEGIN", err) && staging_record(w, s, &load_dts, err) &&
+           (!replaced || staging_retire(w, s->a, replaced, BATCH_REPLACED, err)) &&
+           staged_show(w, s->a, s->batch, load_dts, err) && db_commit(w->conn, err);
+}
+
+bool staging_unseat(const warehouse *w, arena *a, const char *source_name, dv_error *err)
+{
+    batches seated;
+    if (!ledger_find(w, a, UNSEAT, DB_ARGS(source_name), &seated, err))
+        return false;
+    for (size_t i = 0; i < seated.count; i++) {
+        seated.items[i].load_dts = NO_INSTANT;
+        if (!ledger_save(w, &seated.items[i], err))
+            return false;
+    }
+    return true;
+}
+
+bool staging_retire(const warehouse *w, arena *a, batch *b, batch_status status, dv_error *err)
+{
+    ledger_mark(a, b, status, HOLD_NONE, NULL);
+    b->replay_order = 0;
+    b->state = NULL;
+    b->load_dts = NO_INSTANT;
+    return ledger_save(w, b, err) && staging_unseat(w, a, b->source, err);
+}
+
+void staging_free(staging *s)
+{
+    if (!s)
+        return;
+    s->cancel = true;
+    if (s->running)
+        pthread_join(s->thread, NULL);
+    s->running = false;
+    stage_free_rejects(s->result.rejects);
+    arena_free(s->own);
+}
+
+void staging_drop_table(const warehouse *w, const staging *s)
+{
+    dv_error ignored = {0};
+    db *conn = pool_take(w->connections, &ignored);
+    if (conn)
+        db_run_last(conn,
+                    arena_printf(s->a, "DROP TABLE IF EXISTS %s",
+                                 sql_quote_table(s->a, w->model->stage_schema, s->request.table)));
+    pool_give(w->connections, conn, true);
+}

@@ -1,0 +1,54 @@
+/* Stage one of a batch as the ledger sees it: what it is staged against, and what it leaves. */
+#ifndef DV_VAULT_STAGING_H
+#define DV_VAULT_STAGING_H
+
+#include <pthread.h>
+
+#include "vault/staged.h"
+
+typedef struct {
+    arena *a;   /* the caller's */
+    arena *own; /* of the thread that stages */
+    batch *batch;
+    stage_request request;
+    stage_result result;
+    bool ok;
+    dv_error err;
+    atomic_bool cancel;
+    bool running;
+    pthread_t thread;
+} staging;
+
+/* The columns that the batch must have if it follows `before`, which may be NULL. */
+bool staging_required(const warehouse *w, arena *a, const batch *b, const batch *before, names *out,
+                      dv_error *err);
+
+/* Prepares to stage the batch's files, delivered or archived. Release it with staging_free. */
+staging *staging_new(const warehouse *w, arena *a, batch *b, const batch *before, dv_error *err);
+
+/* Stages on another thread, which staging_wait ends; without this, staging_wait does the work. */
+void staging_start(staging *s);
+bool staging_wait(staging *s, dv_error *err);
+
+/* Inside a transaction, after a successful wait: gives the batch its counts and its id, and records
+ * it with its table, its rejects and any new columns. A loaded batch only gets its table back. */
+bool staging_record(const warehouse *w, staging *s, instant *load_dts, dv_error *err);
+
+/* The same in a transaction of its own, which also shows the table in stage.<source>. `replaced`,
+ * if not NULL, is the batch whose place it takes. */
+bool staging_publish(const warehouse *w, staging *s, batch *replaced, dv_error *err);
+
+/* Inside a transaction: sets a batch aside for good, as skipped or replaced. */
+bool staging_retire(const warehouse *w, arena *a, batch *b, batch_status status, dv_error *err);
+
+/* Inside a transaction, when a source's order has changed: its undone batches will not get their
+ * old load_dts back. */
+bool staging_unseat(const warehouse *w, arena *a, const char *source_name, dv_error *err);
+
+/* Stops the thread if it runs. A table that was not recorded is left to staged_prune. */
+void staging_free(staging *s);
+
+/* Drops that table at once, on a spare connection, if it can. No transaction may hold it. */
+void staging_drop_table(const warehouse *w, const staging *s);
+
+#endif

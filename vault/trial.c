@@ -1,0 +1,167 @@
+#include "vault/trial.h"
+
+#include <unistd.h>
+
+#include "common/journal.h"
+#include "common/ledger_schema.h"
+#include "vault/candidate.h"
+#include "vault/command.h"
+#include "vault/load.h"
+#include "vault/schema.h"
+#include "vault/staging.h"
+
+typedef struct {
+    warehouse *w;
+    arena *a;
+    const trial_options *options;
+    trial_result *out;
+    batch *batch;
+    const batch *newest;
+    fetched fetched;
+} trial;
+
+static bool choose(trial *t, names sources, dv_error *err)
+{
+    const warehouse *w = t->w;
+    const instant now = clock_now();
+    agenda list;
+    if (!agenda_make(w, t->a, &(run_options){.sources = sources}, NULL, now, &list, err))
+        return false;
+    for (const agenda_item *item = list.items; !t->batch && item < list.items + list.count;
+         item++) {
+        const bool is_wanted = t->options->batch_id > 0
+                                   ? item->open && item->open->id == t->options->batch_id
+                                   : names_have(sources, item->source->name) &&
+                                         !(item->open && item->open->hold == HOLD_LATE);
+        batches newest;
+        candidate found;
+        if (!is_wanted ||
+            (item->fetches && !item->open && item->source->kind == SOURCE_STAGE_QUERY))
+            continue;
+        if (!ledger_newest(w, t->a, (names){(const char *[]){item->source->name}, 1}, &newest, err))
+            return false;
+        t->newest = newest.items;
+        if (t->fetched.file.path)
+            unlink(t->fetched.file.path);
+        t->fetched = (fetched){0};
+        /* Fetched output is tried even if it has not changed: its cost may be the question. */
+        const candidate_setting setting = {.now = now, .newest = t->newest, .fetched = &t->fetched};
+        const agenda_item as_recorded = {
+            .source = item->source, .date = item->date, .open = item->open};
+        if (!candidate_find(w, t->a, t->options->batch_id > 0 ? &as_recorded : item, setting,
+                            &found, err))
+            return false;
+        t->batch = found.batch;
+    }
+    if (t->fetched.cost.name)
+        meter_add(t->a, &t->out->costs, t->fetched.cost);
+    return true;
+}
+
+static staging *stage_to(trial *t, stage_depth depth, dv_error *err)
+{
+    staging *s = staging_new(t->w, t->a, t->batch, t->newest, err);
+    if (!s)
+        return NULL;
+    s->request.archive = false;
+    s->request.depth = depth;
+    const double started = clock_seconds();
+    warehouse_step(t->w, t->batch, "read", NULL);
+    (void)staging_wait(s, err);
+    t->out->depth_seconds[depth] = clock_seconds() - started;
+    return s;
+}
+
+static void add_costs(const trial *t, step_costs costs)
+{
+    for (size_t i = 0; i < costs.count; i++)
+        meter_add(t->a, &t->out->costs, costs.items[i]);
+}
+
+static bool apply(trial *t, staging *s, dv_error *err)
+{
+    warehouse *w = t->w;
+    batch *b = t->batch;
+    const int64_t id = b->id;
+    trial_hooks quiet = {0};
+    trial_hooks *hooks = t->options->hooks ? t->options->hooks : &quiet;
+    load l = {
+        .batch = b, .extent = LOAD_DESPITE_COUNTS, .hooks = hooks, .plans = t->options->plans};
+    verdict order = {0};
+    bool ok = db_run(w->conn, "BEGIN", err) && ledger_create(w, err) && schema_sync(w, err) &&
+              staging_record(w, s, &b->load_dts, err) &&
+              guards_check_order(w, t->a, b, t->newest, &order, err) &&
+              staged_find(w, t->a, b, &l.from, err);
+    if (ok && order.hold != HOLD_LATE)
+        ok = load_apply(w, t->a, &l, err) &&
+             (l.verdict.hold == HOLD_INPUT || !hooks->applied || hooks->applied(hooks, w, b, err));
+    db_rollback(w->conn);
+    load_end(&l);
+    const verdict *v = order.hold != HOLD_NONE ? &order : &l.verdict;
+    if (v->hold != HOLD_NONE)
+        ledger_mark(t->a, b, BATCH_HELD, v->hold, &v->why);
+    b->id = id;
+    b->load_dts = NO_INSTANT;
+    add_costs(t, l.costs);
+    t->out->changes = l.changes;
+    return ok;
+}
+
+static bool try_chosen(trial *t, dv_error *err)
+{
+    bool ok = true;
+    for (stage_depth depth = t->options->time_depths ? STAGE_READ : STAGE_COPY;
+         ok && depth <= STAGE_COPY; depth++) {
+        staging *s = stage_to(t, depth, err);
+        ok = s && s->ok;
+        if (ok && depth == STAGE_COPY) {
+            add_costs(t, s->result.costs);
+            ok = apply(t, s, err);
+        }
+        if (s && depth == STAGE_COPY)
+            staging_drop_table(t->w, s);
+        staging_free(s);
+    }
+    if (!ok && err->code == DV_BAD_INPUT)
+        ledger_mark(t->a, t->batch, BATCH_HELD, HOLD_INPUT, err);
+    return ok || err->code == DV_BAD_INPUT;
+}
+
+/* Spare connections fill the stage table, so its schema must be committed. */
+static bool try_in_stage_schema(trial *t, dv_error *err)
+{
+    warehouse *w = t->w;
+    const bool existed = w->exists;
+    const char *schema = sql_quote(t->a, w->model->stage_schema);
+    const db_rows *missing =
+        db_query(w->conn, t->a, "SELECT WHERE to_regnamespace($1) IS NULL", DB_ARGS(schema), err);
+    if (!missing || (missing->count > 0 &&
+                     !db_run(w->conn, arena_printf(t->a, "CREATE SCHEMA %s", schema), err)))
+        return false;
+    const bool ok = try_chosen(t, err);
+    w->exists = existed;
+    if (missing->count > 0)
+        db_run_last(w->conn, arena_printf(t->a, "DROP SCHEMA %s", schema));
+    return ok;
+}
+
+bool trial_run(warehouse *w, arena *a, const trial_options *options, trial_result *out,
+               dv_error *err)
+{
+    *out = (trial_result){0};
+    trial t = {.w = w, .a = a, .options = options, .out = out};
+    names sources = {0};
+    if (options->source)
+        names_add(a, &sources, options->source->name);
+    sources = agenda_sources(a, w->model, sources);
+    command locker = {.w = w};
+    schema_review review;
+    bool ok = command_lock(&locker, a, true, sources, err) && journal_check(w, a, err) &&
+              schema_look(w, a, &review, err) && schema_allow(&review, err);
+    add_costs(&t, locker.unbilled);
+    ok = ok && choose(&t, sources, err) && (!t.batch || try_in_stage_schema(&t, err));
+    out->batch = t.batch;
+    if (t.fetched.file.path)
+        unlink(t.fetched.file.path);
+    return ok;
+}
