@@ -115,8 +115,8 @@ install: $(BUILD)/dvload
 		| install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/man/man1/dvload.1'
 	install -D -m 644 packaging/dvload.bash \
 		'$(DESTDIR)$(PREFIX)/share/bash-completion/completions/dvload'
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/dvload' $(wildcard README.md)
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/dvload/docs' $(wildcard docs/*.md docs/*.svg docs/*.png)
+	for page in $(wildcard *.md docs/*.md docs/*.svg docs/*.png); do \
+		install -D -m 644 $$page '$(DESTDIR)$(PREFIX)/share/doc/dvload/'$$page || exit; done
 
 uninstall:
 	rm -f $(INSTALLED:%='$(DESTDIR)$(PREFIX)/%')
