@@ -3,6 +3,8 @@
 #include "cli/print.h"
 #include "cli/words.h"
 #include "stage/reader.h"
+#include "vault/guards.h"
+#include "vault/intake.h"
 #include "vault/survey.h"
 
 enum { LISTED_STRAYS = 10 };
@@ -75,17 +77,17 @@ static bool check_delivery(checkup *c, const source *from, const delivery *d, co
                            names *header, dv_error *err)
 {
     arena *a = c->s->a;
-    dv_error fault = {0};
-    if (d->waits_for) {
-        error_set(&fault, DV_NOT_READY, "it waits for %s", d->waits_for);
-    } else if (newest && d->extract_dts < newest->extract_dts) {
-        error_set(&fault, DV_BAD_INPUT, "it is late: %s is loaded already", words_batch(a, newest));
-        error_hint(&fault, "Merge it in with \"dvload replay --from %s --source %s\".",
-                   clock_brief(a, d->extract_dts), from->name);
-    } else {
+    const batch *b = intake_batch(a, from, d);
+    verdict order = {0};
+    if (d->waits_for)
+        error_set(&order.why, DV_NOT_READY, "it waits for %s", d->waits_for);
+    else if (!guards_check_order(c->s->warehouse, a, b, newest, &order, err))
+        return false;
+    else if (order.hold == HOLD_NONE)
         return check_files(c, from, d->files, d->file_count, header, err);
-    }
-    record_file(c, from, words_files(a, d->files, d->file_count), &fault);
+    else
+        error_hint(&order.why, "%s merges it in.", guards_replay_command(a, b));
+    record_file(c, from, words_files(a, d->files, d->file_count), &order.why);
     return true;
 }
 
@@ -152,7 +154,7 @@ static bool check_warehouse(session *s, dv_error *err)
         return true;
     }
     names notes = {0};
-    if (!survey_warehouse(s->warehouse, s->a, &notes, err))
+    if (s->warehouse->conn && !survey_warehouse(s->warehouse, s->a, &notes, err))
         return false;
     session_set(s, "warehouse", export_text(s->warehouse->exists ? "ok" : "empty"));
     if (s->format == FORMAT_TEXT)

@@ -83,7 +83,7 @@ static bool survey(const session *s, overview *out, dv_error *err)
         readable = false;
     }
     return (!readable || s->sources.count > 0 || inbox_strays(box, &out->strays, err)) &&
-           (survey_warehouse(s->warehouse, s->a, &out->notes, err) ||
+           (!s->warehouse->conn || survey_warehouse(s->warehouse, s->a, &out->notes, err) ||
             keep_fault(s->a, &out->refusal, err));
 }
 

@@ -69,7 +69,7 @@ bool command_profile(session *s, dv_error *err)
     json_t *array = json_array();
     session_set(s, "steps", array);
     session_set(s, "bottleneck", json_null());
-    if (!trial.batch)
+    if (!trial.batch || s->exit == EXIT_HELD)
         return true;
     const step_costs steps = steps_of(s->a, &trial);
     const step_cost *slowest = steps.items;

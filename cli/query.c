@@ -44,7 +44,7 @@ static bool is_numeric(const db_rows *rows, size_t column)
 static void print_rows(arena *a, const db_rows *rows)
 {
     if (rows->columns.count == 0) {
-        print_line(stdout, TONE_PLAIN, "Done: %s.", words_count(a, rows->affected, "row"));
+        print_line(stdout, TONE_PLAIN, "Done, %s affected.", words_count(a, rows->affected, "row"));
         return;
     }
     char *alignment = ARENA_NEW(a, char, rows->columns.count);

@@ -3,10 +3,25 @@
 #include "cli/print.h"
 #include "cli/words.h"
 
+static bool check_waiting(const session *s, int64_t id, dv_error *err)
+{
+    const batch *b = ledger_get(s->warehouse, s->a, id, err);
+    if (!b)
+        return false;
+    if (b->status != BATCH_LOADED && b->status != BATCH_SKIPPED && b->status != BATCH_REPLACED)
+        return true;
+    error_set(err, DV_USAGE, "cannot try %s, which is %s", words_batch(s->a, b),
+              words_status(b->status));
+    return error_hint(err, "\"dvload history --batch %s\" shows what was done with it.",
+                      text_number(s->a, id));
+}
+
 bool rehearse(session *s, trial_options options, trial_result *out, dv_error *err)
 {
     options.source = s->sources.count > 0 ? model_source(s->model, s->sources.items[0]) : NULL;
     options.batch_id = arguments_number(&s->args, OPTION_BATCH);
+    if (options.batch_id > 0 && !check_waiting(s, options.batch_id, err))
+        return false;
     watch_start(s->watch, s->warehouse, false);
     const bool ok = trial_run(s->warehouse, s->a, &options, out, err);
     watch_stop(s->watch);

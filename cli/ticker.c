@@ -26,10 +26,11 @@ struct ticker {
     pthread_cond_t wake;
     bool stopping;
     bool drawn;
-    bool reading;
     int64_t run_id;
     double since;
-    int64_t bytes_before; /* done when the step began, as for a batch that was staged ahead */
+    int64_t bytes;       /* of the batch that is being read, or 0 */
+    int64_t head_start;  /* of those, what was staged ahead before the step began */
+    int64_t done_before; /* the counter then, which runs on from batch to batch */
     char activity[256];
 };
 
@@ -57,17 +58,15 @@ static const char *bar(arena *a, double share)
 static const char *describe(const ticker *t, arena *a, bool with_bar)
 {
     const double elapsed = clock_seconds() - t->since;
-    const int64_t done = t->counters->bytes_done;
-    const int64_t total = t->counters->bytes_total;
-    const int64_t gained = done > t->bytes_before ? done - t->bytes_before : done;
-    if (!t->reading || done <= 0 || done > total)
+    const int64_t gained = t->counters->bytes_done - t->done_before;
+    const int64_t done = t->head_start + gained;
+    if (gained <= 0 || done >= t->bytes)
         return arena_printf(a, "%s, %s", t->activity, words_seconds(a, elapsed));
-    const double share = (double)done / (double)total;
+    const double share = (double)done / (double)t->bytes;
     const double rate = (double)gained / elapsed;
-    return arena_printf(a, "%s%.0f%%, %s/s, %s left, %s: %s", with_bar ? bar(a, share) : "",
+    return arena_printf(a, "%s%.0f%%, %s/s, %s left: %s", with_bar ? bar(a, share) : "",
                         share * 100, words_bytes(a, (int64_t)rate),
-                        words_seconds(a, (double)(total - done) / rate),
-                        words_count(a, t->counters->rows_done, "row"), t->activity);
+                        words_seconds(a, (double)(t->bytes - done) / rate), t->activity);
 }
 
 static void erase(ticker *t)
@@ -176,7 +175,7 @@ void ticker_stop(ticker *t)
     pthread_join(t->thread, NULL);
 }
 
-void ticker_announce(ticker *t, int64_t run_id, const char *activity, bool reading)
+void ticker_announce(ticker *t, int64_t run_id, const char *activity, int64_t bytes)
 {
     if (!t)
         return;
@@ -184,10 +183,11 @@ void ticker_announce(ticker *t, int64_t run_id, const char *activity, bool readi
     (void)snprintf(t->activity, sizeof t->activity, "%s", activity);
     text_repair(t->activity, strlen(t->activity));
     t->run_id = run_id;
-    t->reading = reading;
     t->since = clock_seconds();
-    t->bytes_before =
-        t->counters->bytes_done < t->counters->bytes_total ? t->counters->bytes_done : 0;
+    t->bytes = bytes;
+    t->done_before = t->counters->bytes_done;
+    const int64_t unread = t->counters->bytes_total - t->done_before;
+    t->head_start = unread >= 0 && unread < bytes ? bytes - unread : 0;
     pthread_mutex_unlock(&t->mutex);
 }
 

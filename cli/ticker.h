@@ -11,9 +11,9 @@ typedef struct ticker ticker;
 ticker *ticker_start(const warehouse *w, const progress *counters);
 void ticker_stop(ticker *t);
 
-/* What is being done from now on, for the run with this id, or 0. With `reading`, the counters say
- * how far it is. */
-void ticker_announce(ticker *t, int64_t run_id, const char *activity, bool reading);
+/* What is being done from now on, for the run with this id, or 0. If that is to read files of
+ * `bytes` in all, the counters say how far it is. */
+void ticker_announce(ticker *t, int64_t run_id, const char *activity, int64_t bytes);
 
 /* Between these two the bar is off the screen, so that lines can be printed. */
 void ticker_hide(ticker *t);

@@ -64,8 +64,10 @@ static void hear_step(observer *self, const batch *b, const char *name, const ch
         activity = arena_printf(a, "%s %s, %s", b->source, clock_brief(a, b->extract_dts), step);
     else if (b)
         activity = arena_printf(a, "%s, %s", b->source, step);
-    ticker_announce(w->ticker, w->warehouse->run_id, activity,
-                    text_equal(name, "read") || text_equal(name, "copy"));
+    int64_t bytes = 0;
+    for (size_t i = 0; b && text_equal(name, "read") && i < b->file_count; i++)
+        bytes += b->files[i].bytes;
+    ticker_announce(w->ticker, w->warehouse->run_id, activity, bytes);
     arena_free(a);
 }
 

@@ -15,7 +15,7 @@ test_status_follows_a_source_through_its_states() {
     assert_state empty
     day 1 1,A
     assert_state waiting
-    assert_contains out item_2026-03-01.done
+    assert_contains out 'waits for done marker'
     touch inbox/item_2026-03-0{1,2}.done inbox/notes.txt
     assert_state new
     assert_contains out 'matches no source: inbox/notes.txt'
@@ -150,6 +150,7 @@ test_diff_has_a_summary_and_exact_and_safe_formats() {
     assert_json '[.batch.batch_id, (.changes | length)]' '[2,4]'
     json 0 diff
     assert_json '[.batch, .changes]' '[null,[]]'
+    json 2 explain --batch 2
     day 3 1,A 1,B
     json 3 diff
     assert_contains err 'would be held'

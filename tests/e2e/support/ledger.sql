@@ -2,6 +2,7 @@
 --   :sources  an array of the sources' names     :rounds  batches for each source
 --   :every    the interval between them          :until   the newest extract date
 -- Each source s has the targets hub_s and sat_s.
+SET TimeZone = 'UTC';
 SELECT setseed(0.5);
 
 CREATE TEMPORARY TABLE made AS
