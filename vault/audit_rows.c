@@ -114,7 +114,8 @@ static bool audit_satellite(const audit *u, dv_error *err)
     sql_bind_table(u->q, "parent", t->parent->schema, t->parent->table);
     sql_bind_sql(u->q, "leads_set", t->multi_active ? "sub_sequence = 1" : "true");
     sql_bind_template(u->q, "versions", VERSIONS);
-    return audit_apply_all(u, SATELLITE_RULES, COUNT_OF(SATELLITE_RULES), err) &&
+    return audit_pointer(u, t->hash_key, t->parent, err) &&
+           audit_apply_all(u, SATELLITE_RULES, COUNT_OF(SATELLITE_RULES), err) &&
            (t->feeds[0]->driving_key == NOT_FOUND || audit_apply(u, u->q, ONE_TIE, err));
 }
 
@@ -142,7 +143,7 @@ static bool audit_snapshots(const audit *u, dv_error *err)
     const target *t = u->target;
     const char **pair = kind_tables(u->a, u->w->model, t, (names){0}).items[0].columns.items + 2;
     const char *version[] = {t->hash_key, "load_dts"};
-    bool ok = true;
+    bool ok = audit_pointer(u, t->hash_key, t->parent, err);
     for (size_t i = 0; ok && i < t->satellite_count; i++, pair += 2)
         ok = audit_pointers(u, (names){pair, 2}, t->satellites[i], (names){version, 2}, err);
     for (size_t i = 0; ok && i < t->hop_count; i++, pair += 2) {
@@ -156,8 +157,7 @@ static bool audit_snapshots(const audit *u, dv_error *err)
 bool audit_rows(const audit *u, dv_error *err)
 {
     const target *t = u->target;
-    bool ok = (t->kind > TARGET_DIMENSION || audit_ghost(u, err)) &&
-              (!t->parent || audit_pointer(u, t->hash_key, t->parent, err));
+    bool ok = t->kind > TARGET_DIMENSION || audit_ghost(u, err);
     for (size_t i = 0; ok && i < t->role_count; i++)
         ok = audit_pointer(u, arena_printf(u->a, "hk_%s", t->roles[i].name), t->roles[i].hub, err);
     for (size_t i = 0; ok && i < t->lookup_count; i++)
