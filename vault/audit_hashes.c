@@ -282,27 +282,16 @@ static bool choose_any(checker *c, const payload *p, names *columns, dv_error *e
     return true;
 }
 
-static bool scan_dimension(checker *c, const payload *p, names columns, dv_error *err)
+static bool audit_attributes(checker *c, const payload *p, dv_error *err)
 {
     const audit *u = c->audit;
+    names columns = {0};
     sql *q = sql_new(u->a, u->q);
     sql_bind_name(q, "stored", p->name);
-    const bool ok = scan(c, q, DIMENSION_ROWS, readback_texts(u->a, &u->stored, columns), err);
+    const bool ok = choose_any(c, p, &columns, err) &&
+                    scan(c, q, DIMENSION_ROWS, readback_texts(u->a, &u->stored, columns), err);
     tell(c, p->name, "values");
     return ok;
-}
-
-/* A column that has been of both types was overwritten under old versions' type 2 hashdiffs. */
-static bool audit_dimension(checker *c, dv_error *err)
-{
-    const payload *payloads = c->audit->target->payloads;
-    names type1 = {0};
-    names type2 = {0};
-    return choose_any(c, &payloads[PAYLOAD_OVERWRITTEN], &type1, err) &&
-           scan_dimension(c, &payloads[PAYLOAD_OVERWRITTEN], type1, err) &&
-           choose_any(c, &payloads[PAYLOAD_VERSIONED], &type2, err) &&
-           (names_without(c->audit->a, type2, type1).count < type2.count ||
-            scan_dimension(c, &payloads[PAYLOAD_VERSIONED], type2, err));
 }
 
 bool audit_hashes(const audit *u, dv_error *err)
@@ -319,8 +308,9 @@ bool audit_hashes(const audit *u, dv_error *err)
     for (size_t i = 0; ok && i < t->lookup_count; i++)
         ok = audit_key(&c, arena_printf(u->a, "_hk_%s", t->lookups[i].name), f->refs[i],
                        t->lookups[i].columns, err);
-    if (ok && t->payload_count > 0)
-        ok = t->kind == TARGET_DIMENSION ? audit_dimension(&c, err) : audit_hashdiffs(&c, err);
+    for (size_t i = 0; ok && i < t->payload_count; i++)
+        ok = t->kind == TARGET_DIMENSION ? audit_attributes(&c, &t->payloads[i], err)
+                                         : audit_hashdiffs(&c, err);
     buffer_free(&c.members);
     hasher_free(c.hasher);
     return ok;

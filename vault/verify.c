@@ -1,7 +1,9 @@
-/* Under the lock for loading: the ledger, then each target in a transaction of its own. Then, with
- * loads free to go on, the archived files, which never change. */
+/* Under the lock for loading: the journal, the ledger, and each target in a transaction of its own.
+ * Then, with loads free to go on, the archived files, which never change. */
+#include "common/journal.h"
 #include "stage/archive.h"
 #include "vault/audit.h"
+#include "vault/schema.h"
 
 /* Every check reads whole tables, whatever their statistics say. */
 static const char BEGIN[] =
@@ -31,12 +33,6 @@ static const audit_rule LEDGER_RULES[] = {
      "   AND NOT EXISTS (SELECT FROM {ledger}.files f WHERE f.batch_id = b.batch_id)"},
 };
 
-/* With a fact of the stored recipe whose topic has another value in the config. */
-static const char STANDING[] =
-    "SELECT stale, (SELECT min(was) FROM unnest(recipe) was, unnest($2::text[]) now\n"
-    "                WHERE split_part(was, ' = ', 1) = split_part(now, ' = ', 1) AND was <> now)\n"
-    "  FROM {ledger}.targets WHERE target = $1";
-
 static const char FILES[] =
     "SELECT source, name, sha256 FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
     " WHERE status NOT IN ('replaced', 'skipped')\n"
@@ -45,39 +41,25 @@ static const char FILES[] =
 /* Makes a finding of the failure. */
 static bool report_error(const audit *u, const char *check, dv_error *err)
 {
-    audit_report(u, check, err->message);
+    audit_report(u, check,
+                 *err->hint ? arena_printf(u->a, "%s. %s", err->message, err->hint) : err->message);
     *err = (dv_error){0};
     return true;
 }
 
-/* Why the target's rows cannot be judged by this config, or NULL. */
-static const char *obstacle(const audit *u, const db_rows *standing)
-{
-    if (u->stored.columns.count == 0)
-        return "the table is missing";
-    if (db_text(standing, 0, 1))
-        return arena_printf(u->a, "it was built with \"%s\", which the config contradicts",
-                            db_text(standing, 0, 1));
-    return db_boolean(standing, 0, 0) ? "it missed an undo, and needs a replay" : NULL;
-}
-
-static bool audit_target(audit *u, dv_error *err)
+/* The next run creates a new target, and remakes one that does not fit and has no history. */
+static bool audit_target(audit *u, const target_review *review, dv_error *err)
 {
     const warehouse *w = u->w;
-    const target *t = u->target;
-    const db_rows *standing =
-        warehouse_query(w, u->a, STANDING, DB_ARGS(t->table, db_array_text(u->a, t->recipe)), err);
-    if (!standing || !readback_describe(w, u->a, t, &u->stored, err))
-        return false;
-    if (standing->count == 0)
+    if (review->fit == FIT_NEW || (review->fit == FIT_CONFLICT && !review->has_history))
         return true;
     u->result->targets_checked++;
-    const char *problem = obstacle(u, standing);
-    if (problem) {
-        audit_report(u, "structure", problem);
+    if (review->fit == FIT_CONFLICT) {
+        audit_report(u, "structure", arena_printf(u->a, "the table %s", review->why));
         return true;
     }
-    const bool ok = db_run(w->conn, BEGIN, err) &&
+    const bool ok = readback_describe(w, u->a, u->target, &u->stored, err) &&
+                    db_run(w->conn, BEGIN, err) &&
                     (!w->model->distributed ||
                      db_run(w->conn, "SET LOCAL citus.enable_repartition_joins = on", err)) &&
                     audit_counts(u, err) && audit_rows(u, err) && audit_hashes(u, err);
@@ -87,17 +69,26 @@ static bool audit_target(audit *u, dv_error *err)
                   report_error(u, "structure", err));
 }
 
+static bool audit_journal(audit u, dv_error *err)
+{
+    u.subject = u.w->model->archive;
+    return journal_check(u.w, u.a, err) ||
+           (err->code == DV_FAILED && report_error(&u, "journal", err));
+}
+
 static bool audit_tables(const audit *whole, dv_error *err)
 {
-    const model *m = whole->w->model;
-    if (!audit_apply_all(whole, LEDGER_RULES, COUNT_OF(LEDGER_RULES), err))
+    schema_review review;
+    if (!schema_look(whole->w, whole->a, &review, err) ||
+        !audit_apply_all(whole, LEDGER_RULES, COUNT_OF(LEDGER_RULES), err))
         return false;
-    for (const target *t = m->targets; t < m->targets + m->target_count; t++) {
+    for (size_t i = 0; i < review.count; i++) {
+        const target *t = review.items[i].target;
         audit u = *whole;
         u.target = t;
         u.subject = arena_printf(u.a, "%s.%s", t->schema, t->table);
         u.q = readback_bind(u.a, whole->q, t);
-        if (!audit_target(&u, err))
+        if (!audit_target(&u, &review.items[i], err))
             return error_context(err, "could not verify \"%s\"", u.subject);
     }
     return true;
@@ -128,6 +119,7 @@ bool verify_warehouse(warehouse *w, arena *a, verify_result *out, dv_error *err)
                          .result = out,
                          .subject = arena_printf(a, "%s.batches", w->model->ledger_schema),
                          .q = sql_new(a, w->names)};
-    return warehouse_lock_loading(w, err) && audit_tables(&whole, err) &&
-           db_run(w->conn, "SELECT pg_advisory_unlock_all()", err) && audit_archive(whole, err);
+    return warehouse_lock_loading(w, err) && audit_journal(whole, err) &&
+           audit_tables(&whole, err) && db_run(w->conn, "SELECT pg_advisory_unlock_all()", err) &&
+           audit_archive(whole, err);
 }

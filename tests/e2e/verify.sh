@@ -55,15 +55,24 @@ test_new_columns_and_empty_key_parts_are_no_findings() {
     done
 }
 
-test_a_column_that_changes_its_type_of_history_is_no_finding() {
+test_attributes_that_come_and_go_are_no_findings() {
     dimension() { item_source full '[dimension item]' 'source = item' 'key = id' "$@" | config; }
     dimension 'type2 = v, w'
-    HEADER=id,v,w load 1 1,A,a
-    HEADER=id,v,w load 2 1,B,b
-    dimension 'type2 = v' 'type1 = w'
+    HEADER=id,v,w,x load 1 1,A,a,x 2,A,a,x
+    HEADER=id,v,w,x load 2 1,B,b,x
+    dimension 'type2 = v' 'type1 = x'
     ok verify
-    HEADER=id,v,w load 3 1,B,c
+    HEADER=id,v,w,x load 3 1,B,c,y
     ok verify
+}
+
+test_a_journal_that_is_not_the_warehouse_s() {
+    vault full
+    load 1 1,A
+    q 'UPDATE dvload.warehouse SET revision = 0'
+    finds 'journal ' 'replay'
+    q "UPDATE dvload.warehouse SET revision = 99, id = 'other'"
+    finds 'journal ' 'another warehouse'
 }
 
 test_damage_to_the_archive() {
@@ -165,7 +174,7 @@ test_tables_that_do_not_fit_the_config() {
     lines '[hub later]' 'from.item = v' >>dvload.ini
     ok verify
     sed -i 's/^from.item = id$/&\nkey_case = exact/' dvload.ini
-    finds 'structure vault.hub_item: it was built with'
+    finds 'structure vault.hub_item: the table was loaded with'
     cp before.ini dvload.ini
     q 'DROP TABLE mart.fact_item; ALTER TABLE mart.dim_item DROP COLUMN is_current'
     finds 'structure mart.fact_item: the table is missing' 'structure mart.dim_item: '
