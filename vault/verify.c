@@ -119,6 +119,8 @@ bool verify_warehouse(warehouse *w, arena *a, verify_result *out, dv_error *err)
                          .result = out,
                          .subject = arena_printf(a, "%s.batches", w->model->ledger_schema),
                          .q = sql_new(a, w->names)};
+    if (!w->exists)
+        return audit_journal(whole, err);
     return warehouse_lock_loading(w, err) && audit_journal(whole, err) &&
            audit_tables(&whole, err) && db_run(w->conn, "SELECT pg_advisory_unlock_all()", err) &&
            audit_archive(whole, err);

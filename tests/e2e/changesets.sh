@@ -162,3 +162,22 @@ test_changes_span_many_pages() {
     ok diff --batch 1 --target sat_item --format jsonl
     assert_eq "$(jq -r '"\(.key.id),\(.after.v)"' out)" "$(numbered 9000 'a ""\\é' | LC_ALL=C sort)"
 }
+
+test_key_case_tells_a_link_s_and_a_fact_s_keys_apart() {
+    cased() {
+        item_source full '[hub item]' 'from.item = id' \
+            '[link line]' 'source = item' 'hubs = item' 'child = v' "$1" \
+            '[fact line]' 'source = item' 'key = id, v' "$2" | config
+    }
+    cased '' ''
+    day 1 1,a 1,A
+    held '[link line]' key_case
+    cased 'key_case = exact' ''
+    held '[fact line]' key_case
+    cased 'key_case = exact' 'key_case = fold'
+    ok run
+    changed 1 fact_line 'insert 1,a - ()'
+    ok diff --batch 1 --target link_line --format jsonl
+    assert_eq "$(jq -r .key.v out)" "$(lines A a)"
+    ok verify
+}
