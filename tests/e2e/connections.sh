@@ -31,7 +31,7 @@ test_no_password_is_printed_or_stored() {
         DVLOAD_URL=$url try --json "${words[@]}"
     done
     assert_current 1=A
-    assert_contains said _missing
+    assert_contains said 'could not fetch source "lost"'
     "$PG_BIN/pg_dump" -f warehouse.sql "$DVLOAD_URL"
     assert_eq "$(grep -rl --exclude=dvload.ini $SECRET . || true)" '' "files with the password"
 }

@@ -53,7 +53,7 @@ test_F12_a_file_that_grows_is_left_for_the_next_run() {
 test_a_done_marker_releases_its_file() {
     vault full 'done_marker = inbox/item_{date}.done'
     day 1 1,A
-    waits item_2026-03-01.done
+    waits 'done marker'
     touch inbox/item_2026-03-01.done
     ok run
     assert_current 1=A
@@ -74,7 +74,7 @@ test_a_checksum_file_is_awaited_and_checked() {
     local sums=inbox/item_2026-03-01.sum
     vault full 'checksum_file = inbox/item_{date}.sum'
     day 1 1,A
-    waits "${sums#*/}"
+    waits 'checksum file'
     lines other | sha256sum | sed 's/-$/item_2026-03-01.csv/' >$sums
     held checksum
     "$DVLOAD" accept "$(batch_of 1)" &>accept.log && fail "accept overrode a checksum"

@@ -174,7 +174,8 @@ test_F8_other_encodings_are_held_until_they_are_named() {
     dump >clean
     for encoding in windows-1252 utf-16; do
         vault full
-        iconv -f utf-8 -t $encoding inbox/item_2026-03-01.csv | deliver "item_$(date_of $((++n))).csv"
+        n=$((n + 1))
+        iconv -f utf-8 -t $encoding inbox/item_2026-03-01.csv | deliver "item_$(date_of $n).csv"
         held encoding
         grep -qiE 'line [13]\b|:[13]\b' out err || fail "no line is named: $(cat out err)"
         vault full "encoding = $encoding"

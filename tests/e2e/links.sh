@@ -80,11 +80,11 @@ test_a_link_may_point_at_the_ghost() {
 
 test_roles_tie_a_hub_to_itself() {
     item_source full '[hub item]' 'from.item = id' \
-        '[link part]' 'source = item' 'role.part = item: id' 'role.whole = item: whole' \
-        '[satellite part]' 'source = item' 'parent = part' | config
+        '[link within]' 'source = item' 'role.part = item: id' 'role.whole = item: whole' \
+        '[satellite within]' 'source = item' 'parent = within' | config
     HEADER=id,whole,v load 1 a,b,1 b,a,2 b,c,3
     assert_count vault.hub_item 3
-    assert_sql "SELECT part_id, whole_id, v FROM vault.sat_part_current ORDER BY v" \
+    assert_sql "SELECT part_id, whole_id, v FROM vault.sat_within_current ORDER BY v" \
         "$(lines 'a|b|1' 'b|a|2' 'b|c|3')"
     assert_sql "SELECT count(DISTINCT hk_part), count(DISTINCT hk_whole) FROM stage.item" '3|3'
     ok verify
