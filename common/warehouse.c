@@ -193,6 +193,12 @@ bool warehouse_lock_loading(const warehouse *w, dv_error *err)
     return lock(w, (names){(const char *[]){" loading"}, 1}, err);
 }
 
+bool warehouse_unlock_loading(const warehouse *w, dv_error *err)
+{
+    return warehouse_run(w, "SELECT pg_advisory_unlock(hashtext($1), hashtext(' loading'))",
+                         DB_ARGS(w->model->ledger_schema), err);
+}
+
 bool warehouse_lock_ledger(const warehouse *w, dv_error *err)
 {
     return warehouse_run(w, "SELECT pg_advisory_xact_lock(hashtext($1), hashtext(' ledger'))",

@@ -72,6 +72,7 @@ bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_er
 /* Session locks. Take the one for loading before sources'; both wait their turn. */
 bool warehouse_lock_sources(const warehouse *w, names sources, dv_error *err);
 bool warehouse_lock_loading(const warehouse *w, dv_error *err);
+bool warehouse_unlock_loading(const warehouse *w, dv_error *err);
 
 /* Until the transaction ends, no other process changes the ledger's shape or the journal. */
 bool warehouse_lock_ledger(const warehouse *w, dv_error *err);

@@ -75,7 +75,7 @@ static bool find_fetched(const warehouse *w, arena *a, const agenda_item *item,
     const source *s = item->source;
     instant date = item->date;
     if (!fetch(w, s, setting, &date, err))
-        return error_context(err, "could not fetch source \"%s\"", s->name);
+        return false;
     const fetched *f = setting.fetched;
     if (!f->file.path)
         return true;

@@ -92,21 +92,19 @@ static bool settle_doubt(command *c, arena *a, dv_error *err)
     return true;
 }
 
+/* Staging takes no turn with loads, unless there are tables to make. */
 bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *err)
 {
     const warehouse *w = c->w;
-    schema_review review;
-    if (!command_lock(c, a, loads, sources, err) || !journal_check(w, a, err) ||
-        !command_record_start(c, err) || !settle_doubt(c, a, err))
+    schema_review review = {.settled = true};
+    if (!loads && !schema_look(w, a, &review, err))
         return false;
-    if (loads)
-        return db_run(w->conn, "BEGIN", err) && schema_sync(w, err) && db_commit(w->conn, err) &&
-               staged_drop_scratch(w, err);
-    if (!schema_look(w, a, &review, err) || !schema_allow(&review, err))
-        return false;
-    if (review.to_distribute)
-        error_set(err, DV_USAGE, "the warehouse is not distributed yet");
-    return !review.to_distribute || error_hint(err, "\"dvload load\" distributes it.");
+    const bool syncs = loads || !review.settled;
+    return command_lock(c, a, syncs, sources, err) && journal_check(w, a, err) &&
+           command_record_start(c, err) && settle_doubt(c, a, err) &&
+           (!syncs || (db_run(w->conn, "BEGIN", err) && schema_sync(w, err) &&
+                       db_commit(w->conn, err) && staged_drop_scratch(w, err))) &&
+           (loads || !syncs || warehouse_unlock_loading(w, err));
 }
 
 static bool bill(const command *c, arena *a, const batch *b, step_costs costs, dv_error *err)

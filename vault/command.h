@@ -30,7 +30,7 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
 /* Creates the ledger if it is missing, and records the run. */
 bool command_record_start(command *c, dv_error *err);
 
-/* Checks the archive, starts the run, and if it `loads` brings the tables up to the model. */
+/* Checks the archive, starts the run, and brings the tables up to the model. */
 bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *err);
 
 /* Records what the work on a batch cost, and tells the observer how the batch stands. */

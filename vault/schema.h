@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     target_review *items; /* in the model's order */
     size_t count;
+    bool settled;       /* there is nothing to do */
     bool blocked;       /* some conflict has history */
     bool to_distribute; /* the warehouse is on one node, and the model says cluster */
     bool has_leavers;   /* the ledger still counts on targets that the model lacks */

@@ -192,9 +192,11 @@ bool schema_look(const warehouse *w, arena *a, schema_review *out, dv_error *err
     out->to_distribute = m->distributed && !db_boolean(whole, 0, 0);
     out->functions = db_text(whole, 0, 1);
     out->has_leavers = db_boolean(whole, 0, 2);
+    out->settled = !out->to_distribute;
     for (size_t i = 0; i < out->count; i++) {
         if (!compare(w, a, &out->items[i], rows, i, err))
             return false;
+        out->settled &= out->items[i].fit == FIT_SAME;
         out->blocked |= out->items[i].has_history;
     }
     return true;
