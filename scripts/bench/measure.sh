@@ -82,7 +82,7 @@ expect() {
 record() {
     local peak rows
     read -r _ peak rows <"$WORK/times/$2"
-    awk -v OFS='\t' 'function short(x) { return x == "" ? "" : sprintf(x < 0.1 ? "%.3f" : "%.2f", x) }
+    awk -v OFS='\t' 'function short(x) { return x == "" ? "" : sprintf(x * x < 0.01 ? "%.3f" : "%.2f", x) }
         BEGIN {
             split(ARGV[9], target, " ")
             figure = (ARGV[8] == "" ? ARGV[4] : ARGV[8]) + 0
