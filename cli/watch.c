@@ -16,6 +16,7 @@ struct watch {
     const warehouse *warehouse;
     ticker *ticker;
     names notes;
+    names blocked;         /* sources whose rolled-back batch has been explained */
     json_t *batches;       /* by id */
     target_change *totals; /* for each target of the model */
 };
@@ -128,9 +129,21 @@ static void remember(const watch *w, arena *a, const batch *b, target_changes ch
         add_change(w, &changes.items[i]);
 }
 
+/* Of many batches that are rolled back together, the first has the remedy. */
+static void print_remedy(watch *w, arena *a, const batch *b)
+{
+    if (b->status == BATCH_ROLLED_BACK && b->hint && !names_have(w->blocked, b->source))
+        names_add(w->a, &w->blocked, arena_copy(w->a, b->source));
+    else if (b->status != BATCH_HELD)
+        return;
+    print_problem(stderr, TONE_BAD, words_status(b->status),
+                  arena_printf(a, "%s: %s", words_batch(a, b), b->reason ? b->reason : ""),
+                  b->detail, b->hint);
+}
+
 static void hear_settled(observer *self, const batch *b, target_changes changes, double seconds)
 {
-    const watch *w = (watch *)self;
+    watch *w = (watch *)self;
     if (!w->log)
         return;
     arena *a = arena_new();
@@ -141,10 +154,7 @@ static void hear_settled(observer *self, const batch *b, target_changes changes,
     for (size_t i = 0; !w->json && i < changes.count && !print_is_terminal(stdout); i++)
         log_change(w, a, &changes.items[i]);
     print_flush();
-    if (b->status == BATCH_HELD)
-        print_problem(stderr, TONE_BAD, "held",
-                      arena_printf(a, "%s: %s", words_batch(a, b), b->reason ? b->reason : ""),
-                      b->detail, b->hint);
+    print_remedy(w, a, b);
     ticker_show(w->ticker);
     arena_free(a);
 }

@@ -29,6 +29,8 @@ test_status_follows_a_source_through_its_states() {
     assert_contains out "$(q "SELECT hint FROM dvload.batches WHERE batch_id = 2")"
     ok skip 2
     ok rollback --from 1
+    expect_exit 3 run
+    assert_contains err 'hint: "dvload replay'
     assert_state rolled_back
     assert_contains out 'dvload replay'
 }
