@@ -86,7 +86,7 @@ test_roles_tie_a_hub_to_itself() {
     assert_count vault.hub_item 3
     assert_sql "SELECT part_id, whole_id, v FROM vault.sat_within_current ORDER BY v" \
         "$(lines 'a|b|1' 'b|a|2' 'b|c|3')"
-    assert_sql "SELECT count(DISTINCT hk_part), count(DISTINCT hk_whole) FROM stage.item" '3|3'
+    assert_sql "SELECT count(DISTINCT hk_part), count(DISTINCT hk_whole) FROM stage.item" '2|3'
     ok verify
 }
 

@@ -43,7 +43,7 @@ play() {
     for ((n = 1; n <= ROUNDS; n++)); do
         date=$(date_of $n)
         trace "$2: day $n"
-        if chance 10; then sed -i '/^exclude = store_code$/s/$/, name/' dvload.ini; fi
+        if ((n > 1)) && chance 10; then sed -i '/^exclude = store_code$/s/$/, name/' dvload.ini; fi
         if chance 10; then sed -i '/^null = /d; /^files = /a null = leeds' dvload.ini; fi
         send sent/*_"$date".csv
         if chance 25; then ok stage --date "$date" && ok load; else ok run --date "$date"; fi

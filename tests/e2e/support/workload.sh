@@ -69,10 +69,9 @@ content() {
 }
 
 assert_model() {
-    local LC_COLLATE=C
-    "$TOOLS/oracle" counted/* | LC_ALL=C sort >model
+    find counted -type f | LC_ALL=C sort | xargs "$TOOLS/oracle" | LC_ALL=C sort >model
     content >warehouse
-    assert_same warehouse model "the warehouse differs from the model"
+    if [[ -s model || -s warehouse ]]; then assert_same warehouse model "the warehouse differs from the model"; fi
 }
 
 # chance PERCENT
