@@ -142,7 +142,8 @@ the_newest_batch_is_rolled_back_and_skipped() {
 
 a_rollback_is_replayed() {
     local file from sources=()
-    from=$(date_of $((1 + RANDOM % today)))
+    from=$((1 + RANDOM % today))
+    from=$(date_of $from)
     if chance 70; then pick "${FILE_SOURCES[@]}" tag payment && sources=("$PICKED"); fi
     trace "roll back and replay from $from ${sources[*]}"
     dump >before

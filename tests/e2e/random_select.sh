@@ -69,8 +69,9 @@ compare_modes() {
     for source in customer phone tag; do spoil $source; done
     play "$1" all
     play "$1" changed
-    assert_sql "SELECT count(*) FROM dvload.batches
-                 WHERE rows_read <> rows_staged + rows_unchanged + rows_rejected" 0
+    assert_sql "SELECT count(*) FROM dvload.batches b
+                 WHERE status = 'loaded' AND rows_read - rows_staged - rows_unchanged <>
+                       (SELECT count(*) FROM dvload.rejects r WHERE r.batch_id = b.batch_id AND NOT staged)" 0
     assert_sql "SELECT sum(rows_unchanged) > 0 FROM dvload.batches" t
 }
 
