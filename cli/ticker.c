@@ -187,7 +187,7 @@ void ticker_announce(ticker *t, int64_t run_id, const char *activity, int64_t by
     t->bytes = bytes;
     t->done_before = t->counters->bytes_done;
     const int64_t unread = t->counters->bytes_total - t->done_before;
-    t->head_start = unread >= 0 && unread < bytes ? bytes - unread : 0;
+    t->head_start = unread > 0 && unread < bytes ? bytes - unread : 0;
     pthread_mutex_unlock(&t->mutex);
 }
 
