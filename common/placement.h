@@ -11,6 +11,16 @@
 bool placement_spread(db *conn, arena *a, const model *m, const char *table, const char *column,
                       dv_error *err);
 
+/* Inside a transaction: runs statements that create views. On Citus these stay on the coordinator,
+ * since sending them on is not allowed once the transaction has used the workers in parallel. */
+bool placement_create_views(db *conn, arena *a, const model *m, const char *statements,
+                            dv_error *err);
+
+/* Early in a transaction that may join a spread table to one that every node has, after writing
+ * both. Citus allows that only over one connection to each worker; the workers still work at once.
+ */
+bool placement_allow_mixed_joins(db *conn, const model *m, dv_error *err);
+
 /* The column that a source's staged rows are spread by: its first owner key, if it has one. */
 const char *placement_stage_column(const source *s);
 

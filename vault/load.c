@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/placement.h"
 #include "vault/diffs.h"
 #include "vault/kind.h"
 #include "vault/staging.h"
@@ -110,15 +111,29 @@ static names touched_targets(arena *a, const model *m, const source *s)
     return targets;
 }
 
+/* Facts meet their dimensions; order_by and non-historized links may have rows to refuse. */
+static bool has_mixed_joins(const model *m, const source *s, names targets)
+{
+    bool mixed = s->order_by != NULL;
+    for (size_t i = 0; i < targets.count; i++) {
+        const target *t = model_target(m, targets.items[i]);
+        mixed |= t->kind == TARGET_FACT || (t->kind == TARGET_LINK && t->payload_count > 0);
+    }
+    return mixed;
+}
+
 bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
 {
     batch *b = l->batch;
     const source *s = model_source(w->model, b->source);
     column_orders orders;
-    if (!ledger_column_orders(w, a, s, &orders, err))
+    const names targets = touched_targets(a, w->model, s);
+    if (!ledger_column_orders(w, a, s, &orders, err) ||
+        (has_mixed_joins(w->model, s, targets) &&
+         !placement_allow_mixed_joins(w->conn, w->model, err)))
         return false;
-    job *j = l->job = job_new(w, a, b, layout_build(a, w->model, s, b->header, orders),
-                              touched_targets(a, w->model, s), err);
+    job *j = l->job =
+        job_new(w, a, b, layout_build(a, w->model, s, b->header, orders), targets, err);
     if (!j || !lock_targets(j, &l->costs, err))
         return false;
     j->hooks = l->hooks;

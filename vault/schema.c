@@ -108,10 +108,14 @@ static bool sync_target(const warehouse *w, arena *a, const schema_review *revie
            error_context(err, "could not set up %s", r->target->table);
 }
 
-static bool sync_functions(const warehouse *w, arena *a, const char *installed, dv_error *err)
+bool schema_install_functions(const warehouse *w, arena *a, dv_error *err)
 {
     const char *functions = hash_sql_functions(a, w->model->ledger_schema, w->model->hash, err);
-    return functions && (text_equal(text_digest(a, functions), installed) ||
+    const db_rows *installed =
+        functions
+            ? warehouse_query(w, a, "SELECT functions FROM {ledger}.warehouse", DB_NO_ARGS, err)
+            : NULL;
+    return installed && (text_equal(text_digest(a, functions), db_text(installed, 0, 0)) ||
                          (db_run(w->conn, functions, err) &&
                           warehouse_run(w, "UPDATE {ledger}.warehouse SET functions = $1",
                                         DB_ARGS(text_digest(a, functions)), err)));
@@ -137,8 +141,7 @@ static bool sync(const warehouse *w, arena *a, dv_error *err)
            (!review.to_distribute ||
             (staged_drop_all(w, err) &&
              warehouse_run(w, "UPDATE {ledger}.warehouse SET distributed = true", DB_NO_ARGS,
-                           err))) &&
-           sync_functions(w, a, review.functions, err);
+                           err)));
 }
 
 bool schema_sync(const warehouse *w, dv_error *err)

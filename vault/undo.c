@@ -1,5 +1,6 @@
 #include "vault/undo.h"
 
+#include "common/placement.h"
 #include "vault/kind.h"
 #include "vault/mart.h"
 #include "vault/retired.h"
@@ -109,7 +110,9 @@ bool undo_batches(const warehouse *w, arena *a, batches list, undo_mode mode, dv
                  arena_printf(a, "%s::bigint[]", sql_quote_literal(a, ledger_ids(a, list))));
     schema_review review;
     const db_rows *shares =
-        schema_look(w, a, &review, err) ? sql_query(w->conn, q, SHARES, DB_NO_ARGS, err) : NULL;
+        placement_allow_mixed_joins(w->conn, w->model, err) && schema_look(w, a, &review, err)
+            ? sql_query(w->conn, q, SHARES, DB_NO_ARGS, err)
+            : NULL;
     if (!shares)
         return false;
     names unknown = {0};
