@@ -21,6 +21,10 @@ bool placement_create_views(db *conn, arena *a, const model *m, const char *stat
  */
 bool placement_allow_mixed_joins(db *conn, const model *m, dv_error *err);
 
+/* Outside a transaction. A worker that crashed during a commit shows that batch's rows only once
+ * Citus has finished its prepared transaction, so this waits for that. */
+bool placement_finish_commits(db *conn, const model *m, dv_error *err);
+
 /* The column that a source's staged rows are spread by: its first owner key, if it has one. */
 const char *placement_stage_column(const source *s);
 

@@ -6,6 +6,7 @@
 
 #include "common/journal.h"
 #include "common/ledger_schema.h"
+#include "common/placement.h"
 #include "vault/agenda.h"
 #include "vault/schema.h"
 #include "vault/staged.h"
@@ -55,7 +56,8 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
         if (s)
             needed = names_union(a, needed, s->after);
     }
-    if (!warehouse_lock_sources(w, needed, err))
+    if (!warehouse_lock_sources(w, needed, err) ||
+        !placement_finish_commits(w->conn, w->model, err))
         return false;
     meter_add(w->a, &c->unbilled, meter_stop(&started, "lock", NULL, 0));
     return true;

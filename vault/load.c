@@ -254,6 +254,9 @@ bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool
         return false;
     if (!*fit)
         return true;
+    /* The count of staged rows has shown that every worker is up. */
+    if (!placement_finish_commits(w->conn, w->model, err))
+        return false;
     meter_add(a, &l->costs, meter_stop(&started, "check", NULL, 0));
     l->batch = &working;
     const bool ok = load_in_transaction(w, a, l, recorded->load_dts != NO_INSTANT, err);

@@ -5,8 +5,7 @@
 #include "vault/versions.h"
 
 /* The business key of a hub or link: its columns, each with SQL over the parent's row `p`, and the
- * joins that this SQL needs behind it. On a cluster a link's hubs live elsewhere, and their hash
- * keys stand in for them. */
+ * joins that this SQL needs behind it. */
 typedef struct {
     value_list values;
     const char *joins;

@@ -40,13 +40,11 @@ business_key satellite_business_key(arena *a, const model *m, const target *pare
         const link_role *role = &parent->roles[r];
         const char *hash_key = arena_printf(a, "hk_%s", role->name);
         const char *alias = arena_printf(a, "h%zu", r);
-        if (m->distributed) {
-            add_named(a, &values, (names){0}, hash_key, hash_key, "p", hash_key);
-            continue;
-        }
+        const char *hub = sql_quote_table(a, role->hub->schema, role->hub->table);
+        /* On a cluster a link's hubs live elsewhere. OFFSET makes Citus fetch them first. */
         buffer_printf(&joins, "\n  JOIN %s %s ON %s.%s = p.%s",
-                      sql_quote_table(a, role->hub->schema, role->hub->table), alias, alias,
-                      sql_quote(a, role->hub->hash_key), sql_quote(a, hash_key));
+                      m->distributed ? arena_printf(a, "(SELECT * FROM %s OFFSET 0)", hub) : hub,
+                      alias, alias, sql_quote(a, role->hub->hash_key), sql_quote(a, hash_key));
         for (size_t i = 0; i < role->hub->key_columns.count; i++) {
             const char *column = role->hub->key_columns.items[i];
             const char *prefixed = arena_printf(a, "%s_%s", role->name, column);

@@ -24,8 +24,7 @@ static bool loses_views(const schema_review *review, const model *m, const targe
 {
     if (t->kind != TARGET_SATELLITE)
         return false;
-    bool loses = is_dropped(review, m, t) || is_dropped(review, m, t->parent) ||
-                 (review->to_distribute && t->parent->kind == TARGET_LINK);
+    bool loses = is_dropped(review, m, t) || is_dropped(review, m, t->parent);
     for (size_t i = 0; i < t->parent->role_count; i++)
         loses |= is_dropped(review, m, t->parent->roles[i].hub);
     return loses;
