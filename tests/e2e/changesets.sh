@@ -137,7 +137,6 @@ test_links_and_their_satellites() {
     copy_orders
     ok run
     counts_agree
-    if on_citus; then return; fi # There a link's key shows its hubs' hash keys.
     changed "$(batch_of 3 customer)" link_home_store 'insert C002,S3 - ()' 'insert C005,S2 - ()'
     changed "$(batch_of 3 customer)" sat_home_store 'delete C002,S2 () -' 'insert C002,S3 - ()' \
         'insert C005,S2 - ()'
