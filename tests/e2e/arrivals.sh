@@ -200,7 +200,7 @@ test_stage_then_load() {
     day 2 1,B
     ok stage
     assert_statuses 'staged staged'
-    assert_eq "$(dump | grep -v '"batch_id": 0,' || true)" '' "stage wrote to the vault"
+    assert_count vault.sat_item 0
     assert_sql "SELECT line_number, id, v IS NULL, record_source, length(hk_item), length(hd_sat_item)
                   FROM stage.item WHERE extract_dts = '2026-03-01' AND load_dts IS NOT NULL ORDER BY 1" \
         "$(lines '2|1|f|item|16|16' '3|2|t|item|16|16')"

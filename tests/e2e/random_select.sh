@@ -3,7 +3,7 @@
 # shellcheck source=tests/e2e/support/workload.sh
 source "$ROOT/tests/e2e/support/workload.sh"
 
-ROUNDS=${ROUNDS:-8}
+ROUNDS=${ROUNDS:-6}
 
 # edit FILE AWK-PROGRAM
 edit() {

@@ -203,13 +203,14 @@ static void load_products(const extract *e)
         const bool live = !text_equal(f[2], "D");
         add_hub("product", f[0]);
         add_hub("supplier", f[5]);
-        const char *tie = add_link("supply", f[0], f[5]);
+        const char *tie = live ? add_link("supply", f[0], f[5]) : "";
         for (size_t j = 0; j < sat_supply.keys.count; j++) {
             const char *other = sat_supply.keys.items[j];
             if (text_equal(fields_of(other)[0], f[0]) && !text_equal(other, tie))
                 record(&sat_supply, other, e->date, NULL);
         }
-        record(&sat_supply, tie, e->date, live ? "" : NULL);
+        if (live)
+            record(&sat_supply, tie, e->date, "");
         record(&sat_product, f[0], e->date, live ? TEXT("%s,%s", f[3], f[4]) : NULL);
         record_member(&dim_product, f[0], f[1], live ? f[4] : NULL, f[3]);
     }
