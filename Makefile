@@ -96,8 +96,10 @@ fuzz:
 	@+$(AGAIN) $(FUZZERS:%=run-%)
 
 # The corpus grows from run to run. A finding's input is kept beside it, as fuzz_NAME-crash-*.
-run-fuzz_%: $(BUILD)/fuzz/fuzz_%
+# Each line of a .seeds file is a first input, with the escapes of printf.
+run-fuzz_%: $(BUILD)/fuzz/fuzz_% tests/fuzz/fuzz_%.seeds
 	@mkdir -p $<.corpus
+	@while read -r seed; do env printf %b "$$seed" >$<.corpus/seed-$$((n += 1)); done <$(word 2,$^)
 	@echo "Fuzzing $* for $(FUZZ_SECONDS) s"
 	@$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$<- $<.corpus >$<.log 2>&1 \
 		|| { tail -n 60 $<.log; exit 1; }
