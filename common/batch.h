@@ -48,7 +48,9 @@ typedef struct {
     int64_t rows_staged;
     int64_t rows_unchanged;
     int64_t rows_rejected;
-    bool accepted;
+    bool one_off;      /* given with --file, not found in the inbox */
+    bool added;        /* accept has put it beside its namesake */
+    bool accepted;     /* accept has overridden the guards on rejects and deletes */
     bool proven;       /* it has been loaded before, so a replay does not hold it again, */
     int64_t tolerated; /* unless it now has more rejects than these */
     bool deletes_waiting;

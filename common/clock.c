@@ -33,7 +33,7 @@ char *clock_brief(arena *a, instant when)
 {
     char *text = clock_iso(a, when);
     if (text)
-        *strchr(text, when % (86400 * MICROSECONDS) == 0 ? 'T' : '.') = '\0';
+        *strchr(text, when % ONE_DAY == 0 ? 'T' : '.') = '\0';
     return text;
 }
 

@@ -11,6 +11,7 @@ typedef int64_t instant;
 
 #define NO_INSTANT INT64_MIN
 #define MICROSECONDS INT64_C(1000000)
+#define ONE_DAY (86400 * MICROSECONDS)
 
 instant clock_now(void);
 

@@ -132,6 +132,13 @@ bool journal_compare(const warehouse *w, arena *a, journal_standing *out, dv_err
     close_journal(&f);
     ok = ok && (exists || ledger_exists(w, &exists, err));
     const db_rows *head = ok && exists ? warehouse_query(w, a, LEDGER_HEAD, DB_NO_ARGS, err) : NULL;
+    if (head && f.fd < 0 && db_integer(head, 0, 1) > 0)
+        warehouse_note(
+            w, arena_printf(
+                   a,
+                   "The archive \"%s\" has no journal, though the warehouse has batches. If it has "
+                   "moved or is not mounted, put that right: a replay needs its files.",
+                   w->model->archive));
     *out = head ? standing_of(&f, db_text(head, 0, 0), db_integer(head, 0, 1))
                 : standing_of(&f, NULL, 0);
     return ok && (head || !exists);

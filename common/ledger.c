@@ -33,7 +33,7 @@ static const char SAVE[] =
     "                     last_load_dts = greatest(last_load_dts, $4) RETURNING revision),\n"
     "     files AS (INSERT INTO {ledger}.files\n"
     "               SELECT $1::bigint, part - 1, name, sha256, bytes\n"
-    "                 FROM unnest($22::text[], $23::text[], $24::bigint[])\n"
+    "                 FROM unnest($24::text[], $25::text[], $26::bigint[])\n"
     "                      WITH ORDINALITY f(name, sha256, bytes, part)\n"
     "                   ON CONFLICT DO NOTHING)\n"
     "INSERT INTO {ledger}.batches ({fields}, revision)\n"
@@ -121,6 +121,8 @@ batch *ledger_batch_from_json(arena *a, const json_t *record)
                  .rows_staged = number_of(record, "rows_staged"),
                  .rows_unchanged = number_of(record, "rows_unchanged"),
                  .rows_rejected = number_of(record, "rows_rejected"),
+                 .one_off = json_is_true(json_object_get(record, "one_off")),
+                 .added = json_is_true(json_object_get(record, "added")),
                  .accepted = json_is_true(json_object_get(record, "accepted")),
                  .deletes_waiting = json_is_true(json_object_get(record, "deletes_waiting")),
                  .proven = json_object_get(record, "tolerated") != NULL,
@@ -203,6 +205,8 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         {"rows_staged", text_number(a, b->rows_staged)},
         {"rows_unchanged", text_number(a, b->rows_unchanged)},
         {"rows_rejected", text_number(a, b->rows_rejected)},
+        {"one_off", b->one_off ? "t" : "f"},
+        {"added", b->added ? "t" : "f"},
         {"accepted", b->accepted ? "t" : "f"},
         {"deletes_waiting", b->deletes_waiting ? "t" : "f"},
         {"hold", HOLDS[b->hold]},

@@ -1,10 +1,6 @@
 #include "common/ledger_schema.h"
 
 static const char LEDGER[] =
-    "CREATE SCHEMA IF NOT EXISTS {ledger};\n"
-    "CREATE SCHEMA IF NOT EXISTS {stage_schema};\n"
-    "CREATE SCHEMA IF NOT EXISTS {vault};\n"
-    "CREATE SCHEMA IF NOT EXISTS {mart};\n"
     /* Each change that the journal must hear of takes the next revision. */
     "CREATE TABLE {ledger}.warehouse (\n"
     "    format integer NOT NULL, id text NOT NULL, revision bigint NOT NULL DEFAULT 0,\n"
@@ -17,6 +13,7 @@ static const char LEDGER[] =
     "    load_dts timestamptz, status text NOT NULL,\n"
     "    rows_read bigint NOT NULL DEFAULT 0, rows_staged bigint NOT NULL DEFAULT 0,\n"
     "    rows_unchanged bigint NOT NULL DEFAULT 0, rows_rejected bigint NOT NULL DEFAULT 0,\n"
+    "    one_off boolean NOT NULL DEFAULT false, added boolean NOT NULL DEFAULT false,\n"
     "    accepted boolean NOT NULL DEFAULT false, deletes_waiting boolean NOT NULL DEFAULT false,\n"
     "    hold text, reason text, detail text, hint text, header text[], watermark text,\n"
     "    signature text, state text, replay_order bigint, tolerated bigint,\n"
@@ -51,12 +48,13 @@ static const char LEDGER[] =
     "CREATE INDEX ON {ledger}.changes (target);\n"
 
     /* fed_by: the sources whose every loaded batch it has. stale: it missed an undo. folded: some
-     * key had a lower-case letter. newest_fact: no fact is as of a later time. */
+     * key had a lower-case letter. unmatched: a fact may wait for its member. newest_fact: no fact
+     * is as of a later time. */
     "CREATE TABLE {ledger}.targets (\n"
     "    target text PRIMARY KEY, recipe text[] NOT NULL, structure text NOT NULL,\n"
     "    settings text NOT NULL, fed_by text[] NOT NULL, stale boolean NOT NULL DEFAULT false,\n"
     "    folded boolean NOT NULL DEFAULT false, last_key bigint NOT NULL DEFAULT 0,\n"
-    "    newest_fact timestamptz);\n"
+    "    unmatched boolean NOT NULL DEFAULT false, newest_fact timestamptz);\n"
     "CREATE TABLE {ledger}.column_orders (\n"
     "    payload text PRIMARY KEY, columns text[] NOT NULL, revision bigint NOT NULL);\n"
 
@@ -86,6 +84,18 @@ static const char LEDGER[] =
     "    wait_seconds double precision NOT NULL, peak_memory bigint NOT NULL);\n"
     "CREATE INDEX ON {ledger}.steps (batch_id, run_id)";
 
+/* IF NOT EXISTS would ask for the right to create schemas even where they are there. */
+static bool create_schemas(const warehouse *w, dv_error *err)
+{
+    const model *m = w->model;
+    const db_rows *missing = db_query(
+        w->conn, w->a,
+        "SELECT string_agg('CREATE SCHEMA ' || quote_ident(name), ';')\n"
+        "  FROM unnest(ARRAY[$1, $2, $3, $4]) name WHERE to_regnamespace(quote_ident(name)) IS NULL",
+        DB_ARGS(m->ledger_schema, m->stage_schema, m->vault_schema, m->mart_schema), err);
+    return missing && (!db_text(missing, 0, 0) || db_run(w->conn, db_text(missing, 0, 0), err));
+}
+
 bool ledger_exists(const warehouse *w, bool *exists, dv_error *err)
 {
     const db_rows *found =
@@ -97,8 +107,9 @@ bool ledger_exists(const warehouse *w, bool *exists, dv_error *err)
 
 bool ledger_create(warehouse *w, dv_error *err)
 {
-    if (!w->exists && !(warehouse_lock_ledger(w, err) && ledger_exists(w, &w->exists, err)))
-        return false;
+    if (!warehouse_lock_ledger(w, err) || !create_schemas(w, err) ||
+        (!w->exists && !ledger_exists(w, &w->exists, err)))
+        return error_context(err, "could not create the warehouse");
     if (w->exists)
         return true;
     sql *q = sql_new(w->a, w->names);

@@ -31,6 +31,15 @@ bool archive_store(arena *a, const model *m, const char *source_name, batch_file
     return read_whole(a, m, source_name, file, true, err);
 }
 
+bool archive_store_checked(arena *a, const model *m, const char *source_name, batch_file *file,
+                           dv_error *err)
+{
+    stored *s = stored_open(a, m, source_name, file, true, err);
+    const bool ok = s && stored_finish(s, a, file, err) && stored_check_promise(s, err);
+    stored_close(s);
+    return ok;
+}
+
 static bool digest_content(gunzip *content, uint8_t *digest, dv_error *err)
 {
     EVP_MD_CTX *context = EVP_MD_CTX_new();

@@ -17,6 +17,10 @@ bool archive_store(arena *a, const model *m, const char *source_name, batch_file
  * and with DV_NOT_READY if it changes meanwhile. */
 const char *archive_unpacked_sha256(arena *a, const batch_file *file, dv_error *err);
 
+/* archive_store, and then DV_BAD_INPUT if the file is not what its checksum file promised. */
+bool archive_store_checked(arena *a, const model *m, const char *source_name, batch_file *file,
+                           dv_error *err);
+
 /* Reads the archived copy to its end. DV_FAILED, naming the path, if it is missing or damaged. */
 bool archive_check(arena *a, const model *m, const char *source_name, const batch_file *file,
                    dv_error *err);

@@ -75,7 +75,7 @@ static void add_delivery(arena *a, agenda *list, size_t open_count, const source
 {
     for (size_t i = open_count; !d->waits_for && i-- > 0;) {
         agenda_item *item = &list->items[i];
-        if (item->source != s || item->delivery || !intake_replaces(d, item->open))
+        if (item->source != s || item->delivery || !intake_replaces(s, d, item->open))
             continue;
         delivery *correction = ARENA_NEW(a, delivery, 1);
         *correction = *d;

@@ -34,35 +34,44 @@ static bool fetch(const warehouse *w, const source *s, candidate_setting setting
 }
 
 /* The batch stays, and is read from the inbox if its checksum file has yet to agree. */
-static void keep_open(const delivery *d, batch *open, candidate *out)
+static void keep_open(arena *a, const delivery *d, const batch *open, candidate *out)
 {
-    for (size_t i = 0; i < d->file_count; i++)
+    out->batch = ARENA_NEW(a, batch, 1);
+    *out->batch = *open;
+    out->batch->files = memcpy(ARENA_NEW(a, batch_file, open->file_count), open->files,
+                               open->file_count * sizeof *open->files);
+    for (size_t i = 0; d->file_count == open->file_count && i < d->file_count; i++)
         if (text_equal(d->files[i].sha256, open->files[i].sha256) && d->files[i].checksum &&
             open->header.count == 0)
-            open->files[i] = d->files[i];
-    out->batch = open;
+            out->batch->files[i] = d->files[i];
 }
 
 static bool judge(const warehouse *w, arena *a, const agenda_item *item, const delivery *d,
                   candidate *out, dv_error *err)
 {
+    bool same = false;
+    if (item->open && !intake_same_bytes(a, d, item->open, &same, err))
+        return false;
+    if (same) {
+        keep_open(a, d, item->open, out);
+        return true;
+    }
+    intake found;
+    if (!intake_judge(w, a, item->source, d, &found, err))
+        return false;
+    out->replaced = item->open;
     if (item->open) {
-        bool same = false;
-        if (!intake_same_bytes(a, d, item->open, &same, err))
+        /* The loaded bytes, put back, end the hold of what was sent in between. */
+        const bool is_repeat = item->open->hold == HOLD_LATE || item->open->hold == HOLD_NAMESAKE;
+        if (is_repeat && found.loaded && !intake_same_bytes(a, d, found.loaded, &same, err))
             return false;
-        if (same) {
-            keep_open(d, item->open, out);
-            return true;
-        }
-        out->replaced = item->open;
-    } else {
-        intake found;
-        if (!intake_judge(w, a, item->source, d, &found, err))
-            return false;
+        out->same = same ? found.loaded : NULL;
+    } else if (found.same && !(item->fetches && found.same->status == BATCH_REPLACED)) {
         out->same = found.same;
+    } else if (found.namesake && found.namesake->status == BATCH_HELD &&
+               intake_replaces(item->source, d, found.namesake)) {
         /* What was fetched has a name of its own making, which the agenda could not know. */
-        if (!found.same && found.namesake && found.namesake->status == BATCH_HELD)
-            out->replaced = intake_replaces(d, found.namesake) ? found.namesake : NULL;
+        out->replaced = found.namesake;
     }
     if (!out->same)
         out->batch = intake_batch(a, item->source, d);
@@ -99,13 +108,17 @@ bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,
                     candidate_setting setting, candidate *out, dv_error *err)
 {
     *out = (candidate){0};
-    const delivery *d = item->delivery;
     if (item->fetches)
         return find_fetched(w, a, item, setting, out, err);
-    if (!d) {
+    if (!item->delivery) {
         out->batch = item->open;
         return true;
     }
+    /* Judging notes checksums in the files, and those live no longer than `a`. */
+    delivery *d = ARENA_NEW(a, delivery, 1);
+    *d = *item->delivery;
+    d->files = intake_batch(a, item->source, d)->files;
+    out->delivery = d;
     if (!judge(w, a, item, d, out, err) && err->code != DV_NOT_READY)
         return false;
     const char *lacks = d->waits_for;

@@ -1,5 +1,7 @@
 #include "vault/clashes.h"
 
+enum { SHOWN_KEY_BYTES = 100 };
+
 static const char FIRST_CLASH[] =
     "SELECT _first_line, _line, _first, _value\n"
     "  FROM (SELECT _line, _value, first_value(_value) OVER w AS _first,\n"
@@ -22,8 +24,11 @@ static const char KEY_OF_LINE[] =
 static const char *key_text(arena *a, const db_rows *rows, size_t column)
 {
     names parts = db_array(a, rows, 0, column);
-    for (size_t i = 0; i < parts.count; i++)
-        parts.items[i] = arena_printf(a, "%.100s", parts.items[i] ? parts.items[i] : "");
+    for (size_t i = 0; i < parts.count; i++) {
+        const char *part = parts.items[i] ? parts.items[i] : "";
+        parts.items[i] =
+            arena_copy_bytes(a, part, text_valid_length(part, strnlen(part, SHOWN_KEY_BYTES)));
+    }
     return names_join(a, parts, ", ");
 }
 

@@ -63,11 +63,20 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
     return true;
 }
 
+batch *command_batch(const warehouse *w, arena *a, int64_t id, dv_error *err)
+{
+    batch *b = ledger_get(w, a, id, err);
+    if (!b || model_source(w->model, b->source))
+        return b;
+    error_set(err, DV_USAGE, "batch %s is of source \"%s\", which the config lacks",
+              text_number(a, id), b->source);
+    return NULL;
+}
+
 bool command_record_start(command *c, dv_error *err)
 {
     warehouse *w = c->w;
-    if (!w->exists &&
-        !(db_run(w->conn, "BEGIN", err) && ledger_create(w, err) && db_commit(w->conn, err)))
+    if (!db_run(w->conn, "BEGIN", err) || !ledger_create(w, err) || !db_commit(w->conn, err))
         return false;
     char host[256] = "";
     (void)gethostname(host, sizeof host - 1);

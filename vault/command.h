@@ -27,6 +27,9 @@ bool command_carry_out(command *c, dv_error *err);
  * unfinished replay needs. */
 bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err);
 
+/* The batch that the user named; DV_USAGE unless its source is in the config. */
+batch *command_batch(const warehouse *w, arena *a, int64_t id, dv_error *err);
+
 /* Creates the ledger if it is missing, and records the run. */
 bool command_record_start(command *c, dv_error *err);
 

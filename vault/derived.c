@@ -3,8 +3,6 @@
 
 #include "vault/staging.h"
 
-#define DAY (86400 * MICROSECONDS)
-
 /* Of a full extract the day's last batch counts, and of a delta all. */
 static const char DAYS[] =
     "(SELECT day, max(extract_dts) AS extract_dts, array_agg(batch_id ORDER BY batch_id) AS inputs\n"
@@ -51,7 +49,7 @@ bool derived_days(const warehouse *w, arena *a, const source *s, instant **dates
         *ARENA_PUSH(a, *dates, *count) = db_instant(rows, i, 0);
     size_t kept = 0;
     for (size_t i = 0; i < *count; i++) {
-        const instant end = (*dates)[i] - ((*dates)[i] % DAY + DAY) % DAY + DAY - 1;
+        const instant end = (*dates)[i] - ((*dates)[i] % ONE_DAY + ONE_DAY) % ONE_DAY + ONE_DAY - 1;
         size_t at = 0;
         while (at < kept && (*dates)[at] != end)
             at++;
@@ -102,7 +100,7 @@ static bool query(const warehouse *w, arena *a, const source *s, instant date, c
 bool derived_fetch(const warehouse *w, arena *a, const source *s, instant *date, fetched *out,
                    dv_error *err)
 {
-    const char *from = clock_iso(a, *date + 1 - DAY);
+    const char *from = clock_iso(a, *date + 1 - ONE_DAY);
     const char *to = clock_iso(a, *date);
     const db_rows *day = unqueried(w, a, s, from, to, err);
     if (!day || day->count == 0)

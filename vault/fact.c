@@ -150,7 +150,8 @@ static bool diff(task *t, dv_error *err)
         task_scratch(t, t->q, "changes", LAST_EVENTS, t->spread, DB_NO_ARGS, err) < 0)
         return false;
     sql_bind_template(t->q, "facts", ARRIVING);
-    for (size_t i = 0; own->no_match == NO_MATCH_REJECT && i < own->lookup_count; i++)
+    for (size_t i = 0;
+         own->no_match == NO_MATCH_REJECT && !t->job->lacks_members && i < own->lookup_count; i++)
         if (!refuse_unmatched(t, i, err))
             return false;
     return versions_count(t, err);
@@ -225,6 +226,8 @@ static bool apply(task *t, dv_error *err)
         return false;
     if (t->direct)
         t->change.inserted = t->change.written;
+    if (t->target->no_match != NO_MATCH_INFER && !t->state.unmatched)
+        t->state.unmatched = t->state_changed = true;
     return note_newest(t, times, err) && versions_apply_trail(t, err);
 }
 
@@ -251,7 +254,7 @@ bool fact_repoint(task *dimension, dimension_shift shift, dv_error *err)
     const job *j = dimension->job;
     for (task *t = j->tasks; t < j->tasks + j->task_count; t++) {
         const bool may_move = shift.lost_versions || shift.earliest <= t->state.newest_fact ||
-                              (shift.new_members && t->target->no_match != NO_MATCH_INFER);
+                              (shift.new_members && t->state.unmatched);
         for (size_t i = 0; may_move && t->state.written > 0 && i < t->target->lookup_count; i++)
             if (t->target->lookups[i].dimension == dimension->target &&
                 !repoint(t, i, dimension, shift, err))

@@ -7,7 +7,9 @@ enum { FEW_DELETES = 100 };
 
 static const char LOADED_NAMESAKE[] =
     "SELECT batch_id FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
-    " WHERE source = $1 AND extract_dts = $2 AND status = 'loaded' AND name = ANY ($3)\n"
+    " WHERE source = $1 AND extract_dts = $2 AND status = 'loaded' \n"
+    "   AND regexp_replace(name, '\\.gz$', '', 'i') IN\n"
+    "       (SELECT regexp_replace(unnest($3::text[]), '\\.gz$', '', 'i'))\n"
     " ORDER BY batch_id DESC LIMIT 1";
 
 static const char FIRST_REJECTS[] =
@@ -28,7 +30,7 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
 {
     *out = (verdict){0};
     const bool late = newest && b->extract_dts < newest->extract_dts;
-    const bool may_repeat = newest && b->extract_dts == newest->extract_dts && !b->accepted &&
+    const bool may_repeat = newest && b->extract_dts == newest->extract_dts && !b->added &&
                             b->replay_order == 0 && !model_source(w->model, b->source)->full;
     if (!late && !may_repeat)
         return true;

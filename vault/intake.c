@@ -82,22 +82,41 @@ static bool was_gzipped(const batch_file *now, const batch_file *then)
     return same_name(now->name, then->name) && strlen(now->name) > strlen(then->name);
 }
 
+/* A delivery with fewer files may be what is left of a batch's parts. */
+static const batch_file *counterpart(const delivery *d, size_t i, const batch *b)
+{
+    if (d->file_count == b->file_count)
+        return &b->files[i];
+    for (size_t k = 0; d->file_count < b->file_count && k < b->file_count; k++)
+        if (same_name(d->files[i].name, b->files[k].name))
+            return &b->files[k];
+    return NULL;
+}
+
 bool intake_same_bytes(arena *a, const delivery *d, const batch *b, bool *same, dv_error *err)
 {
-    *same = d->file_count == b->file_count;
-    for (size_t i = 0; *same && i < d->file_count; i++)
-        *same = d->files[i].bytes == b->files[i].bytes || was_gzipped(&d->files[i], &b->files[i]);
+    *same = true;
+    for (size_t i = 0; *same && i < d->file_count; i++) {
+        const batch_file *then = counterpart(d, i, b);
+        *same = then && (d->files[i].bytes == then->bytes || was_gzipped(&d->files[i], then));
+    }
     for (size_t i = 0; *same && i < d->file_count; i++) {
         batch_file *file = &d->files[i];
+        const batch_file *then = counterpart(d, i, b);
         if (!file->sha256 && !archive_checksum(a, file, err))
             return false;
         const char *digest = file->sha256;
-        if (was_gzipped(file, &b->files[i]) && !(digest = archive_unpacked_sha256(a, file, err)) &&
+        if (was_gzipped(file, then) && !(digest = archive_unpacked_sha256(a, file, err)) &&
             err->code != DV_BAD_INPUT)
             return false;
-        *same = text_equal(digest, b->files[i].sha256);
+        *same = text_equal(digest, then->sha256);
     }
     return true;
+}
+
+static batch *newer(batch *x, batch *y)
+{
+    return x && x->id > y->id ? x : y;
 }
 
 bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery *d, intake *out,
@@ -113,26 +132,36 @@ bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery 
                              d->dated ? "f" : "t"),
                      &known, err))
         return false;
-    for (batch *b = known.items; b < known.items + known.count; b++)
-        if (shares_name(d, b) && (!out->namesake || b->id > out->namesake->id))
-            out->namesake = b;
+    batch *last_in_inbox = NULL;
+    for (batch *b = known.items; b < known.items + known.count; b++) {
+        if (!shares_name(d, b))
+            continue;
+        out->namesake = newer(out->namesake, b);
+        if (b->status == BATCH_LOADED)
+            out->loaded = newer(out->loaded, b);
+        if (!b->one_off && d->files[0].identity)
+            last_in_inbox = newer(last_in_inbox, b);
+    }
     /* Under its own name only the bytes last seen count: A, B, A are three batches. */
     for (batch *b = known.items; !out->same && b < known.items + known.count; b++) {
         bool same = false;
-        if ((!out->namesake || b == out->namesake) && !intake_same_bytes(a, d, b, &same, err))
+        if ((!out->namesake || b == out->namesake || b == last_in_inbox) &&
+            !intake_same_bytes(a, d, b, &same, err))
             return false;
         out->same = same ? b : NULL;
     }
     return true;
 }
 
-/* An undated name comes again every day, and the next day's file is no correction of a batch that
- * had nothing wrong with it. */
-bool intake_replaces(const delivery *d, const batch *open)
+/* An undated name comes again every day. The next day's full extract supersedes the last, but the
+ * next day's delta has other rows. */
+bool intake_replaces(const source *s, const delivery *d, const batch *open)
 {
-    const bool is_faulty = open->status == BATCH_HELD && open->hold != HOLD_LATE;
+    const bool is_faulty = open->status == BATCH_ROLLED_BACK ||
+                           (open->status == BATCH_HELD && open->hold != HOLD_LATE);
+    const bool supersedes = s->full || d->extract_dts / ONE_DAY == open->extract_dts / ONE_DAY;
     return open->status != BATCH_STAGED && shares_name(d, open) &&
-           (d->extract_dts == open->extract_dts || (!d->dated && is_faulty));
+           (d->extract_dts == open->extract_dts || (!d->dated && is_faulty && supersedes));
 }
 
 batch *intake_batch(arena *a, const source *s, const delivery *d)
@@ -141,6 +170,7 @@ batch *intake_batch(arena *a, const source *s, const delivery *d)
     *b = (batch){.source = s->name,
                  .extract_dts = d->extract_dts,
                  .load_dts = NO_INSTANT,
+                 .one_off = s->kind == SOURCE_FILES && !d->files[0].identity,
                  .files = ARENA_NEW(a, batch_file, d->file_count),
                  .file_count = d->file_count};
     memcpy(b->files, d->files, d->file_count * sizeof *b->files);

@@ -11,6 +11,7 @@ deliveries *intake_unseen(const warehouse *w, arena *a, inbox *box, names source
 typedef struct {
     batch *same;     /* it has this batch's bytes, and is no new one; or NULL */
     batch *namesake; /* the newest batch under its name, or NULL */
+    batch *loaded;   /* the newest loaded one of its date among those, or NULL */
 } intake;
 
 /* Reads the files only if their sizes match a batch's, and then fills in their sha256. */
@@ -19,7 +20,7 @@ bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery 
 
 /* Whether the delivery, if it has other bytes, takes the place of this batch that has not loaded.
  */
-bool intake_replaces(const delivery *d, const batch *open);
+bool intake_replaces(const source *s, const delivery *d, const batch *open);
 
 bool intake_same_bytes(arena *a, const delivery *d, const batch *b, bool *same, dv_error *err);
 

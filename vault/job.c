@@ -2,7 +2,7 @@
 #include "vault/kind.h"
 
 static const char STATES[] =
-    "SELECT c.written, c.live, t.last_key, t.newest_fact, t.folded,\n"
+    "SELECT c.written, c.live, t.last_key, t.newest_fact, t.folded, t.unmatched,\n"
     "       ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(n.quoted)\n"
     "                AND attnum > 0 AND NOT attisdropped ORDER BY attnum)\n"
     "  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY n(target, quoted, position)\n"
@@ -13,7 +13,7 @@ static const char STATES[] =
 
 static const char SAVE_STATE[] =
     "UPDATE {ledger}.targets\n"
-    "   SET last_key = $2, newest_fact = $3, folded = $4\n"
+    "   SET last_key = $2, newest_fact = $3, folded = $4, unmatched = $5\n"
     " WHERE target = $1";
 
 static void bind_batch(job *j)
@@ -76,7 +76,8 @@ job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, name
                                            .last_key = db_integer(rows, i, 2),
                                            .newest_fact = db_instant(rows, i, 3),
                                            .folded = db_boolean(rows, i, 4),
-                                           .columns = db_array(a, rows, i, 5)};
+                                           .unmatched = db_boolean(rows, i, 5),
+                                           .columns = db_array(a, rows, i, 6)};
     return j;
 }
 
@@ -112,7 +113,7 @@ bool job_save_states(const job *j, dv_error *err)
             !warehouse_run(j->w, SAVE_STATE,
                            DB_ARGS(t->target->table, text_number(j->a, t->state.last_key),
                                    clock_iso(j->a, t->state.newest_fact),
-                                   t->state.folded ? "t" : "f"),
+                                   t->state.folded ? "t" : "f", t->state.unmatched ? "t" : "f"),
                            err))
             return false;
     return true;

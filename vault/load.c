@@ -137,6 +137,7 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
     if (!j || !lock_targets(j, &l->costs, err))
         return false;
     j->hooks = l->hooks;
+    j->lacks_members = l->extent == LOAD_CHECK_ONLY;
     j->plans = l->plans;
     if (!diffs_compute(j, b, l->from, &l->costs, err)) {
         l->verdict = (verdict){HOLD_INPUT, *err};

@@ -33,3 +33,22 @@ bool mart_keep_images(task *t, const sql *q, const char *condition, dv_error *er
     sql_bind_template(own, "condition", condition);
     return task_query(t, own, IMAGES, err) != NULL;
 }
+
+bool mart_repoint_all(const warehouse *w, arena *a, names dimensions, dv_error *err)
+{
+    names targets = {0};
+    for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++)
+        if (t->kind == TARGET_DIMENSION || t->kind == TARGET_FACT)
+            names_add(a, &targets, t->table);
+    if (targets.count == 0 || dimensions.count == 0)
+        return true;
+    job *j = job_new(w, a, NULL, NULL, targets, err);
+    bool ok = j != NULL;
+    for (size_t i = 0; ok && i < j->task_count; i++)
+        ok = !names_have(dimensions, targets.items[i]) ||
+             fact_repoint(&j->tasks[i], (dimension_shift){.lost_versions = true}, err);
+    if (!ok)
+        db_rollback(w->conn);
+    job_free(j);
+    return ok;
+}

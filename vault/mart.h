@@ -28,4 +28,7 @@ typedef struct {
 
 bool fact_repoint(task *dimension, dimension_shift shift, dv_error *err);
 
+/* Inside a transaction: the same for every fact that looks up one of these dimensions' tables. */
+bool mart_repoint_all(const warehouse *w, arena *a, names dimensions, dv_error *err);
+
 #endif

@@ -99,7 +99,7 @@ static void drop(planner *p, const batch *b, batch_status status)
     p->out->dropped.items[p->out->dropped.count - 1].status = status;
 }
 
-const batch *plan_namesake(batches ledger, const batch *b)
+const batch *plan_namesake(const model *m, batches ledger, const batch *b)
 {
     const delivery d = {.extract_dts = b->extract_dts,
                         .dated = true,
@@ -108,8 +108,8 @@ const batch *plan_namesake(batches ledger, const batch *b)
     const batch *found = NULL;
     for (const batch *old = ledger.items; old < ledger.items + ledger.count; old++)
         if ((old->status == BATCH_LOADED || old->status == BATCH_ROLLED_BACK) &&
-            text_equal(old->source, b->source) && intake_replaces(&d, old) &&
-            (!found || old->id > found->id))
+            text_equal(old->source, b->source) &&
+            intake_replaces(model_source(m, b->source), &d, old) && (!found || old->id > found->id))
             found = old;
     return found;
 }
@@ -123,8 +123,8 @@ static void find_inserted(planner *p, batches ledger)
         const bool is_taken = request->takes_open && is_asked_for(request, b);
         if (is_left_out(request, b))
             drop(p, b, BATCH_SKIPPED);
-        else if (is_new && is_taken && plan_namesake(ledger, b))
-            drop(p, plan_namesake(ledger, b), BATCH_REPLACED);
+        else if (is_new && is_taken && plan_namesake(p->m, ledger, b))
+            drop(p, plan_namesake(p->m, ledger, b), BATCH_REPLACED);
     }
     for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
         const bool is_new = b->hold == HOLD_LATE || b->hold == HOLD_NAMESAKE;
@@ -133,10 +133,58 @@ static void find_inserted(planner *p, batches ledger)
         if (b->load_dts != NO_INSTANT || !model_source(p->m, b->source) || dropped_as(p, b) ||
             !(goes_on || (is_taken && (is_new || is_undone(b)))))
             continue;
-        const batch *namesake = is_new ? plan_namesake(ledger, b) : NULL;
+        const batch *namesake = is_new ? plan_namesake(p->m, ledger, b) : NULL;
         *ARENA_PUSH(p->a, p->inserted, p->inserted_count) =
             entry_of(p->m, b, namesake ? namesake->load_dts : NO_INSTANT);
     }
+}
+
+static bool is_in_force(const planner *p, batches ledger, int64_t id)
+{
+    for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++)
+        if (b->id == id)
+            return !dropped_as(p, b);
+    return false;
+}
+
+/* Whether a query on the stage would not give this batch any more. Its watermark lists its inputs.
+ */
+static bool is_outdated(const planner *p, batches ledger, const source *s, const batch *b)
+{
+    char *end = NULL;
+    for (const char *at = b->watermark; at && *at && *at != '}'; at = end)
+        if (!is_in_force(p, ledger, strtoll(at + 1, &end, 10)))
+            return true;
+    for (const entry *n = p->inserted; n < p->inserted + p->inserted_count; n++)
+        if (!n->batch.proven && names_have(s->after, n->batch.source) &&
+            n->batch.extract_dts / ONE_DAY <= b->extract_dts / ONE_DAY)
+            return true;
+    return false;
+}
+
+/* From the first that is outdated on, such batches are dropped and made again. */
+static void drop_outdated(planner *p, batches ledger)
+{
+    for (size_t before = SIZE_MAX; before != p->out->dropped.count;) {
+        before = p->out->dropped.count;
+        for (const source *s = p->m->sources; s < p->m->sources + p->m->source_count; s++) {
+            instant first = INT64_MAX;
+            for (const batch *b = ledger.items;
+                 s->after.count > 0 && b < ledger.items + ledger.count; b++)
+                if (b->extract_dts < first && text_equal(b->source, s->name) &&
+                    is_outdated(p, ledger, s, b))
+                    first = b->extract_dts;
+            for (const batch *b = ledger.items;
+                 first < INT64_MAX && b < ledger.items + ledger.count; b++)
+                if (b->extract_dts >= first && text_equal(b->source, s->name))
+                    drop(p, b, BATCH_REPLACED);
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < p->inserted_count; i++)
+        if (!dropped_as(p, &p->inserted[i].batch))
+            p->inserted[kept++] = p->inserted[i];
+    p->inserted_count = kept;
 }
 
 /* Whether it shares a target with an inserted batch that would have arrived before it. */
@@ -226,6 +274,8 @@ bool plan_make(arena *a, const model *m, batches ledger, const plan_request *req
     *out = (replay_plan){0};
     *parked = (batches){0};
     find_inserted(&p, ledger);
+    if (request->takes_open)
+        drop_outdated(&p, ledger);
     bool *scratch = ARENA_NEW(a, bool, size);
     for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
         if (!model_source(m, b->source))

@@ -21,6 +21,6 @@ bool plan_make(arena *a, const model *m, batches ledger, const plan_request *req
                replay_plan *out, batches *parked, dv_error *err);
 
 /* The loaded batch that a late or corrected one replaces, or NULL. */
-const batch *plan_namesake(batches ledger, const batch *b);
+const batch *plan_namesake(const model *m, batches ledger, const batch *b);
 
 #endif

@@ -24,8 +24,9 @@ bool preflight_archive(const warehouse *w, arena *a, batches list, names *checke
 }
 
 /* Under a savepoint, which gives back the locks on its tables. `header` is the batch before's. */
-static bool try_batch(const warehouse *w, arena *a, batch b, names header, dv_error *err)
+static bool try_batch(const warehouse *w, arena *a, batch *planned, names header, dv_error *err)
 {
+    batch b = *planned;
     arena *own = arena_new();
     trial_hooks quiet = {0};
     load l = {.batch = &b, .extent = LOAD_CHECK_ONLY, .hooks = &quiet};
@@ -48,16 +49,21 @@ static bool try_batch(const warehouse *w, arena *a, batch b, names header, dv_er
     if (!ok)
         db_rollback(w->conn);
     load_end(&l);
+    planned->header = (names){0};
+    for (size_t i = 0; i < b.header.count; i++)
+        names_add(w->a, &planned->header, arena_copy(w->a, b.header.items[i]));
     if (s)
         staging_drop_table(w, s);
     staging_free(s);
     if (!ok && err->code == DV_BAD_INPUT) {
         error_context(err, "batch %s would be held, so nothing was undone", text_number(a, b.id));
         if (l.verdict.hold == HOLD_REJECTS || l.verdict.hold == HOLD_DELETES)
-            error_hint(err, "%s %s\" and replay again.",
-                       b.proven ? "Mend the config, raise \"max_rejects\", or add \"--without"
-                                : "Deliver a corrected file, or give \"dvload accept",
-                       text_number(a, b.id));
+            error_hint(
+                err, "%s %s\" and replay again.",
+                planned->hold != HOLD_LATE
+                    ? "Mend the file or the config, raise \"max_rejects\" or \"max_deleted\", or add \"--without"
+                    : "Deliver a corrected file, or give \"dvload accept",
+                text_number(a, b.id));
     }
     arena_free(own);
     return ok;
@@ -87,8 +93,8 @@ static names header_before(batches ledger, const replay_plan *plan, size_t at)
 static bool try_new(const warehouse *w, arena *a, batches ledger, const replay_plan *plan,
                     size_t at, dv_error *err)
 {
-    const batch *b = &plan->reloaded.items[at];
-    const batch *namesake = plan_namesake(ledger, b);
+    batch *b = &plan->reloaded.items[at];
+    const batch *namesake = plan_namesake(w->model, ledger, b);
     plan_request request = {.from = b->extract_dts + 1, .at = namesake};
     names_add(a, &request.sources, b->source);
     replay_plan later;
@@ -97,9 +103,32 @@ static bool try_new(const warehouse *w, arena *a, batches ledger, const replay_p
     const bool ok = plan_make(a, w->model, ledger, &request, &later, &parked, err) &&
                     db_run(w->conn, "BEGIN", err) &&
                     undo_batches(w, a, later.undone, UNDO_TRIAL, err) &&
-                    try_batch(w, a, *b, header, err);
+                    try_batch(w, a, b, header, err);
     db_rollback(w->conn);
     return ok;
+}
+
+/* A batch that loaded before may now follow one with a column that it lacks. */
+static bool check_headers(const warehouse *w, arena *a, batches ledger, const replay_plan *plan,
+                          dv_error *err)
+{
+    for (size_t i = 0; i < plan->reloaded.count; i++) {
+        const batch *b = &plan->reloaded.items[i];
+        names required = {0};
+        if (b->load_dts == NO_INSTANT &&
+            !staging_required(w, a, b, &(batch){.header = header_before(ledger, plan, i)},
+                              &required, err))
+            return false;
+        const names lacking = names_without(a, required, b->header);
+        if (lacking.count > 0) {
+            error_set(
+                err, DV_BAD_INPUT,
+                "batch %s would be held, so nothing was undone: \"%s\" lacks column \"%s\" of the batch that would come before it",
+                text_number(a, b->id), b->files[0].name, lacking.items[0]);
+            return error_hint(err, "List the column under \"optional\", or give it an \"alias\".");
+        }
+    }
+    return true;
 }
 
 bool preflight_inputs(const warehouse *w, arena *a, batches ledger, const replay_plan *plan,
@@ -111,16 +140,16 @@ bool preflight_inputs(const warehouse *w, arena *a, batches ledger, const replay
     bool begun = false;
     bool ok = true;
     for (size_t i = 0; ok && i < plan->reloaded.count; i++) {
-        const batch *b = &plan->reloaded.items[i];
+        batch *b = &plan->reloaded.items[i];
         if (b->proven ? text_equal(b->signature, model_source(w->model, b->source)->signature)
                       : !rebuilds)
             continue;
         const names header = header_before(ledger, plan, i);
         ok = (begun || (db_run(w->conn, "BEGIN", err) &&
                         undo_batches(w, a, plan->undone, UNDO_TRIAL, err))) &&
-             try_batch(w, a, *b, header, err);
+             try_batch(w, a, b, header, err);
         begun = true;
     }
     db_rollback(w->conn);
-    return ok;
+    return ok && check_headers(w, a, ledger, plan, err);
 }

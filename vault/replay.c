@@ -10,6 +10,7 @@
 #include "vault/preflight.h"
 #include "vault/runner.h"
 #include "vault/schema.h"
+#include "vault/shelve.h"
 #include "vault/staging.h"
 #include "vault/undo.h"
 
@@ -52,7 +53,7 @@ static bool read_from(const replay *r, plan_request *request, dv_error *err)
         return error_hint(err,
                           "Give a batch id, an extract date such as 2026-01-31, or \"start\".");
     }
-    request->at = ledger_get(w, w->a, id, err);
+    request->at = command_batch(w, w->a, id, err);
     if (!request->at)
         return false;
     if (options->sources.count == 0) {
@@ -60,6 +61,17 @@ static bool read_from(const replay *r, plan_request *request, dv_error *err)
         names_add(w->a, &request->sources, request->at->source);
     }
     return true;
+}
+
+/* With the sources that query their stage, and so on. */
+static names with_derived(arena *a, const model *m, names sources)
+{
+    sources = names_union(a, sources, (names){0});
+    for (size_t i = 0; i < sources.count; i++)
+        for (const source *s = m->sources; s < m->sources + m->source_count; s++)
+            if (names_have(s->after, sources.items[i]))
+                names_add_new(a, &sources, s->name);
+    return sources;
 }
 
 /* A file that corrects or precedes what has been loaded is recorded as `run` would record it. A
@@ -75,12 +87,12 @@ static bool take_in(const replay *r, const source *s, const delivery *d, batches
             continue;
         if (b->status == BATCH_LOADED || b->status == BATCH_ROLLED_BACK)
             newest = !newest || b->extract_dts >= newest->extract_dts ? b : newest;
-        else if (b->status == BATCH_HELD && intake_replaces(d, b))
+        else if (b->status == BATCH_HELD && intake_replaces(s, d, b))
             held = b;
     }
     batch *b = intake_batch(w->a, s, d);
     if (!newest || d->waits_for || inbox_being_written(d) ||
-        (d->extract_dts >= newest->extract_dts && !plan_namesake(*ledger, b)))
+        (d->extract_dts >= newest->extract_dts && !plan_namesake(w->model, *ledger, b)))
         return true;
     intake found;
     if (!intake_judge(w, w->a, s, d, &found, err))
@@ -93,7 +105,7 @@ static bool take_in(const replay *r, const source *s, const delivery *d, batches
               late ? "is late" : "was sent again");
     error_hint(&why, "%s merges it in.", guards_replay_command(w->a, b));
     ledger_mark(w->a, b, BATCH_HELD, late ? HOLD_LATE : HOLD_NAMESAKE, &why);
-    if (!r->options->dry_run && !runner_hold_unread(w, w->a, b, held, NULL, err))
+    if (!r->options->dry_run && !shelve_batch(w, w->a, b, held, NULL, err))
         return false;
     for (size_t i = 0; i < b->file_count; i++)
         b->files[i].path = NULL;
@@ -106,7 +118,7 @@ static bool read_ledger(const replay *r, const plan_request *request, batches *l
 {
     const warehouse *w = r->base.w;
     for (size_t i = 0; i < request->without_count; i++)
-        if (!ledger_get(w, w->a, request->without[i], err))
+        if (!command_batch(w, w->a, request->without[i], err))
             return false;
     if (!ledger_find(w, w->a, IN_FORCE, DB_NO_ARGS, ledger, err))
         return false;
@@ -146,10 +158,11 @@ static bool undo_and_queue(replay *r, arena *a, batches parked, dv_error *err)
     for (batch *b = parked.items; ok && b < parked.items + parked.count; b++) {
         dv_error why;
         error_set(&why, DV_BAD_INPUT, "\"%s\" was rolled back", b->files[0].name);
-        error_hint(&why,
-                   "%s loads it again. Or deliver a corrected file under its name, or set it "
-                   "aside with \"dvload skip %s\".",
-                   guards_replay_command(a, b), text_number(a, b->id));
+        error_hint(&why, "%s loads it again; \"dvload skip %s\" sets it aside.%s",
+                   guards_replay_command(a, b), text_number(a, b->id),
+                   model_source(w->model, b->source)->kind == SOURCE_FILES
+                       ? " A corrected file with its name and date takes its place."
+                       : "");
         b->replay_order = 0;
         ledger_mark(a, b, BATCH_ROLLED_BACK, HOLD_NONE, &why);
         ok = save_undone(w, a, *b, &why, err);
@@ -197,13 +210,30 @@ static bool prepare(replay *r, arena *a, dv_error *err)
     plan_request request;
     batches ledger;
     batches parked;
-    if ((!options->dry_run && !command_record_start(&r->base, err)) ||
-        !read_from(r, &request, err) || !read_ledger(r, &request, &ledger, err) ||
+    if ((!options->dry_run && !command_record_start(&r->base, err)) || !read_from(r, &request, err))
+        return false;
+    request.sources = with_derived(w->a, w->model, request.sources);
+    if (!read_ledger(r, &request, &ledger, err) ||
         !plan_make(w->a, w->model, ledger, &request, r->plan, &parked, err))
         return false;
     return options->dry_run || (preflight_archive(w, w->a, r->plan->reloaded, &r->checked, err) &&
                                 preflight_inputs(w, a, ledger, r->plan, review.blocked, err) &&
                                 undo_and_queue(r, a, parked, err));
+}
+
+/* Queries on the stage whose batches were dropped run again on the new inputs. */
+static bool derive_again(replay *r, arena *a, dv_error *err)
+{
+    const warehouse *w = r->base.w;
+    run_options options = {0};
+    for (const batch *b = r->plan->dropped.items;
+         b < r->plan->dropped.items + r->plan->dropped.count; b++)
+        if (b->status == BATCH_REPLACED && model_source(w->model, b->source)->after.count > 0)
+            names_add_new(a, &options.sources, b->source);
+    agenda list;
+    return options.sources.count == 0 || r->base.held > 0 ||
+           (agenda_make(w, a, &options, NULL, r->base.started, &list, err) &&
+            runner_work(&r->base, a, list, RUN_BOTH, NO_INSTANT, err));
 }
 
 static bool attempt(command *c, arena *a, dv_error *err)
@@ -230,7 +260,7 @@ static bool attempt(command *c, arena *a, dv_error *err)
         if (model_source(w->model, tidied.items[i]) &&
             !runner_tidy(w, model_source(w->model, tidied.items[i]), NULL, err))
             return false;
-    return runner_work(c, a, list, RUN_LOAD_ONLY, NO_INSTANT, err);
+    return runner_work(c, a, list, RUN_LOAD_ONLY, NO_INSTANT, err) && derive_again(r, a, err);
 }
 
 bool replay_batches(warehouse *w, const replay_options *options, replay_plan *plan, size_t *held,

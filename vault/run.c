@@ -26,7 +26,7 @@ static bool find_single(command *c, arena *a, const run_options *options, const 
         *out = d;
         if (!inbox_single(a, s, options->file, options->date, d, err))
             return false;
-        /* It is not the inbox's file of that name. */
+        /* Without an identity it is not taken for the inbox's file of that name. */
         d->files[0].identity = NULL;
         return true;
     }
@@ -71,14 +71,9 @@ bool run_batches(warehouse *w, const run_options *options, size_t *held, dv_erro
 static batch *begin_decision(decision *d, arena *a, dv_error *err)
 {
     const warehouse *w = d->base.w;
-    const batch *b = ledger_get(w, a, d->batch_id, err);
+    const batch *b = command_batch(w, a, d->batch_id, err);
     if (!b)
         return NULL;
-    if (!model_source(w->model, b->source)) {
-        error_set(err, DV_USAGE, "batch %s is of source \"%s\", which the config lacks",
-                  text_number(a, b->id), b->source);
-        return NULL;
-    }
     names sources = {0};
     names_add(a, &sources, b->source);
     return command_begin(&d->base, a, true, sources, err) ? ledger_get(w, a, d->batch_id, err)
@@ -106,8 +101,11 @@ static bool attempt_accept(command *c, arena *a, dv_error *err)
     if (!d->decided &&
         (b->status != BATCH_HELD || b->hold == HOLD_INPUT || b->hold == HOLD_CHECKSUM))
         return refuse(a, b, "accept", err);
-    b->accepted = true;
-    b->proven = false;
+    if (!d->decided) {
+        b->added |= b->hold == HOLD_NAMESAKE;
+        b->accepted |= b->hold != HOLD_NAMESAKE;
+        b->proven &= b->hold == HOLD_NAMESAKE;
+    }
     if (!ledger_commit(c->w, b, err))
         return false;
     d->decided = true;

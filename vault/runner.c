@@ -8,6 +8,7 @@
 #include "stage/archive.h"
 #include "vault/candidate.h"
 #include "vault/load.h"
+#include "vault/shelve.h"
 #include "vault/staging.h"
 
 /* A rollback of the kept batches finds the state of the one before them. */
@@ -125,7 +126,8 @@ static bool prepare(runner *r, turn *t, dv_error *err)
     /* One that has been staged before tries to load as it is. */
     const bool unstaged =
         b->id == 0 || b->files[0].path || (b->status == BATCH_ROLLED_BACK && b->replay_order > 0);
-    return t->late || !unstaged || (t->staging = staging_new(r->w, t->a, b, t->lane->before, err));
+    return t->late || t->lane->blocked || !unstaged ||
+           (t->staging = staging_new(r->w, t->a, b, t->lane->before, err));
 }
 
 static bool may_be_late(const agenda_item *item, const lane *l)
@@ -133,12 +135,20 @@ static bool may_be_late(const agenda_item *item, const lane *l)
     return l->newest && item->date < l->newest->extract_dts;
 }
 
+/* It may be gone by the time that its source goes on: standard input, or a name that comes daily.
+ */
+static bool is_perishable(const agenda_item *item)
+{
+    return !item->open && item->delivery &&
+           (!item->delivery->dated || !item->delivery->files[0].identity);
+}
+
 static const agenda_item *peek(runner *r)
 {
     for (; r->next < r->list.count; r->next++) {
         const agenda_item *item = &r->list.items[r->next];
         const lane *l = lane_of(r, item->source);
-        if (!l->blocked || (may_be_late(item, l) && !item->fetches))
+        if (!l->blocked || is_perishable(item) || (may_be_late(item, l) && !item->fetches))
             return item;
     }
     return NULL;
@@ -179,22 +189,6 @@ static bool hold(const warehouse *w, arena *a, batch *b, batch *replaced, const 
     return db_run(w->conn, "BEGIN", err) && load_hold(w, a, b, v, err) &&
            (!replaced || staging_retire(w, a, replaced, BATCH_REPLACED, err)) &&
            db_commit(w->conn, err);
-}
-
-bool runner_hold_unread(const warehouse *w, arena *a, batch *b, batch *replaced,
-                        const batch *newest, dv_error *err)
-{
-    for (size_t i = 0; b->id == 0 && i < b->file_count; i++)
-        if (!archive_store(a, w->model, b->source, &b->files[i], err))
-            return false;
-    /* The hint needs the id. */
-    verdict v;
-    if (!db_run(w->conn, "BEGIN", err) || (b->id == 0 && !ledger_save(w, b, err)) ||
-        (replaced && !staging_retire(w, a, replaced, BATCH_REPLACED, err)) ||
-        !guards_check_order(w, a, b, newest, &v, err))
-        return false;
-    return (v.hold == HOLD_NONE || load_hold(w, a, b, &v, err)) &&
-           ledger_remember(w, b->source, b->files, b->file_count, err) && db_commit(w->conn, err);
 }
 
 /* Afterwards the batch is staged, or held. */
@@ -263,8 +257,13 @@ static bool load_turn(runner *r, turn *t, load *l, dv_error *err)
 static bool pass(runner *r, const turn *t, const char *waits_for, dv_error *err)
 {
     const source *s = t->item->source;
-    const delivery *d = t->item->delivery;
+    const delivery *d = t->found.delivery;
     batch *same = t->found.same;
+    if (same && t->found.replaced &&
+        !(db_run(r->w->conn, "BEGIN", err) &&
+          staging_retire(r->w, t->a, t->found.replaced, BATCH_REPLACED, err) &&
+          db_commit(r->w->conn, err)))
+        return false;
     if (waits_for) {
         warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" waits for %s.", s->name, waits_for));
         t->lane->blocked |= !may_be_late(t->item, t->lane);
@@ -281,8 +280,11 @@ static bool advance(runner *r, turn *t, load *l, turn **ahead, dv_error *err)
     batch *b = t->found.batch;
     if (b->status == BATCH_ROLLED_BACK && (b->replay_order == 0 || r->mode == RUN_STAGE_ONLY))
         return true;
-    if (t->late)
-        return runner_hold_unread(r->w, t->a, b, t->found.replaced, t->lane->newest, err);
+    if (t->late || t->lane->blocked)
+        return shelve_batch(r->w, t->a, b, t->found.replaced, t->lane->newest, err);
+    /* Only its delivery has the checksum that it must meet. */
+    if (!t->staging && t->item->source->checksum_file && b->hold == HOLD_CHECKSUM)
+        return true;
     if (t->staging && !publish(r, t, err))
         return false;
     if (t->staging && b->status == BATCH_HELD)
@@ -318,7 +320,7 @@ static bool take_turn(runner *r, turn *t, turn **ahead, dv_error *err)
     const bool stuck = b->status != BATCH_LOADED && b->status != BATCH_STAGED;
     r->c->held += stuck;
     t->lane->blocked |= stuck && !t->late;
-    if (!stuck)
+    if (!stuck && !t->lane->blocked)
         t->lane->before = remember(r, b);
     if (b->status == BATCH_LOADED)
         t->lane->newest = t->lane->before;
@@ -393,6 +395,7 @@ static bool take_turns(runner *r, dv_error *err)
         ok = called_off || ((prepared || prepare(r, t, err)) && take_turn(r, t, &ahead, err)) ||
              survive(r, t, err);
         t->lane->visited |= called_off;
+        r->next -= called_off;
         end_turn(t);
     }
     end_turn(ahead);

@@ -9,10 +9,6 @@
  * end. `date` dates what is fetched, or is NO_INSTANT for now. */
 bool runner_work(command *c, arena *a, agenda list, run_mode mode, instant date, dv_error *err);
 
-/* Outside a transaction: records a batch as held without staging it, and archives its files. */
-bool runner_hold_unread(const warehouse *w, arena *a, batch *b, batch *replaced,
-                        const batch *newest, dv_error *err);
-
 /* Drops the source's stage tables and cached files that nothing needs. Nothing of it may be being
  * staged. `spare`, if not NULL, is the path of a fetched file. */
 bool runner_tidy(const warehouse *w, const source *s, const char *spare, dv_error *err);

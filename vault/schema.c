@@ -4,6 +4,7 @@
 #include "common/hash_sql.h"
 #include "common/placement.h"
 #include "vault/kind.h"
+#include "vault/mart.h"
 #include "vault/satellite.h"
 #include "vault/staged.h"
 
@@ -12,7 +13,8 @@ static const char RECORD[] =
     "VALUES ($1, $2, $3, $4, $5) ON CONFLICT (target) DO UPDATE\n"
     "   SET recipe = $2, structure = $3, settings = $4, fed_by = $5, stale = false";
 
-static const char LEAVERS[] = "UPDATE {ledger}.targets SET fed_by = '{}' WHERE target <> ALL ($1)";
+static const char LEAVERS[] =
+    "UPDATE {ledger}.targets SET fed_by = '{}', settings = '' WHERE target <> ALL ($1)";
 
 static bool is_dropped(const schema_review *review, const model *m, const target *t)
 {
@@ -132,10 +134,16 @@ static bool sync(const warehouse *w, arena *a, dv_error *err)
             !db_run(w->conn, satellite_drop_views_sql(a, r->target), err))
             return false;
     }
-    for (size_t i = 0; i < review.count; i++)
-        if (!sync_target(w, a, &review, &review.items[i], err))
+    /* A fact that was out of the config has missed what its dimensions did meanwhile. */
+    names shifted = {0};
+    for (const target_review *r = review.items; r < review.items + review.count; r++) {
+        if (!sync_target(w, a, &review, r, err))
             return false;
-    return (!review.has_leavers ||
+        for (size_t i = 0; r->returns && i < r->target->lookup_count; i++)
+            names_add(a, &shifted, r->target->lookups[i].dimension->table);
+    }
+    return mart_repoint_all(w, a, shifted, err) &&
+           (!review.has_leavers ||
             warehouse_run(w, LEAVERS, DB_ARGS(db_array_text(a, targets)), err)) &&
            (!review.to_distribute ||
             (staged_drop_all(w, err) &&

@@ -16,6 +16,7 @@ typedef struct {
     target_fit fit;
     const char *why; /* of a conflict */
     bool has_history;
+    bool returns;  /* the last run's config lacked it */
     bool reshaped; /* the conflict cannot be settled by emptying the table */
     tables tables;
     names recipe;

@@ -10,7 +10,7 @@ static const char STORED[] =
 
 static const char WHOLE[] =
     "SELECT distributed,\n"
-    "       EXISTS (SELECT FROM {ledger}.targets WHERE target <> ALL ($1) AND fed_by <> '{}')\n"
+    "       EXISTS (SELECT FROM {ledger}.targets WHERE target <> ALL ($1) AND settings <> '')\n"
     "  FROM {ledger}.warehouse";
 
 static const char HAS_HISTORY[] =
@@ -139,6 +139,7 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
     if (!stale && !missing && text_equal(db_text(rows, row, 2), r->settings))
         return true;
     r->fit = FIT_ADJUST;
+    r->returns = !*db_text(rows, row, 2);
     const names fed_by = db_array(a, rows, row, 3);
     r->fed_by = names_without(a, fed_by, names_without(a, fed_by, kind_sources(a, r->target)));
     const names stored = db_array(a, rows, row, 0);

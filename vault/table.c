@@ -110,8 +110,9 @@ bool table_add_ghost(const warehouse *w, arena *a, const table *t, dv_error *err
     sql *q = bind_table(a, w->names, t);
     sql_bind_list(q, "columns", t->ghost_columns, (names){0});
     sql_bind_template(q, "values", names_join(a, t->ghost_values, ", "));
-    return sql_run(w->conn, q, "INSERT INTO {table} ({columns}) VALUES ({values})", DB_NO_ARGS,
-                   err);
+    return sql_run(w->conn, q,
+                   "INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING",
+                   DB_NO_ARGS, err);
 }
 
 bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err)

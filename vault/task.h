@@ -23,6 +23,8 @@ typedef struct {
     int64_t row_count; /* of {rows} */
     bool has_rejects;
     bool deletes_wait;
+    bool lacks_members; /* a check ahead of time: the dimensions are not as the batch will find them
+                         */
     /* Scratch tables are committed, so that spare connections can make and read them. */
     bool shared;
     trial_hooks *hooks;
@@ -40,6 +42,7 @@ typedef struct {
     int64_t last_key;
     instant newest_fact;
     bool folded;
+    bool unmatched;
     names columns;
 } target_state;
 

@@ -16,9 +16,12 @@ static const char SHARES[] =
     "  FROM (SELECT *, batch_id = ANY ({ids}) AS undone FROM {ledger}.changes) c\n"
     " GROUP BY target HAVING bool_or(undone)";
 
+/* A target that the config lacks is left alone, and may have lost the hub rows of later batches. */
 static const char FORGET[] =
-    "UPDATE {ledger}.targets SET stale = true WHERE target = ANY ({unknown}::text[]);\n"
-    "DELETE FROM {ledger}.changes WHERE batch_id = ANY ({ids}) AND target <> ALL ({unknown}::text[]);\n"
+    "UPDATE {ledger}.targets SET stale = true WHERE target <> ALL ({known}::text[]) AND target IN\n"
+    "    (SELECT target FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id)\n"
+    "      WHERE load_dts >= (SELECT min(load_dts) FROM {ledger}.batches WHERE batch_id = ANY ({ids})));\n"
+    "DELETE FROM {ledger}.changes WHERE batch_id = ANY ({ids}) AND target = ANY ({known}::text[]);\n"
     "DELETE FROM {ledger}.stages WHERE batch_id = ANY ({ids});\n"
     "UPDATE {ledger}.batches SET status = 'rolled_back' WHERE batch_id = ANY ({ids})";
 
@@ -41,7 +44,7 @@ static bool undo_table(const warehouse *w, arena *a, sql *q, const table *t, boo
 {
     names columns;
     names types;
-    if (t->role == TABLE_KEYS || t->role == TABLE_SNAPSHOTS || (is_own && s.written == 0))
+    if (t->role == TABLE_KEYS || t->role == TABLE_SNAPSHOTS || (is_own && s.written == 0 && !s.all))
         return true;
     if (!table_describe(w, a, t->quoted, &columns, &types, err))
         return false;
@@ -55,6 +58,9 @@ static bool undo_table(const warehouse *w, arena *a, sql *q, const table *t, boo
         return table_add_ghost(w, a, t, err);
     sql_bind_sql(q, "table", t->quoted);
     sql_bind_list(q, "columns", (names){columns.items + 1, columns.count - 1}, (names){0});
+    if (s.all)
+        return sql_run(w->conn, q, "DELETE FROM {table} WHERE batch_id <> 0", DB_NO_ARGS, err) &&
+               table_add_ghost(w, a, t, err);
     return sql_run(w->conn, q, t->role == TABLE_IMAGES ? RESTORE : DELETE, DB_NO_ARGS, err);
 }
 
@@ -71,33 +77,30 @@ static bool undo_target(const warehouse *w, arena *a, const sql *parent, const t
     return true;
 }
 
-/* Pointers and snapshots follow from what is left. */
-static bool rederive(const warehouse *w, arena *a, names changed, instant earliest, undo_mode mode,
-                     dv_error *err)
+static bool refresh_snapshots(const warehouse *w, arena *a, const target *t, instant earliest,
+                              dv_error *err)
 {
-    const model *m = w->model;
-    names targets = {0};
-    for (size_t i = 0; i < m->target_count; i++)
-        if (m->targets[i].kind >= TARGET_DIMENSION)
-            names_add(a, &targets, m->targets[i].table);
-    if (targets.count == 0 || mode == UNDO_TRIAL)
-        return true;
-    job *j = job_new(w, a, NULL, NULL, targets, err);
-    bool ok = j != NULL;
-    for (size_t i = 0; ok && i < j->task_count; i++) {
-        task *t = &j->tasks[i];
-        const bool is_changed = names_have(changed, t->target->table);
-        if (t->target->kind == TARGET_DIMENSION)
-            ok = (mode != UNDO_ADOPT || retired_import(w, a, t->target, err)) &&
-                 (!is_changed || (retired_export(w, a, t->target, err) &&
-                                  fact_repoint(t, (dimension_shift){.lost_versions = true}, err)));
-        else if (t->target->feed_count == 0 && is_changed)
-            ok = snapshot_refresh(t, earliest, err);
-    }
+    job *j = job_new(w, a, NULL, NULL, (names){(const char *[]){t->table}, 1}, err);
+    const bool ok = j && snapshot_refresh(&j->tasks[0], earliest, err);
     if (!ok)
         db_rollback(w->conn);
     job_free(j);
     return ok;
+}
+
+/* Pointers and snapshots follow from what is left. */
+static bool rederive(const warehouse *w, arena *a, names changed, instant earliest, undo_mode mode,
+                     dv_error *err)
+{
+    for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++) {
+        const bool is_changed = names_have(changed, t->table);
+        if (t->kind == TARGET_DIMENSION && ((mode == UNDO_ADOPT && !retired_import(w, a, t, err)) ||
+                                            (is_changed && !retired_export(w, a, t, err))))
+            return false;
+        if (t->feed_count == 0 && is_changed && !refresh_snapshots(w, a, t, earliest, err))
+            return false;
+    }
+    return mart_repoint_all(w, a, changed, err);
 }
 
 bool undo_batches(const warehouse *w, arena *a, batches list, undo_mode mode, dv_error *err)
@@ -115,7 +118,7 @@ bool undo_batches(const warehouse *w, arena *a, batches list, undo_mode mode, dv
             : NULL;
     if (!shares)
         return false;
-    names unknown = {0};
+    names known = {0};
     names changed = {0};
     /* Children before parents, as a user's foreign keys would have it. */
     for (size_t t = review.count; t-- > 0;)
@@ -131,10 +134,9 @@ bool undo_batches(const warehouse *w, arena *a, batches list, undo_mode mode, dv
             if (!undo_target(w, a, q, &review.items[t], s, err))
                 return false;
         }
-    for (size_t i = 0; i < shares->count; i++)
-        if (!model_target(w->model, db_text(shares, i, 0)))
-            names_add(a, &unknown, db_text(shares, i, 0));
-    sql_bind_literal(q, "unknown", db_array_text(a, unknown));
+    for (size_t t = 0; t < review.count; t++)
+        names_add(a, &known, review.items[t].target->table);
+    sql_bind_literal(q, "known", db_array_text(a, known));
     return sql_run(w->conn, q, FORGET, DB_NO_ARGS, err) && schema_sync(w, err) &&
-           rederive(w, a, changed, earliest, mode, err);
+           (mode == UNDO_TRIAL || rederive(w, a, changed, earliest, mode, err));
 }

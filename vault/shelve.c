@@ -1,0 +1,27 @@
+#include "vault/shelve.h"
+
+#include "stage/archive.h"
+#include "vault/load.h"
+#include "vault/staging.h"
+
+bool shelve_batch(const warehouse *w, arena *a, batch *b, batch *replaced, const batch *newest,
+                  dv_error *err)
+{
+    verdict v = {.hold = b->hold == HOLD_CHECKSUM && !b->files[0].path ? HOLD_CHECKSUM : HOLD_NONE};
+    if (v.hold != HOLD_NONE)
+        return true;
+    for (size_t i = 0; b->files[0].path && i < b->file_count; i++) {
+        if (archive_store_checked(a, w->model, b->source, &b->files[i], err))
+            continue;
+        if (err->code != DV_BAD_INPUT)
+            return false;
+        v = (verdict){HOLD_CHECKSUM, *err};
+    }
+    /* The hint of a hold needs the id. */
+    return db_run(w->conn, "BEGIN", err) && (b->id > 0 || ledger_save(w, b, err)) &&
+           (!replaced || staging_retire(w, a, replaced, BATCH_REPLACED, err)) &&
+           (v.hold == HOLD_CHECKSUM ||
+            (guards_check_order(w, a, b, newest, &v, err) &&
+             ledger_remember(w, b->source, b->files, b->file_count, err))) &&
+           (v.hold == HOLD_NONE || load_hold(w, a, b, &v, err)) && db_commit(w->conn, err);
+}
