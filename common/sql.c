@@ -60,7 +60,7 @@ const char *sql_quote_literal(arena *a, const char *value)
     return value ? quoted(a, value, '\'') : "NULL";
 }
 
-static binding *bind(sql *q, const char *name, binding_kind kind, const char *text)
+static binding *add_binding(sql *q, const char *name, binding_kind kind, const char *text)
 {
     binding *b = ARENA_NEW(q->a, binding, 1);
     *b = (binding){.older = q->newest, .name = name, .kind = kind, .text = text};
@@ -70,12 +70,12 @@ static binding *bind(sql *q, const char *name, binding_kind kind, const char *te
 
 void sql_bind_sql(sql *q, const char *name, const char *text)
 {
-    bind(q, name, BOUND_SQL, text);
+    add_binding(q, name, BOUND_SQL, text);
 }
 
 void sql_bind_template(sql *q, const char *name, const char *template)
 {
-    bind(q, name, BOUND_TEMPLATE, template);
+    add_binding(q, name, BOUND_TEMPLATE, template);
 }
 
 void sql_bind_name(sql *q, const char *name, const char *identifier)
@@ -100,7 +100,7 @@ void sql_bind_number(sql *q, const char *name, int64_t value)
 
 void sql_bind_list(sql *q, const char *name, names identifiers, names expressions)
 {
-    binding *b = bind(q, name, BOUND_LIST, "");
+    binding *b = add_binding(q, name, BOUND_LIST, "");
     b->identifiers = identifiers;
     b->expressions = expressions;
 }

@@ -182,7 +182,8 @@ static void bind_names(arena *a, sql *q, const char *name, names columns)
 }
 
 /* `key` ends with the owner's own key columns, which but for a hub's have their source's types.
- * Text sorts by its bytes, so that the order is the same on every server. */
+ * Text sorts by its bytes, so that the order is the same on every server. Citus would mistake the
+ * type of a varchar that is only cast. */
 static void bind_key(arena *a, sql *q, const target *owner, value_list key)
 {
     const size_t first_own = key.columns.count - owner->key_columns.count;
@@ -196,7 +197,7 @@ static void bind_key(arena *a, sql *q, const target *owner, value_list key)
         const char *value = key.expressions.items[i];
         names_add(a, &texts, value_canonical_sql(a, type, value));
         names_add(a, &order,
-                  type == TYPE_TEXT ? arena_printf(a, "%s COLLATE \"C\"", texts.items[i]) : value);
+                  type == TYPE_TEXT ? arena_printf(a, "(%s || '') COLLATE \"C\"", value) : value);
     }
     bind_names(a, q, "key_names", key.columns);
     sql_bind_list(q, "key_texts", key.columns, texts);

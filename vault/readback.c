@@ -40,16 +40,11 @@ names readback_texts(arena *a, const stored_table *stored, names columns)
     for (size_t i = 0; i < columns.count; i++) {
         const char *column = columns.items[i];
         const size_t at = column ? names_find(stored->columns, column) : NOT_FOUND;
-        if (at == NOT_FOUND) {
-            names_add(a, &texts, "NULL::text");
-            continue;
-        }
-        const value_type type = type_named(stored->types.items[at]);
-        const char *value = arena_printf(a, "s.%s", sql_quote(a, column));
-        /* Citus loses a bare cast from varchar in a sort key. */
         names_add(a, &texts,
-                  type == TYPE_TEXT ? arena_printf(a, "(%s || '')", value)
-                                    : value_canonical_sql(a, type, value));
+                  at == NOT_FOUND
+                      ? "NULL::text"
+                      : value_canonical_sql(a, type_named(stored->types.items[at]),
+                                            arena_printf(a, "s.%s", sql_quote(a, column))));
     }
     return texts;
 }
