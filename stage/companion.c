@@ -133,8 +133,12 @@ static bool is_specific(const companions *c, const companion *found, companion_q
 static const char *describe(const companions *c, const char *kind, const companion *found,
                             companion_query query)
 {
-    return arena_printf(c->arena, "%s \"%s\" for \"%s\"", kind,
-                        listing_printable(c->arena, found ? found->file->name : c->pattern->text),
+    const char *data = listing_base_name(query.file->name);
+    pattern_values values = query.file->values;
+    values.date = query.date;
+    values.file = (span){data, strlen(data)};
+    const char *name = found ? found->file->name : pattern_spell(c->arena, c->pattern, values);
+    return arena_printf(c->arena, "%s \"%s\" for \"%s\"", kind, listing_printable(c->arena, name),
                         listing_printable(c->arena, query.file->name));
 }
 

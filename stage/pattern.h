@@ -27,6 +27,8 @@ typedef struct {
     int64_t part;
     int64_t part_total; /* as in 2of3; else NO_PART */
     span file;
+    span date_text; /* as a plain {date} and {part} are spelled; else empty */
+    span part_text;
 } pattern_values;
 
 /* DV_USAGE if the text is no pattern. */
@@ -34,6 +36,9 @@ const pattern *pattern_compile(arena *a, const char *text, dv_error *err);
 
 /* `name` is the path after the pattern's `folder`. The case of its ending does not count. */
 bool pattern_match(const pattern *p, span name, pattern_values *out);
+
+/* The name that the pattern gives to these values. A star stays. */
+const char *pattern_spell(arena *a, const pattern *p, pattern_values values);
 
 /* Whether files in this folder, or below it, could match. */
 bool pattern_match_folder(const pattern *p, span name);

@@ -178,6 +178,15 @@ static step take(position *p, const pattern_token *token, size_t way)
     }
 }
 
+static void note_spelling(token_kind kind, const char *start, position *after)
+{
+    const span text = {start, (size_t)(after->at - start)};
+    if (kind == TOKEN_DATE)
+        after->values.date_text = text;
+    if (kind == TOKEN_PART)
+        after->values.part_text = text;
+}
+
 static bool numeric(token_kind kind)
 {
     return kind == TOKEN_DATE || kind == TOKEN_PART || kind == TOKEN_NUMBER;
@@ -241,6 +250,8 @@ static bool match(const pattern *p, span name, bool folder, pattern_values *out)
             here[1].way = 0;
             result = take(&here[1], &p->tokens[token], here->way++);
         }
+        if (result == STEP_TAKEN)
+            note_spelling(p->tokens[token].kind, here->at, &here[1]);
         token += result == STEP_TAKEN;
         if (result == STEP_NONE_LEFT && token-- == 0)
             break;

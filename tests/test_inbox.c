@@ -143,9 +143,11 @@ static void markers_release_deliveries(void **state)
     touch_at("in/a_2026-01-01.ok flags/a_20260102.csv.ok in/READY", 60);
     assert_has(
         found(model_of("in/a_{date}*", "done_marker = a_{date}.ok")),
-        "a_20260101.csv; 2026-01-02 a_20260102.csv.gz [done marker \"a_{date}.ok\" for \"a_20260102.csv.gz\"]; strays: in/READY");
+        "a_20260101.csv; 2026-01-02 a_20260102.csv.gz [done marker \"a_20260102.ok\" for \"a_20260102.csv.gz\"]; strays: in/READY");
     assert_has(found(model_of("in/a_{date}.csv", "done_marker = flags/{file}.ok")),
                "for \"a_20260101.csv\"]; 2026-01-02 a_20260102.csv.gz; ");
+    assert_has(found(model_of("in/a_{date}.csv", "done_marker = f/{date:%y/%b/%-d_%j}*.ok")),
+               "[done marker \"f/26/Jan/1_001*.ok\" for \"a_20260101.csv\"]");
     touch("flags/a_20260101.csv");
     assert_has(found(model_of("in/*_{date}.csv", "done_marker = flags/a_{date}.csv")),
                "2026-01-01 a_20260101.csv; ");
@@ -168,7 +170,7 @@ static void checksum_files_are_read(void **state)
         {"{file}.md5", "abc\n", "holds no SHA-256"},
         {"a_*.md5", MD5_B " *./in/a_1.csv\n" MD5_A "  data_1.csv\n", "a_1.csv=b;"},
         {"a_*.md5", MD5_A "  other.csv\n", "does not list that file"},
-        {"{file}.sha256", "", "[checksum file \"{file}.sha256\" for \"a_1.csv\"]"},
+        {"{file}.sha256", "", "[checksum file \"a_1.csv.sha256\" for \"a_1.csv\"]"},
     };
     touch("in/a_1.csv");
     for (size_t i = 0; i < COUNT_OF(EXAMPLES); i++) {

@@ -15,7 +15,7 @@ test_status_follows_a_source_through_its_states() {
     assert_state empty
     day 1 1,A
     assert_state waiting
-    assert_contains out 'waits for done marker'
+    assert_contains out 'waits for done marker "inbox/item_2026-03-01.done"'
     touch inbox/item_2026-03-0{1,2}.done inbox/notes.txt
     assert_state new
     assert_contains out 'matches no source: inbox/notes.txt'

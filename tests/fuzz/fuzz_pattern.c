@@ -11,6 +11,8 @@ static bool match_is_sound(arena *a, const pattern *p, const char *name)
     pattern_values v;
     if (!pattern_match(p, (span){name, strlen(name)}, &v))
         return true;
+    if (strncmp(pattern_spell(a, p, v), p->folder, strlen(p->folder)) != 0)
+        return false;
     size_t depth = 0;
     for (const char *slash = name; (slash = strchr(slash, '/')); slash++, depth++)
         if (!pattern_match_folder(p, (span){name, (size_t)(slash - name)}))
