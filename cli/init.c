@@ -45,6 +45,11 @@ static void write_format(draft *d)
         note(d, "The samples are not UTF-8. Check that windows-1252 is really their encoding.");
     if (encoding)
         buffer_printf(d->text, "encoding = %s\n", encoding);
+    if (!s->source.format.has_header) {
+        note(d, "The first line looks like a row, not a header. Give the columns their names.");
+        buffer_printf(d->text, "header = no\ncolumns = %s\n",
+                      names_join(d->arena, s->source.format.columns, ", "));
+    }
 
     names optional = {0};
     for (size_t i = 0; i < s->column_count; i++)

@@ -37,11 +37,12 @@ typedef struct {
     const record *record;
 } pass;
 
-static bool pass_open(pass *p, const source *s, const char *path, dv_error *err)
+static bool pass_open(pass *p, const source *s, const char *path, bool any_header, dv_error *err)
 {
     *p = (pass){.arena = arena_new(), .file = {.path = path}};
     p->file.name = listing_printable(p->arena, path);
-    const reader_options options = {.model = &p->model, .source = s, .file = &p->file};
+    const reader_options options = {
+        .model = &p->model, .source = s, .file = &p->file, .any_header = any_header};
     p->reader = reader_open(p->arena, &options, err);
     p->parser = p->reader ? field_parser_new(reader_dialect(p->reader)) : NULL;
     p->hasher = p->reader ? hasher_new(p->model.hash, err) : NULL;
@@ -188,17 +189,44 @@ static void read_rows(arena *a, pass *p, survey *s, survey_sample *sample, dv_er
     buffer_free(&binary);
 }
 
+/* Headers may be years or months, but not the first of them, and they are no other numbers. */
+static bool reads_as_a_row(names labels)
+{
+    for (size_t i = 0; i < labels.count; i++) {
+        const char *label = labels.items[i];
+        const bool number =
+            strpbrk(label, "0123456789") && !label[strspn(label, "0123456789 +-.,:/")];
+        if (number && (i == 0 || !(strstr(label, "19") || strstr(label, "20"))))
+            return true;
+    }
+    return false;
+}
+
+static bool settle_header(arena *a, source *s, const char *path, dv_error *err)
+{
+    pass p;
+    const dialect *d = pass_open(&p, s, path, true, err) ? reader_dialect(p.reader) : NULL;
+    if (d && reads_as_a_row(d->labels)) {
+        s->format.has_header = false;
+        for (size_t n = 1; n <= d->header.count + d->spare_fields && n <= COLUMN_LIMIT; n++)
+            names_add(a, &s->format.columns, arena_printf(a, "column_%zu", n));
+    }
+    return pass_close(&p);
+}
+
 static bool read_samples(arena *a, names paths, const char *encoding, survey *s, dv_error *err)
 {
     *s = (survey){.source = {.name = "sample",
                              .format = {.quote = '"', .has_header = true, .encoding = encoding}},
                   .samples = ARENA_NEW(a, survey_sample, paths.count),
                   .sample_count = paths.count};
+    if (!settle_header(a, &s->source, paths.items[0], err))
+        return false;
     for (size_t i = 0; i < paths.count; i++) {
         survey_sample *sample = &s->samples[i];
         sample->path = paths.items[i];
         pass p;
-        if (pass_open(&p, &s->source, sample->path, err)) {
+        if (pass_open(&p, &s->source, sample->path, false, err)) {
             note_header(a, s, sample, reader_dialect(p.reader)->header);
             read_rows(a, &p, s, sample, err);
         }
@@ -277,7 +305,7 @@ static bool try_all_rows(trial *t, const source *s, dv_error *err)
 {
     pass p;
     /* The counts guard against a sample that has changed since the first pass. */
-    const bool opened = pass_open(&p, s, t->sample->path, err) &&
+    const bool opened = pass_open(&p, s, t->sample->path, false, err) &&
                         reader_dialect(p.reader)->header.count == t->sample->width;
     size_t left = t->sample->rows;
     for (fields row; opened && t->unique && left > 0 && pass_next(&p, &row, err);) {

@@ -25,7 +25,7 @@ typedef struct {
 } survey_sample;
 
 typedef struct {
-    source source; /* with the encoding that the samples need */
+    source source; /* with the encoding and the columns that the samples need */
     survey_sample *samples;
     size_t sample_count;
     survey_column *columns;

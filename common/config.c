@@ -70,6 +70,8 @@ static const key_row KEYS[] = {
     {SECTION_SOURCE, "null", HOLDS_WORDS, TEXTS},
     {SECTION_SOURCE, "trim", HOLDS_KEYWORD, TEXTS},
     {SECTION_SOURCE, "short_rows", HOLDS_KEYWORD, TEXTS},
+    {SECTION_SOURCE, "total_rows", HOLDS_KEYWORD, TEXTS},
+    {SECTION_SOURCE, "skip_lines", HOLDS_KEYWORD, TEXTS},
     {SECTION_SOURCE, "decimal_mark", HOLDS_CHARACTER, TEXTS},
     {SECTION_SOURCE, "timezone", HOLDS_KEYWORD, ANY},
     {SECTION_SOURCE, "alias.", HOLDS_NAMES, ANY},

@@ -26,6 +26,7 @@ typedef struct {
 } typed_column;
 
 typedef enum { TRIM_UNSET, TRIM_NO, TRIM_YES } trim_mode;
+typedef enum { TOTALS_REJECT, TOTALS_SKIP, TOTALS_KEEP } total_rule;
 
 typedef struct {
     char delimiter;       /* 0: whichever of , ; tab | the header shows */
@@ -39,6 +40,8 @@ typedef struct {
     names null_words;
     trim_mode trim;
     bool pad_short_rows;
+    total_rule total_rows;
+    size_t skip_lines;   /* that are not empty, above the rows of a file without a header */
     const char *trailer; /* the last line, with {count} and *; NULL for none */
     /* Also leads a header that equals one of the source's keys, payloads or _sk columns to _src. */
     const column_alias *aliases;

@@ -5,7 +5,7 @@
 #include "common/model_draft.h"
 #include "common/naming.h"
 
-enum { MAX_WIDTH = 16 * 1024 * 1024 };
+enum { MAX_WIDTH = 16 * 1024 * 1024, MAX_SKIPPED = 50 };
 
 static void read_signs(config *c, const section *s, file_format *format)
 {
@@ -86,6 +86,23 @@ static void read_header(draft *d, source_draft *s)
     }
     if (header && !columns && !format->has_header)
         config_fail(d->config, header->line, "\"header = no\" needs \"columns\"");
+    const setting *skip = config_find(s->section, "skip_lines");
+    format->skip_lines = config_number(d->config, skip, 0, MAX_SKIPPED, 0);
+    if (skip && format->has_header) {
+        config_fail(d->config, skip->line, "\"skip_lines\" needs \"header = no\"");
+        config_hint(d->config, "Lines above a header are skipped without a setting.");
+    }
+}
+
+static const char *read_trailer(config *c, const setting *where)
+{
+    const char *text = config_text(c, where);
+    const char *count = strstr(text, "{count}");
+    if (count && strstr(count + 1, "{count}"))
+        config_fail(c, where->line, "\"trailer\" can hold {count} only once");
+    if (!*naming_normalise(c->a, (span){text, strlen(text)}))
+        config_fail(c, where->line, "\"trailer\" needs a word or {count} to tell it from a row");
+    return text;
 }
 
 static void read_alias(draft *d, source_draft *s, const setting *where)
@@ -115,6 +132,7 @@ static void read_alias(draft *d, source_draft *s, const setting *where)
 void draft_read_format(draft *d, source_draft *s)
 {
     static const char *const SHORT_ROWS[] = {"reject", "pad", NULL};
+    static const char *const TOTAL_ROWS[] = {"reject", "skip", "keep", NULL};
     config *c = d->config;
     file_format *format = &s->source->format;
     read_signs(c, s->section, format);
@@ -125,6 +143,8 @@ void draft_read_format(draft *d, source_draft *s)
     read_widths(c, s->section, format);
     format->pad_short_rows =
         config_choice(c, config_find(s->section, "short_rows"), SHORT_ROWS, 0) == 1;
+    format->total_rows =
+        (total_rule)config_choice(c, config_find(s->section, "total_rows"), TOTAL_ROWS, 0);
     for (size_t i = 0; i < s->section->count; i++) {
         const setting *where = &s->section->settings[i];
         if (strcmp(where->key, "null") == 0) {
@@ -134,10 +154,7 @@ void draft_read_format(draft *d, source_draft *s)
         } else if (strcmp(where->key, "alias.") == 0) {
             read_alias(d, s, where);
         } else if (strcmp(where->key, "trailer") == 0) {
-            format->trailer = config_text(c, where);
-            const char *count = strstr(format->trailer, "{count}");
-            if (!count || strstr(count + 1, "{count}"))
-                config_fail(c, where->line, "\"trailer\" must hold {count} once");
+            format->trailer = read_trailer(c, where);
         }
     }
 }

@@ -158,8 +158,9 @@ static void sign_all(buffer *b, names list)
 
 static void sign_format(buffer *b, const file_format *f)
 {
-    buffer_printf(b, "format %d %d %d %d %d %d;", f->delimiter, f->quote, f->escape, f->has_header,
-                  (int)f->trim, f->pad_short_rows);
+    buffer_printf(b, "format %d %d %d %d %d %d %d %zu;", f->delimiter, f->quote, f->escape,
+                  f->has_header, (int)f->trim, f->pad_short_rows, (int)f->total_rows,
+                  f->skip_lines);
     sign(b, f->encoding);
     sign(b, f->trailer);
     sign_all(b, f->columns);

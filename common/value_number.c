@@ -13,9 +13,9 @@ static const char BAD_GROUPS[] = "has separators that do not fit decimal_mark an
 
 typedef struct {
     bool negative;
-    bool whole; /* written without a decimal mark or exponent */
-    int count;  /* of digits, the first of which is not 0 */
-    int scale;  /* the value is the digits divided by ten to this power */
+    bool exponent;
+    int count; /* of digits, the first of which is not 0 */
+    int scale; /* the value is the digits divided by ten to this power */
     char digits[MAX_DIGITS + 1];
 } number;
 
@@ -64,7 +64,7 @@ static const char *read_exponent(cursor *c, number *n)
 {
     if (!cursor_take(c, 'e') && !cursor_take(c, 'E'))
         return NULL;
-    n->whole = false;
+    n->exponent = true;
     const bool negative = !cursor_take(c, '+') && cursor_take(c, '-');
     if (!cursor_at_digit(c))
         return NOT_A_NUMBER;
@@ -75,17 +75,33 @@ static const char *read_exponent(cursor *c, number *n)
     return exponent > MAX_EXPONENT ? TOO_LONG : NULL;
 }
 
+/* Whether it is a minus: in front, behind as SAP has it, or an accountant's brackets. */
+static bool take_sign(cursor *c)
+{
+    static const char MINUS[] = "\u2212";
+    const size_t length = sizeof MINUS - 1;
+    if ((size_t)(c->end - c->at) > length && memcmp(c->at, MINUS, length) == 0) {
+        c->at += length;
+        return true;
+    }
+    if (*c->at == '-' || *c->at == '+')
+        return *c->at++ == '-';
+    const char last = c->end[-1];
+    if (last == '-' || last == '+' || (last == ')' && cursor_take(c, '(')))
+        return *--c->end != '+';
+    return false;
+}
+
 static const char *read_number(char mark, span text, number *n)
 {
     cursor c = {text.data, text.data + text.length};
     n->count = 0;
-    n->negative = cursor_take(&c, '-');
-    if (!n->negative && !cursor_take(&c, '+') && (c.end[-1] == '-' || c.end[-1] == '+'))
-        n->negative = *--c.end == '-';
+    n->exponent = false;
+    n->negative = take_sign(&c);
     const ptrdiff_t leading = read_digits(&c, n);
     if (!read_groups(&c, mark, leading, n))
         return BAD_GROUPS;
-    n->whole = !cursor_take(&c, mark == ',' ? ',' : '.');
+    (void)cursor_take(&c, mark == ',' ? ',' : '.');
     const ptrdiff_t fraction = read_digits(&c, n);
     if (n->count > MAX_DIGITS || fraction > MAX_DIGITS)
         return TOO_LONG;
@@ -124,10 +140,13 @@ const char *value_parse_integer(char mark, span text, buffer *canonical, buffer 
 {
     number n;
     const char *fault = read_number(mark, text, &n);
-    if (fault == NOT_A_NUMBER || (!fault && !n.whole))
+    if (fault == NOT_A_NUMBER || (!fault && (n.exponent || lowest_power(&n) < 0)))
         return "is not an integer";
     if (fault)
         return fault;
+    if (!mark && n.scale == 3)
+        return "has a point; set decimal_mark to say whether it starts a fraction or groups digits";
+    n.count = MAX(n.count - n.scale, 0);
     uint64_t magnitude = 0;
     for (int i = 0; i < n.count && i < 19; i++)
         magnitude = magnitude * 10 + (uint64_t)(n.digits[i] - '0');

@@ -258,6 +258,15 @@ static encoded_row refuse(encoder *e, const record *r, const fields *f)
                          .keys_sure = f->outcome == FIELDS_OK};
 }
 
+/* NA, a dash, 0000-00-00, or a spreadsheet's #DIV/0!. */
+static bool is_placeholder(span text)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if (text.data[i] >= '1' && text.data[i] <= '9')
+            return false;
+    return true;
+}
+
 static void explain_misfit(encoder *e, size_t index)
 {
     const typed_plan *t = &e->plan->typed[index];
@@ -266,6 +275,8 @@ static void explain_misfit(encoder *e, size_t index)
         text.length <= QUOTED_BYTES ? text.length : text_valid_length(text.data, QUOTED_BYTES);
     buffer_printf(&e->reason, "has \"%.*s%s\" in column \"%s\", which %s", (int)shown, text.data,
                   shown < text.length ? "..." : "", t->type->column, e->typed[index].misfit);
+    if (is_placeholder(text))
+        buffer_add_text(&e->reason, "; if it stands for no value, list it under \"null\"");
 }
 
 static void explain_ghost(encoder *e, const source_key *key)

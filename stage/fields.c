@@ -11,6 +11,7 @@
 #include <strings.h>
 
 #include "stage/decoder.h"
+#include "stage/furniture.h"
 
 /* No valid UTF-8 has these bytes. While libcsv runs, they stand in for escaped characters. */
 enum { FIRST_STAND_IN = 0xf8, NO_QUOTE = 0xff };
@@ -391,6 +392,8 @@ static const char *ragged_reason(field_parser *p, size_t count)
 {
     const size_t columns = p->dialect->header.count;
     const char *remedy = count < columns ? "; \"short_rows = pad\" accepts that" : "";
+    if (count == 1 && columns > 1)
+        remedy = "; if it is a footer, set \"trailer\", and if a row, \"short_rows = pad\"";
     if (p->total_width > 0)
         (void)snprintf(p->reason, sizeof p->reason, "is %s than the %zu characters of \"widths\"%s",
                        count < columns ? "shorter" : "longer", p->total_width, remedy);
@@ -402,18 +405,34 @@ static const char *ragged_reason(field_parser *p, size_t count)
     return p->reason;
 }
 
+/* The outcome is FIELDS_OK for a line that is meant as a row. */
+static fields sort_line(field_parser *p, span raw)
+{
+    const dialect *d = p->dialect;
+    const split_line line = {raw, p->values, kept(p)};
+    const total_rule totals = d->format->total_rows;
+    const bool total = totals != TOTALS_KEEP && furniture_is_total(line);
+    if (blank_from(p, 0) || furniture_is_rule(d, line) || (total && totals == TOTALS_SKIP))
+        return (fields){.outcome = FIELDS_BLANK, .found = p->found};
+    if (total)
+        return broken("looks like a row of totals; set \"total_rows\" to skip or keep");
+    if (repeats_header(p, raw))
+        return broken(
+            "repeats the header; deliver exports as files of their own, joined by {part}");
+    return (fields){.outcome = FIELDS_OK, .values = p->values};
+}
+
 fields fields_parse(field_parser *p, const record *r)
 {
     const dialect *d = p->dialect;
     fields result = fields_split(p, r);
     if (result.outcome != FIELDS_OK)
         return result;
-    if (!d->verbatim && blank_from(p, 0))
-        return (fields){.outcome = FIELDS_BLANK, .found = p->found};
     trim_values(p);
-    if (!d->verbatim && repeats_header(p, r->raw))
-        return broken(
-            "repeats the header; deliver exports as files of their own, joined by {part}");
+    if (!d->verbatim)
+        result = sort_line(p, r->raw);
+    if (result.outcome != FIELDS_OK)
+        return result;
     result.found = real_fields(p);
     mark_nulls(p);
     if (result.found > d->header.count ||

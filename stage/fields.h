@@ -9,9 +9,9 @@ typedef struct field_parser field_parser;
 
 typedef enum {
     FIELDS_OK,
-    FIELDS_BLANK,  /* only separators and blanks: not a row */
+    FIELDS_BLANK,  /* not a row: only separators and blanks, a rule, or skipped totals */
     FIELDS_RAGGED, /* too many or too few; `values` has the leading ones */
-    FIELDS_BROKEN, /* bad quoting or bad UTF-8; no values */
+    FIELDS_BROKEN, /* bad quoting, bad UTF-8, a second header or totals; no values */
 } fields_outcome;
 
 typedef struct {

@@ -176,6 +176,9 @@ static bool lacks_columns(arena *a, const search *q, const heading *h, dv_error 
     if (h->line > 0)
         error_detail(err, "The nearest to a header is line %" PRId64 ", with: %s.", h->line,
                      names_join(a, h->dialect.header, ", "));
+    if (h->line > 0 && !h->wordy && h->missing.count == q->options->required.count)
+        return error_hint(
+            err, "If the file has no header, set \"header = no\" and name its \"columns\".");
     return error_hint(
         err,
         "If it was renamed, set \"alias.%s\" to its new header. If it is gone, list it under \"optional\".%s",
@@ -231,7 +234,7 @@ static bool check_columns(arena *a, const search *q, const heading *h, dv_error 
     }
     if (h->fault || h->missing.count > 0)
         return no_header(a, q, h, err);
-    for (size_t i = 0; i < d->header.count; i++) {
+    for (size_t i = 0; !q->options->any_header && i < d->header.count; i++) {
         const size_t first = names_find(d->header, d->header.items[i]);
         if (first == i)
             continue;
@@ -250,7 +253,12 @@ static heading given_heading(search *q)
 {
     place at = {.line = 1};
     const span first = line_at(q, &at);
-    const size_t end = take_sep_line(q, first) ? at.offset + first.length : 0;
+    size_t end = take_sep_line(q, first) ? at.offset + first.length : 0;
+    for (size_t i = 0; i < q->base.format->skip_lines; i++) {
+        at.offset = end;
+        const size_t length = line_at(q, &at).length;
+        end = at.offset + length;
+    }
     heading best = {0};
     size_t best_fitting = 0;
     for (const char *d = q->delimiters; *d; d++) {

@@ -57,6 +57,7 @@ typedef struct {
     names required;     /* the header is the first early line that has them all */
     bool archive;       /* copy a delivered file into the archive */
     size_t chunk_bytes; /* 0 for the default */
+    bool any_header;    /* also one that has a name twice */
 } reader_options;
 
 /* Reads up to the header. Faults of the file are DV_BAD_INPUT and name it; a delivered file that

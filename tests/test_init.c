@@ -78,6 +78,16 @@ static void keys_are_unique_as_a_hub_sees_them(void **state)
     assert_string_equal(key_of(buffer_finish(&large, pool_of_test)), "code");
 }
 
+static void a_first_row_is_not_taken_for_a_header(void **state)
+{
+    (void)state;
+    assert_string_equal(key_of("1\tBolt\t0\t0\t\n2\tNut\t0\t0\tx\n"), "column_1");
+    assert_has(contents("dvload.ini"),
+               "header = no\ncolumns = column_1, column_2, column_3, column_4, column_5\n");
+    assert_string_equal(key_of("A1,Bolt,1.5\nA2,Nut,1.5\n"), "column_1");
+    assert_string_equal(key_of("country,2024,2025-01\nDE,1,2\nFR,1,2\n"), "country");
+}
+
 static void several_sources_and_days(void **state)
 {
     (void)state;
@@ -118,6 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(names_become_patterns), IN_FOLDER(keys_are_unique_as_a_hub_sees_them),
-        IN_FOLDER(several_sources_and_days), IN_FOLDER(nothing_is_overwritten)};
+        IN_FOLDER(a_first_row_is_not_taken_for_a_header), IN_FOLDER(several_sources_and_days),
+        IN_FOLDER(nothing_is_overwritten)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

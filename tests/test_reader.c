@@ -13,7 +13,8 @@ static const char *outcome(const model *m, const char *required, const char *pat
                            size_t chunk_bytes, bool lines)
 {
     batch_file file = {.name = path, .path = path};
-    reader_options options = {m, &m->sources[0], &file, {0}, false, chunk_bytes};
+    reader_options options = {
+        .model = m, .source = m->sources, .file = &file, .chunk_bytes = chunk_bytes};
     for (char *rest = arena_copy(pool_of_test, required); rest && *rest;)
         names_add(pool_of_test, &options.required, strsep(&rest, " "));
     dv_error err = {0};
@@ -84,6 +85,8 @@ static void ordinary_shapes_equal_the_clean_file(void **state)
 #define AFTER_QUOTE_REASON                                                                         \
     "has text after a closing quote; double the quotes inside a value, or set \"escape\" or \"quote = none\""
 #define PAD "; \"short_rows = pad\" accepts that"
+#define LONE "; if it is a footer, set \"trailer\", and if a row, \"short_rows = pad\""
+#define TOTALS "looks like a row of totals; set \"total_rows\" to skip or keep"
 #define REPEATS "repeats the header; deliver exports as files of their own, joined by {part}"
 
 static void values_are_kept_or_refused(void **state)
@@ -96,12 +99,12 @@ static void values_are_kept_or_refused(void **state)
         {"", "k", "k,v\n1,\"a\n2,b\n",
          "k|v / line 2 opens a quote that is never closed; if quotes are data, set \"quote = none\""},
         {"", "k", "k,v\n1,a,b\n2\n3,c\n",
-         "k|v / line 2 has 3 fields where the header has 2 / line 3 has 1 field where the header has 2" PAD
+         "k|v / line 2 has 3 fields where the header has 2 / line 3 has 1 field where the header has 2" LONE
          " / 3|c"},
         {"", "k", "k,v,w\n1,a,\n2,b,c,\n3,d,\n",
          "k|v|w / 1|a|~ / line 3 has 4 fields where the header has 3 / 3|d|~"},
         {"", "k", "k,v,\n1,a,\n2,\n3,b,\n4,c,d\n5,e,\n",
-         "k|v / 1|a / line 3 has 1 field where the header has 2" PAD
+         "k|v / 1|a / line 3 has 1 field where the header has 2" LONE
          " / 3|b / line 5 has 3 fields where the header has 2 / 5|e"},
         {"short_rows = pad", "k", "k,v,w\n1\n2,b\n", "k|v|w / 1|~|~ / 2|b|~"},
         {"", "k", "k,v\nNA,NULL\n\\N,\\.\n007,1e5\n", "k|v / NA|NULL / \\N|\\. / 007|1e5"},
@@ -118,6 +121,29 @@ static void values_are_kept_or_refused(void **state)
          "k|v / 1|a / line 3 " REPEATS " / line 4 " REPEATS " / line 5 " REPEATS " / k|k"},
         {"[warehouse]\nhash_rules = datavault4dbt\nhash = md5", "k", "k,v,w\n1,\"\",\n",
          "k|v|w / 1||~"},
+    };
+    check_all(EXAMPLES, COUNT_OF(EXAMPLES));
+}
+
+static void rules_totals_and_footers_are_not_rows(void **state)
+{
+    (void)state;
+    static const example EXAMPLES[] = {
+        {"trailer = ({count} rows affected)", "k", "k,v\n-,----\n1,a\n\n(1 rows affected)\n",
+         "k|v / 1|a"},
+        {"trim = yes", "k", "List\n-------\n|K |V |\n|-----|\n|1 |a |\n-------\n",
+         "column_1|k|v / ~|1|a"},
+        {"", "k", "k,v\n---,\n-,-\n1,---\n", "k|v / ---|~ / -|- / 1|---"},
+        {"", "k", "k,v,w\nTotal,Paris,1\nTotal,,\nTotal,,\"1,200.5\"\n,GRAND TOTAL:,-3\n",
+         "k|v|w / Total|Paris|1 / Total|~|~ / line 4 " TOTALS " / line 5 " TOTALS},
+        {"total_rows = skip", "k", "k,v\n1,2\nTotal,2\n", "k|v / 1|2"},
+        {"total_rows = keep", "k", "k,v\n1,2\nTotal,2\n", "k|v / 1|2 / Total|2"},
+        {"trailer = End of*", "k", "k,v\n1,a\nEnd of report\n", "k|v / 1|a"},
+        {"widths = 2, 3\ncolumns = k, v\nskip_lines = 1\ntrailer = T{count}", "k",
+         "HDR20260101\r\n01abc\r\n02abcd\r\nT002\r\n",
+         "k|v / 01|abc / line 3 is longer than the 5 characters of \"widths\""},
+        {"", "k", "k,v,w\n1,a\n", "k|v|w / line 2 has 2 fields where the header has 3" PAD},
+        {"", "k", "1,a\n2,b\n", "!set \"header = no\""},
     };
     check_all(EXAMPLES, COUNT_OF(EXAMPLES));
 }
@@ -159,7 +185,7 @@ static void fixed_widths_count_letters(void **state)
          "k|v|w / 1|Müller|\"a, / 02|abcdefghij|x / 03|~|y"},
         {"widths = 2, 3\ntrim = no", "k v", "Title\nK V\n1  a \n", "k|v / 1 | a "},
         {"widths = 2, 3", "k", "K V\n1\n2 abcd\n",
-         "k|v / line 2 is shorter than the 5 characters of \"widths\"" PAD
+         "k|v / line 2 is shorter than the 5 characters of \"widths\"" LONE
          " / line 3 is longer than the 5 characters of \"widths\""},
     };
     check_all(EXAMPLES, COUNT_OF(EXAMPLES));
@@ -300,6 +326,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(ordinary_shapes_equal_the_clean_file),
         IN_FOLDER(values_are_kept_or_refused),
+        IN_FOLDER(rules_totals_and_footers_are_not_rows),
         IN_FOLDER(headers_are_found_or_explained),
         IN_FOLDER(fixed_widths_count_letters),
         IN_FOLDER(trailers_must_count_the_rows),

@@ -316,3 +316,13 @@ test_200_columns_load_and_a_row_too_wide_for_a_table_is_held() {
     held item_2026-03-02.csv
     assert_loaded 1
 }
+
+test_a_placeholder_in_a_typed_column_points_to_null() {
+    vault full 'type.v = integer'
+    raw_day 1 'id,v\n1,#DIV/0!\n2,1200.0\n3,(7)\n'
+    expect_exit 3 run
+    assert_said 'which is not an integer; if it stands for no value, list it under "null"'
+    vault full 'type.v = integer' 'null = "#DIV/0!"'
+    ok run
+    assert_sql 'SELECT id, v FROM vault.sat_item_current ORDER BY id' $'1|\n2|1200\n3|-7'
+}

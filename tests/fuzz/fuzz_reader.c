@@ -29,6 +29,8 @@ static file_format format_numbered(unsigned low, unsigned high)
                          .null_words = {others, high & 1},
                          .trim = high & 2 ? TRIM_YES : TRIM_UNSET,
                          .pad_short_rows = high & 4,
+                         .total_rows = high & 64 ? TOTALS_SKIP : TOTALS_REJECT,
+                         .skip_lines = high >> 7,
                          .trailer = high & 8 ? "T*{count},*" : NULL,
                          .aliases = &ALIAS,
                          .alias_count = 1};
@@ -45,7 +47,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const model m = {0};
     const source s = {.name = "s", .format = format_numbered(data[0], data[1])};
     batch_file file = {.name = "sample", .path = arena_printf(a, "/proc/self/fd/%d", fd)};
-    reader_options options = {&m, &s, &file, {columns, (size_t)data[1] >> 4 & 3}, false, 4096};
+    reader_options options = {.model = &m,
+                              .source = &s,
+                              .file = &file,
+                              .required = {columns, (size_t)data[1] >> 4 & 3},
+                              .chunk_bytes = 4096};
     dv_error err = {0};
     const char *rows = read_file(a, &options, true, &err);
     options.chunk_bytes = (size_t)data[2] + 1;

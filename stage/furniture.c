@@ -1,0 +1,52 @@
+/* Every row passes through here, so each test gives up at the first byte that it can. */
+#include "stage/furniture.h"
+
+#include <strings.h>
+
+#include "stage/fields.h"
+
+bool furniture_is_rule(const dialect *d, split_line line)
+{
+    for (const char *c = line.raw.data; c < line.raw.data + line.raw.length; c++)
+        if (*c != '-' && *c != '+' && *c != ' ' && *c != d->delimiter)
+            return false;
+    size_t filled = 0;
+    for (size_t i = 0; i < line.count; i++)
+        filled += fields_trim(line.values[i]).length > 0;
+    /* Dashes in just one field of a whole row are a value, unless they span the header. */
+    const bool spans = d->header_line && d->header_line[0] == d->delimiter &&
+                       line.raw.length == strlen(d->header_line);
+    return (filled > 1 || line.count < d->header.count || spans) &&
+           memmem(line.raw.data, line.raw.length, "---", 3);
+}
+
+static bool is_total_word(span text)
+{
+    static const char *const WORDS[] = {"total", "totals", "subtotal", "grand total"};
+    text = fields_trim(text);
+    if (text.length < strlen("total") || text.data[0] <= '9')
+        return false;
+    text.length -= text.data[text.length - 1] == ':';
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
+        if (strlen(WORDS[i]) == text.length && strncasecmp(text.data, WORDS[i], text.length) == 0)
+            return true;
+    return false;
+}
+
+bool furniture_is_total(split_line line)
+{
+    size_t first = 0;
+    while (first < line.count && line.values[first].length == 0)
+        first++;
+    if (first == line.count || !is_total_word(line.values[first]))
+        return false;
+    bool digits = false;
+    for (const span *v = line.values + first + 1; v < line.values + line.count; v++)
+        for (size_t i = 0; i < v->length; i++) {
+            const char letter = (char)(v->data[i] | ' ');
+            if (letter >= 'a' && letter <= 'z')
+                return false;
+            digits |= v->data[i] >= '0' && v->data[i] <= '9';
+        }
+    return digits;
+}

@@ -1,0 +1,20 @@
+/* Lines that a report or a spreadsheet puts among its rows, and that are no data. For fields.c. */
+#ifndef DV_STAGE_FURNITURE_H
+#define DV_STAGE_FURNITURE_H
+
+#include "stage/reader.h"
+
+/* One record, split into fields. */
+typedef struct {
+    span raw;
+    const span *values;
+    size_t count;
+} split_line;
+
+/* A line of dashes across the columns, as sqlcmd, psql and SAP draw it. */
+bool furniture_is_rule(const dialect *d, split_line line);
+
+/* "Total" or a word like it, and after that nothing but numbers. */
+bool furniture_is_total(split_line line);
+
+#endif
