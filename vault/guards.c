@@ -48,11 +48,11 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
     out->hold = late ? HOLD_LATE : HOLD_NAMESAKE;
     if (late)
         error_set(&out->why, DV_BAD_INPUT, "\"%s\" is late: it is of %s, and %s is already loaded",
-                  files.items[0], clock_brief(a, b->extract_dts),
+                  b->files[0].name, clock_brief(a, b->extract_dts),
                   clock_brief(a, newest->extract_dts));
     else
         error_set(&out->why, DV_BAD_INPUT, "the delta \"%s\" was loaded before, with other bytes",
-                  files.items[0]);
+                  b->files[0].name);
     if (namesake->count == 0)
         error_hint(&out->why, "%s merges it in; \"dvload skip %s\" sets it aside.", replay, id);
     else
