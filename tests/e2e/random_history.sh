@@ -120,6 +120,8 @@ a_batch_is_left_out() {
     local id
     pick "${FILE_SOURCES[@]}" tag payment
     pick_counted "$PICKED" || return 0
+    # A query for a delta that finds no rows is no batch.
+    [[ $PICKED != payment_* || $(wc -l <"counted/$PICKED") != 1 ]] || return 0
     trace "replay without $PICKED"
     id=$(q "SELECT batch_id FROM dvload.batches
              WHERE (source, extract_dts, status) = ('${PICKED%_*}', '${PICKED: -14:10}', 'loaded')")

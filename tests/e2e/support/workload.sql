@@ -27,11 +27,14 @@ links (name, x, y, rest, batch_id) AS MATERIALIZED (
     UNION ALL SELECT 'payment', hk_customer, hk_store, format(',%s,%s', payment_id, amount), batch_id
                 FROM vault.link_payment),
 
+-- An open-ended satellite has no columns before its first file, so those are read as JSON.
 satellite_rows (name, key, load_dts, extract_dts, is_deleted, payload) AS MATERIALIZED (
     SELECT 'customer', customer_id::text, load_dts, extract_dts, is_deleted,
-           format('%s,%s,%s', name, city, email) FROM vault.sat_customer_history
+           format('%s,%s,%s', j->>'name', j->>'city', j->>'email')
+      FROM (SELECT * FROM vault.sat_customer_history OFFSET 0) s, to_jsonb(s) j
     UNION ALL SELECT 'phone', customer_id, load_dts, extract_dts, is_deleted,
-           format('%s,%s', kind, number) FROM vault.sat_phone_history
+           format('%s,%s', j->>'kind', j->>'number')
+      FROM (SELECT * FROM vault.sat_phone_history OFFSET 0) s, to_jsonb(s) j
     UNION ALL SELECT 'product', product_id, load_dts, extract_dts, is_deleted,
            format('%s,%s', label, price) FROM vault.sat_product_history
     UNION ALL SELECT 'home', format('%s,%s', customer_id, store_code), load_dts, extract_dts,
