@@ -43,9 +43,9 @@ static bool check_pooler(const warehouse *w, int64_t backend_pid, dv_error *err)
         theirs ? db_query(w->conn, w->a, "SELECT pg_backend_pid()", DB_NO_ARGS, err) : NULL;
     db_rollback(other);
     db_close(other);
-    if (!ours)
+    if (!ours && !strstr(err->message, "statement pooling"))
         return false;
-    if (db_integer(ours, 0, 0) == backend_pid && db_integer(theirs, 0, 0) != backend_pid)
+    if (ours && db_integer(ours, 0, 0) == backend_pid && db_integer(theirs, 0, 0) != backend_pid)
         return true;
     error_set(err, DV_USAGE, "cannot work through a pooler in transaction or statement mode");
     error_detail(err, "dvload holds locks and settings for a whole session.");

@@ -43,9 +43,20 @@ bool adopt_plan(const warehouse *w, arena *a, bool everything, adoption *out, dv
     for (size_t i = agreed; i < loaded.count; i++)
         *ARENA_PUSH(a, out->plan.undone.items, out->plan.undone.count) = loaded.items[i];
     /* A source that the config lacks has no target to load into, and so stays as it is recorded. */
+    names unknown = {0};
     for (batch *b = wanted.items + agreed; b < wanted.items + wanted.count; b++)
         if (model_source(w->model, b->source))
             *ARENA_PUSH(a, out->plan.reloaded.items, out->plan.reloaded.count) = *b;
+        else
+            names_add_new(a, &unknown, b->source);
+    for (size_t i = 0; i < unknown.count; i++)
+        warehouse_note(
+            w,
+            arena_printf(
+                a,
+                "The archive has batches of source \"%s\", which the config lacks. They are left "
+                "out until it is put back and replayed from the start.",
+                unknown.items[i]));
     return true;
 }
 

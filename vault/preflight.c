@@ -23,8 +23,10 @@ bool preflight_archive(const warehouse *w, arena *a, batches list, names *checke
     return true;
 }
 
-/* Under a savepoint, which gives back the locks on its tables. `header` is the batch before's. */
-static bool try_batch(const warehouse *w, arena *a, batch *planned, names header, dv_error *err)
+/* Staged first, so that the locks of the undo last only for the diff. `header` is the batch
+ * before's. */
+static bool try_batch(const warehouse *w, arena *a, batch *planned, batches undone, names header,
+                      dv_error *err)
 {
     batch b = *planned;
     arena *own = arena_new();
@@ -38,16 +40,15 @@ static bool try_batch(const warehouse *w, arena *a, batch *planned, names header
     staging *s = staging_new(w, own, &b, &(batch){.header = header}, err);
     if (s)
         s->request.archive = false;
-    bool ok = s && staging_wait(s, err) && db_run(w->conn, "SAVEPOINT input", err) &&
+    bool ok = s && staging_wait(s, err) && db_run(w->conn, "BEGIN", err) &&
+              undo_batches(w, own, undone, UNDO_TRIAL, err) &&
               staging_record(w, s, &b.load_dts, err) && staged_find(w, own, &b, &l.from, err) &&
-              load_apply(w, own, &l, err) &&
-              db_run(w->conn, "ROLLBACK TO input; RELEASE input", err);
+              load_apply(w, own, &l, err);
     if (ok && l.verdict.hold != HOLD_NONE) {
         *err = l.verdict.why;
         ok = false;
     }
-    if (!ok)
-        db_rollback(w->conn);
+    db_rollback(w->conn);
     load_end(&l);
     planned->header = (names){0};
     for (size_t i = 0; i < b.header.count; i++)
@@ -99,13 +100,8 @@ static bool try_new(const warehouse *w, arena *a, batches ledger, const replay_p
     names_add(a, &request.sources, b->source);
     replay_plan later;
     batches parked;
-    const names header = header_before(ledger, plan, at);
-    const bool ok = plan_make(a, w->model, ledger, &request, &later, &parked, err) &&
-                    db_run(w->conn, "BEGIN", err) &&
-                    undo_batches(w, a, later.undone, UNDO_TRIAL, err) &&
-                    try_batch(w, a, b, header, err);
-    db_rollback(w->conn);
-    return ok;
+    return plan_make(a, w->model, ledger, &request, &later, &parked, err) &&
+           try_batch(w, a, b, later.undone, header_before(ledger, plan, at), err);
 }
 
 /* A batch that loaded before may now follow one with a column that it lacks. */
@@ -134,22 +130,14 @@ static bool check_headers(const warehouse *w, arena *a, batches ledger, const re
 bool preflight_inputs(const warehouse *w, arena *a, batches ledger, const replay_plan *plan,
                       bool rebuilds, dv_error *err)
 {
-    for (size_t i = 0; !rebuilds && i < plan->reloaded.count; i++)
-        if (!plan->reloaded.items[i].proven && !try_new(w, a, ledger, plan, i, err))
-            return false;
-    bool begun = false;
-    bool ok = true;
-    for (size_t i = 0; ok && i < plan->reloaded.count; i++) {
+    for (size_t i = 0; i < plan->reloaded.count; i++) {
         batch *b = &plan->reloaded.items[i];
-        if (b->proven ? text_equal(b->signature, model_source(w->model, b->source)->signature)
-                      : !rebuilds)
+        if (b->proven && text_equal(b->signature, model_source(w->model, b->source)->signature))
             continue;
-        const names header = header_before(ledger, plan, i);
-        ok = (begun || (db_run(w->conn, "BEGIN", err) &&
-                        undo_batches(w, a, plan->undone, UNDO_TRIAL, err))) &&
-             try_batch(w, a, b, header, err);
-        begun = true;
+        if (!b->proven && !rebuilds
+                ? !try_new(w, a, ledger, plan, i, err)
+                : !try_batch(w, a, b, plan->undone, header_before(ledger, plan, i), err))
+            return false;
     }
-    db_rollback(w->conn);
-    return ok && check_headers(w, a, ledger, plan, err);
+    return check_headers(w, a, ledger, plan, err);
 }

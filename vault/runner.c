@@ -345,8 +345,17 @@ static bool survive(runner *r, const turn *t, dv_error *err)
     if (err->code != DV_FAILED && err->code != DV_USAGE)
         return false;
     dv_error later = {0};
+    /* What was fetched or piped in may be the only copy. */
+    if (b && b->id == 0 && !t->item->source->full && b->files[0].path && !b->files[0].identity)
+        (void)shelve_batch(r->w, t->a, b, t->found.replaced, NULL, &later);
+    db_rollback(r->w->conn);
     batch *known = b && b->id > 0 ? ledger_get(r->w, t->a, b->id, &later) : NULL;
     if (known && known->status != BATCH_LOADED && known->status != BATCH_HELD) {
+        if (!*err->hint)
+            error_hint(
+                err,
+                "Remove the cause and run again, or set the batch aside with \"dvload skip %s\".",
+                text_number(t->a, known->id));
         ledger_mark(t->a, known, BATCH_FAILED, HOLD_NONE, err);
         if (!ledger_commit(r->w, known, &later) ||
             !command_settle(r->c, known, (target_changes){0}, t->costs, &later))

@@ -44,17 +44,13 @@ static bool clear(const warehouse *w, arena *a, const target_review *r, dv_error
     sql *q = sql_new(a, w->names);
     sql_bind_sql(q, "table", own->quoted);
     sql_bind_sql(q, "inner", names_join(a, inner, ", "));
-    const bool ok =
-        sql_run(w->conn, q,
-                r->reshaped ? "DROP TABLE IF EXISTS {table}, {inner}"
-                            : "TRUNCATE {table}; DROP TABLE IF EXISTS {inner}",
-                DB_NO_ARGS, err) &&
-        (r->reshaped || table_add_ghost(w, a, own, err)) &&
-        warehouse_run(w, "DELETE FROM {ledger}.changes WHERE target = $1", DB_ARGS(own->name), err);
-    if (!ok && text_equal(err->sqlstate, "2BP01"))
-        error_hint(err,
-                   "Its columns change. Drop what depends on it, and create that again later.");
-    return ok;
+    return sql_run(w->conn, q,
+                   r->reshaped ? "DROP TABLE IF EXISTS {table}, {inner}"
+                               : "TRUNCATE {table}; DROP TABLE IF EXISTS {inner}",
+                   DB_NO_ARGS, err) &&
+           (r->reshaped || table_add_ghost(w, a, own, err)) &&
+           warehouse_run(w, "DELETE FROM {ledger}.changes WHERE target = $1", DB_ARGS(own->name),
+                         err);
 }
 
 /* Images must have every column of their table, also those that the config does not name. */
@@ -155,6 +151,10 @@ bool schema_sync(const warehouse *w, dv_error *err)
 {
     arena *a = arena_new();
     const bool ok = sync(w, a, err);
+    if (!ok && text_equal(err->sqlstate, "2BP01"))
+        error_hint(
+            err,
+            "The config changes its columns. Drop what depends on it, and create that again afterwards.");
     arena_free(a);
     return ok;
 }

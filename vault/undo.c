@@ -51,7 +51,7 @@ static bool undo_table(const warehouse *w, arena *a, sql *q, const table *t, boo
     if (columns.count == 0)
         return true;
     bool emptied = false;
-    if (s.all && s.written >= TRUNCATE_ROWS && !w->model->distributed &&
+    if (s.all && s.written >= TRUNCATE_ROWS &&
         !warehouse_try(w, arena_printf(a, "TRUNCATE %s", t->quoted), &emptied, err))
         return false;
     if (emptied)

@@ -87,3 +87,9 @@ test_pgbouncer_in_transaction_mode_is_refused() {
     assert_said session
     assert_sql "SELECT to_regnamespace('dvload')" ''
 }
+
+test_pgbouncer_in_statement_mode_is_refused() {
+    through_pgbouncer statement
+    vault full
+    expect_exit 2 --url "$BOUNCED" run
+}

@@ -294,3 +294,44 @@ test_a_long_key_is_cut_between_characters() {
     held
     assert_lacks err '?'
 }
+
+test_a_rebuild_names_the_sources_that_it_leaves_out() {
+    vault full
+    load 1 1,A
+    sed -i 's/source item/source goods/; s/from.item/from.goods/; s/source = item/source = goods/' dvload.ini
+    switch_warehouse
+    anyhow replay --from start
+    assert_said '"item"'
+}
+
+test_a_users_view_that_stops_a_rebuild_gets_our_hint() {
+    vault full
+    load 1 1,1
+    q 'CREATE VIEW public.x AS SELECT * FROM vault.sat_item_current'
+    vault full 'type.v = integer'
+    anyhow replay --from start
+    assert_lacks err CASCADE
+}
+
+test_status_shows_a_batch_that_failed_in_a_replay() {
+    vault full
+    load 1 1,A
+    load 3 1,C
+    q "ALTER TABLE vault.sat_item ADD CHECK (v <> 'B')"
+    day 2 1,B
+    expect_exit 1 replay --from 2026-03-02
+    ok status
+    assert_said 'check constraint'
+}
+
+test_a_commands_delta_survives_a_failure_while_staging() {
+    FROM='command = cat queue && echo id,v >queue' vault delta
+    lines id,v 1,A >queue
+    ok run
+    lines id,v 2,B >queue
+    q 'REVOKE CREATE ON SCHEMA stage FROM CURRENT_USER'
+    expect_exit 1 run
+    q 'GRANT CREATE ON SCHEMA stage TO CURRENT_USER'
+    ok run
+    assert_current '1=A 2=B'
+}
