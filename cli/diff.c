@@ -32,9 +32,20 @@ typedef struct {
     differ *differ;
 } diff_trial;
 
+/* NULL for a null. The rows of a multi-active satellite's set are shown as JSON. */
+static const char *value_text(arena *a, const json_t *value)
+{
+    if (!json_is_array(value))
+        return json_string_value(value);
+    const size_t length = json_dumpb(value, NULL, 0, JSON_COMPACT);
+    char *text = ARENA_NEW(a, char, length + 1);
+    json_dumpb(value, text, length, JSON_COMPACT);
+    return text;
+}
+
 static const char *quoted_value(arena *a, const json_t *value)
 {
-    const char *text = json_string_value(value);
+    const char *text = value_text(a, value);
     return text && *text ? arena_printf(a, "\"%s\"", print_shorten(a, text, SHOWN_VALUE_WIDTH))
                          : "empty";
 }
@@ -50,7 +61,7 @@ static const char *describe_values(arena *a, json_t *values, const json_t *befor
         const json_t *old = json_object_get(before, name);
         if (!before)
             names_add(a, &parts, arena_printf(a, "%s %s", name, quoted_value(a, value)));
-        else if (!text_equal(json_string_value(old), json_string_value(value)))
+        else if (!text_equal(value_text(a, old), value_text(a, value)))
             names_add(
                 a, &parts,
                 arena_printf(a, "%s %s -> %s", name, quoted_value(a, old), quoted_value(a, value)));
@@ -144,7 +155,7 @@ static bool take_columns(change_sink *self, const change *c, dv_error *err)
 static const char *cell(arena *a, const char *part, const json_t *values, const char *column)
 {
     return part ? arena_printf(a, "%s.%s", part, column)
-                : json_string_value(json_object_get(values, column));
+                : value_text(a, json_object_get(values, column));
 }
 
 /* A change's line or, without one, the header. */

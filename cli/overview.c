@@ -30,11 +30,12 @@ static const char OLDEST_OPEN[] =
     ") b\n"
     " WHERE place <= 10";
 
+/* A batch that is held or has failed within a replay counts as that: no run will get past it. */
 static const char OPEN_COUNTS[] =
-    "SELECT source, status, count(*) - count(replay_order), count(replay_order)\n"
-    "  FROM {ledger}.batches\n"
-    " WHERE replay_order IS NOT NULL OR " LEDGER_OPEN
-    "\n"
+    "SELECT source, status, count(*) FILTER (WHERE NOT queued), count(*) FILTER (WHERE queued)\n"
+    "  FROM (SELECT *, replay_order IS NOT NULL AND status IN ('staged', 'rolled_back') AS queued\n"
+    "          FROM {ledger}.batches WHERE " LEDGER_OPEN
+    ") b\n"
     " GROUP BY source, status";
 
 static const char LIVE_RUNS[] =
@@ -106,7 +107,7 @@ static bool read_batches(const session *s, names sources, const overview *out, d
         state_of(out, newest.items[i].source)->newest = &newest.items[i];
     for (size_t i = 0; i < open.count; i++) {
         source_overview *state = state_of(out, open.items[i].source);
-        if (state && open.items[i].replay_order == 0)
+        if (state && (open.items[i].replay_order == 0 || open.items[i].reason))
             *ARENA_PUSH(s->a, state->open.items, state->open.count) = open.items[i];
     }
     return true;

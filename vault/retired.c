@@ -27,15 +27,15 @@ static const char EXPORT[] =
     "      UNION ALL SELECT {sk}, {hk}, valid_from FROM {images}) TO STDOUT";
 
 static const char IMPORT_END[] =
-    "{keep}; DROP TABLE pg_temp.archived_keys;\n"
-    "UPDATE {ledger}.targets SET last_key = greatest(last_key, (SELECT max(_sk) FROM {keys}))\n"
-    " WHERE target = {name}";
+    "{keep}; DROP TABLE pg_temp.archived_keys; SELECT max(_sk) FROM {keys}";
+
+static const char COUNT_ON[] =
+    "UPDATE {ledger}.targets SET last_key = greatest(last_key, $2) WHERE target = $1";
 
 static sql *bind_dimension(const warehouse *w, arena *a, const sql *parent, const target *t)
 {
     sql *q = sql_new(a, parent);
     sql_bind_table(q, "table", t->schema, t->table);
-    sql_bind_literal(q, "name", t->table);
     sql_bind_sql(q, "images", table_inner_name(a, w->model, t, "undo"));
     sql_bind_sql(q, "keys", table_inner_name(a, w->model, t, "keys"));
     sql_bind_name(q, "sk", mart_key_column(a, t->name));
@@ -112,6 +112,8 @@ bool retired_import(const warehouse *w, arena *a, const target *dimension, dv_er
     sql *q = bind_dimension(w, a, w->names, dimension);
     sql_bind_sql(q, "versions", "TABLE pg_temp.archived_keys");
     sql_bind_template(q, "keep", KEEP);
-    return ok && db_copy_end(w->conn, rows, err) &&
-           sql_run(w->conn, q, IMPORT_END, DB_NO_ARGS, err);
+    const db_rows *last = ok && db_copy_end(w->conn, rows, err)
+                              ? sql_query(w->conn, q, IMPORT_END, DB_NO_ARGS, err)
+                              : NULL;
+    return last && warehouse_run(w, COUNT_ON, DB_ARGS(dimension->table, db_text(last, 0, 0)), err);
 }

@@ -204,8 +204,9 @@ test_stage_then_load() {
     assert_sql "SELECT line_number, id, v IS NULL, record_source, length(hk_item), length(hd_sat_item)
                   FROM stage.item WHERE extract_dts = '2026-03-01' AND load_dts IS NOT NULL ORDER BY 1" \
         "$(lines '2|1|f|item|16|16' '3|2|t|item|16|16')"
-    assert_sql "SELECT DISTINCT relkind, relpersistence FROM pg_class
-                 WHERE relnamespace = 'stage'::regnamespace AND relname LIKE 'item%'" 'r|u'
+    assert_sql "SELECT DISTINCT relpersistence, relhasindex FROM pg_class
+                 WHERE relnamespace = 'stage'::regnamespace AND relkind = 'r'" 'u|f'
+    on_citus || assert_sql "SELECT relkind FROM pg_class WHERE oid = 'stage.item'::regclass" r
     day 3 1,C
     ok load
     assert_history 1 'A B'

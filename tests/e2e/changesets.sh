@@ -74,6 +74,10 @@ test_a_multi_active_satellite_changes_by_sets() {
         'sat_item insert 1 - A+B' 'sat_item insert 2 - C'
     day 2 1,B 1,D 1,E
     loads 'sat_item update 1 A+B B+D+E' 'sat_item delete 2 C -'
+    ok diff --batch 2 --format raw-csv
+    assert_contains out 'sat_item,delete,2,"[{""v"":""C""}]",'
+    ok diff --batch 2
+    assert_contains out '{"v":"E"}'
     previews_still_hold
     counts_agree
 }

@@ -47,11 +47,16 @@ strike() {
     local pause=$(((RANDOM * 32768 + RANDOM) % milliseconds[step])) server
     start "$@"
     sleep "${pause}e-3"
-    if on_citus || chance 67; then
+    if chance 67 || { on_citus && [[ -z ${DVLOAD_TEST_CITUS_CRASH:-} ]]; }; then
         trace "kill after $pause ms: $*"
         kill -KILL "$PID" 2>/dev/null || true
         finish
         if ((STATUS == 137)); then kills=$((kills + 1)); fi
+    elif on_citus && kill -0 "$PID" 2>/dev/null; then
+        trace "worker crash after $pause ms: $*"
+        bash -c "$DVLOAD_TEST_CITUS_CRASH"
+        crashes=$((crashes + 1))
+        finish
     elif kill -0 "$PID" 2>/dev/null; then
         trace "crash after $pause ms: $*"
         read -r server <"$TEST_SERVER/data/postmaster.pid"
