@@ -37,7 +37,7 @@ bool command_verify(session *s, dv_error *err)
 {
     verify_result result = {0};
     if (!session_configure(s, (names){0}, err) || !session_connect(s, SERVER_IF_PRESENT, err) ||
-        (!verify_warehouse(s->warehouse, s->a, &result, err)))
+        (s->warehouse->conn && !verify_warehouse(s->warehouse, s->a, &result, err)))
         return false;
     json_t *findings = json_array();
     for (size_t i = 0; i < result.count; i++) {
@@ -53,7 +53,7 @@ bool command_verify(session *s, dv_error *err)
     session_set(s, "files_checked", json_integer((json_int_t)result.files_checked));
     session_set(s, "targets_checked", json_integer((json_int_t)result.targets_checked));
     s->exit = result.count > 0 ? EXIT_FAILED : EXIT_DONE;
-    if (!s->warehouse->exists)
+    if (!s->warehouse->exists && result.count == 0)
         session_say(s, SESSION_NOTHING_LOADED);
     else if (s->format == FORMAT_TEXT)
         session_say(s, "Checked %s and %s: %s.",
