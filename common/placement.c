@@ -27,20 +27,7 @@ bool placement_spread(db *conn, arena *a, const model *m, const char *table, con
                     err);
 }
 
-bool placement_create_views(db *conn, arena *a, const model *m, const char *statements,
-                            dv_error *err)
-{
-    return statements &&
-           db_run(conn,
-                  m->distributed ? arena_printf(a,
-                                                "SET LOCAL citus.enable_ddl_propagation = off; %s;"
-                                                "SET LOCAL citus.enable_ddl_propagation = on",
-                                                statements)
-                                 : statements,
-                  err);
-}
-
-bool placement_allow_mixed_joins(db *conn, const model *m, dv_error *err)
+bool placement_use_one_connection(db *conn, const model *m, dv_error *err)
 {
     return !m->distributed ||
            db_run(conn, "SET LOCAL citus.multi_shard_modify_mode = sequential", err);

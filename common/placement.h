@@ -11,15 +11,10 @@
 bool placement_spread(db *conn, arena *a, const model *m, const char *table, const char *column,
                       dv_error *err);
 
-/* Inside a transaction: runs statements that create views. On Citus these stay on the coordinator,
- * since sending them on is not allowed once the transaction has used the workers in parallel. */
-bool placement_create_views(db *conn, arena *a, const model *m, const char *statements,
-                            dv_error *err);
-
-/* Early in a transaction that may join a spread table to one that every node has, after writing
- * both. Citus allows that only over one connection to each worker; the workers still work at once.
- */
-bool placement_allow_mixed_joins(db *conn, const model *m, dv_error *err);
+/* Early in a transaction: one connection to each worker, which still work at the same time. Citus
+ * needs that to create a view, and to join a spread table to one that every node has after writing
+ * both. */
+bool placement_use_one_connection(db *conn, const model *m, dv_error *err);
 
 /* Outside a transaction. A worker that crashed during a commit shows that batch's rows only once
  * Citus has finished its prepared transaction, so this waits for that. */

@@ -113,9 +113,8 @@ bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *er
     const bool syncs = loads || !review.settled;
     return command_lock(c, a, syncs, sources, err) && journal_check(w, a, err) &&
            command_record_start(c, err) && settle_doubt(c, a, err) &&
-           (!syncs ||
-            (db_run(w->conn, "BEGIN", err) && schema_sync(w, err) && db_commit(w->conn, err) &&
-             schema_install_functions(w, a, err) && staged_drop_scratch(w, err))) &&
+           (!syncs || (db_run(w->conn, "BEGIN", err) && schema_sync(w, err) &&
+                       db_commit(w->conn, err) && staged_drop_scratch(w, err))) &&
            (loads || !syncs || warehouse_unlock_loading(w, err));
 }
 

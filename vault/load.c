@@ -111,15 +111,16 @@ static names touched_targets(arena *a, const model *m, const source *s)
     return targets;
 }
 
-/* Facts meet their dimensions; order_by and non-historized links may have rows to refuse. */
-static bool has_mixed_joins(const model *m, const source *s, names targets)
+/* Facts meet their dimensions, order_by and non-historized links may have rows to refuse, and a new
+ * column replaces views. */
+static bool needs_one_connection(const job *j)
 {
-    bool mixed = s->order_by != NULL;
-    for (size_t i = 0; i < targets.count; i++) {
-        const target *t = model_target(m, targets.items[i]);
-        mixed |= t->kind == TARGET_FACT || (t->kind == TARGET_LINK && t->payload_count > 0);
-    }
-    return mixed;
+    bool needs = j->source->order_by != NULL;
+    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        needs |= t->target->kind == TARGET_FACT ||
+                 (t->target->kind == TARGET_LINK && t->target->payload_count > 0) ||
+                 names_without(j->a, t->tables.items[0].columns, t->state.columns).count > 0;
+    return needs;
 }
 
 bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
@@ -127,14 +128,14 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
     batch *b = l->batch;
     const source *s = model_source(w->model, b->source);
     column_orders orders;
-    const names targets = touched_targets(a, w->model, s);
-    if (!ledger_column_orders(w, a, s, &orders, err) ||
-        (has_mixed_joins(w->model, s, targets) &&
-         !placement_allow_mixed_joins(w->conn, w->model, err)))
+    if (!ledger_column_orders(w, a, s, &orders, err))
         return false;
-    job *j = l->job =
-        job_new(w, a, b, layout_build(a, w->model, s, b->header, orders), targets, err);
-    if (!j || !lock_targets(j, &l->costs, err))
+    job *j = l->job = job_new(w, a, b, layout_build(a, w->model, s, b->header, orders),
+                              touched_targets(a, w->model, s), err);
+    if (!j ||
+        (w->model->distributed && needs_one_connection(j) &&
+         !placement_use_one_connection(w->conn, w->model, err)) ||
+        !lock_targets(j, &l->costs, err))
         return false;
     j->hooks = l->hooks;
     j->lacks_members = l->extent == LOAD_CHECK_ONLY;

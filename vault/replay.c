@@ -175,7 +175,7 @@ static bool undo_and_queue(replay *r, arena *a, batches parked, dv_error *err)
         warehouse_settled(w, &plan->dropped.items[i], (target_changes){0}, 0);
     for (size_t i = 0; i < parked.count; i++)
         warehouse_settled(w, &parked.items[i], (target_changes){0}, 0);
-    return journal_sync(w, true, err) && schema_install_functions(w, a, err);
+    return journal_sync(w, true, err);
 }
 
 static bool adopt(replay *r, arena *a, bool rebuilds, dv_error *err)

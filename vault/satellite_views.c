@@ -2,8 +2,6 @@
  * breaks none that users built on it. */
 #include "vault/satellite.h"
 
-#include "common/placement.h"
-
 static const char VIEWS[] =
     "CREATE OR REPLACE VIEW {current} AS\n"
     "SELECT s.{hk}{,key:@ AS %}, s.load_dts, s.hashdiff, s.extract_dts, s.record_source,\n"
@@ -89,7 +87,7 @@ bool satellite_views(const warehouse *w, arena *a, const target *t, names column
     sql_bind_list(q, "key", key.values.columns, key.values.expressions);
     sql_bind_list(q, "values", values.columns, values.expressions);
     sql_bind_sql(q, "joins", key.joins);
-    return placement_create_views(w->conn, a, w->model, sql_render(q, VIEWS, err), err);
+    return sql_run(w->conn, q, VIEWS, DB_NO_ARGS, err);
 }
 
 const char *satellite_drop_views_sql(arena *a, const target *t)

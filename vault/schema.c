@@ -105,14 +105,10 @@ static bool sync_target(const warehouse *w, arena *a, const schema_review *revie
            error_context(err, "could not set up %s", r->target->table);
 }
 
-bool schema_install_functions(const warehouse *w, arena *a, dv_error *err)
+static bool sync_functions(const warehouse *w, arena *a, const char *installed, dv_error *err)
 {
     const char *functions = hash_sql_functions(a, w->model->ledger_schema, w->model->hash, err);
-    const db_rows *installed =
-        functions
-            ? warehouse_query(w, a, "SELECT functions FROM {ledger}.warehouse", DB_NO_ARGS, err)
-            : NULL;
-    return installed && (text_equal(text_digest(a, functions), db_text(installed, 0, 0)) ||
+    return functions && (text_equal(text_digest(a, functions), installed) ||
                          (db_run(w->conn, functions, err) &&
                           warehouse_run(w, "UPDATE {ledger}.warehouse SET functions = $1",
                                         DB_ARGS(text_digest(a, functions)), err)));
@@ -121,7 +117,8 @@ bool schema_install_functions(const warehouse *w, arena *a, dv_error *err)
 static bool sync(const warehouse *w, arena *a, dv_error *err)
 {
     schema_review review;
-    if (!schema_look(w, a, &review, err) || !schema_allow(&review, err))
+    if (!placement_use_one_connection(w->conn, w->model, err) || !schema_look(w, a, &review, err) ||
+        !schema_allow(&review, err))
         return false;
     names targets = {0};
     for (const target_review *r = review.items; r < review.items + review.count; r++) {
@@ -138,7 +135,7 @@ static bool sync(const warehouse *w, arena *a, dv_error *err)
         for (size_t i = 0; r->returns && i < r->target->lookup_count; i++)
             names_add(a, &shifted, r->target->lookups[i].dimension->table);
     }
-    return mart_repoint_all(w, a, shifted, err) &&
+    return sync_functions(w, a, review.functions, err) && mart_repoint_all(w, a, shifted, err) &&
            (!review.has_leavers ||
             warehouse_run(w, LEAVERS, DB_ARGS(db_array_text(a, targets)), err)) &&
            (!review.to_distribute ||

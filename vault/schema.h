@@ -28,10 +28,11 @@ typedef struct {
 typedef struct {
     target_review *items; /* in the model's order */
     size_t count;
-    bool settled;       /* there is nothing to do */
-    bool blocked;       /* some conflict has history */
-    bool to_distribute; /* the warehouse is on one node, and the model says cluster */
-    bool has_leavers;   /* the ledger still counts on targets that the model lacks */
+    bool settled;          /* there is nothing to do */
+    bool blocked;          /* some conflict has history */
+    bool to_distribute;    /* the warehouse is on one node, and the model says cluster */
+    bool has_leavers;      /* the ledger still counts on targets that the model lacks */
+    const char *functions; /* a digest of the installed hash functions */
 } schema_review;
 
 /* Changes nothing. */
@@ -43,10 +44,6 @@ bool schema_allow(const schema_review *review, dv_error *err);
 /* Inside a transaction, under the lock for loading: looks, and creates, widens or, if it has no
  * history, remakes each target. */
 bool schema_sync(const warehouse *w, dv_error *err);
-
-/* After schema_sync has committed: the hash functions for users' SQL. Citus cannot create them in a
- * transaction that has touched a distributed table. */
-bool schema_install_functions(const warehouse *w, arena *a, dv_error *err);
 
 /* Sentences on targets that lack batches which are loaded. With `remember`, notes in the ledger
  * which lack none, so that they need no second look. */

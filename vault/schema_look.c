@@ -9,7 +9,7 @@ static const char STORED[] =
     "  LEFT JOIN {ledger}.targets t USING (target) ORDER BY position";
 
 static const char WHOLE[] =
-    "SELECT distributed,\n"
+    "SELECT distributed, functions,\n"
     "       EXISTS (SELECT FROM {ledger}.targets WHERE target <> ALL ($1) AND settings <> '')\n"
     "  FROM {ledger}.warehouse";
 
@@ -191,7 +191,8 @@ bool schema_look(const warehouse *w, arena *a, schema_review *out, dv_error *err
         return error_hint(err, "Set \"distributed = citus\" under [warehouse].");
     }
     out->to_distribute = m->distributed && !db_boolean(whole, 0, 0);
-    out->has_leavers = db_boolean(whole, 0, 1);
+    out->functions = db_text(whole, 0, 1);
+    out->has_leavers = db_boolean(whole, 0, 2);
     out->settled = !out->to_distribute;
     for (size_t i = 0; i < out->count; i++) {
         if (!compare(w, a, &out->items[i], rows, i, err))

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "common/placement.h"
 #include "vault/task.h"
 
 static const char RECORD[] =
@@ -259,10 +258,10 @@ static bool replace_view(const warehouse *w, arena *a, const char *source_name, 
     names parts = {0};
     for (size_t i = 0; i == 0 || i < shown->count; i++)
         names_add(a, &parts, view_part(w, a, source_name, shown, i, all, own[i], err));
-    return placement_create_views(w->conn, a, w->model,
-                                  arena_printf(a, "CREATE OR REPLACE VIEW %s AS %s", view,
-                                               names_join(a, parts, "\nUNION ALL ")),
-                                  err);
+    return db_run(w->conn,
+                  arena_printf(a, "CREATE OR REPLACE VIEW %s AS %s", view,
+                               names_join(a, parts, "\nUNION ALL ")),
+                  err);
 }
 
 bool staged_show(const warehouse *w, arena *a, const batch *b, instant load_dts, dv_error *err)

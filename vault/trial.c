@@ -4,7 +4,6 @@
 
 #include "common/journal.h"
 #include "common/ledger_schema.h"
-#include "common/placement.h"
 #include "vault/candidate.h"
 #include "vault/command.h"
 #include "vault/load.h"
@@ -89,9 +88,8 @@ static bool apply(trial *t, staging *s, dv_error *err)
     load l = {
         .batch = b, .extent = LOAD_DESPITE_COUNTS, .hooks = hooks, .plans = t->options->plans};
     verdict order = {0};
-    bool ok = db_run(w->conn, "BEGIN", err) &&
-              placement_allow_mixed_joins(w->conn, w->model, err) && ledger_create(w, err) &&
-              schema_sync(w, err) && staging_record(w, s, &b->load_dts, err) &&
+    bool ok = db_run(w->conn, "BEGIN", err) && ledger_create(w, err) && schema_sync(w, err) &&
+              staging_record(w, s, &b->load_dts, err) &&
               guards_check_order(w, t->a, b, t->newest, &order, err) &&
               staged_find(w, t->a, b, &l.from, err);
     if (ok && order.hold != HOLD_LATE)

@@ -113,7 +113,7 @@ bool undo_batches(const warehouse *w, arena *a, batches list, undo_mode mode, dv
                  arena_printf(a, "%s::bigint[]", sql_quote_literal(a, ledger_ids(a, list))));
     schema_review review;
     const db_rows *shares =
-        placement_allow_mixed_joins(w->conn, w->model, err) && schema_look(w, a, &review, err)
+        placement_use_one_connection(w->conn, w->model, err) && schema_look(w, a, &review, err)
             ? sql_query(w->conn, q, SHARES, DB_NO_ARGS, err)
             : NULL;
     if (!shares)
