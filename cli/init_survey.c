@@ -108,6 +108,9 @@ static void note_value(survey_column *column, span value, buffer *canonical, buf
     value = fields_trim(value);
     column->gaps |= value.length == 0;
     column->filled |= value.length > 0;
+    /* 500.00 is an integer, but the next amount will not be. */
+    if (value.length > 0 && memchr(value.data, '.', value.length))
+        column->ruled_out |= 1U << TYPE_INTEGER;
     if (is_code(value))
         column->ruled_out |= 1U << TYPE_INTEGER | 1U << TYPE_DECIMAL;
     for (size_t i = 0; value.length > 0 && i < COUNT_OF(SUGGESTED); i++) {

@@ -4,8 +4,12 @@
 
 #include "stage/archive.h"
 
+/* The files of a held batch are looked at again: one of its parts may have been taken away. */
 static const char SEEN[] =
-    "SELECT i.identity IS NOT DISTINCT FROM f.identity\n"
+    "SELECT i.identity IS NOT DISTINCT FROM f.identity AND (source, name) NOT IN\n"
+    "       (SELECT source, (SELECT name FROM {ledger}.files WHERE batch_id = b.batch_id AND part = 0)\n"
+    "          FROM {ledger}.batches b WHERE " LEDGER_OPEN
+    " AND hold <> 'late')\n"
     "  FROM unnest($1::text[], $2::text[], $3::text[])\n"
     "       WITH ORDINALITY f(source, name, identity, position)\n"
     "  LEFT JOIN {ledger}.inbox i USING (source, name) ORDER BY position";
@@ -82,12 +86,12 @@ static bool was_gzipped(const batch_file *now, const batch_file *then)
     return same_name(now->name, then->name) && strlen(now->name) > strlen(then->name);
 }
 
-/* A delivery with fewer files may be what is left of a batch's parts. */
+/* A delivery with fewer files may be what is left of a loaded batch's parts. */
 static const batch_file *counterpart(const delivery *d, size_t i, const batch *b)
 {
     if (d->file_count == b->file_count)
         return &b->files[i];
-    for (size_t k = 0; d->file_count < b->file_count && k < b->file_count; k++)
+    for (size_t k = 0; b->proven && d->file_count < b->file_count && k < b->file_count; k++)
         if (same_name(d->files[i].name, b->files[k].name))
             return &b->files[k];
     return NULL;
@@ -157,7 +161,7 @@ bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery 
  * next day's delta has other rows. */
 bool intake_replaces(const source *s, const delivery *d, const batch *open)
 {
-    const bool is_faulty = open->status == BATCH_ROLLED_BACK ||
+    const bool is_faulty = (open->status == BATCH_ROLLED_BACK && open->replay_order == 0) ||
                            (open->status == BATCH_HELD && open->hold != HOLD_LATE);
     const bool supersedes = s->full || d->extract_dts / ONE_DAY == open->extract_dts / ONE_DAY;
     return open->status != BATCH_STAGED && shares_name(d, open) &&

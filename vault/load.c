@@ -138,7 +138,7 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
         !lock_targets(j, &l->costs, err))
         return false;
     j->hooks = l->hooks;
-    j->lacks_members = l->extent == LOAD_CHECK_ONLY;
+    j->lacks_members = l->extent == LOAD_CHECK_ALONE;
     j->plans = l->plans;
     if (!diffs_compute(j, b, l->from, &l->costs, err)) {
         l->verdict = (verdict){HOLD_INPUT, *err};
@@ -146,7 +146,7 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
     }
     if (!guards_check_counts(w, a, b, j, &l->verdict, err))
         return false;
-    if (l->extent == LOAD_CHECK_ONLY || (l->extent == LOAD_ALL && l->verdict.hold != HOLD_NONE))
+    if (l->extent != LOAD_DESPITE_COUNTS && (l->extent != LOAD_ALL || l->verdict.hold != HOLD_NONE))
         return true;
     return apply_all(j, l, err) && save_changes(j, l->changes, err);
 }

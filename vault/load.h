@@ -5,7 +5,12 @@
 #include "vault/guards.h"
 #include "vault/staged.h"
 
-typedef enum { LOAD_ALL, LOAD_CHECK_ONLY, LOAD_DESPITE_COUNTS } load_extent;
+typedef enum {
+    LOAD_ALL,
+    LOAD_CHECK_ONLY,
+    LOAD_CHECK_ALONE,    /* and the dimensions lack the members that the batch will find */
+    LOAD_DESPITE_COUNTS, /* applies it also if only `accept` would */
+} load_extent;
 
 typedef struct {
     batch *batch; /* with the load_dts that its rows get */

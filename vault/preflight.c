@@ -25,13 +25,13 @@ bool preflight_archive(const warehouse *w, arena *a, batches list, names *checke
 
 /* Staged first, so that the locks of the undo last only for the diff. `header` is the batch
  * before's. */
-static bool try_batch(const warehouse *w, arena *a, batch *planned, batches undone, names header,
-                      dv_error *err)
+static bool try_batch(const warehouse *w, arena *a, batch *planned, batches undone,
+                      load_extent extent, names header, dv_error *err)
 {
     batch b = *planned;
     arena *own = arena_new();
     trial_hooks quiet = {0};
-    load l = {.batch = &b, .extent = LOAD_CHECK_ONLY, .hooks = &quiet};
+    load l = {.batch = &b, .extent = extent, .hooks = &quiet};
     b.files =
         memcpy(ARENA_NEW(own, batch_file, b.file_count), b.files, b.file_count * sizeof *b.files);
     b.load_dts = NO_INSTANT;
@@ -90,18 +90,21 @@ static names header_before(batches ledger, const replay_plan *plan, size_t at)
     return header;
 }
 
-/* A new input meets the history as it was just before its own place. */
+/* A new input meets its source's history as it was just before its own place. Other sources stay,
+ * and with them the members that its facts look up. */
 static bool try_new(const warehouse *w, arena *a, batches ledger, const replay_plan *plan,
                     size_t at, dv_error *err)
 {
     batch *b = &plan->reloaded.items[at];
     const batch *namesake = plan_namesake(w->model, ledger, b);
-    plan_request request = {.from = b->extract_dts + 1, .at = namesake};
-    names_add(a, &request.sources, b->source);
-    replay_plan later;
-    batches parked;
-    return plan_make(a, w->model, ledger, &request, &later, &parked, err) &&
-           try_batch(w, a, b, later.undone, header_before(ledger, plan, at), err);
+    batches later = {0};
+    for (const batch *old = plan->undone.items; old < plan->undone.items + plan->undone.count;
+         old++)
+        if (text_equal(old->source, b->source) &&
+            (old->extract_dts > b->extract_dts ||
+             (namesake && namesake->status == BATCH_LOADED && old->load_dts >= namesake->load_dts)))
+            *ARENA_PUSH(a, later.items, later.count) = *old;
+    return try_batch(w, a, b, later, LOAD_CHECK_ONLY, header_before(ledger, plan, at), err);
 }
 
 /* A batch that loaded before may now follow one with a column that it lacks. */
@@ -134,9 +137,9 @@ bool preflight_inputs(const warehouse *w, arena *a, batches ledger, const replay
         batch *b = &plan->reloaded.items[i];
         if (b->proven && text_equal(b->signature, model_source(w->model, b->source)->signature))
             continue;
-        if (!b->proven && !rebuilds
-                ? !try_new(w, a, ledger, plan, i, err)
-                : !try_batch(w, a, b, plan->undone, header_before(ledger, plan, i), err))
+        if (!b->proven && !rebuilds ? !try_new(w, a, ledger, plan, i, err)
+                                    : !try_batch(w, a, b, plan->undone, LOAD_CHECK_ALONE,
+                                                 header_before(ledger, plan, i), err))
             return false;
     }
     return check_headers(w, a, ledger, plan, err);

@@ -335,3 +335,45 @@ test_a_commands_delta_survives_a_failure_while_staging() {
     ok run
     assert_current '1=A 2=B'
 }
+
+test_the_next_undated_file_does_not_replace_a_batch_of_an_interrupted_replay() {
+    if on_citus; then skip "needs a trigger"; fi
+    FROM='files = inbox/item.csv' vault full
+    undated 1 1,A && ok run
+    undated 2 1,B && ok run
+    undated 3 1,C && ok run
+    q "CREATE FUNCTION public.stop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''stop''; END';
+       CREATE TRIGGER stop BEFORE INSERT ON vault.sat_item FOR EACH ROW WHEN (new.v = 'B') EXECUTE FUNCTION public.stop()"
+    expect_exit 1 replay --from 2026-03-02
+    q 'DROP TRIGGER stop ON vault.sat_item'
+    undated 4 1,D
+    ok run
+    assert_history 1 'A B C D'
+}
+
+test_removing_a_stray_part_releases_the_batch() {
+    FROM='files = inbox/item_{date}_{part}.csv' vault full
+    lines id,v 1,A | deliver item_2026-03-01_1.csv
+    lines junk | deliver item_2026-03-01_2.csv
+    held
+    rm inbox/*_2.csv
+    ok run
+    assert_current 1=A
+}
+
+test_init_suggests_decimal_for_round_amounts() {
+    day 1 a,500.00 b,800.00
+    ok init inbox/*
+    assert_contains dvload.ini 'type.v = decimal'
+}
+
+test_a_late_fact_without_its_member_stops_the_replay_before_it_undoes() {
+    vault delta "${STAR[@]}" 'no_match = reject'
+    members 1 A,1
+    load 1 1,A
+    load 3 3,A
+    day 2 2,B
+    expect_exit 3 replay --from 2026-03-02 item
+    assert_said 'nothing was undone'
+    assert_loaded '1 3'
+}
