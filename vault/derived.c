@@ -64,7 +64,7 @@ bool derived_days(const warehouse *w, arena *a, const source *s, instant **dates
 static bool ensure_staged(const warehouse *w, arena *a, batch *input, dv_error *err)
 {
     const staged *found = NULL;
-    if (!staged_find(w, a, input, &found, err))
+    if (!staged_find(w, a, input, false, &found, err))
         return false;
     if (found && input->rows_unchanged == 0)
         return true;

@@ -119,7 +119,7 @@ static const char SHIFT[] =
     "                  AND (SELECT true FROM {table} c WHERE c.{sk} = v._sk) IS NULL)";
 
 static const char INFERRED[] =
-    "SELECT {next_key}, _hk, {ghost_dts}, {open_end}, true, true, {batch_id}{,key}\n"
+    "SELECT {next_key}, _hk, {ghost_dts}, {open_end}, true, true{,key}\n"
     "  FROM (SELECT *, (SELECT k._sk FROM {keys} k WHERE k._hk = v._hk\n"
     "                    ORDER BY k.valid_from, k._sk DESC LIMIT 1) AS _sk\n"
     "          FROM {missing} v) v";
@@ -209,7 +209,7 @@ static bool diff(task *t, dv_error *err)
 
 static int64_t insert_versions(task *t, const sql *q, insertion what, dv_error *err)
 {
-    const int64_t rows = task_insert(t, q, what, err);
+    const int64_t rows = insert_rows(t, q, what, err);
     const db_rows *last =
         rows >= 0 ? task_query(t, t->q, "SELECT max({sk}) FROM {table}", err) : NULL;
     if (!last)
@@ -242,10 +242,11 @@ static bool apply(task *t, dv_error *err)
     const insertion opened = {
         .into = &t->tables.items[0],
         .columns =
-            "{sk}, {hk}, valid_from, valid_to, is_current, is_inferred, batch_id, {hd2}, "
-            "{hd1}{,values}",
+            "{sk}, {hk}, valid_from, valid_to, is_current, is_inferred, {hd2}, {hd1}{,values}",
+        .stamps = STAMP_BATCH,
+        .in_order = true,
         .select =
-            "SELECT {next_key}, _hk, _at, _until, _until = {open_end}, false, {batch_id},\n"
+            "SELECT {next_key}, _hk, _at, _until, _until = {open_end}, false,\n"
             "       _type2, _type1{,values}\n"
             "  FROM {opened} v",
         .about = t->changed,
@@ -275,7 +276,9 @@ bool dimension_infer(task *dimension, const char *missing, int64_t rows, dv_erro
     sql_bind_list(q, "key", dimension->target->key_columns, (names){0});
     const insertion members = {
         .into = &dimension->tables.items[0],
-        .columns = "{sk}, {hk}, valid_from, valid_to, is_current, is_inferred, batch_id{,key}",
+        .columns = "{sk}, {hk}, valid_from, valid_to, is_current, is_inferred{,key}",
+        .stamps = STAMP_BATCH,
+        .in_order = true,
         .select = INFERRED,
         .about = rows};
     dimension->step = "apply";

@@ -198,11 +198,12 @@ static bool apply(task *t, dv_error *err)
     if (t->changed == 0)
         return true;
     insertion rows = {.into = &t->tables.items[0],
-                      .columns = "{hk}, hashdiff, extract_dts, batch_id{,values}{,pointers}",
+                      .columns = "{hk}, hashdiff{,values}{,pointers}",
+                      .stamps = STAMP_EXTRACT_DTS | STAMP_BATCH,
                       .select =
-                          "SELECT v._hk, v._hd, v.extract_dts, {batch_id}{,values:v.%}\n"
+                          "SELECT v._hk, v._hd{,values:v.%}\n"
                           "       {,pointers:coalesce(l#._sk, 0)}\n"
-                          "  FROM {facts} v {joins} {sorted}",
+                          "  FROM {facts} v {joins}",
                       .about = t->changed,
                       .committed = true};
     names pointers = {0};
@@ -222,7 +223,7 @@ static bool apply(task *t, dv_error *err)
     }
     sql_bind_list(t->q, "pointers", pointers, (names){0});
     sql_bind_sql(t->q, "joins", names_join(t->a, joins, "\n"));
-    if (!drop_replaced(t, err) || (t->change.written = task_insert(t, t->q, rows, err)) < 0)
+    if (!drop_replaced(t, err) || (t->change.written = insert_rows(t, t->q, rows, err)) < 0)
         return false;
     if (t->direct)
         t->change.inserted = t->change.written;

@@ -101,20 +101,20 @@ static bool diff(task *t, dv_error *err)
 
 static bool apply(task *t, dv_error *err)
 {
-    const insertion keys = {
-        .into = &t->tables.items[0],
-        .columns = "{hk}{,values}, load_dts, record_source, batch_id",
-        .select = "SELECT _hk{,values}, {load_dts}, {source}, {batch_id} FROM {changes} v {sorted}",
-        .about = t->changed,
-        .committed = true};
+    const insertion keys = {.into = &t->tables.items[0],
+                            .columns = "{hk}{,values}",
+                            .select = "SELECT _hk{,values} FROM {changes} v",
+                            .stamps = STAMP_LOAD_DTS | STAMP_SOURCE | STAMP_BATCH,
+                            .about = t->changed,
+                            .committed = true};
     const insertion spellings = {.into = &t->tables.items[1],
-                                 .columns = "_hk, _spelled, record_source, batch_id",
-                                 .select =
-                                     "SELECT *, {source}, {batch_id} FROM {unnoted} v {sorted}",
+                                 .columns = "_hk, _spelled",
+                                 .select = "TABLE {unnoted}",
+                                 .stamps = STAMP_SOURCE | STAMP_BATCH,
                                  .about = t->noted,
                                  .committed = true};
-    t->change.inserted = t->change.written = task_insert(t, t->q, keys, err);
-    return t->change.written >= 0 && task_insert(t, t->q, spellings, err) >= 0;
+    t->change.inserted = t->change.written = insert_rows(t, t->q, keys, err);
+    return t->change.written >= 0 && insert_rows(t, t->q, spellings, err) >= 0;
 }
 
 const kind HUB = {.shape = shape, .diff = diff, .apply = apply};

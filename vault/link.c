@@ -71,15 +71,13 @@ static bool apply(task *t, dv_error *err)
     if (t->target->payload_count > 0)
         names_add(t->a, &hashdiff, "hashdiff");
     sql_bind_list(t->q, "if_values", hashdiff, (names){0});
-    const insertion links = {
-        .into = &t->tables.items[0],
-        .columns = "{hk}{,values}{,if_values}, load_dts, record_source, batch_id",
-        .select =
-            "SELECT _hk{,values}{,if_values:_hd}, {load_dts}, {source}, {batch_id}\n"
-            "  FROM {changes} v {sorted}",
-        .about = t->changed,
-        .committed = true};
-    t->change.inserted = t->change.written = task_insert(t, t->q, links, err);
+    const insertion links = {.into = &t->tables.items[0],
+                             .columns = "{hk}{,values}{,if_values}",
+                             .select = "SELECT _hk{,values}{,if_values:_hd}FROM {changes} v",
+                             .stamps = STAMP_LOAD_DTS | STAMP_SOURCE | STAMP_BATCH,
+                             .about = t->changed,
+                             .committed = true};
+    t->change.inserted = t->change.written = insert_rows(t, t->q, links, err);
     return t->change.written >= 0;
 }
 

@@ -172,7 +172,7 @@ static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest
 {
     const batch *b = l->batch;
     names required = {0};
-    if (!staged_find(w, a, b, &l->from, err) ||
+    if (!staged_find(w, a, b, l->fresh, &l->from, err) ||
         (l->from && !staging_required(w, a, b, newest, &required, err)))
         return false;
     *fit = l->from && names_without(a, required, b->header).count == 0 &&
@@ -232,7 +232,7 @@ static bool load_in_transaction(const warehouse *w, arena *a, load *l, bool had_
         return false;
     /* A worker that has crashed since the count has lost its part of the stage. */
     const staged *still = l->from;
-    if (w->model->distributed && !staged_find(w, a, b, &still, err))
+    if (w->model->distributed && !staged_find(w, a, b, false, &still, err))
         return false;
     if (!still)
         return error_set(err, DV_DISCONNECTED, "a worker lost staged rows");

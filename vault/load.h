@@ -15,6 +15,7 @@ typedef enum {
 typedef struct {
     batch *batch; /* with the load_dts that its rows get */
     const staged *from;
+    bool fresh; /* as for staged_find */
     load_extent extent;
     trial_hooks *hooks; /* not NULL in a transaction that will be rolled back */
     plan_mode plans;

@@ -42,8 +42,8 @@ static bool try_batch(const warehouse *w, arena *a, batch *planned, batches undo
         s->request.archive = false;
     bool ok = s && staging_wait(s, err) && db_run(w->conn, "BEGIN", err) &&
               undo_batches(w, own, undone, UNDO_TRIAL, err) &&
-              staging_record(w, s, &b.load_dts, err) && staged_find(w, own, &b, &l.from, err) &&
-              load_apply(w, own, &l, err);
+              staging_record(w, s, &b.load_dts, err) &&
+              staged_find(w, own, &b, true, &l.from, err) && load_apply(w, own, &l, err);
     if (ok && l.verdict.hold != HOLD_NONE) {
         *err = l.verdict.why;
         ok = false;

@@ -230,7 +230,7 @@ static bool only_stage(runner *r, turn *t, dv_error *err)
 {
     batch *b = t->found.batch;
     const staged *found = NULL;
-    if (!t->staging && (!staged_find(r->w, t->a, b, &found, err) ||
+    if (!t->staging && (!staged_find(r->w, t->a, b, false, &found, err) ||
                         (!found && !stage_again(r, t, t->lane->before, err))))
         return false;
     verdict v = {0};
@@ -244,11 +244,13 @@ static bool load_turn(runner *r, turn *t, load *l, dv_error *err)
     batch *b = t->found.batch;
     bool fit = false;
     r->c->in_doubt = b->id;
+    l->fresh = t->staging != NULL;
     if (!load_batch(r->w, t->a, l, t->lane->newest, &fit, err) ||
         (!fit && !stage_again(r, t, t->lane->newest, err)))
         return false;
     if (fit || b->status == BATCH_HELD)
         return true;
+    l->fresh = true;
     return load_batch(r->w, t->a, l, t->lane->newest, &fit, err) &&
            (fit || error_set(err, DV_FAILED, "the stage was emptied while it was being loaded"));
 }

@@ -24,28 +24,22 @@ static const char EFFECTIVE[] =
     "   {join_current}\n"
     "  WHERE v._hd IS NOT NULL OR v._tie IS NULL OR v._tie = coalesce(v._in_force, c._hd))";
 
-static const char COLUMNS[] =
-    "{hk}, load_dts, hashdiff, is_deleted, extract_dts, record_source, batch_id{,sequence}{,stored}";
+static const char COLUMNS[] = "{hk}{,timed}, hashdiff, is_deleted{,sequence}{,stored}";
 
 static const char VERSIONS[] =
-    "SELECT _hk, {moment}, coalesce(_hd, {ghost}), _hd IS NULL,\n"
-    "       {extract_dts}, {source}, {batch_id}{,stored}\n"
-    "  FROM {changes} v {sorted}";
+    "SELECT _hk{,timed:@}, coalesce(_hd, {ghost}), _hd IS NULL{,stored} FROM {changes} v";
 
 static const char SET_MEMBERS[] =
-    "SELECT v._hk, {moment}, coalesce(v._hd, {ghost}), v._hd IS NULL,\n"
-    "       {extract_dts}, {source}, {batch_id}, coalesce(r._rank, 1)::integer{,stored:r.%}\n"
+    "SELECT v._hk{,timed:@}, coalesce(v._hd, {ghost}), v._hd IS NULL,\n"
+    "       coalesce(r._rank, 1)::integer{,stored:r.%}\n"
     "  FROM {changes} v\n"
     "  LEFT JOIN (SELECT DISTINCT ON (_hk, _order, _hd) *,\n"
     "                    dense_rank() OVER (PARTITION BY _hk, _order ORDER BY _hd) AS _rank\n"
     "               FROM {keyed} r ORDER BY _hk, _order, _hd, _line) r\n"
-    "    ON r._hk = v._hk AND r._order = v._order AND (r._hd IS NULL) = (v._hd IS NULL)\n"
-    "{sorted}";
+    "    ON r._hk = v._hk AND r._order = v._order AND (r._hd IS NULL) = (v._hd IS NULL)";
 
 static const char TIE_ENDS[] =
-    "SELECT {tie}, {moment}, {ghost}, {ended},\n"
-    "       {extract_dts}, {source}, {batch_id}{,stored}\n"
-    "  FROM {changes} v WHERE {tie} IS NOT NULL";
+    "SELECT {tie}{,timed:@}, {ghost}, {ended}{,stored} FROM {changes} v WHERE {tie} IS NOT NULL";
 
 static bool is_driven(const target *t)
 {
@@ -122,7 +116,6 @@ static bool diff(task *t, dv_error *err)
         names_add(t->a, &sequence, "sub_sequence");
     sql_bind_list(t->q, "sequence", sequence, (names){0});
     sql_bind_list(t->q, "stored", stored, (names){0});
-    sql_bind_template(t->q, "moment", "{load_dts} + _step * interval '1 microsecond'");
 
     if (own->payload_count > 0 || is_driven(own)) {
         spec.hashdiff = "{staged_hashdiff}";
@@ -152,28 +145,36 @@ static const char *tie_ends(const task *t, const char *tie, const char *ended, d
 
 static bool apply(task *t, dv_error *err)
 {
+    /* Events of one key follow each other by a microsecond. */
+    value_list timed = {0};
+    if (t->job->source->order_by)
+        values_add(t->a, &timed, "load_dts",
+                   sql_render(t->q, "{load_dts} + _step * interval '1 microsecond'", err));
+    sql_bind_list(t->q, "timed", timed.columns, timed.expressions);
+    const unsigned stamps = STAMP_BATCH | (timed.columns.count > 0 ? 0 : STAMP_LOAD_DTS);
     insertion rows = {.into = &t->tables.items[0],
+                      .stamps = stamps | STAMP_EXTRACT_DTS | STAMP_SOURCE,
                       .columns = COLUMNS,
                       .select = t->target->multi_active ? SET_MEMBERS : VERSIONS,
                       .about = t->changed,
                       .committed = true};
     if (is_driven(t->target)) {
-        const insertion ties = {
-            .into = &t->tables.items[1],
-            .columns = "_hk, load_dts, _hd, batch_id",
-            .select = "SELECT _hk, {moment}, _hd, {batch_id} FROM {changes} v {sorted}",
-            .about = t->changed,
-            .committed = true};
-        if (task_insert(t, t->q, ties, err) < 0)
+        const insertion ties = {.into = &t->tables.items[1],
+                                .columns = "_hk{,timed}, _hd",
+                                .select = "SELECT _hk{,timed:@}, _hd FROM {changes} v",
+                                .stamps = stamps,
+                                .about = t->changed,
+                                .committed = true};
+        if (insert_rows(t, t->q, ties, err) < 0)
             return false;
         sql_bind_sql(t->q, "opened", tie_ends(t, "_hd", "false", err));
         sql_bind_sql(t->q, "closed", tie_ends(t, "_before", "true", err));
-        rows.select = "{opened}\nUNION ALL {closed} {sorted}";
+        rows.select = "{opened}\nUNION ALL {closed}";
         t->change.inserted += t->change.updated;
         t->change.deleted += t->change.updated;
         t->change.updated = 0;
     }
-    t->change.written = task_insert(t, t->q, rows, err);
+    t->change.written = insert_rows(t, t->q, rows, err);
     if (t->direct)
         t->change.inserted = t->change.written;
     return t->change.written >= 0 && versions_apply_trail(t, err);

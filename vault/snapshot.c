@@ -1,5 +1,6 @@
 #include "vault/snapshot.h"
 
+#include "vault/insert.h"
 #include "vault/kind.h"
 
 /* The batch that is being loaded counts, though the ledger does not say so yet. */
@@ -20,7 +21,7 @@ static const char PIT_ROWS[] =
     "SELECT _hk, {date}::timestamptz{,pointers:@}\n"
     "  FROM (SELECT {hk} AS _hk{,times} FROM {table} WHERE snapshot_dts = {after}\n"
     "        {arrivals}) v\n"
-    " GROUP BY _hk {sorted}";
+    " GROUP BY _hk";
 
 static const char PIT_ARRIVALS[] =
     "UNION ALL SELECT {hk}{,times:@} FROM {from_table}\n"
@@ -180,7 +181,7 @@ static const char *plan_bridge(task *t, sql *q, dv_error *err)
             return NULL;
     const names columns = t->tables.items[0].columns;
     sql_bind_list(q, "hops", (names){columns.items + 2, columns.count - 2}, (names){0});
-    return "SELECT {hk}, {date}::timestamptz{,hops} FROM {path} p {sorted}";
+    return "SELECT {hk}, {date}::timestamptz{,hops} FROM {path} p";
 }
 
 bool snapshot_refresh(task *t, instant from, dv_error *err)
@@ -203,7 +204,7 @@ bool snapshot_refresh(task *t, instant from, dv_error *err)
                                 .select = own->kind == TARGET_PIT ? plan_pit(t, q, err)
                                                                   : plan_bridge(t, q, err),
                                 .about = 1};
-        const int64_t added = rows.select ? task_insert(t, q, rows, err) : -1;
+        const int64_t added = rows.select ? insert_rows(t, q, rows, err) : -1;
         if (added < 0)
             return false;
         t->change.inserted += added;

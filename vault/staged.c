@@ -129,7 +129,8 @@ static const stage_cut *cut_of(arena *a, const db_rows *row)
     return cut;
 }
 
-bool staged_find(const warehouse *w, arena *a, const batch *b, const staged **out, dv_error *err)
+bool staged_find(const warehouse *w, arena *a, const batch *b, bool fresh, const staged **out,
+                 dv_error *err)
 {
     const source *s = model_source(w->model, b->source);
     *out = NULL;
@@ -140,10 +141,12 @@ bool staged_find(const warehouse *w, arena *a, const batch *b, const staged **ou
     if (!row || row->count == 0)
         return row != NULL;
     const char *name = sql_quote_table(a, w->model->stage_schema, db_text(row, 0, 0));
-    const db_rows *rows =
-        db_query(w->conn, a, arena_printf(a, "SELECT count(*) FROM %s", name), DB_NO_ARGS, err);
-    if (!rows || db_integer(rows, 0, 0) != b->rows_staged)
-        return rows != NULL;
+    if (!fresh || w->model->distributed) {
+        const db_rows *rows =
+            db_query(w->conn, a, arena_printf(a, "SELECT count(*) FROM %s", name), DB_NO_ARGS, err);
+        if (!rows || db_integer(rows, 0, 0) != b->rows_staged)
+            return rows != NULL;
+    }
     key_census *census = ARENA_NEW(a, key_census, s->key_count);
     const char *flags = db_text(row, 0, 3);
     for (size_t i = 0; i < s->key_count; i++, flags += 3)

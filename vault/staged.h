@@ -24,8 +24,11 @@ bool staged_record(const warehouse *w, arena *a, const batch *b, const stage_req
 /* Inside a transaction: shows the recorded table in stage.<source>, with this load_dts. */
 bool staged_show(const warehouse *w, arena *a, const batch *b, instant load_dts, dv_error *err);
 
-/* `*out` is NULL unless the batch has a table with all its rows, staged under today's settings. */
-bool staged_find(const warehouse *w, arena *a, const batch *b, const staged **out, dv_error *err);
+/* `*out` is NULL unless the batch has a table with all its rows, staged under today's settings.
+ * Rows that are `fresh`, copied since we connected, need no counting on one node: a crash would
+ * have ended the connection. */
+bool staged_find(const warehouse *w, arena *a, const batch *b, bool fresh, const staged **out,
+                 dv_error *err);
 
 /* Drops the source's tables that belong to no batch, or to one that no longer needs its table, as
  * far as no reader holds them. Call it outside a transaction, under the source's lock. `spare`, if

@@ -76,31 +76,24 @@ static sql *bind_table(arena *a, const sql *parent, const table *t)
     sql *q = sql_new(a, parent);
     sql_bind_sql(q, "table", t->quoted);
     sql_bind_list(q, "columns", t->columns, t->types);
-    sql_bind_list(q, "key", t->key, (names){0});
-    sql_bind_list(q, "second_key", t->second_key, (names){0});
-    /* No table's name has a colon, so no table can take an index's name. */
-    sql_bind_name(q, "key_name", arena_printf(a, "%s:key", t->name));
-    sql_bind_name(q, "second_name", arena_printf(a, "%s:find", t->name));
     return q;
 }
 
-const char *table_drop_keys_sql(arena *a, const table *t, dv_error *err)
+void table_bind_keys(arena *a, sql *q, const table *t)
 {
-    return sql_render(bind_table(a, NULL, t),
-                      t->second_key.count > 0 ? "ALTER TABLE {table} DROP CONSTRAINT {key_name},"
-                                                " DROP CONSTRAINT {second_name}"
-                                              : "ALTER TABLE {table} DROP CONSTRAINT {key_name}",
-                      err);
-}
-
-const char *table_add_keys_sql(arena *a, const table *t, dv_error *err)
-{
-    return sql_render(bind_table(a, NULL, t),
-                      t->second_key.count > 0
-                          ? "ALTER TABLE {table} ADD CONSTRAINT {key_name} PRIMARY KEY ({key}),"
-                            " ADD CONSTRAINT {second_name} UNIQUE ({second_key})"
-                          : "ALTER TABLE {table} ADD CONSTRAINT {key_name} PRIMARY KEY ({key})",
-                      err);
+    const bool two = t->second_key.count > 0;
+    sql_bind_list(q, "first_key", t->key, (names){0});
+    sql_bind_list(q, "second_key", t->second_key, (names){0});
+    /* No table's name has a colon, so no table can take an index's name. */
+    sql_bind_name(q, "first_name", arena_printf(a, "%s:key", t->name));
+    sql_bind_name(q, "second_name", arena_printf(a, "%s:find", t->name));
+    sql_bind_template(q, "drop_keys",
+                      two ? "DROP CONSTRAINT {first_name}, DROP CONSTRAINT {second_name}"
+                          : "DROP CONSTRAINT {first_name}");
+    sql_bind_template(q, "add_keys",
+                      two ? "ADD CONSTRAINT {first_name} PRIMARY KEY ({first_key}), "
+                            "ADD CONSTRAINT {second_name} UNIQUE ({second_key})"
+                          : "ADD CONSTRAINT {first_name} PRIMARY KEY ({first_key})");
 }
 
 bool table_add_ghost(const warehouse *w, arena *a, const table *t, dv_error *err)
@@ -118,9 +111,12 @@ bool table_add_ghost(const warehouse *w, arena *a, const table *t, dv_error *err
 bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err)
 {
     sql *q = bind_table(a, w->names, t);
-    sql_bind_sql(q, "add_keys", t->key.count > 0 ? table_add_keys_sql(a, t, err) : "");
-    return sql_run(w->conn, q, "CREATE TABLE {table} ({columns:% @}); {add_keys}", DB_NO_ARGS,
-                   err) &&
+    table_bind_keys(a, q, t);
+    return sql_run(w->conn, q,
+                   t->key.count > 0
+                       ? "CREATE TABLE {table} ({columns:% @}); ALTER TABLE {table} {add_keys}"
+                       : "CREATE TABLE {table} ({columns:% @})",
+                   DB_NO_ARGS, err) &&
            placement_spread(w->conn, a, w->model, t->quoted, t->spread, err) &&
            table_add_ghost(w, a, t, err);
 }

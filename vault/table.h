@@ -63,8 +63,7 @@ bool table_describe(const warehouse *w, arena *a, const char *quoted, names *col
 /* Adds the columns that are not among `present`. */
 bool table_widen(const warehouse *w, arena *a, const table *t, names present, dv_error *err);
 
-/* Statements that drop its keys, and that build them. */
-const char *table_drop_keys_sql(arena *a, const table *t, dv_error *err);
-const char *table_add_keys_sql(arena *a, const table *t, dv_error *err);
+/* Binds {drop_keys} and {add_keys} to the clauses of ALTER TABLE that do so. It must have a key. */
+void table_bind_keys(arena *a, sql *q, const table *t);
 
 #endif

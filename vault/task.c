@@ -1,16 +1,12 @@
-/* How a task sends SQL: statements, scratch tables and bulk inserts. */
+/* How a task sends SQL: statements and scratch tables. */
 #include "vault/task.h"
 
 #include <inttypes.h>
 
 #include "common/placement.h"
 
-enum {
-    BULK_ROWS = 10000,
-    /* A lookup through an index costs about as much as scanning this many rows. */
-    ROWS_PER_PROBE = 8,
-    RELAY_BYTES = 128 * 1024,
-};
+/* A lookup through an index costs about as much as scanning this many rows. */
+enum { ROWS_PER_PROBE = 8 };
 
 void task_reset(task *t)
 {
@@ -92,59 +88,9 @@ int64_t task_scratch(task *t, sql *q, const char *name, const char *select, cons
     return made ? made->affected : -1;
 }
 
-/* One server process selects while another stores, and COPY fills whole pages at a time, which
- * INSERT does not. */
-static int64_t relay(const task *t, const sql *q, dv_error *err)
+bool task_show(const task *t, const char *text, dv_error *err)
 {
-    pool *connections = t->job->w->connections;
-    const char *out = sql_render(q, "COPY ({select}) TO STDOUT (FORMAT binary)", err);
-    const char *in = sql_render(q, "COPY {into} ({columns}) FROM STDIN (FORMAT binary)", err);
-    db *side = out && in ? pool_take(connections, err) : NULL;
-    buffer rows = {0};
-    int64_t total = -1;
-    bool ok = side && db_copy_start(side, out, err) && db_copy_start(t->conn, in, err);
-    for (; ok && total < 0; rows.length = 0)
-        ok = db_copy_read(side, &rows, RELAY_BYTES, &total, err) &&
-             db_copy_write(t->conn, rows.data, rows.length, err);
-    ok = ok && db_copy_end(t->conn, total, err);
-    buffer_free(&rows);
-    pool_give(connections, side, ok);
-    return ok ? total : -1;
-}
-
-int64_t task_insert(task *t, const sql *q, insertion what, dv_error *err)
-{
-    const job *j = t->job;
-    if (what.about == 0)
-        return 0;
-    sql *insert = sql_new(t->a, q);
-    sql_bind_sql(insert, "into", what.into->quoted);
-    sql_bind_template(insert, "columns", what.columns);
-    sql_bind_template(insert, "select", what.select);
-
-    const bool bulk = what.about >= BULK_ROWS && !j->w->model->distributed;
-    bool keyless = false;
-    if (bulk && t->state.written == 0 && what.into->key.count > 0) {
-        /* A reader or a user's foreign key keeps the keys in place. */
-        const char *drop = table_drop_keys_sql(t->a, what.into, err);
-        if (!drop || !show(t, drop, DB_NO_ARGS, false, err) ||
-            !warehouse_try(j->w, drop, &keyless, err))
-            return -1;
-    }
-    /* In key order an index is filled page by page. Citus would sort on the coordinator. */
-    sql_bind_sql(insert, "sorted", keyless || j->w->model->distributed ? "" : "ORDER BY 1");
-    int64_t rows = -1;
-    if (bulk && j->shared && what.committed) {
-        rows = relay(t, insert, err);
-    } else {
-        const db_rows *done =
-            task_query(t, insert, "INSERT INTO {into} ({columns})\n{select}", err);
-        rows = done ? done->affected : -1;
-    }
-    if (rows < 0 || !keyless)
-        return rows;
-    const char *add = table_add_keys_sql(t->a, what.into, err);
-    return add && show(t, add, DB_NO_ARGS, false, err) && db_run(t->conn, add, err) ? rows : -1;
+    return text && show(t, text, DB_NO_ARGS, false, err);
 }
 
 bool task_probes(const task *t, int64_t rows)

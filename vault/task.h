@@ -92,22 +92,13 @@ void task_reset(task *t);
 /* `q` is the task's bindings, or a child of them. */
 const db_rows *task_query(task *t, const sql *q, const char *template, dv_error *err);
 
+/* Tells the job's hooks of a statement that has no plan. False for a NULL text. */
+bool task_show(const task *t, const char *text, dv_error *err);
+
 /* Keeps the rows of a SELECT in a scratch table, spread by that column, and binds `name` to it
  * in `q`. Gives their number, or -1. */
 int64_t task_scratch(task *t, sql *q, const char *name, const char *select, const char *spread,
                      db_args args, dv_error *err);
-
-typedef struct {
-    const table *into;
-    const char *columns; /* templates; the types of the two must match exactly */
-    const char *select;  /* may end in {sorted}, if its first column is the key */
-    int64_t about;       /* how many rows to expect; with 0, nothing is sent */
-    bool committed;      /* the SELECT reads nothing that this transaction wrote */
-} insertion;
-
-/* Gives the number of rows, or -1. Many rows go through COPY, and into an empty target before its
- * keys are built. */
-int64_t task_insert(task *t, const sql *q, insertion what, dv_error *err);
 
 /* Whether `rows` keys are better looked up one by one than by a scan of the target. */
 bool task_probes(const task *t, int64_t rows);

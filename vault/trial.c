@@ -91,7 +91,7 @@ static bool apply(trial *t, staging *s, dv_error *err)
     bool ok = db_run(w->conn, "BEGIN", err) && ledger_create(w, err) && schema_sync(w, err) &&
               staging_record(w, s, &b->load_dts, err) &&
               guards_check_order(w, t->a, b, t->newest, &order, err) &&
-              staged_find(w, t->a, b, &l.from, err);
+              staged_find(w, t->a, b, true, &l.from, err);
     if (ok && order.hold != HOLD_LATE)
         ok = load_apply(w, t->a, &l, err) &&
              (l.verdict.hold == HOLD_INPUT || !hooks->applied || hooks->applied(hooks, w, b, err));

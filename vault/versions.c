@@ -26,7 +26,7 @@ static const char ALL_NEW[] =
 
 static const char CHANGES[] =
     "SELECT v.*, c._hd AS _before\n"
-    "  FROM {delivered} v {join_current}\n"
+    "  FROM {in_order} v {join_current}\n"
     " WHERE v._hd IS DISTINCT FROM c._hd AND {whole}";
 
 static const char NEWEST_EVENTS[] =
@@ -58,7 +58,7 @@ static const char CONTRADICTIONS[] =
 
 /* Where a key changed, and how far its events have come. */
 static const char TRAIL[] =
-    "SELECT _hk, _order, _hd, {batch_id} FROM {events} v\n"
+    "SELECT _hk, _order, _hd FROM {events} v\n"
     " WHERE NOT _again AND (_edge OR _hd IS DISTINCT FROM _before)";
 
 static const char REFUSED_KEYS[] =
@@ -114,11 +114,12 @@ bool versions_apply_trail(task *t, dv_error *err)
     if (!order_column(t->target) || t->changed == 0)
         return true;
     const insertion trail = {.into = &t->tables.items[t->tables.count - 1],
-                             .columns = "_hk, _order, _hd, batch_id",
+                             .columns = "_hk, _order, _hd",
+                             .stamps = STAMP_BATCH,
                              .select = TRAIL,
                              .about = t->changed,
                              .committed = true};
-    return task_insert(t, t->q, trail, err) >= 0;
+    return insert_rows(t, t->q, trail, err) >= 0;
 }
 
 /* A failure to render leaves the name unbound, which fails the statement that uses it. */
@@ -269,6 +270,11 @@ bool versions_diff(task *t, const version_spec *spec, dv_error *err)
         t->changed = j->row_count;
         return true;
     }
+    /* In key order, each lookup finds the index page that the last one read. */
+    sql_bind_template(t->q, "in_order",
+                      task_probes(t, j->row_count) && !j->w->model->distributed
+                          ? "(SELECT * FROM {delivered} v ORDER BY _hk)"
+                          : "{delivered}");
     t->changed = task_scratch(t, t->q, "found", CHANGES, t->spread, DB_NO_ARGS, err);
     sql_bind_template(t->q, "changes", "(SELECT *, 0 AS _step, false AS _again FROM {found} v)");
     return t->changed >= 0 && add_absent(t, spec, err);

@@ -9,7 +9,7 @@
 #ifndef DV_VAULT_VERSIONS_H
 #define DV_VAULT_VERSIONS_H
 
-#include "vault/task.h"
+#include "vault/insert.h"
 
 /* Columns, each with the finished SQL that takes it from a staged row. */
 typedef struct {
