@@ -47,7 +47,7 @@ $1/tests/test_%: $1/tests/test_%.o $1/libdvload.a
 endef
 
 $(eval $(call flavour,$(BUILD),$$(CC),$$(CFLAGS)))
-$(eval $(call flavour,$(BUILD)/asan,$$(CC),$$(SANITISE)))
+$(eval $(call flavour,$(BUILD)/asan,$$(CC),$$(SANITISE) -DBULK_ROWS=12))
 $(eval $(call flavour,$(BUILD)/fuzz,clang,$$(SANITISE) -fsanitize=fuzzer-no-link))
 
 $(BUILD)/libraries.ok:

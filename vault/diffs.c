@@ -7,8 +7,7 @@
 #include "common/placement.h"
 #include "vault/kind.h"
 
-/* With fewer rows, connecting costs more than working side by side gains. */
-enum { SHARED_ROWS = 10000, MAX_THREADS = 8, RAW_AT_ONCE = 200000 };
+enum { MAX_THREADS = 8, RAW_AT_ONCE = 200000 };
 
 static const char CUT_ROWS[] =
     "SELECT * FROM {rows} r\n"
@@ -250,7 +249,7 @@ bool diffs_compute(job *j, batch *b, const staged *from, step_costs *costs, dv_e
     j->cut = from->cut;
     j->row_count = from->cut ? from->cut->rows : b->rows_staged;
     j->has_rejects = b->rows_rejected > 0;
-    j->shared = !j->hooks && !j->w->model->distributed && j->row_count >= SHARED_ROWS;
+    j->shared = !j->hooks && !j->w->model->distributed && j->row_count >= BULK_ROWS;
     if (j->task_count == 0)
         return true;
     const meter started = meter_start(j->w->conn);

@@ -20,8 +20,8 @@ static const char SPELLINGS[] =
 static const char COUNTS[] =
     "SELECT count(*) FILTER (WHERE _before IS NULL), count(*) FILTER (WHERE _hd IS NULL),\n"
     "       count(*) FILTER (WHERE substr(_before, 1, {hash_size}) <> substr(_hd, 1, {hash_size})),\n"
-    "       count(*) FILTER (WHERE substr(_before, {hash_size} + 1) <> substr(_hd, {hash_size} + 1))\n"
-    "  FROM {changes} v";
+    "       count(*) FILTER (WHERE substr(_before, {hash_size} + 1) <> substr(_hd, {hash_size} + 1)),\n"
+    "       count(*) FILTER (WHERE _line IS NULL) FROM {changes} v";
 
 static const char OLD[] =
     "SELECT {hk} AS _hk, {sk} AS _sk, {hd2} AS _type2, {hd1} AS _type1,\n"
@@ -129,6 +129,7 @@ static void shape(arena *a, const model *m, const target *t, names stored, table
     const char *time = value_sql_type(TYPE_TIMESTAMP);
     table *own = table_own(a, out, t, TABLE_MUTABLE);
     own->spread = NULL;
+    own->roomy = true;
     table_column(a, own, mart_key_column(a, t->name), "bigint", "0");
     table_source_columns(a, own, t->feeds[0]->source, t->key_columns);
     table_column(a, own, "valid_from", time, "{ghost_dts}");
@@ -186,6 +187,7 @@ static bool plan_versions(task *t, dv_error *err)
     t->change.deleted = db_integer(counts, 0, 1);
     t->change.updated = db_integer(counts, 0, 2);
     t->change.overwritten = db_integer(counts, 0, 3);
+    t->absent = db_integer(counts, 0, 4);
     t->noted = task_scratch(t, t->q, "touched", TOUCHED, NULL, DB_NO_ARGS, err);
     return t->noted >= 0;
 }

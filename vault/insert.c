@@ -1,6 +1,6 @@
 #include "vault/insert.h"
 
-enum { BULK_ROWS = 10000, RELAY_BYTES = 128 * 1024 };
+enum { RELAY_BYTES = 128 * 1024 };
 
 /* In key order an index is filled page by page. */
 static const char STAMPED[] = "SELECT *{,stamps:@} FROM ({select}) v {sorted}";

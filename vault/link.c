@@ -73,7 +73,7 @@ static bool apply(task *t, dv_error *err)
     sql_bind_list(t->q, "if_values", hashdiff, (names){0});
     const insertion links = {.into = &t->tables.items[0],
                              .columns = "{hk}{,values}{,if_values}",
-                             .select = "SELECT _hk{,values}{,if_values:_hd}FROM {changes} v",
+                             .select = "SELECT _hk{,values}{,if_values:_hd} FROM {changes} v",
                              .stamps = STAMP_LOAD_DTS | STAMP_SOURCE | STAMP_BATCH,
                              .about = t->changed,
                              .committed = true};

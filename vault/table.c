@@ -112,10 +112,11 @@ bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err)
 {
     sql *q = bind_table(a, w->names, t);
     table_bind_keys(a, q, t);
+    sql_bind_template(q, "create",
+                      t->roomy ? "CREATE TABLE {table} ({columns:% @}) WITH (fillfactor = 85)"
+                               : "CREATE TABLE {table} ({columns:% @})");
     return sql_run(w->conn, q,
-                   t->key.count > 0
-                       ? "CREATE TABLE {table} ({columns:% @}); ALTER TABLE {table} {add_keys}"
-                       : "CREATE TABLE {table} ({columns:% @})",
+                   t->key.count > 0 ? "{create}; ALTER TABLE {table} {add_keys}" : "{create}",
                    DB_NO_ARGS, err) &&
            placement_spread(w->conn, a, w->model, t->quoted, t->spread, err) &&
            table_add_ghost(w, a, t, err);

@@ -25,6 +25,7 @@ typedef struct {
     names ghost_values; /* templates */
     names key;          /* the primary key, if it has one */
     names second_key;   /* a further unique key, if it has one */
+    bool roomy;         /* its pages keep room, so that an update need not touch an index */
     const char *spread; /* as for placement_spread */
 } table;
 

@@ -7,6 +7,12 @@
 #include "vault/table.h"
 #include "vault/trial.h"
 
+/* From this many rows on, a job uses spare connections, COPY and TRUNCATE. The tests' sanitised
+ * build lowers it, so that small files take those ways too. */
+#ifndef BULK_ROWS
+#define BULK_ROWS 10000
+#endif
+
 typedef struct task task;
 
 typedef struct {

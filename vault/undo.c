@@ -7,9 +7,6 @@
 #include "vault/schema.h"
 #include "vault/snapshot.h"
 
-/* With fewer rows it is not worth the lock that TRUNCATE needs. */
-enum { TRUNCATE_ROWS = 10000 };
-
 static const char SHARES[] =
     "SELECT target, sum(written) FILTER (WHERE undone), sum(deleted) FILTER (WHERE undone),\n"
     "       bool_and(undone)\n"
@@ -51,7 +48,7 @@ static bool undo_table(const warehouse *w, arena *a, sql *q, const table *t, boo
     if (columns.count == 0)
         return true;
     bool emptied = false;
-    if (s.all && s.written >= TRUNCATE_ROWS &&
+    if (s.all && s.written >= BULK_ROWS &&
         !warehouse_try(w, arena_printf(a, "TRUNCATE %s", t->quoted), &emptied, err))
         return false;
     if (emptied)

@@ -29,6 +29,12 @@ static const char CHANGES[] =
     "  FROM {in_order} v {join_current}\n"
     " WHERE v._hd IS DISTINCT FROM c._hd AND {whole}";
 
+/* Where every row is compared anyway, one pass also finds the absent keys. */
+static const char CHANGES_AND_ABSENT[] =
+    "SELECT coalesce(v._hk, c._hk) AS _hk, v._hd, v._order, v._line{,values:v.%}, c._hd AS _before\n"
+    "  FROM {delivered} v FULL JOIN {current} c ON c._hk = v._hk\n"
+    " WHERE v._hd IS DISTINCT FROM c._hd AND coalesce(v._hk, c._hk) <> {ghost}";
+
 static const char NEWEST_EVENTS[] =
     "(SELECT DISTINCT ON (_hk) _hk, _order FROM {trail} ORDER BY _hk DESC, _order DESC)";
 
@@ -87,7 +93,7 @@ static const char ABSENT[] =
 static const char COUNTS[] =
     "SELECT count(*) FILTER (WHERE _before IS NULL),\n"
     "       count(*) FILTER (WHERE _before <> _hd),\n"
-    "       count(*) FILTER (WHERE _hd IS NULL)\n"
+    "       count(*) FILTER (WHERE _hd IS NULL), count(*) FILTER (WHERE _line IS NULL)\n"
     "  FROM {changes} v";
 
 static const char *order_column(const target *t)
@@ -231,10 +237,15 @@ static bool diff_events(task *t, dv_error *err)
     return t->changed >= 0 && versions_refuse(t, t->q, CONTRADICTIONS, err);
 }
 
+static bool finds_absent(const task *t, const version_spec *spec)
+{
+    return spec->historic && t->job->source->full && !t->job->deletes_wait && t->state.live > 0;
+}
+
 static bool add_absent(task *t, const version_spec *spec, dv_error *err)
 {
     const job *j = t->job;
-    if (!spec->historic || !j->source->full || j->deletes_wait || t->state.live == 0)
+    if (!finds_absent(t, spec))
         return true;
     if (j->cut) {
         const span keys = j->cut->absent[spec->key];
@@ -245,8 +256,7 @@ static bool add_absent(task *t, const version_spec *spec, dv_error *err)
             return false;
     }
     const db_rows *added = task_query(t, t->q, j->cut ? ABSENT_FROM_CUT : ABSENT, err);
-    t->absent = added ? added->affected : 0;
-    t->changed += t->absent;
+    t->changed += added ? added->affected : 0;
     return added != NULL;
 }
 
@@ -275,9 +285,12 @@ bool versions_diff(task *t, const version_spec *spec, dv_error *err)
                       task_probes(t, j->row_count) && !j->w->model->distributed
                           ? "(SELECT * FROM {delivered} v ORDER BY _hk)"
                           : "{delivered}");
-    t->changed = task_scratch(t, t->q, "found", CHANGES, t->spread, DB_NO_ARGS, err);
+    const bool one_pass =
+        finds_absent(t, spec) && !j->cut && !j->has_rejects && !spec->sets && !spec->sifted;
+    t->changed = task_scratch(t, t->q, "found", one_pass ? CHANGES_AND_ABSENT : CHANGES, t->spread,
+                              DB_NO_ARGS, err);
     sql_bind_template(t->q, "changes", "(SELECT *, 0 AS _step, false AS _again FROM {found} v)");
-    return t->changed >= 0 && add_absent(t, spec, err);
+    return t->changed >= 0 && (one_pass || add_absent(t, spec, err));
 }
 
 bool versions_count(task *t, dv_error *err)
@@ -290,5 +303,6 @@ bool versions_count(task *t, dv_error *err)
     t->change.inserted = db_integer(counts, 0, 0);
     t->change.updated = db_integer(counts, 0, 1);
     t->change.deleted = db_integer(counts, 0, 2);
+    t->absent = db_integer(counts, 0, 3);
     return true;
 }

@@ -64,7 +64,10 @@ stage_alone() {
 }
 
 need_reference() {
-    if measured dvload.2; then return; fi
+    measured dvload.2 || thrice load_reference dvload.{1,2}
+}
+
+load_reference() {
     fresh
     model
     two_days dvload "$ROWS"
@@ -72,7 +75,10 @@ need_reference() {
 }
 
 need_stage() {
-    if measured stage; then return; fi
+    measured stage || thrice stage_reference stage
+}
+
+stage_reference() {
     fresh
     model
     extract "$ROWS" 1
@@ -81,7 +87,25 @@ need_stage() {
 }
 
 need_copy() {
-    if measured copy.2; then return; fi
+    measured copy.2 || thrice copy_reference copy.{1,2}
+}
+
+hand_reference() {
+    fresh
+    sql -f "$HERE/hand/hand-setup.sql"
+    two_days_by_hand hand hand-load.sql "$ROWS"
+    expect "SELECT count(*) FROM hand.sat_customer" "$VERSIONS"
+}
+
+load_changed() {
+    fresh
+    model
+    source_keys "select = changed"
+    two_days changed "$ROWS"
+    expect_vault
+}
+
+copy_reference() {
     local day
     fresh
     sql -f "$HERE/hand/hand-setup.sql"

@@ -67,6 +67,16 @@ median() {
     (cd "$WORK/times" && sort -n "${@:2}" | sed -n "$(($# / 2))p" >"$1")
 }
 
+# thrice FUNCTION MEASUREMENT...: leaves the median of three tries of what the function measures.
+thrice() {
+    local try name
+    for try in 1 2 3; do
+        "$1"
+        for name in "${@:2}"; do mv "$WORK/times/$name" "$WORK/times/$name.try$try"; done
+    done
+    for name in "${@:2}"; do median "$name" "$name".try{1,2,3}; done
+}
+
 # expect SQL RESULT
 expect() {
     local got

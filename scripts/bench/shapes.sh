@@ -5,10 +5,7 @@ PAYLOAD=first_name,last_name,email,phone,street,city,postcode,segment,credit_lim
 
 shape_reference() {
     need_copy
-    fresh
-    sql -f "$HERE/hand/hand-setup.sql"
-    two_days_by_hand hand hand-load.sql "$ROWS"
-    expect "SELECT count(*) FROM hand.sat_customer" "$VERSIONS"
+    thrice hand_reference hand.{1,2}
     need_reference
     faster "reference, first load" dvload.1 "hand SQL" "$(seconds hand.1)" 4
     faster "reference, day 2" dvload.2 "hand SQL" "$(seconds hand.2)" 5
@@ -19,11 +16,7 @@ shape_reference() {
 shape_changed() {
     need_copy
     need_reference
-    fresh
-    model
-    source_keys "select = changed"
-    two_days changed "$ROWS"
-    expect_vault
+    thrice load_changed changed.{1,2}
     within "select = changed, day 2" changed.2 "COPY alone" "$(seconds copy.2)" 1
     at_most "select = changed, more memory" changed.2 \
         "$(calculate "($(mebibytes changed.2) - $(mebibytes dvload.2)) * 2^20 / $ROWS")" "bytes a row" 40
