@@ -62,7 +62,7 @@ static const char LEDGER[] =
     "CREATE UNLOGGED TABLE {ledger}.stages (\n"
     "    batch_id bigint PRIMARY KEY, source text NOT NULL, name text NOT NULL,\n"
     "    load_dts timestamptz NOT NULL, base_state text, census text NOT NULL, cut_rows bigint,\n"
-    "    cut_lines bytea, cut_offsets bigint[], cut_absent bytea[]);\n"
+    "    cut_lines bytea, cut_offsets bigint[], cut_absent bytea[], cut_is_last boolean);\n"
 
     "CREATE TABLE {ledger}.runs (\n"
     "    run_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, command text NOT NULL,\n"

@@ -19,12 +19,25 @@ static bool start(copier *c, dv_error *err)
 
 bool copier_send(copier *c, span more, dv_error *err)
 {
+    if (c->kept) {
+        buffer_add(c->kept, c->out.data, c->out.length);
+        buffer_add(c->kept, more.data, more.length);
+        c->out.length = 0;
+        return true;
+    }
     const double began = clock_seconds();
     const bool ok = (c->started || start(c, err)) &&
                     transmit(c, (span){c->out.data, c->out.length}, err) && transmit(c, more, err);
     c->out.length = 0;
     c->used.wait_seconds += clock_seconds() - began;
     return ok;
+}
+
+bool copier_take_over(copier *c, copier *from, dv_error *err)
+{
+    c->rows += from->rows;
+    return from->rows == 0 || (copier_send(from, (span){0}, err) &&
+                               copier_send(c, (span){from->kept->data, from->kept->length}, err));
 }
 
 bool copier_end(copier *c, dv_error *err)

@@ -18,10 +18,14 @@ typedef struct {
     int64_t rows;
     bool started;
     db_usage used; /* connecting counts as waiting */
+    buffer *kept;  /* if not NULL, takes what would be sent, for copier_take_over */
 } copier;
 
 /* Sends `out` and then `more`. A row may be split anywhere. */
 bool copier_send(copier *c, span more, dv_error *err);
+
+/* Sends the rows that `from` has kept. */
+bool copier_take_over(copier *c, copier *from, dv_error *err);
 
 /* Sends the rest and checks the server's count. Without rows there is no COPY at all. */
 bool copier_end(copier *c, dv_error *err);

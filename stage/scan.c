@@ -23,6 +23,8 @@ typedef struct {
     encoder *encoder;
     size_t encoder_part;
     copier copier;
+    copier last; /* keeps the new records of a file that is staged whole */
+    buffer kept;
     census_tally *tally;
     buffer parsed;
     buffer skipped;
@@ -69,7 +71,7 @@ static void note_parsed(worker *w, fingerprint print, const encoded_row *row)
     }
 }
 
-static bool take_record(worker *w, const record *r, fingerprint print)
+static bool take_record(worker *w, const record *r, fingerprint print, bool is_new)
 {
     const scan_request *request = w->scan->request;
     const encoded_row row = encoder_read(w->encoder, r);
@@ -85,7 +87,9 @@ static bool take_record(worker *w, const record *r, fingerprint print)
     if (request->request->depth < STAGE_COPY)
         return true;
     census_note(w->tally, row.keys, row.traits);
-    return encoder_write(w->encoder, w->turn.part, r->line, &w->copier, &w->err);
+    const bool keeps = is_new && w->kept.length + r->raw.length < request->kept_bytes;
+    w->totals.new_in_place |= is_new && !keeps;
+    return encoder_write(w->encoder, w->turn.part, r->line, keeps ? &w->last : &w->copier, &w->err);
 }
 
 static bool is_wanted(const worker *w)
@@ -118,10 +122,13 @@ static bool take_block(worker *w, const record *records, size_t count)
     }
     for (size_t i = 0; i < count; i++) {
         w->line = records[i].line;
-        if (known->slots && records[i].flaw == RECORD_SOUND && *prints_slot(known, block[i]) != 0) {
+        const bool is_known =
+            known->slots && records[i].flaw == RECORD_SOUND && *prints_slot(known, block[i]) != 0;
+        if (is_known && request->kept_bytes == 0) {
             add_sighting(w, &w->skipped, block[i], false);
             w->totals.skipped++;
-        } else if (is_wanted(w) && !take_record(w, &records[i], block[i])) {
+        } else if (is_wanted(w) &&
+                   !take_record(w, &records[i], block[i], known->slots && !is_known)) {
             return false;
         }
     }
@@ -191,7 +198,8 @@ static void report(worker *w, size_t part)
 static void end_work(worker *w, bool ok)
 {
     const scan_request *request = w->scan->request;
-    if (ok && !(offer(w, true) && copier_end(&w->copier, &w->err))) {
+    if (ok && !(offer(w, true) && copier_take_over(&w->copier, &w->last, &w->err) &&
+                copier_end(&w->copier, &w->err))) {
         report(w, request->request->file_count);
         ok = false;
     }
@@ -200,7 +208,8 @@ static void end_work(worker *w, bool ok)
     drop_encoder(w);
     chunk_free(&w->chunk);
     census_tally_free(w->tally);
-    buffer *buffers[] = {&w->copier.out, &w->parsed, &w->skipped, &w->spare};
+    buffer *buffers[] = {&w->copier.out, &w->last.out, &w->kept,
+                         &w->parsed,     &w->skipped,  &w->spare};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
 }
@@ -211,6 +220,7 @@ static worker *add_worker(scan *s)
     worker *w = s->workers[s->worker_count++] = memory_new(1, sizeof *w);
     w->scan = s;
     w->copier = (copier){.statement = r->copy_statement, .connections = r->request->connections};
+    w->last.kept = &w->kept;
     w->tally = r->census ? census_tally_new(r->census) : NULL;
     return w;
 }
@@ -263,6 +273,7 @@ void scan_run(const scan_request *request, scan_totals *totals)
         totals->skipped += w->totals.skipped;
         totals->refused += w->totals.refused;
         totals->unreadable_key |= w->totals.unreadable_key;
+        totals->new_in_place |= w->totals.new_in_place;
         totals->bytes_sent += w->copier.used.bytes_sent;
         totals->wait_seconds += w->copier.used.wait_seconds / (double)s.worker_count;
         free(w);

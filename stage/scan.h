@@ -19,11 +19,14 @@ typedef struct {
     /* For a cut, as cut_request describes them; otherwise NULL. */
     spill *parsed;
     spill *skipped;
-    known_prints known; /* records to skip; may be empty */
+    known_prints known; /* records of the batch before, to skip; may be empty */
 
     /* If it is not empty, only the records on these lines count. */
     span wanted;
     const int64_t *part_offsets;
+    /* If not 0, known records are staged too, and each worker sends this many bytes of the new ones
+     * last. Stage two then finds them at the end of the table, without reading the rest. */
+    size_t kept_bytes;
 } scan_request;
 
 typedef struct {
@@ -35,6 +38,7 @@ typedef struct {
     int64_t bytes_sent;
     double wait_seconds; /* a worker's average */
     double cpu_seconds;  /* of the other threads */
+    bool new_in_place;   /* some new record was not kept for last */
 } scan_totals;
 
 /* Adds to `totals`. Failures go to the feeder. */

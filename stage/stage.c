@@ -17,10 +17,11 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
-/* The first three are shared out among the workers. */
+/* The first four are shared out among the workers. */
 #define CHUNK_BYTES (2 * MIB)
 #define SPILL_BYTES (16 * MIB)
 #define HEAVY_BYTES (4 * MIB)
+#define KEPT_BYTES (28 * MIB) /* and as much again for the fingerprints that tell which to keep */
 #define CUT_BYTES (40 * MIB)
 #define GROUP_SIZE (8 * KIB)
 #define SKIP_BYTES_A_ROW 40
@@ -123,9 +124,12 @@ static bool prepare_copy(staging *st, const layout *l, dv_error *err)
     prepare_cut(st, l);
     errand loading = {0};
     /* A skipped record that is needed after all comes from the archive. */
-    if (st->before && r->source->select_changed && r->archive &&
-        prints_known_bytes(st->before) <= r->model->memory)
-        errand_start(&loading, prints_known_bytes(st->before) > LOAD_ASIDE_BYTES, load_known, st);
+    const size_t known_bytes = st->before ? prints_known_bytes(st->before) : SIZE_MAX;
+    const bool skips = r->source->select_changed && r->archive && known_bytes <= r->model->memory;
+    if (!skips && known_bytes <= KEPT_BYTES && !r->model->distributed)
+        st->scan.kept_bytes = KEPT_BYTES / st->scan.workers;
+    if (skips || st->scan.kept_bytes > 0)
+        errand_start(&loading, known_bytes > LOAD_ASIDE_BYTES, load_known, st);
     const double started = clock_seconds();
     st->scan.copy_statement = stage_table_create(st->a, r, l, err);
     st->table_seconds = clock_seconds() - started;
@@ -327,6 +331,7 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
     out->rows_rejected = st.totals.refused;
     out->rows_read = out->rows_staged + out->rows_unchanged + out->rows_rejected;
     out->cut = st.cut.cut;
+    out->new_rows_last = st.scan.kept_bytes > 0 && !st.totals.new_in_place;
     out->costs = share_costs(&st, meter_stop(&m, "read", NULL, out->rows_read));
     return ok;
 }

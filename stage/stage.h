@@ -77,6 +77,7 @@ typedef struct {
     const key_census *census; /* for each key of the source */
     const stage_cut *cut;     /* NULL if every row counts; then none is unchanged */
     const char *state;        /* the name of a file in the source's cache, or NULL */
+    bool new_rows_last;       /* the cut's rows probably lie at the end of the table */
     step_costs costs;
 } stage_result;
 

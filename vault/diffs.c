@@ -10,8 +10,13 @@
 enum { MAX_THREADS = 8, RAW_AT_ONCE = 200000 };
 
 static const char CUT_ROWS[] =
-    "SELECT * FROM {rows} r\n"
-    " WHERE get_bit($1::bytea, line_number + ($2::bigint[])[_part + 1]) = 1";
+    "SELECT * FROM {staged} r\n"
+    " WHERE {place} AND get_bit($1::bytea, line_number + ($2::bigint[])[_part + 1]) = 1";
+
+/* The cut's share of the pages, with room for longer rows and for what other workers still sent. */
+static const char TAIL_START[] =
+    "SELECT greatest(0, pg_relation_size($1) / current_setting('block_size')::integer\n"
+    "                   * (1 - 1.2 * $2::float / $3::float) - 200 * $4::integer)::bigint";
 
 static const char KEY_HIDDEN[] =
     "SELECT FROM {ledger}.rejects, unnest($2::integer[]) k\n"
@@ -126,17 +131,38 @@ static int64_t common_scratch(job *j, const char *name, const char *select, cons
     return rows;
 }
 
-static bool select_rows(job *j, const staged *from, dv_error *err)
+static int64_t select_cut(job *j, const char *place, dv_error *err)
 {
-    sql_bind_sql(j->q, "rows", from->table);
-    if (!j->cut || j->cut->lines.length == 0)
-        return true;
     names offsets = {0};
     for (size_t i = 0; i < j->batch->file_count; i++)
         names_add(j->a, &offsets, text_number(j->a, j->cut->part_offsets[i]));
-    const int64_t rows = common_scratch(
-        j, "rows", CUT_ROWS, placement_stage_column(j->source),
-        DB_ARGS(db_bytes_text(j->a, j->cut->lines), db_array_text(j->a, offsets)), err);
+    sql_bind_sql(j->q, "place", place);
+    return common_scratch(j, "rows", CUT_ROWS, placement_stage_column(j->source),
+                          DB_ARGS(db_bytes_text(j->a, j->cut->lines), db_array_text(j->a, offsets)),
+                          err);
+}
+
+static int64_t select_cut_at_end(job *j, const staged *from, dv_error *err)
+{
+    const db_rows *start = db_query(j->w->conn, j->a, TAIL_START,
+                                    DB_ARGS(from->table, text_number(j->a, j->cut->rows),
+                                            text_number(j->a, j->batch->rows_staged),
+                                            text_number(j->a, (int64_t)j->w->model->jobs)),
+                                    err);
+    return start ? select_cut(j, arena_printf(j->a, "ctid >= '(%s,0)'", db_text(start, 0, 0)), err)
+                 : -1;
+}
+
+static bool select_rows(job *j, const staged *from, dv_error *err)
+{
+    sql_bind_sql(j->q, "rows", from->table);
+    sql_bind_sql(j->q, "staged", from->table);
+    if (!j->cut || j->cut->lines.length == 0)
+        return true;
+    const bool looks_at_end = from->cut_is_last && j->batch->rows_staged >= BULK_ROWS;
+    int64_t rows = looks_at_end ? select_cut_at_end(j, from, err) : 0;
+    if (!looks_at_end || (rows >= 0 && rows != j->cut->rows))
+        rows = select_cut(j, "true", err);
     return rows == j->cut->rows ||
            (rows >= 0 && error_set(err, DV_FAILED, "the stage changed while it was being loaded"));
 }

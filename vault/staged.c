@@ -5,14 +5,14 @@
 #include "vault/task.h"
 
 static const char RECORD[] =
-    "INSERT INTO {ledger}.stages VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)\n"
+    "INSERT INTO {ledger}.stages VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)\n"
     "    ON CONFLICT (batch_id) DO UPDATE\n"
     "   SET name = $3, load_dts = $4, base_state = $5, census = $6, cut_rows = $7, cut_lines = $8,\n"
-    "       cut_offsets = $9, cut_absent = $10";
+    "       cut_offsets = $9, cut_absent = $10, cut_is_last = $11";
 
 static const char FIND[] =
-    "SELECT name, load_dts, base_state, census, cut_rows, cut_lines, cut_offsets, cut_absent\n"
-    "  FROM {ledger}.stages\n"
+    "SELECT name, load_dts, base_state, census, cut_rows, cut_lines, cut_offsets, cut_absent,\n"
+    "       cut_is_last FROM {ledger}.stages\n"
     " WHERE batch_id = $1 AND to_regclass(format('%I.%I', $2::text, name)) IS NOT NULL";
 
 static const char RESTAMP[] =
@@ -105,7 +105,8 @@ bool staged_record(const warehouse *w, arena *a, const batch *b, const stage_req
                                  clock_iso(a, load_dts), request->base_state,
                                  buffer_finish(&census, a), cut ? text_number(a, cut->rows) : NULL,
                                  cut ? db_bytes_text(a, cut->lines) : NULL,
-                                 db_array_text(a, offsets), db_array_text(a, absent)),
+                                 db_array_text(a, offsets), db_array_text(a, absent),
+                                 result->new_rows_last ? "t" : "f"),
                          err);
 }
 
@@ -156,7 +157,8 @@ bool staged_find(const warehouse *w, arena *a, const batch *b, bool fresh, const
                       .load_dts = db_instant(row, 0, 1),
                       .base_state = db_text(row, 0, 2),
                       .census = census,
-                      .cut = cut_of(a, row)};
+                      .cut = cut_of(a, row),
+                      .cut_is_last = db_boolean(row, 0, 8)};
     *out = found;
     return true;
 }

@@ -12,6 +12,7 @@ typedef struct {
     const char *base_state;
     const key_census *census;
     const stage_cut *cut;
+    bool cut_is_last; /* its rows probably lie at the end of the table */
 } staged;
 
 /* A name for the next table of this source. */
