@@ -1,4 +1,4 @@
-/* One connection to PostgreSQL, for one thread at a time. The only module that calls libpq. */
+/* One connection to PostgreSQL, for one thread at a time. */
 #ifndef DV_COMMON_DB_H
 #define DV_COMMON_DB_H
 

@@ -21,7 +21,8 @@
 #define CHUNK_BYTES (2 * MIB)
 #define SPILL_BYTES (16 * MIB)
 #define HEAVY_BYTES (4 * MIB)
-#define KEPT_BYTES (28 * MIB) /* and as much again for the fingerprints that tell which to keep */
+#define KEPT_BYTES (20 * MIB)
+#define SORTING_BYTES (28 * MIB) /* for the fingerprints that tell which records to keep */
 #define CUT_BYTES (40 * MIB)
 #define GROUP_SIZE (8 * KIB)
 #define SKIP_BYTES_A_ROW 40
@@ -126,7 +127,7 @@ static bool prepare_copy(staging *st, const layout *l, dv_error *err)
     /* A skipped record that is needed after all comes from the archive. */
     const size_t known_bytes = st->before ? prints_known_bytes(st->before) : SIZE_MAX;
     const bool skips = r->source->select_changed && r->archive && known_bytes <= r->model->memory;
-    if (!skips && known_bytes <= KEPT_BYTES && !r->model->distributed)
+    if (!skips && known_bytes <= SORTING_BYTES && !r->model->distributed)
         st->scan.kept_bytes = KEPT_BYTES / st->scan.workers;
     if (skips || st->scan.kept_bytes > 0)
         errand_start(&loading, known_bytes > LOAD_ASIDE_BYTES, load_known, st);

@@ -18,6 +18,10 @@ static const char TAIL_START[] =
     "SELECT greatest(0, pg_relation_size($1) / current_setting('block_size')::integer\n"
     "                   * (1 - 1.2 * $2::float / $3::float) - 200 * $4::integer)::bigint";
 
+/* The stage has no statistics, so the planner takes a hub's few keys for many, and would group all
+ * rows in one process. */
+static const char FAVOUR_PARALLEL[] = "SET parallel_tuple_cost = 0.02";
+
 static const char KEY_HIDDEN[] =
     "SELECT FROM {ledger}.rejects, unnest($2::integer[]) k\n"
     " WHERE batch_id = $1 AND keys[k] IS NULL LIMIT 1";
@@ -69,9 +73,12 @@ static void *diff_aside(void *argument)
     for (size_t i = 0; (i = r->next++) < r->count;) {
         dv_error *err = &r->errors[r->order[i] - r->job->tasks];
         db *conn = pool_take(connections, err);
-        if (conn)
+        const bool groups = r->order[i]->target->kind == TARGET_HUB && !r->job->cut;
+        if (conn && (!groups || db_run(conn, FAVOUR_PARALLEL, err)))
             diff_one(r, r->order[i], conn);
-        pool_give(connections, conn, err->code == DV_OK);
+        pool_give(connections, conn,
+                  err->code == DV_OK &&
+                      (!groups || db_run(conn, "RESET parallel_tuple_cost", err)));
     }
     return NULL;
 }

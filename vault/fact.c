@@ -216,7 +216,7 @@ static bool apply(task *t, dv_error *err)
         if (!join ||
             (t->target->no_match == NO_MATCH_INFER && !infer_members(t, q, dimension, err)))
             return false;
-        rows.committed &= dimension->changed == 0 && dimension->change.inferred == 0;
+        rows.committed &= !dimension->feed && dimension->change.inferred == 0;
         names_add(t->a, &pointers, mart_key_column(t->a, t->target->lookups[i].name));
         names_add(t->a, &joins, join);
         names_add_new(t->a, &times, sql_render(q, "{as_of}", err));

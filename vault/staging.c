@@ -12,16 +12,18 @@ static const char UNSEAT[] =
 bool staging_required(const warehouse *w, arena *a, const batch *b, const batch *before, names *out,
                       dv_error *err)
 {
-    const db_rows *rows =
-        w->exists ? warehouse_query(w, a, LATER_COLUMNS,
-                                    DB_ARGS(b->source, clock_iso(a, b->extract_dts),
-                                            text_number(a, b->id > 0 ? b->id : INT64_MAX)),
-                                    err)
-                  : &(db_rows){0};
+    const source *s = model_source(w->model, b->source);
+    const names header_before = before ? before->header : (names){0};
+    *out = layout_required(a, s, header_before, (names){0});
+    /* Later batches only excuse a column, and a replay would ask for them at every batch. */
+    if (!w->exists || (b->header.count > 0 && names_without(a, *out, b->header).count == 0))
+        return true;
+    const db_rows *rows = warehouse_query(w, a, LATER_COLUMNS,
+                                          DB_ARGS(b->source, clock_iso(a, b->extract_dts),
+                                                  text_number(a, b->id > 0 ? b->id : INT64_MAX)),
+                                          err);
     if (rows)
-        *out = layout_required(a, model_source(w->model, b->source),
-                               before ? before->header : (names){0},
-                               (names){rows->cells, rows->count});
+        *out = layout_required(a, s, header_before, (names){rows->cells, rows->count});
     return rows != NULL;
 }
 

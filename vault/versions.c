@@ -274,7 +274,7 @@ bool versions_diff(task *t, const version_spec *spec, dv_error *err)
 
     if (ordered)
         return diff_events(t, err) && add_absent(t, spec, err);
-    t->direct = t->state.written == 0 && unique && !spec->sets;
+    t->direct = t->state.written == 0 && unique && !spec->sets && !spec->sifted;
     if (t->direct) {
         sql_bind_template(t->q, "changes", ALL_NEW);
         t->changed = j->row_count;

@@ -19,7 +19,7 @@ shape_changed() {
     thrice load_changed changed.{1,2}
     within "select = changed, day 2" changed.2 "COPY alone" "$(seconds copy.2)" 1
     at_most "select = changed, more memory" changed.2 \
-        "$(calculate "($(mebibytes changed.2) - $(mebibytes dvload.2)) * 2^20 / $ROWS")" "bytes a row" 40
+        "$(calculate "($(mebibytes changed.2) - $(mebibytes changed.1)) * 2^20 / $ROWS")" "bytes a row" 40
 }
 
 shape_stage() {

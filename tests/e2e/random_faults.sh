@@ -87,6 +87,7 @@ disturbed() {
         fail "the next run: exit status $STATUS"$'\n'"$(cat out err)"
     fi
     assert_same now "after.$step" "the warehouse differs from the undisturbed one"
+    ok verify
 }
 
 test_R1_kills_and_crashes_end_in_the_undisturbed_warehouse() {

@@ -377,3 +377,25 @@ test_a_late_fact_without_its_member_stops_the_replay_before_it_undoes() {
     assert_said 'nothing was undone'
     assert_loaded '1 3'
 }
+
+# A spare connection that read a table which the load has locked would wait for it in vain.
+test_many_first_ties_load_with_delete_when() {
+    local rows
+    HEADER=id,v,op
+    vault delta 'delete_when = op = D' '[hub v]' 'from.item = v' \
+        '[link tie]' 'source = item' 'hubs = item, v' 'driving_key = item' \
+        '[satellite tie]' 'parent = tie' 'columns = none'
+    mapfile -t rows < <(numbered 40 A,I)
+    load 1 "${rows[@]}" 41,A,D
+    assert_count vault.sat_tie_current 40
+}
+
+test_many_facts_load_while_their_own_dimension_gains_a_column() {
+    local rows dimension=('[dimension item]' 'source = item' 'key = id')
+    vault full "${dimension[@]}"
+    mapfile -t rows < <(numbered 40)
+    load 1 "${rows[@]}"
+    vault full "${dimension[@]}" '[fact f]' 'source = item' 'key = id' 'lookup.item = id'
+    HEADER=id,v,x load 2 "${rows[@]/%/,}"
+    assert_sql 'SELECT count(DISTINCT item_sk) FROM mart.fact_f WHERE item_sk > 0' 40
+}
