@@ -154,7 +154,8 @@ bool agenda_make(const warehouse *w, arena *a, const run_options *options, const
         if (model_source(w->model, b->source))
             add(a, out, model_source(w->model, b->source), b->extract_dts)->open = b;
     if (single)
-        add_delivery(a, out, out->count, model_source(w->model, options->sources.items[0]), single, false);
+        add_delivery(a, out, out->count, model_source(w->model, options->sources.items[0]), single,
+                     false);
     else if (options->mode != RUN_LOAD_ONLY && !add_new(w, a, sources, now, out, err))
         return false;
     if (out->count > 0)

@@ -24,6 +24,6 @@ typedef struct {
 
 /* Gives the number of rows, or -1. Many rows go through COPY, and into an empty table before its
  * keys are built. */
-int64_t insert_rows(task *t, const sql *q, insertion what, dv_error *err);
+int64_t insert_rows(task *t, const sql *parent, insertion what, dv_error *err);
 
 #endif

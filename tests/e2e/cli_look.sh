@@ -77,10 +77,12 @@ test_status_shows_a_running_load_and_then_an_interrupted_replay() {
     json 0 history
     assert_json '[.runs[].outcome]' '["interrupted","done","done"]'
 
+    ok run
     q "ALTER TABLE dvload.changes ADD CONSTRAINT no_second CHECK (batch_id <> 2) NOT VALID"
     expect_exit 1 replay --from start
     ok status
-    assert_contains out 'interrupted: a replay has'
+    assert_contains out 'failed: batch 2'
+    assert_contains out 'interrupted: a replay has 1 batch'
 }
 
 test_check_tries_each_new_header() {
