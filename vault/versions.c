@@ -285,8 +285,9 @@ bool versions_diff(task *t, const version_spec *spec, dv_error *err)
                       task_probes(t, j->row_count) && !j->w->model->distributed
                           ? "(SELECT * FROM {delivered} v ORDER BY _hk)"
                           : "{delivered}");
-    const bool one_pass =
-        finds_absent(t, spec) && !j->cut && !j->has_rejects && !spec->sets && !spec->sifted;
+    /* Citus cannot see that a full join leaves each row with its key, and would move them. */
+    const bool one_pass = finds_absent(t, spec) && !j->w->model->distributed && !j->cut &&
+                          !j->has_rejects && !spec->sets && !spec->sifted;
     t->changed = task_scratch(t, t->q, "found", one_pass ? CHANGES_AND_ABSENT : CHANGES, t->spread,
                               DB_NO_ARGS, err);
     sql_bind_template(t->q, "changes", "(SELECT *, 0 AS _step, false AS _again FROM {found} v)");
