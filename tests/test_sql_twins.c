@@ -220,9 +220,10 @@ static void values_agree(void **state)
 static void zones_agree(void **state)
 {
     (void)state;
+    /* Zones whose rules are settled: the server may bring another release of them than libc. */
     const names zones = words(
         "UTC Europe/Berlin America/New_York Australia/Lord_Howe "
-        "Europe/Dublin Africa/Casablanca Pacific/Apia");
+        "Europe/Dublin America/Sao_Paulo Pacific/Apia");
     for (size_t i = 0; i < zones.count; i++)
         compare_values(TYPE_TIMESTAMP, zones.items[i]);
 }
