@@ -21,9 +21,9 @@ finds() {
 
 # damage TABLE SQL FINDING...: runs the SQL, with @ for the table, and then restores the table.
 damage() {
-    q "CREATE TABLE public.saved AS TABLE $1; ${2//@/$1}"
+    q "CREATE TABLE dvload.saved AS TABLE $1; ${2//@/$1}"
     finds "${@:3}"
-    q "DELETE FROM $1; INSERT INTO $1 TABLE public.saved; DROP TABLE public.saved"
+    q "DELETE FROM $1; INSERT INTO $1 TABLE dvload.saved; DROP TABLE dvload.saved"
 }
 
 # altered TABLE CHANGE CONDITION CHECK PROBLEM: an UPDATE, found on that table.
@@ -176,7 +176,8 @@ test_tables_that_do_not_fit_the_config() {
     sed -i 's/^from.item = id$/&\nkey_case = exact/' dvload.ini
     finds 'structure vault.hub_item: the table was loaded with'
     cp before.ini dvload.ini
-    q 'DROP TABLE mart.fact_item; ALTER TABLE mart.dim_item DROP COLUMN is_current'
+    q 'DROP TABLE mart.fact_item'
+    q 'ALTER TABLE mart.dim_item DROP COLUMN is_current'
     finds 'structure mart.fact_item: the table is missing' 'structure mart.dim_item: '
 }
 
