@@ -3,6 +3,10 @@
 # shellcheck source=tests/e2e/support/orders.sh
 source "$ROOT/tests/e2e/support/orders.sh"
 
+# On a cluster each of the many audits repartitions its joins.
+# shellcheck disable=SC2034
+TIME_LIMIT=600
+
 C1="dvload.hash_key('C001')" C2="dvload.hash_key('C002')" NOBODY="dvload.hash_key('nobody')"
 
 load_orders() {
