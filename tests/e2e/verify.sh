@@ -154,6 +154,7 @@ test_changed_values() {
 }
 
 test_broken_histories() {
+    if on_citus; then skip "Citus refuses its updates of times"; fi
     load_orders
     altered vault.sat_customer "hashdiff = $NOBODY" "hk_customer = $C2" versions 'a row equals the one'
     altered vault.sat_phone "hashdiff = $NOBODY" "hk_customer = $C1" versions 'a row equals the one'
