@@ -9,7 +9,6 @@
 
 enum { DEFAULT_LIMIT = 20, SHOWN_ERROR_WIDTH = 100 };
 enum { RUN, COMMAND, HOST, STARTED_AT, ENDED_AT, EXIT_CODE, ERROR, LIVE, BATCHES };
-#define DAY (86400 * MICROSECONDS)
 
 /* With $4 the runs are those of the listed batches. */
 static const char RUNS[] =
@@ -36,7 +35,7 @@ static attempt_filter filter_of(const session *s)
     if (until != NO_INSTANT) {
         const bool whole_day =
             strlen(arguments_text(&s->args, OPTION_UNTIL)) <= strlen("YYYY-MM-DD");
-        filter.before = clock_iso(s->a, until + (whole_day ? DAY : MICROSECONDS));
+        filter.before = clock_iso(s->a, until + (whole_day ? ONE_DAY : MICROSECONDS));
     }
     return filter;
 }

@@ -58,6 +58,14 @@ names names_without(arena *a, names x, names y)
     return rest;
 }
 
+names names_copy(arena *a, names list)
+{
+    names copy = {0};
+    for (size_t i = 0; i < list.count; i++)
+        names_add(a, &copy, arena_copy(a, list.items[i]));
+    return copy;
+}
+
 char *names_join(arena *a, names list, const char *separator)
 {
     buffer joined = {0};

@@ -28,6 +28,7 @@ bool names_have(names list, const char *name);
 bool names_equal(names x, names y);
 names names_union(arena *a, names x, names y);
 names names_without(arena *a, names x, names y);
+names names_copy(arena *a, names list); /* with its strings */
 char *names_join(arena *a, names list, const char *separator);
 
 /* NULL equals only NULL. */

@@ -7,8 +7,6 @@
 
 #include "stage/checksums.h"
 
-static const instant DAY = 86400 * MICROSECONDS;
-
 typedef struct {
     const char *key;
     const listed_file *file;
@@ -113,7 +111,7 @@ static companion *find_key(const companions *c, const char *key)
 static companion *find(const companions *c, companion_query query)
 {
     const char *name = listing_base_name(query.file->name);
-    const instant dates[] = {query.date, query.date - (query.date % DAY + DAY) % DAY};
+    const instant dates[] = {query.date, query.date - (query.date % ONE_DAY + ONE_DAY) % ONE_DAY};
     const span files[] = {{name, strlen(name)}, listing_stem(name)};
     companion *found = NULL;
     for (size_t i = 0; !found && i < 4; i++) {

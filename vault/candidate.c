@@ -38,8 +38,7 @@ static void keep_open(arena *a, const delivery *d, const batch *open, candidate 
 {
     out->batch = ARENA_NEW(a, batch, 1);
     *out->batch = *open;
-    out->batch->files = memcpy(ARENA_NEW(a, batch_file, open->file_count), open->files,
-                               open->file_count * sizeof *open->files);
+    out->batch->files = intake_copy_files(a, open->files, open->file_count);
     for (size_t i = 0; d->file_count == open->file_count && i < d->file_count; i++)
         if (text_equal(d->files[i].sha256, open->files[i].sha256) && d->files[i].checksum &&
             open->header.count == 0)
@@ -117,7 +116,7 @@ bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,
     /* Judging notes checksums in the files, and those live no longer than `a`. */
     delivery *d = ARENA_NEW(a, delivery, 1);
     *d = *item->delivery;
-    d->files = intake_batch(a, item->source, d)->files;
+    d->files = intake_copy_files(a, d->files, d->file_count);
     out->delivery = d;
     if (!judge(w, a, item, d, out, err) && err->code != DV_NOT_READY)
         return false;

@@ -168,6 +168,11 @@ bool intake_replaces(const source *s, const delivery *d, const batch *open)
            (d->extract_dts == open->extract_dts || (!d->dated && is_faulty && supersedes));
 }
 
+batch_file *intake_copy_files(arena *a, const batch_file *files, size_t count)
+{
+    return memcpy(ARENA_NEW(a, batch_file, count), files, count * sizeof *files);
+}
+
 batch *intake_batch(arena *a, const source *s, const delivery *d)
 {
     batch *b = ARENA_NEW(a, batch, 1);
@@ -175,8 +180,7 @@ batch *intake_batch(arena *a, const source *s, const delivery *d)
                  .extract_dts = d->extract_dts,
                  .load_dts = NO_INSTANT,
                  .one_off = s->kind == SOURCE_FILES && !d->files[0].identity,
-                 .files = ARENA_NEW(a, batch_file, d->file_count),
+                 .files = intake_copy_files(a, d->files, d->file_count),
                  .file_count = d->file_count};
-    memcpy(b->files, d->files, d->file_count * sizeof *b->files);
     return b;
 }

@@ -24,6 +24,9 @@ bool intake_replaces(const source *s, const delivery *d, const batch *open);
 
 bool intake_same_bytes(arena *a, const delivery *d, const batch *b, bool *same, dv_error *err);
 
+/* A copy of the array, whose strings stay where they are. */
+batch_file *intake_copy_files(arena *a, const batch_file *files, size_t count);
+
 /* A batch for the delivery, not yet in the ledger. */
 batch *intake_batch(arena *a, const source *s, const delivery *d);
 

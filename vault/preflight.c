@@ -1,6 +1,7 @@
 #include "vault/preflight.h"
 
 #include "stage/archive.h"
+#include "vault/intake.h"
 #include "vault/load.h"
 #include "vault/staging.h"
 #include "vault/undo.h"
@@ -32,8 +33,7 @@ static bool try_batch(const warehouse *w, arena *a, batch *planned, batches undo
     arena *own = arena_new();
     trial_hooks quiet = {0};
     load l = {.batch = &b, .extent = extent, .hooks = &quiet};
-    b.files =
-        memcpy(ARENA_NEW(own, batch_file, b.file_count), b.files, b.file_count * sizeof *b.files);
+    b.files = intake_copy_files(own, b.files, b.file_count);
     b.load_dts = NO_INSTANT;
     b.status = BATCH_STAGED;
     warehouse_step(w, &b, "check", NULL);
@@ -50,9 +50,7 @@ static bool try_batch(const warehouse *w, arena *a, batch *planned, batches undo
     }
     db_rollback(w->conn);
     load_end(&l);
-    planned->header = (names){0};
-    for (size_t i = 0; i < b.header.count; i++)
-        names_add(w->a, &planned->header, arena_copy(w->a, b.header.items[i]));
+    planned->header = names_copy(w->a, b.header);
     if (s)
         staging_drop_table(w, s);
     staging_free(s);

@@ -89,8 +89,7 @@ static const batch *remember(const runner *r, const batch *b)
                     .watermark = arena_copy(r->a, b->watermark),
                     .files = ARENA_NEW(r->a, batch_file, b->file_count),
                     .file_count = b->file_count};
-    for (size_t i = 0; i < b->header.count; i++)
-        names_add(r->a, &kept->header, arena_copy(r->a, b->header.items[i]));
+    kept->header = names_copy(r->a, b->header);
     for (size_t i = 0; i < b->file_count; i++)
         kept->files[i] = (batch_file){.name = arena_copy(r->a, b->files[i].name),
                                       .sha256 = arena_copy(r->a, b->files[i].sha256),

@@ -7,9 +7,9 @@
 bool shelve_batch(const warehouse *w, arena *a, batch *b, batch *replaced, const batch *newest,
                   dv_error *err)
 {
-    verdict v = {.hold = b->hold == HOLD_CHECKSUM && !b->files[0].path ? HOLD_CHECKSUM : HOLD_NONE};
-    if (v.hold != HOLD_NONE)
+    if (b->hold == HOLD_CHECKSUM && !b->files[0].path)
         return true;
+    verdict v = {0};
     for (size_t i = 0; b->files[0].path && i < b->file_count; i++) {
         if (archive_store_checked(a, w->model, b->source, &b->files[i], err))
             continue;

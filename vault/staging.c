@@ -48,8 +48,7 @@ staging *staging_new(const warehouse *w, arena *a, batch *b, const batch *before
         !ledger_column_orders(w, a, from, &s->request.orders, err))
         return NULL;
     /* The batch before may be freed while this one is staged. */
-    for (size_t i = 0; i < s->request.required.count; i++)
-        s->request.required.items[i] = arena_copy(a, s->request.required.items[i]);
+    s->request.required = names_copy(a, s->request.required);
     s->own = arena_new();
     return s;
 }
@@ -102,9 +101,7 @@ static bool save_batch(const warehouse *w, staging *s, dv_error *err)
     batch *b = s->batch;
     const stage_result *r = &s->result;
     const bool known = b->id > 0;
-    b->header = (names){0};
-    for (size_t i = 0; i < r->layout->header.count; i++)
-        names_add(s->a, &b->header, arena_copy(s->a, r->layout->header.items[i]));
+    b->header = names_copy(s->a, r->layout->header);
     b->rows_read = r->rows_read;
     b->rows_staged = r->rows_staged;
     b->rows_unchanged = r->rows_unchanged;
