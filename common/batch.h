@@ -56,6 +56,7 @@ typedef struct {
     bool deletes_waiting;
     const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */
     const char *signature; /* of its source when it was last staged */
+    names settings;        /* that decided how its values were read; none if they are not known */
     const char *state;     /* the fingerprints that it leaves for the next batch, or NULL */
     int64_t replay_order;  /* above 0 while it waits in a replay */
 

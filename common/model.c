@@ -283,6 +283,15 @@ const source *model_source(const model *m, const char *name)
     return NULL;
 }
 
+const source *model_source_at(const model *m, const char *name, instant extract_dts)
+{
+    const source *s = model_source(m, name);
+    for (size_t i = 0; s && i < s->dated_count; i++)
+        if (extract_dts <= s->dated[i].until)
+            return &s->dated[i];
+    return s;
+}
+
 const target *model_target(const model *m, const char *table)
 {
     for (size_t i = 0; i < m->target_count; i++)

@@ -3,6 +3,7 @@
 #ifndef DV_COMMON_MODEL_H
 #define DV_COMMON_MODEL_H
 
+#include "common/clock.h"
 #include "common/hash.h"
 #include "common/value.h"
 
@@ -126,6 +127,12 @@ struct source {
     /* A digest of every setting that decides what a file of this source stages and loads. It leaves
      * out where files come from, `select` and the two thresholds. */
     const char *signature;
+
+    /* The source as its dated sections have it, by rising `until`. Each is a whole source with the
+     * same name, keys and feeds; the feeds point back at the undated one. */
+    const source *dated;
+    size_t dated_count;
+    instant until; /* of one of those: the last extract date that it applies to */
 };
 
 /* In the order in which a batch applies them. */
@@ -233,6 +240,9 @@ const model *model_parse(arena *a, const char *path, span text, dv_error *err);
 /* NULL if there is none. A target is found by its table's name. */
 const source *model_source(const model *m, const char *name);
 const target *model_target(const model *m, const char *table);
+
+/* The source with the settings that apply to an extract of this date. NULL if there is none. */
+const source *model_source_at(const model *m, const char *name, instant extract_dts);
 
 /* The column's index in the source's types, or NOT_FOUND; and its type, text if it has none. */
 size_t model_type_index(const source *s, const char *column);

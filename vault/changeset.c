@@ -263,7 +263,7 @@ static bool read_target(const warehouse *w, arena *a, const batch *b, walker *k,
 /* A source that has left the config may have fed any target. */
 static bool was_touched(arena *a, const model *m, const target *t, const batch *b)
 {
-    const source *s = model_source(m, b->source);
+    const source *s = model_source_at(m, b->source, b->extract_dts);
     return !s || kind_is_touched(a, t, s);
 }
 

@@ -31,7 +31,8 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
     *out = (verdict){0};
     const bool late = newest && b->extract_dts < newest->extract_dts;
     const bool may_repeat = newest && b->extract_dts == newest->extract_dts && !b->added &&
-                            b->replay_order == 0 && !model_source(w->model, b->source)->full;
+                            b->replay_order == 0 &&
+                            !model_source_at(w->model, b->source, b->extract_dts)->full;
     if (!late && !may_repeat)
         return true;
     names files = {0};
@@ -125,8 +126,8 @@ bool guards_check_counts(const warehouse *w, arena *a, const batch *b, const job
     *out = (verdict){0};
     const char *deletes = diffed && !b->proven && !b->accepted ? mass_delete(a, diffed) : NULL;
     const bool forgiven = b->proven ? b->rows_rejected <= b->tolerated : b->accepted;
-    if (!forgiven &&
-        exceeds(model_source(w->model, b->source)->max_rejects, b->rows_rejected, b->rows_read))
+    if (!forgiven && exceeds(model_source_at(w->model, b->source, b->extract_dts)->max_rejects,
+                             b->rows_rejected, b->rows_read))
         return hold_for_rejects(w, a, b, deletes, out, err);
     if (deletes) {
         out->hold = HOLD_DELETES;

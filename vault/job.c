@@ -34,7 +34,7 @@ static void start_task(job *j, task *t, const target *of)
 {
     *t = (task){.job = j, .target = of, .a = arena_new(), .conn = j->w->conn};
     for (size_t i = 0; i < of->feed_count; i++)
-        if (of->feeds[i]->source == j->source)
+        if (j->source && text_equal(of->feeds[i]->source->name, j->source->name))
             t->feed = of->feeds[i];
     for (size_t i = 0; t->feed && i < of->payload_count; i++)
         t->stored =
@@ -52,7 +52,7 @@ job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, name
                .a = a,
                .q = sql_new(a, w->names),
                .batch = b,
-               .source = b ? model_source(w->model, b->source) : NULL,
+               .source = b ? model_source_at(w->model, b->source, b->extract_dts) : NULL,
                .layout = l,
                .tasks = ARENA_NEW(a, task, targets.count),
                .scratch_prefix = arena_printf(a, JOB_SCRATCH_PREFIX "%s_", text_random(a))};

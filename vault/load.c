@@ -126,7 +126,7 @@ static bool needs_one_connection(const job *j)
 bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
 {
     batch *b = l->batch;
-    const source *s = model_source(w->model, b->source);
+    const source *s = model_source_at(w->model, b->source, b->extract_dts);
     column_orders orders;
     if (!ledger_column_orders(w, a, s, &orders, err))
         return false;
@@ -188,7 +188,8 @@ static bool stamp(const warehouse *w, arena *a, const load *l, instant *load_dts
     if (b->load_dts == NO_INSTANT) {
         const db_rows *later =
             warehouse_query(w, a, OVERTAKEN, DB_ARGS(clock_iso(a, *load_dts)), err);
-        const int64_t events = model_source(w->model, b->source)->order_by ? b->rows_staged : 0;
+        const int64_t events =
+            model_source_at(w->model, b->source, b->extract_dts)->order_by ? b->rows_staged : 0;
         if (!later ||
             (later->count > 0 && (*load_dts = ledger_next_load_dts(w, events, err)) == NO_INSTANT))
             return false;

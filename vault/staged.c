@@ -133,7 +133,7 @@ static const stage_cut *cut_of(arena *a, const db_rows *row)
 bool staged_find(const warehouse *w, arena *a, const batch *b, bool fresh, const staged **out,
                  dv_error *err)
 {
-    const source *s = model_source(w->model, b->source);
+    const source *s = model_source_at(w->model, b->source, b->extract_dts);
     *out = NULL;
     if (!text_equal(b->signature, s->signature))
         return true;

@@ -12,7 +12,7 @@ static const char UNSEAT[] =
 bool staging_required(const warehouse *w, arena *a, const batch *b, const batch *before, names *out,
                       dv_error *err)
 {
-    const source *s = model_source(w->model, b->source);
+    const source *s = model_source_at(w->model, b->source, b->extract_dts);
     const names header_before = before ? before->header : (names){0};
     *out = layout_required(a, s, header_before, (names){0});
     /* Later batches only excuse a column, and a replay would ask for them at every batch. */
@@ -29,7 +29,7 @@ bool staging_required(const warehouse *w, arena *a, const batch *b, const batch 
 
 staging *staging_new(const warehouse *w, arena *a, batch *b, const batch *before, dv_error *err)
 {
-    const source *from = model_source(w->model, b->source);
+    const source *from = model_source_at(w->model, b->source, b->extract_dts);
     staging *s = ARENA_NEW(a, staging, 1);
     s->a = a;
     s->batch = b;
