@@ -58,10 +58,11 @@ static bool check_header(const checkup *c, const source *from, batch_file file, 
     return true;
 }
 
-static bool check_files(checkup *c, const source *from, const batch_file *files, size_t count,
-                        names *header, dv_error *err)
+static bool check_files(checkup *c, const batch *b, names *header, dv_error *err)
 {
-    for (size_t i = 0; i < count; i++) {
+    const source *from = model_source_at(c->s->model, b->source, b->extract_dts);
+    const batch_file *files = b->files;
+    for (size_t i = 0; i < b->file_count; i++) {
         dv_error fault = {0};
         const bool fits = check_header(c, from, files[i], header, &fault);
         if (!fits && fault.code != DV_BAD_INPUT && fault.code != DV_NOT_READY) {
@@ -84,7 +85,7 @@ static bool check_delivery(checkup *c, const source *from, const delivery *d, co
     else if (!guards_check_order(c->s->warehouse, a, b, newest, &order, err))
         return false;
     else if (order.hold == HOLD_NONE)
-        return check_files(c, from, d->files, d->file_count, header, err);
+        return check_files(c, b, header, err);
     else
         error_hint(&order.why, "%s merges it in.", guards_replay_command(a, b));
     record_file(c, from, words_files(a, d->files, d->file_count), &order.why);
@@ -111,7 +112,7 @@ static bool check_held(checkup *c, const source *from, deliveries found, names h
         if (is_redelivered(b, found))
             continue;
         names before = header;
-        if (b->hold == HOLD_INPUT && !check_files(c, from, b->files, b->file_count, &before, err))
+        if (b->hold == HOLD_INPUT && !check_files(c, b, &before, err))
             return false;
         session_say(s, "The last run held %s: see \"dvload status\".", words_batch(s->a, b));
     }

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "common/ini_file.h"
 #include "common/naming.h"
@@ -317,7 +318,8 @@ static bool add_setting(config *c, section *s, const ini_entry *entry)
                     subject);
         return config_hint(c, "Put a comment on a line of its own, or the text in double quotes.");
     }
-    if (!*config_unquote(c->a, (span){value, strlen(value)})) {
+    const bool unsets = s->dated && !*value;
+    if (!unsets && !*config_unquote(c->a, (span){value, strlen(value)})) {
         config_fail(c, line, "\"%s%s\" has no value", key, subject);
         return config_hint(c, "%s",
                            row->style == HOLDS_CHARACTER ? "Write a character, tab, space or none."
@@ -328,9 +330,57 @@ static bool add_setting(config *c, section *s, const ini_entry *entry)
     return true;
 }
 
+const char *config_dated_title(arena *a, const char *name, instant until)
+{
+    char *date = clock_iso(a, until);
+    if ((until + 1) % ONE_DAY == 0)
+        *strchr(date, 'T') = '\0';
+    else
+        *strchr(date, (until + 1) % MICROSECONDS == 0 ? '.' : 'Z') = '\0';
+    return arena_printf(a, "[source %s until %s]", name, date);
+}
+
+/* The last word "until" that has a kind and a name before it, or NULL. Outside a source it is part
+ * of the name unless a digit follows, as in [satellite offer valid until]. */
+static const char *find_until(const char *title)
+{
+    const char *found = NULL;
+    size_t word = 0;
+    for (const char *at = title; *(at += strspn(at, " \t")); word++) {
+        const size_t length = strcspn(at, " \t");
+        if (word >= 2 && length == strlen("until") && strncasecmp(at, "until", length) == 0)
+            found = at;
+        at += length;
+    }
+    const bool is_source = strncasecmp(title + strspn(title, " \t"), "source", 6) == 0;
+    return found && (is_source || strpbrk(found, "0123456789")) ? found : NULL;
+}
+
+/* A date covers its whole day, and a time its whole second. */
+static bool date_section(config *c, section *s, const char *written)
+{
+    if (s->kind != SECTION_SOURCE)
+        return config_fail(c, s->line, "only a [source] can have \"until\" and a date");
+    const char *date = config_unquote(c->a, (span){written, strlen(written)});
+    s->until = clock_parse(date);
+    if (s->until == NO_INSTANT) {
+        config_fail(c, s->line, "\"until\" needs a date, not \"%s\"", date);
+        return config_hint(c, "Write 2026-03-02 or, in UTC, 2026-03-02T06:00:00.");
+    }
+    if (strlen(date) <= strlen("2026-03-02") && !strpbrk(date, "T _"))
+        s->until += ONE_DAY - 1;
+    else if (!strchr(date, '.'))
+        s->until += MICROSECONDS - 1;
+    s->dated = true;
+    s->title = config_dated_title(c->a, s->name, s->until);
+    return true;
+}
+
 static bool name_section(config *c, section *s, const char *title)
 {
-    const char *words = naming_normalise(c->a, (span){title, strlen(title)});
+    const char *until = find_until(title);
+    const char *words =
+        naming_normalise(c->a, (span){title, until ? (size_t)(until - title) : strlen(title)});
     const size_t length = strcspn(words, "_");
     const char *kind = arena_copy_bytes(c->a, words, length);
     names kinds = {0};
@@ -348,8 +398,10 @@ static bool name_section(config *c, section *s, const char *title)
     if (strlen(s->name) > CONFIG_NAME_BYTES)
         return config_fail(c, s->line, "the name \"%s\" is too long: the limit is %d bytes",
                            s->name, CONFIG_NAME_BYTES);
+    if (until && !date_section(c, s, until + strlen("until")))
+        return false;
     for (const section *other = c->sections; other < s; other++)
-        if (other->kind == s->kind && strcmp(other->name, s->name) == 0)
+        if (strcmp(other->title, s->title) == 0)
             return config_fail(c, s->line, "%s appears twice, first on line %d", s->title,
                                other->line);
     return true;

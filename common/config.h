@@ -28,7 +28,7 @@ extern const char *const CONFIG_SECTION_NAMES[];
 typedef struct {
     const char *key;     /* "files", or with its dot "type." */
     const char *subject; /* the name after the dot; else empty */
-    const char *value;   /* never empty, and without its comment */
+    const char *value;   /* without its comment; empty only in a dated section, for "not set" */
     int line;
     unsigned source_kinds; /* for a source's key: a bit for each source_kind that takes it */
 } setting;
@@ -37,6 +37,8 @@ typedef struct {
     section_kind kind;
     const char *name;
     const char *title; /* [source customer] */
+    bool dated;        /* [source customer until 2026-03-02] */
+    instant until;     /* the last instant that a dated section covers */
     int line;
     setting *settings;
     size_t count;
@@ -53,6 +55,9 @@ typedef struct {
 
 /* Fills in the sections of a config that has its arena, path and error. */
 bool config_read(config *c, span text);
+
+/* The title of a dated section, with its date spelled as briefly as it can be. */
+const char *config_dated_title(arena *a, const char *name, instant until);
 
 bool config_ok(const config *c);
 

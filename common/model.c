@@ -1,5 +1,6 @@
 /* Config text -> sections -> the warehouse, the sources, then the targets kind by kind, each adding
- * keys to its sources -> feeds, ranks, recipes and signatures. */
+ * keys to its sources -> feeds, ranks, recipes and signatures -> the same again for each dated
+ * section. */
 #include "common/model.h"
 
 #include <errno.h>
@@ -84,7 +85,7 @@ static void list_sources(draft *d)
     size_t count = 0;
     d->sources = ARENA_NEW(d->a, source_draft, d->config->count);
     for (size_t i = 0; i < d->config->count; i++)
-        if (d->config->sections[i].kind == SECTION_SOURCE)
+        if (d->config->sections[i].kind == SECTION_SOURCE && !d->config->sections[i].dated)
             d->sources[count++].section = &d->config->sections[i];
     qsort(d->sources, count, sizeof *d->sources, by_name);
     source *sources = ARENA_NEW(d->a, source, count);
@@ -170,7 +171,6 @@ static names own_names(arena *a, const source *s)
 /* `earlier` is NULL, or the sources of a first round, which tell the names that are taken. */
 static bool read_sections(draft *d, const source *earlier)
 {
-    list_sources(d);
     list_targets(d);
     for (size_t i = 0; i < d->model->source_count && config_ok(d->config); i++) {
         if (earlier)
@@ -220,6 +220,44 @@ static void finish_source(draft *d, source_draft *s)
     out->signature = draft_signature(d->a, d->model, out);
 }
 
+/* Reads the whole config again, with `merged` in the place of one source's section. So a dated
+ * source is checked, and signed, exactly as a plain one with its settings would be. */
+static bool read_variant(draft *d, size_t index, const section *merged, const section *dated,
+                         source *out)
+{
+    model scratch = *d->model;
+    draft again = *d;
+    again.model = &scratch;
+    list_sources(&again);
+    source_draft *s = &again.sources[index];
+    draft_use_overlay(d, s, merged, &d->model->sources[index]);
+    if (!read_sections(&again, d->model->sources))
+        return error_detail(d->config->err,
+                            "This is about %s on line %d. A key that it does not set comes from "
+                            "later sections; \"key =\" without a value unsets it.",
+                            dated->title, dated->line);
+    finish_source(&again, s);
+    *out = draft_variant(d, s, dated);
+    return config_ok(d->config);
+}
+
+static bool read_dated(draft *d, size_t index)
+{
+    const source_draft *s = &d->sources[index];
+    const dated_sections list = draft_dated_sections(d, s);
+    source *variants = ARENA_NEW(d->a, source, list.count);
+    section merged = *s->section;
+    for (size_t i = list.count; i-- > 0;) {
+        merged = draft_overlay(d, s, &merged, &list.items[i]);
+        if (!config_ok(d->config) || !read_variant(d, index, &merged, &list.items[i], &variants[i]))
+            return false;
+    }
+    s->source->written = draft_written(d, s, s->section);
+    s->source->dated = variants;
+    s->source->dated_count = list.count;
+    return true;
+}
+
 static bool cannot_read(dv_error *err, const char *path)
 {
     const bool absent = errno == ENOENT;
@@ -238,19 +276,28 @@ const model *model_parse(arena *a, const char *path, span text, dv_error *err)
         return NULL;
     }
     model *m = ARENA_NEW(a, model, 1);
-    *m = (model){.path = arena_copy(a, path), .directory = arena_copy(a, directory)};
+    *m = (model){.arena = a, .path = arena_copy(a, path), .directory = arena_copy(a, directory)};
     config c = {.a = a, .path = path, .err = err};
     if (!config_read(&c, text))
         return NULL;
     read_warehouse(&c, m);
     /* Which columns get _src depends on the keys and payloads, so those are found first. */
     draft d = {.a = a, .config = &c, .model = m};
-    if (!read_sections(&d, NULL) || !read_sections(&d, m->sources))
+    list_sources(&d);
+    draft_check_dated_names(&d);
+    if (!read_sections(&d, NULL))
+        return NULL;
+    const source *first_round = m->sources;
+    list_sources(&d);
+    if (!read_sections(&d, first_round))
         return NULL;
     for (size_t i = 0; i < m->source_count; i++)
         finish_source(&d, &d.sources[i]);
     for (size_t i = 0; i < m->target_count; i++)
         d.targets[i].target->recipe = draft_recipe(a, m, &m->targets[i]);
+    for (size_t i = 0; i < m->source_count; i++)
+        if (!read_dated(&d, i))
+            return NULL;
     return m;
 }
 

@@ -84,6 +84,16 @@ typedef struct {
     size_t driving_key; /* an effectivity satellite whose link has one; else NOT_FOUND */
 } feed;
 
+typedef struct {
+    const char *key; /* "null", "type.born" */
+    const char *value;
+} key_value;
+
+typedef struct {
+    key_value *items;
+    size_t count;
+} key_values;
+
 typedef enum { SOURCE_FILES, SOURCE_COMMAND, SOURCE_QUERY, SOURCE_STAGE_QUERY } source_kind;
 
 struct source {
@@ -132,7 +142,8 @@ struct source {
      * same name, keys and feeds; the feeds point back at the undated one. */
     const source *dated;
     size_t dated_count;
-    instant until; /* of one of those: the last extract date that it applies to */
+    instant until;      /* of one of those: the last extract date that it applies to */
+    key_values written; /* the lines of its own section; an empty value means "not set" */
 };
 
 /* In the order in which a batch applies them. */
@@ -209,6 +220,7 @@ struct target {
 };
 
 typedef struct {
+    arena *arena;          /* that holds it */
     const char *path;      /* of the config file, as given */
     const char *directory; /* absolute */
     const char *url;       /* NULL if unset; may hold a password */

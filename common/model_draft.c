@@ -114,7 +114,8 @@ names draft_column_names(draft *d, const source_draft *s, const setting *where, 
 void draft_check_column(draft *d, const source_draft *s, int line, const char *column)
 {
     const file_format *format = &s->source->format;
-    bool possible = format->has_header || names_have(format->columns, column) ||
+    /* A file of the past may lack a column that has been added since. */
+    bool possible = s->undated || format->has_header || names_have(format->columns, column) ||
                     names_have(s->source->optional, column);
     for (size_t i = 0; i < format->alias_count; i++) {
         const column_alias *alias = &format->aliases[i];

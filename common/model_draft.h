@@ -8,9 +8,11 @@
 typedef struct {
     source *source;
     const section *section;
-    names own_names;     /* dvload's columns beside this source's, which no header may take */
-    names text_columns;  /* declared as text */
-    value_format locale; /* decimal_mark and timezone */
+    const source *undated; /* NULL unless this is a dated variant of it */
+    bool unset_mark;       /* by a dated section, so that lookups inherit no decimal_mark */
+    names own_names;       /* dvload's columns beside this source's, which no header may take */
+    names text_columns;    /* declared as text */
+    value_format locale;   /* decimal_mark and timezone */
     column_alias *aliases;
     typed_column *types;
     source_key *keys;
@@ -104,6 +106,28 @@ payload *draft_add_payload(draft *d, target_draft *t, const char *suffix, names 
 void draft_open_payload(draft *d, const feed_draft *f, payload *p);
 
 void draft_add_type(draft *d, source_draft *s, const char *column, value_format format);
+
+/* model_dated.c */
+
+/* The dated sections of a source, by rising date. */
+typedef struct {
+    section *items;
+    size_t count;
+} dated_sections;
+
+dated_sections draft_dated_sections(draft *d, const source_draft *s);
+void draft_check_dated_names(draft *d);
+
+/* The settings of `later`, overridden by those of `dated`. Those that are not set stay, empty. */
+section draft_overlay(draft *d, const source_draft *s, const section *later, const section *dated);
+
+/* Has `s` read such settings, as a variant of `undated`. */
+void draft_use_overlay(draft *d, source_draft *s, const section *merged, const source *undated);
+
+/* Makes a source of another draft fit this draft's model. Its signature must be there. */
+source draft_variant(draft *d, const source_draft *built, const section *dated);
+
+key_values draft_written(draft *d, const source_draft *s, const section *own);
 
 /* model_format.c and model_source.c */
 void draft_read_format(draft *d, source_draft *s);

@@ -136,7 +136,7 @@ void draft_read_format(draft *d, source_draft *s)
     config *c = d->config;
     file_format *format = &s->source->format;
     read_signs(c, s->section, format);
-    if (s->source->query)
+    if (s->source->query && !format->delimiter)
         format->delimiter = ',';
     format->encoding = read_encoding(c, config_find(s->section, "encoding"));
     read_header(d, s);
@@ -198,6 +198,15 @@ static void read_type(draft *d, source_draft *s, const setting *where)
     }
     value_format format = s->locale;
     format.type = (value_type)names_find(types, word);
+    if (s->undated && format.type != model_type(s->undated, column)) {
+        config_fail(d->config, where->line,
+                    "a dated section cannot change the type of \"%s\" from %s to %s", column,
+                    value_type_name(model_type(s->undated, column)), word);
+        config_hint(d->config,
+                    "A column has one type at all dates; only its format may differ. "
+                    "Set the type in [source %s].",
+                    s->source->name);
+    }
     const char *pattern = config_unquote(d->a, (span){text + length, strlen(text + length)});
     const char *fault = *pattern ? value_set_pattern(d->a, &format, pattern) : NULL;
     if (fault)

@@ -140,7 +140,7 @@ static bool inherit_types(draft *d, source_draft *s, const fact_lookup *lookup)
         value_format format = origin->types[typed].format;
         if (s->source->query)
             format = (value_format){.type = format.type, .zone = format.zone};
-        if (s->locale.decimal_mark)
+        if (s->locale.decimal_mark || s->unset_mark)
             format.decimal_mark = s->locale.decimal_mark;
         if (s->locale.zone)
             format.zone = s->locale.zone;

@@ -59,8 +59,10 @@ static void read_origin(config *c, const section *s, source *out)
         out->kind = SOURCE_STAGE_QUERY;
     else
         config_fail(c, config_find(s, "query")->line, "\"query\" needs \"connect\" or \"after\"");
+    /* What a query gives today may have come as text in the past. */
+    const unsigned kinds = 1U << out->kind | (s->dated ? 1U << SOURCE_COMMAND : 0);
     for (size_t i = 0; i < s->count; i++)
-        if (!(s->settings[i].source_kinds & 1U << out->kind))
+        if (!(s->settings[i].source_kinds & kinds))
             config_fail(c, s->settings[i].line, "\"%s\" does not go with %s in %s",
                         s->settings[i].key, KIND_TEXTS[out->kind], s->title);
 }
@@ -103,6 +105,9 @@ static const char *read_overlap(config *c, const setting *where)
 
 static void read_watermark(draft *d, source_draft *s)
 {
+    /* While it gave full extracts, the source had no watermark. */
+    if (s->undated && s->source->full)
+        return;
     const setting *where = config_find(s->section, "watermark");
     s->source->watermark = draft_column(d, s, where);
     s->source->overlap = read_overlap(d->config, config_find(s->section, "overlap"));

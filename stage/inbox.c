@@ -1,4 +1,7 @@
-/* matching files -> less companions and gzip twins -> deliveries -> what each one waits for */
+/* matching files -> less companions and gzip twins -> deliveries -> what each one waits for
+ *
+ * Dated sections may give a source several patterns, each for a period. They are searched from the
+ * earliest on. A file that no period takes stays unclaimed, and so is listed as a stray. */
 #include "stage/inbox.h"
 
 #include <errno.h>
@@ -21,6 +24,19 @@ struct inbox {
     size_t companion_count;
 };
 
+/* The extract dates for which one source's patterns stay the same. */
+typedef struct {
+    const source *source;
+    instant after;
+    instant until;
+} period;
+
+/* Files, by the address of their `claimed`. */
+typedef struct {
+    uintptr_t *items;
+    size_t count;
+} file_set;
+
 /* One source's files and what completes them. */
 typedef struct {
     const pattern *pattern;
@@ -38,13 +54,30 @@ static void add_companion_pattern(inbox *box, const char *text)
         *ARENA_PUSH(box->arena, box->companion_patterns, box->companion_count) = p;
 }
 
+/* The dated variants in their order, and at `dated_count` the source itself. */
+static period period_of(const source *s, size_t index)
+{
+    const bool dated = index < s->dated_count;
+    return (period){.source = dated ? &s->dated[index] : s,
+                    .after = index > 0 ? s->dated[index - 1].until : NO_INSTANT,
+                    .until = dated ? s->dated[index].until : INT64_MAX};
+}
+
+static bool covers(period p, instant date)
+{
+    return date > p.after && date <= p.until;
+}
+
 inbox *inbox_new(arena *a, const model *m)
 {
     inbox *box = ARENA_NEW(a, inbox, 1);
     *box = (inbox){.arena = a, .model = m, .listing = listing_new(a, m)};
     for (size_t i = 0; i < m->source_count; i++) {
-        add_companion_pattern(box, m->sources[i].done_marker);
-        add_companion_pattern(box, m->sources[i].checksum_file);
+        for (size_t j = 0; j <= m->sources[i].dated_count; j++) {
+            const source *s = period_of(&m->sources[i], j).source;
+            add_companion_pattern(box, s->done_marker);
+            add_companion_pattern(box, s->checksum_file);
+        }
     }
     return box;
 }
@@ -86,7 +119,21 @@ static bool is_companion(const inbox *box, const listed_file *file)
     return false;
 }
 
-static bool find_data(inbox *box, const source *s, arrivals *out, dv_error *err)
+static int by_address(const void *left, const void *right)
+{
+    const uintptr_t x = *(const uintptr_t *)left;
+    const uintptr_t y = *(const uintptr_t *)right;
+    return (x > y) - (x < y);
+}
+
+static bool is_taken(file_set sorted, const listed_file *file)
+{
+    const uintptr_t address = (uintptr_t)file->claimed;
+    return sorted.count > 0 &&
+           bsearch(&address, sorted.items, sorted.count, sizeof address, by_address);
+}
+
+static bool find_data(inbox *box, const source *s, file_set taken, arrivals *out, dv_error *err)
 {
     out->pattern = pattern_compile(box->arena, s->files, err);
     if (out->pattern && out->pattern->has_file)
@@ -104,10 +151,12 @@ static bool find_data(inbox *box, const source *s, arrivals *out, dv_error *err)
         if ((out->pattern->has_star && is_companion(box, &file)) ||
             (data.count > 0 && compare_stems(&data.items[data.count - 1], &file) == 0))
             continue;
-        *file.claimed = true;
         data.items[data.count++] = file;
     }
-    out->files = data;
+    out->files = (listed_files){data.items, 0};
+    for (size_t i = 0; i < data.count; i++)
+        if (!is_taken(taken, &data.items[i]))
+            out->files.items[out->files.count++] = data.items[i];
     return true;
 }
 
@@ -160,17 +209,24 @@ static const char *waits_for(arena *a, const arrivals *found, listed_files parts
     return cause;
 }
 
+static instant date_of(const pattern *p, listed_files parts)
+{
+    instant date = parts.items[0].values.date;
+    for (size_t i = 0; !p->has_date && i < parts.count; i++)
+        if (listing_modified(&parts.items[i].status) > date)
+            date = listing_modified(&parts.items[i].status);
+    return date;
+}
+
 static delivery make_delivery(arena *a, const arrivals *found, listed_files parts)
 {
-    delivery d = {.extract_dts = parts.items[0].values.date,
+    delivery d = {.extract_dts = date_of(found->pattern, parts),
                   .dated = found->pattern->has_date,
                   .files = ARENA_NEW(a, batch_file, parts.count),
                   .file_count = parts.count};
     for (size_t i = 0; i < parts.count; i++) {
         const listed_file *file = &parts.items[i];
         d.files[i] = describe_file(a, file->name, file->path, &file->status);
-        if (!d.dated && listing_modified(&file->status) > d.extract_dts)
-            d.extract_dts = listing_modified(&file->status);
     }
     d.waits_for = waits_for(a, found, parts, &d);
     return d;
@@ -184,28 +240,59 @@ static int by_date_and_name(const void *left, const void *right)
     return order ? order : strcmp(x->files[0].name, y->files[0].name);
 }
 
-bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err)
+/* Adds the period's deliveries to `out`, and their files to `taken`. */
+static bool find_in_period(inbox *box, period p, file_set *taken, deliveries *out, dv_error *err)
 {
-    *out = (deliveries){0};
-    if (!s->files)
-        return true;
+    const source *s = p.source;
+    if (taken->count > 0)
+        qsort(taken->items, taken->count, sizeof *taken->items, by_address);
     arrivals found = {0};
-    if (!find_data(box, s, &found, err) ||
+    if (!find_data(box, s, *taken, &found, err) ||
         !find_companions(box, s->done_marker, found.files, &found.markers, err) ||
         !find_companions(box, s->checksum_file, found.files, &found.checksums, err))
-        return error_context(err, "source \"%s\"", s->name);
+        return false;
 
     listed_file *files = found.files.items;
-    out->items = ARENA_NEW(box->arena, delivery, found.files.count);
     for (size_t first = 0, end = 0; first < found.files.count; first = end) {
         do
             end++;
         while (found.pattern->has_part && end < found.files.count &&
                files[end].values.date == files[first].values.date);
-        out->items[out->count++] =
-            make_delivery(box->arena, &found, (listed_files){files + first, end - first});
+        const listed_files parts = {files + first, end - first};
+        if (!covers(p, date_of(found.pattern, parts)))
+            continue;
+        *ARENA_PUSH(box->arena, out->items, out->count) = make_delivery(box->arena, &found, parts);
+        for (size_t i = first; i < end; i++) {
+            *files[i].claimed = true;
+            *ARENA_PUSH(box->arena, taken->items, taken->count) = (uintptr_t)files[i].claimed;
+        }
     }
-    qsort(out->items, out->count, sizeof *out->items, by_date_and_name);
+    return true;
+}
+
+static bool same_patterns(const source *x, const source *y)
+{
+    return text_equal(x->files, y->files) && text_equal(x->done_marker, y->done_marker) &&
+           text_equal(x->checksum_file, y->checksum_file);
+}
+
+bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err)
+{
+    *out = (deliveries){0};
+    if (!s->files)
+        return true;
+    file_set taken = {0};
+    for (size_t i = 0; i <= s->dated_count; i++) {
+        period p = period_of(s, i);
+        while (i < s->dated_count && same_patterns(p.source, period_of(s, i + 1).source))
+            p.until = period_of(s, ++i).until;
+        if (!find_in_period(box, p, &taken, out, err))
+            return error_context(err, "source \"%s\"", s->name);
+    }
+    if (out->count > 0)
+        qsort(out->items, out->count, sizeof *out->items, by_date_and_name);
+    else
+        out->items = ARENA_NEW(box->arena, delivery, 0);
     return true;
 }
 
@@ -257,17 +344,28 @@ bool inbox_being_written(const delivery *d)
     return false;
 }
 
-/* The end of `path` that fits the source's pattern, if any does, and its date. */
-static const char *name_by_pattern(const pattern *p, const char *path, instant *date)
+/* If the end of `path` fits one of the source's patterns, sets `name` to it and `date` to the date
+ * in it, if any. A pattern whose period has that date comes first, and else the latest. */
+static bool name_by_pattern(arena *a, const source *s, const char *path, instant modified,
+                            const char **name, instant *date, dv_error *err)
 {
-    const char *name = listing_last_parts(path, p->depth);
-    pattern_values values;
-    if (!pattern_match(p, (span){name, strlen(name)}, &values) &&
-        !pattern_match(p, listing_stem(name), &values))
-        return listing_base_name(path);
-    if (*date == NO_INSTANT)
-        *date = values.date;
-    return name;
+    const instant given = *date;
+    for (size_t i = 0; s->files && i <= s->dated_count; i++) {
+        const period when = period_of(s, i);
+        const pattern *p = pattern_compile(a, when.source->files, err);
+        if (!p)
+            return false;
+        const char *end = listing_last_parts(path, p->depth);
+        pattern_values values;
+        if (!pattern_match(p, (span){end, strlen(end)}, &values) &&
+            !pattern_match(p, listing_stem(end), &values))
+            continue;
+        *name = end;
+        *date = given == NO_INSTANT ? values.date : given;
+        if (covers(when, *date == NO_INSTANT ? modified : *date))
+            break;
+    }
+    return true;
 }
 
 bool inbox_single(arena *a, const source *s, const char *path, instant date, delivery *out,
@@ -281,10 +379,9 @@ bool inbox_single(arena *a, const source *s, const char *path, instant date, del
     }
     if (!S_ISREG(status.st_mode))
         return error_set(err, DV_USAGE, "\"%s\" is not a regular file", path);
-    const pattern *p = s->files ? pattern_compile(a, s->files, err) : NULL;
-    if (s->files && !p)
+    const char *name = listing_base_name(path);
+    if (!name_by_pattern(a, s, path, listing_modified(&status), &name, &date, err))
         return false;
-    const char *name = p ? name_by_pattern(p, path, &date) : listing_base_name(path);
     *out = (delivery){.extract_dts = date == NO_INSTANT ? listing_modified(&status) : date,
                       .dated = date != NO_INSTANT,
                       .files = ARENA_NEW(a, batch_file, 1),

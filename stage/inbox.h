@@ -22,6 +22,8 @@ typedef struct {
 typedef struct inbox inbox;
 
 inbox *inbox_new(arena *a, const model *m);
+
+/* `s` is the undated source. The patterns of its dated sections are searched too. */
 bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err);
 
 /* Paths, relative to the config, of files in the sources' folders that are no source's data, done

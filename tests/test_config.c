@@ -6,6 +6,8 @@
 #define HUBS SOURCE "[hub a]\nfrom.s = a\n[hub b]\n"
 /* Ten lines, and six. */
 #define LINK HUBS "from.s = b\n[link l]\nsource = s\nhubs = a, b\n"
+#define TODAY "[source s]\nfiles = s\nextract = full\ntype.n = integer\ndelimiter = ,\n"
+#define PAST TODAY "[source s until 2026-03-02]\n"
 #define DIMENSION SOURCE "[dimension d]\nsource = s\nkey = id\n"
 #define FACT DIMENSION "[fact f]\nsource = s\nkey = n\n"
 #define QUERY "[source q]\nquery = SELECT 1\nextract = delta\n"
@@ -216,6 +218,23 @@ static const struct {
     {FACT "lookup.d = x at y", 10, "type.y"},
     {DIMENSION QUERY "after = s\ntype.x = date\n[fact f]\nsource = q\nkey = n\nlookup.d = x", 15,
      "same type"},
+    {TODAY "[source t until 2026-03-02]", 6, "unknown source"},
+    {TODAY "[source s until 2026-02-30]", 6, "needs a date"},
+    {TODAY "[source s until yesterday]", 6, "needs a date"},
+    {TODAY "[source s until]", 6, "needs a date"},
+    {TODAY "[hub s until 2026-03-02]", 6, "only a [source]"},
+    {PAST "[source S Until 20260302]", 7, "twice, first on line 6"},
+    {PAST "every = 1 day", 7, "cannot be set in a dated"},
+    {PAST "query = SELECT 1", 7, "cannot be set in a dated"},
+    {PAST "extract =", 7, "no value"},
+    {PAST "null = \"\"", 7, "no value"},
+    {PAST "type.n = decimal", 7, "cannot change the type"},
+    {PAST "type.x = date", 7, "cannot change the type"},
+    {PAST "type.n =", 7, "cannot take away"},
+    {PAST "order_by = n", 7, "at all dates or at none"},
+    {PAST "header = no\ncolumns = n\nwidths = 1", 9, "unsets it"},
+    {TODAY "order_by = n\ntype.d = date\n[source s until 2026-03-02]\norder_by = d", 9, "integer"},
+    {TODAY "order_by = n\n[source s until 2026-03-02]\norder_by =", 8, "integer"},
 };
 
 static void mistakes_name_their_line(void **state)

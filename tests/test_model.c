@@ -209,6 +209,49 @@ static void key_case_covers_only_a_target_s_own_parts(void **state)
                             parsed(STAR)->sources[0].signature);
 }
 
+#define TARGETS "[dimension d]\nsource = s\nkey = k\n[fact f]\nsource = s\nkey = n\nlookup.d = r\n"
+
+static const source *at(const model *m, const char *date)
+{
+    return model_source_at(m, "s", clock_parse(date));
+}
+
+static void a_dated_source_equals_a_plain_one_with_its_settings(void **state)
+{
+    (void)state;
+    const model *m = parsed(TARGETS
+                            "[source s until 2026-03-01T06:00:00]\nnull =\nencoding = latin1\n"
+                            "[source s]\nfiles = s\nextract = full\nnull = NA\n"
+                            "type.k = date\ntype.n = integer\n"
+                            "[source s until 2026-03-02]\nextract = delta\nencoding = utf-16\n"
+                            "type.k = date DD/MM/YYYY\n");
+    const model *first = parsed(TARGETS
+                                "[source s]\nfiles = s\nextract = delta\nencoding = latin1\n"
+                                "type.k = date %d/%m/%Y\ntype.n = integer\n");
+    const model *second = parsed(TARGETS
+                                 "[source s]\nfiles = s\nextract = delta\nencoding = utf-16\n"
+                                 "null = NA\ntype.k = date %d/%m/%Y\ntype.n = integer\n");
+    assert_string_equal(at(m, "2026-03-01T06:00:00.9")->signature, first->sources->signature);
+    assert_string_equal(at(m, "2026-03-01T06:00:01")->signature, second->sources->signature);
+    assert_string_equal(at(m, "2026-03-02T23:59:59")->signature, second->sources->signature);
+    assert_ptr_equal(at(m, "2026-03-03"), m->sources);
+    assert_ptr_equal(at(m, "2026-03-01")->feeds, m->sources->feeds);
+    assert_ptr_equal(at(m, "2026-03-01")->keys, m->sources->keys);
+}
+
+static void a_dated_source_keeps_the_order_of_types(void **state)
+{
+    (void)state;
+    const model *m = parsed(TARGETS
+                            "lookup.e = d: q\n[source s]\nfiles = s\nextract = full\n"
+                            "type.k = date\n[source s until 2026-03-02]\ntype.q = date %Y%j\n");
+    const source *then = at(m, "2026-03-02");
+    assert_int_equal(then->type_count, 3);
+    for (size_t i = 0; i < then->type_count; i++)
+        assert_string_equal(then->types[i].column, m->sources->types[i].column);
+    assert_string_equal(then->types[model_type_index(then, "q")].format.pattern, "%Y%j");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -218,6 +261,8 @@ int main(void)
         cmocka_unit_test(star_keys_and_types),
         cmocka_unit_test(lookups_in_a_cycle_rank_by_name),
         cmocka_unit_test(only_real_collisions_are_renamed),
+        cmocka_unit_test(a_dated_source_equals_a_plain_one_with_its_settings),
+        cmocka_unit_test(a_dated_source_keeps_the_order_of_types),
         cmocka_unit_test(edits_show_in_recipes_and_signatures),
     };
     return cmocka_run_group_tests(tests, open_arena, close_arena);

@@ -75,8 +75,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const model *m = model_parse(a, "dvload.ini", text, &err);
     require(m || size > 1);
     require(m ? err.code == DV_OK : err.code == DV_USAGE);
-    for (size_t i = 0; m && i < m->source_count; i++)
-        check_source(a, m, &m->sources[i]);
+    for (size_t i = 0; m && i < m->source_count; i++) {
+        const source *s = &m->sources[i];
+        check_source(a, m, s);
+        for (size_t j = 0; j < s->dated_count; j++) {
+            check_source(a, m, &s->dated[j]);
+            require(model_source_at(m, s->name, s->dated[j].until) == &s->dated[j]);
+            for (size_t k = 0; k < s->type_count; k++)
+                require(s->dated[j].types[k].format.type == s->types[k].format.type);
+        }
+    }
     arena_free(a);
     return 0;
 }
