@@ -37,7 +37,7 @@ static bool loses_views(const schema_review *review, const model *m, const targe
 static bool clear(const warehouse *w, arena *a, const target_review *r, dv_error *err)
 {
     const table *own = &r->tables.items[0];
-    const char *const suffixes[] = {"trail", "ties", "case", "undo"};
+    const char *const suffixes[] = {"trail", "ties", "case", "seen", "undo"};
     names inner = {0};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         names_add(a, &inner, table_inner_name(a, w->model, r->target, suffixes[i]));

@@ -75,6 +75,8 @@ struct task {
     names refusals;  /* scratch tables (_line, reason) */
     bool unsure;     /* a refused row's key is only a guess, and is no live key */
     int64_t noted;   /* rows for an inner table */
+
+    int64_t newly_seen; /* stored keys that the batch's source has for the first time */
 };
 
 /* Tasks for these targets, with their state. For an undo, `b` and `l` are NULL. */
