@@ -128,6 +128,27 @@ static bool compare_columns(const warehouse *w, arena *a, target_review *r, name
     return true;
 }
 
+/* A satellite keeps its order_by column outside the payload. Under another order_by, a column may
+ * enter or leave the payload with another type than it has in the table. */
+static bool compare_order_column(const warehouse *w, arena *a, target_review *r,
+                                 names stored_recipe, dv_error *err)
+{
+    const target *t = r->target;
+    if (t->kind != TARGET_SATELLITE ||
+        text_equal(same_topic(stored_recipe, "order_by = "), same_topic(r->recipe, "order_by = ")))
+        return true;
+    const table *own = &r->tables.items[0];
+    names present;
+    names types;
+    if (!table_describe(w, a, own->quoted, &present, &types, err))
+        return false;
+    for (size_t i = own->fixed_count; i < present.count; i++) {
+        const value_type type = model_type(t->feeds[0]->source, present.items[i]);
+        r->reshaped |= !text_equal(types.items[i], value_sql_type(type));
+    }
+    return true;
+}
+
 static bool compare(const warehouse *w, arena *a, target_review *r, const db_rows *rows, size_t row,
                     dv_error *err)
 {
@@ -148,7 +169,7 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
         if (was && !text_equal(was, r->recipe.items[i]))
             differs(a, r, was, r->recipe.items[i]);
     }
-    if (!compare_columns(w, a, r, stored, err))
+    if (!compare_columns(w, a, r, stored, err) || !compare_order_column(w, a, r, stored, err))
         return false;
     r->reshaped |= missing || !text_equal(db_text(rows, row, 1), r->structure);
     if (stale)
