@@ -1,5 +1,6 @@
 /* Hubs: each business key once, as its first line spelled it. */
 #include "vault/kind.h"
+#include "vault/seen.h"
 #include "vault/versions.h"
 
 static const char ONE_KEY[] =
@@ -35,6 +36,17 @@ static bool keeps_spellings(const target *t)
     return t->feed_count > 1 && t->key_case == KEY_CASE_UNSET;
 }
 
+static void shape_spellings(arena *a, const model *m, const target *t, tables *out)
+{
+    table *others = table_inner(a, out, m, t, "case", TABLE_HISTORY);
+    table_column(a, others, "_hk", "bytea", NULL);
+    table_column(a, others, "_spelled", "text[]", NULL);
+    table_column(a, others, "record_source", value_sql_type(TYPE_TEXT), NULL);
+    table_column(a, others, "batch_id", "bigint", NULL);
+    names_add(a, &others->key, "_hk");
+    names_add(a, &others->key, "record_source");
+}
+
 static void shape(arena *a, const model *m, const target *t, names stored, tables *out)
 {
     (void)stored;
@@ -45,15 +57,9 @@ static void shape(arena *a, const model *m, const target *t, names stored, table
     table_load_columns(a, hub);
     hub->fixed_count = hub->columns.count;
     names_add(a, &hub->key, t->hash_key);
-    if (!keeps_spellings(t))
-        return;
-    table *others = table_inner(a, out, m, t, "case", TABLE_HISTORY);
-    table_column(a, others, "_hk", "bytea", NULL);
-    table_column(a, others, "_spelled", "text[]", NULL);
-    table_column(a, others, "record_source", value_sql_type(TYPE_TEXT), NULL);
-    table_column(a, others, "batch_id", "bigint", NULL);
-    names_add(a, &others->key, "_hk");
-    names_add(a, &others->key, "record_source");
+    if (keeps_spellings(t))
+        shape_spellings(a, m, t, out);
+    seen_shape(a, m, t, out);
 }
 
 static const char *mention(const task *t, size_t index, dv_error *err)
@@ -90,7 +96,7 @@ static bool diff(task *t, dv_error *err)
     sql_bind_sql(t->q, "mentions", names_join(t->a, mentions, "\nUNION ALL "));
     if (shared)
         sql_bind_sql(t->q, "others", t->tables.items[1].quoted);
-    if (!versions_diff(t, &spec, err))
+    if (!versions_diff(t, &spec, err) || !seen_diff(t, err))
         return false;
     if (shared && t->state.written > 0) {
         versions_bind_join(t, "join_hub", CURRENT, "h", err);
@@ -114,7 +120,8 @@ static bool apply(task *t, dv_error *err)
                                  .about = t->noted,
                                  .committed = true};
     t->change.inserted = t->change.written = insert_rows(t, t->q, keys, err);
-    return t->change.written >= 0 && insert_rows(t, t->q, spellings, err) >= 0;
+    return t->change.written >= 0 && insert_rows(t, t->q, spellings, err) >= 0 &&
+           seen_apply(t, err);
 }
 
 const kind HUB = {.shape = shape, .diff = diff, .apply = apply};

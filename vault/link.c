@@ -1,6 +1,7 @@
 /* Links: each combination of hubs once. A non-historized link also carries values, which never
  * change. */
 #include "vault/kind.h"
+#include "vault/seen.h"
 #include "vault/versions.h"
 
 static const char CURRENT[] = "(SELECT {hk} AS _hk, {stored_hashdiff} AS _hd FROM {table})";
@@ -20,7 +21,6 @@ static const char *role_column(arena *a, const link_role *role)
 
 static void shape(arena *a, const model *m, const target *t, names stored, tables *out)
 {
-    (void)m;
     table *link = table_own(a, out, t, TABLE_HISTORY);
     table_column(a, link, t->hash_key, "bytea", "{ghost}");
     for (size_t i = 0; i < t->role_count; i++)
@@ -32,6 +32,7 @@ static void shape(arena *a, const model *m, const target *t, names stored, table
     link->fixed_count = link->columns.count;
     table_source_columns(a, link, t->feeds[0]->source, stored);
     names_add(a, &link->key, t->hash_key);
+    seen_shape(a, m, t, out);
 }
 
 static bool diff(task *t, dv_error *err)
@@ -54,7 +55,7 @@ static bool diff(task *t, dv_error *err)
     sql_bind_template(t->q, "stored_hashdiff", has_values ? "hashdiff" : "{ghost}");
     if (has_values)
         sql_bind_name(t->q, "staged_hashdiff", link->payloads[0].name);
-    if (!versions_diff(t, &spec, err))
+    if (!versions_diff(t, &spec, err) || !seen_diff(t, err))
         return false;
     if (!has_values || t->direct)
         return true;
@@ -78,7 +79,7 @@ static bool apply(task *t, dv_error *err)
                              .about = t->changed,
                              .committed = true};
     t->change.inserted = t->change.written = insert_rows(t, t->q, links, err);
-    return t->change.written >= 0;
+    return t->change.written >= 0 && seen_apply(t, err);
 }
 
 const kind LINK = {.shape = shape, .diff = diff, .apply = apply};

@@ -2,12 +2,15 @@
 
 #include "vault/insert.h"
 #include "vault/kind.h"
+#include "vault/seen.h"
 
-/* The batch that is being loaded counts, though the ledger does not say so yet. */
+/* The batch that is being loaded counts, though the ledger does not say so yet. So do those that
+ * came from a source which the config no longer has. */
 static const char COUNTED[] =
     "(SELECT batch_id, extract_dts FROM {ledger}.batches\n"
-    "  WHERE source = ANY ({sources}::text[])\n"
-    "    AND (status = 'loaded' OR batch_id = {this_batch}))";
+    "  WHERE (status = 'loaded' OR batch_id = {this_batch})\n"
+    "    AND (source = ANY ({sources}::text[])\n"
+    "         OR batch_id IN (SELECT batch_id FROM {ledger}.changes WHERE target = {name})))";
 
 static const char DATES[] =
     "SELECT DISTINCT extract_dts FROM {counted} b WHERE extract_dts >= {from} ORDER BY 1";
@@ -24,7 +27,7 @@ static const char PIT_ROWS[] =
     " GROUP BY _hk";
 
 static const char PIT_ARRIVALS[] =
-    "UNION ALL SELECT {hk}{,times:@} FROM {from_table}\n"
+    "UNION ALL SELECT {key}{,times:@} FROM {from_table}\n"
     "           WHERE batch_id = ANY ({batches}::bigint[])";
 
 static const char PIT_POINTER[] =
@@ -34,15 +37,28 @@ static const char PIT_POINTER[] =
 static const char BRIDGE_START[] =
     "SELECT {hk} FROM {parent} WHERE batch_id = ANY ({batches}::bigint[])";
 
+static const char SHARED_BRIDGE_START[] =
+    "SELECT DISTINCT _hk AS {hk} FROM {parent_keys} k WHERE batch_id = ANY ({batches}::bigint[])";
+
 static const char BRIDGE_TIES[] =
     "SELECT {from_hk} AS _from, {link_hk} AS _link, {to_hk} AS _to FROM {link} l\n"
-    " WHERE batch_id = ANY ({batches}::bigint[]) AND {from_hk} <> {ghost} AND {is_open}";
+    " WHERE {from_hk} <> {ghost} AND {is_open}";
 
-static const char IS_OPEN[] =
-    "EXISTS (SELECT FROM (SELECT DISTINCT ON ({link_hk}) {link_hk}, is_deleted FROM {effectivity}\n"
-    "                      WHERE batch_id = ANY ({batches}::bigint[])\n"
-    "                      ORDER BY {link_hk}, load_dts DESC) e\n"
-    "         WHERE e.{link_hk} = l.{link_hk} AND NOT e.is_deleted)";
+static const char HAS_ARRIVED[] = "batch_id = ANY ({batches}::bigint[])";
+
+static const char IS_OPEN_IN_ANY[] =
+    "EXISTS (SELECT FROM ({open_keys}) o WHERE o._hk = l.{link_hk})";
+
+static const char OPEN_KEYS[] =
+    "SELECT _hk FROM (SELECT DISTINCT ON ({link_hk}) {link_hk} AS _hk, is_deleted\n"
+    "                   FROM {effectivity} WHERE batch_id = ANY ({batches}::bigint[])\n"
+    "                  ORDER BY {link_hk}, load_dts DESC) e\n"
+    " WHERE NOT is_deleted";
+
+/* A source without an effectivity satellite never ends a relationship. */
+static const char UNENDING_KEYS[] =
+    "SELECT _hk FROM {link_keys} k\n"
+    " WHERE batch_id = ANY ({batches}::bigint[]) AND record_source <> ALL ({ending}::text[])";
 
 static const char BRIDGE_HOP[] =
     "SELECT p.*, coalesce(l._link, {ghost}) AS {link_column},\n"
@@ -104,16 +120,16 @@ static bool bind_batches(task *t, sql *q, const char *after, dv_error *err)
     return ids != NULL;
 }
 
-static const char *pit_arrivals(const task *t, const sql *parent, names times, size_t satellite,
-                                dv_error *err)
+/* The keys of the new batches in one table. `satellite` is NOT_FOUND if it is none of those. */
+static const char *pit_arrivals(const task *t, const sql *parent, const char *from, const char *key,
+                                names times, size_t satellite, dv_error *err)
 {
-    const target *from =
-        satellite == NOT_FOUND ? t->target->parent : t->target->satellites[satellite];
     names values = {0};
     for (size_t i = 0; i < times.count; i++)
         names_add(t->a, &values, i == satellite ? "load_dts" : "NULL::timestamptz");
     sql *q = sql_new(t->a, parent);
-    sql_bind_table(q, "from_table", from->schema, from->table);
+    sql_bind_sql(q, "from_table", from);
+    sql_bind_name(q, "key", key);
     sql_bind_list(q, "times", times, values);
     return sql_render(q, PIT_ARRIVALS, err);
 }
@@ -131,21 +147,57 @@ static const char *plan_pit(task *t, sql *q, dv_error *err)
         sql_bind_name(q, "time", times.items[i]);
         names_add(t->a, &pointers, sql_render(q, PIT_POINTER, err));
     }
-    names_add(t->a, &arrivals, pit_arrivals(t, q, times, NOT_FOUND, err));
-    for (size_t i = 0; i < times.count; i++)
-        names_add(t->a, &arrivals, pit_arrivals(t, q, times, i, err));
+    const target *parent = t->target->parent;
+    const char *keys = sql_quote_table(t->a, parent->schema, parent->table);
+    const char *seen = seen_table(t->a, t->job->w->model, parent);
+    names_add(t->a, &arrivals, pit_arrivals(t, q, keys, parent->hash_key, times, NOT_FOUND, err));
+    if (seen)
+        names_add(t->a, &arrivals, pit_arrivals(t, q, seen, "_hk", times, NOT_FOUND, err));
+    for (size_t i = 0; i < times.count; i++) {
+        const target *satellite = t->target->satellites[i];
+        const char *rows = sql_quote_table(t->a, satellite->schema, satellite->table);
+        names_add(t->a, &arrivals, pit_arrivals(t, q, rows, parent->hash_key, times, i, err));
+    }
     sql_bind_list(q, "times", times, (names){0});
     sql_bind_list(q, "pointers", times, pointers);
     sql_bind_sql(q, "arrivals", names_join(t->a, arrivals, "\n        "));
     return PIT_ROWS;
 }
 
-static const target *effectivity_of(const model *m, const target *link)
+effectivities snapshot_effectivities(arena *a, const model *m, const target *link)
 {
-    for (const target *t = m->targets; t < m->targets + m->target_count; t++)
-        if (t->kind == TARGET_SATELLITE && t->parent == link && t->payload_count == 0)
-            return t;
-    return NULL;
+    effectivities found = {0};
+    for (const target *t = m->targets; t < m->targets + m->target_count; t++) {
+        if (t->kind != TARGET_SATELLITE || t->parent != link || t->payload_count > 0)
+            continue;
+        *ARENA_PUSH(a, found.satellites, found.count) = t;
+        names_add_new(a, &found.sources, t->feeds[0]->source->name);
+    }
+    return found;
+}
+
+/* Binds {is_open} to whether any source of the link has the relationship `l` open at {date}. */
+static void bind_is_open(const task *t, sql *q, const target *link, dv_error *err)
+{
+    const model *m = t->job->w->model;
+    const effectivities ending = snapshot_effectivities(t->a, m, link);
+    const char *seen = seen_table(t->a, m, link);
+    if (ending.count == 0 && !seen) {
+        sql_bind_template(q, "is_open", HAS_ARRIVED);
+        return;
+    }
+    names open = {0};
+    for (size_t i = 0; i < ending.count; i++) {
+        sql_bind_table(q, "effectivity", ending.satellites[i]->schema, ending.satellites[i]->table);
+        names_add(t->a, &open, sql_render(q, OPEN_KEYS, err));
+    }
+    if (ending.sources.count < link->feed_count) {
+        sql_bind_sql(q, "link_keys", seen_relation(t->a, link, seen, err));
+        sql_bind_literal(q, "ending", db_array_text(t->a, ending.sources));
+        names_add(t->a, &open, sql_render(q, UNENDING_KEYS, err));
+    }
+    sql_bind_sql(q, "open_keys", names_join(t->a, open, "\nUNION ALL "));
+    sql_bind_template(q, "is_open", IS_OPEN_IN_ANY);
 }
 
 /* Each hop is a scratch table spread by its last key, so that on a cluster the next join is local.
@@ -153,16 +205,13 @@ static const target *effectivity_of(const model *m, const target *link)
 static bool walk_hop(task *t, sql *q, size_t index, dv_error *err)
 {
     const bridge_hop *hop = &t->target->hops[index];
-    const target *effectivity = effectivity_of(t->job->w->model, hop->link);
     const char *const *columns = t->tables.items[0].columns.items;
     const char *to_column = columns[2 * index + 3];
     sql_bind_table(q, "link", hop->link->schema, hop->link->table);
     sql_bind_name(q, "link_hk", hop->link->hash_key);
     sql_bind_name(q, "from_hk", arena_printf(t->a, "hk_%s", hop->link->roles[hop->from_role].name));
     sql_bind_name(q, "to_hk", arena_printf(t->a, "hk_%s", hop->link->roles[hop->to_role].name));
-    sql_bind_template(q, "is_open", effectivity ? IS_OPEN : "true");
-    if (effectivity)
-        sql_bind_table(q, "effectivity", effectivity->schema, effectivity->table);
+    bind_is_open(t, q, hop->link, err);
     sql_bind_name(q, "last_column", columns[index == 0 ? 0 : 2 * index + 1]);
     sql_bind_name(q, "link_column", columns[2 * index + 2]);
     sql_bind_name(q, "to_column", to_column);
@@ -174,7 +223,9 @@ static const char *plan_bridge(task *t, sql *q, dv_error *err)
 {
     if (!bind_batches(t, q, NULL, err))
         return NULL;
-    sql_bind_template(q, "start", BRIDGE_START);
+    const char *seen = seen_table(t->a, t->job->w->model, t->target->parent);
+    sql_bind_sql(q, "parent_keys", seen_relation(t->a, t->target->parent, seen, err));
+    sql_bind_template(q, "start", seen ? SHARED_BRIDGE_START : BRIDGE_START);
     sql_bind_template(q, "path", "({start})");
     for (size_t i = 0; i < t->target->hop_count; i++)
         if (!walk_hop(t, q, i, err))
@@ -189,6 +240,7 @@ bool snapshot_refresh(task *t, instant from, dv_error *err)
     const target *own = t->target;
     sql_bind_template(t->q, "counted", COUNTED);
     sql_bind_literal(t->q, "sources", db_array_text(t->a, kind_sources(t->a, own)));
+    sql_bind_literal(t->q, "name", own->table);
     sql_bind_number(t->q, "this_batch", t->job->batch ? t->job->batch->id : 0);
     sql_bind_literal(t->q, "from", clock_iso(t->a, from));
     sql_bind_table(t->q, "parent", own->parent->schema, own->parent->table);

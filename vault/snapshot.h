@@ -7,4 +7,13 @@
 /* Takes the snapshots from this extract date on anew. */
 bool snapshot_refresh(task *t, instant from, dv_error *err);
 
+/* The effectivity satellites of a link, and the sources that feed them. */
+typedef struct {
+    const target **satellites;
+    size_t count;
+    names sources;
+} effectivities;
+
+effectivities snapshot_effectivities(arena *a, const model *m, const target *link);
+
 #endif
