@@ -41,4 +41,7 @@ bool audit_counts(const audit *u, dv_error *err);
 bool audit_rows(const audit *u, dv_error *err);
 bool audit_hashes(const audit *u, dv_error *err);
 
+/* A part of audit_rows: a pit or bridge against the tables that it is made from. */
+bool audit_snapshots(const audit *u, dv_error *err);
+
 #endif

@@ -138,7 +138,7 @@ static bool audit_lookup(const audit *u, const fact_lookup *lookup, dv_error *er
 }
 
 /* Behind its key and date, a pit has two columns for each satellite and a bridge for each hop. */
-static bool audit_snapshots(const audit *u, dv_error *err)
+static bool audit_snapshot_pointers(const audit *u, dv_error *err)
 {
     const target *t = u->target;
     const char **pair = kind_tables(u->a, u->w->model, t, (names){0}).items[0].columns.items + 2;
@@ -172,7 +172,7 @@ bool audit_rows(const audit *u, dv_error *err)
         return audit_apply_all(u, DIMENSION_RULES, COUNT_OF(DIMENSION_RULES), err);
     case TARGET_PIT:
     case TARGET_BRIDGE:
-        return audit_snapshots(u, err);
+        return audit_snapshot_pointers(u, err) && audit_snapshots(u, err);
     default:
         return true;
     }
