@@ -1,7 +1,10 @@
 /* Facts: one row for each key, pointing at the version of each dimension that held at its time.
  *
  * A pointer is a function of the fact's row and of the dimension as it stands. So it is worked out
- * again whenever the dimension shifts, and needs no image to be undone. */
+ * again whenever the dimension shifts, and needs no image to be undone.
+ *
+ * A member is inferred if it has no version, and a fact with no_match = infer has ever had a row
+ * that names it. That holds whichever source loads first. */
 #include "common/hash_sql.h"
 #include "vault/kind.h"
 #include "vault/mart.h"
@@ -19,20 +22,22 @@ static const char LAST_EVENTS[] =
 static const char ARRIVING[] =
     "(SELECT *, {extract_dts} AS extract_dts FROM {changes} v WHERE _hd IS NOT NULL)";
 
-static const char IS_UNMATCHED[] =
-    "NOT EXISTS (SELECT FROM {dimension} c WHERE c.{dimension_hk} = v.{member} AND {narrow})";
-
+/* An inferred member does not count, or it would matter which fact's source came first. */
 static const char UNMATCHED[] =
     "SELECT r._line, {reason}::text AS reason\n"
     "  FROM {keyed} r JOIN {facts} v ON v._hk = r._hk AND v.{member} = r.{member}\n"
-    " WHERE {is_unmatched} AND {is_not_arriving}";
+    " WHERE NOT EXISTS (SELECT FROM {dimension} c\n"
+    "                    WHERE c.{dimension_hk} = v.{member} AND NOT c.is_inferred AND {narrow})\n"
+    "   AND {is_not_arriving}";
 
 static const char IS_NOT_ARRIVING[] =
     "NOT EXISTS (SELECT FROM {arriving_members} m WHERE m._hk = v.{member})";
 
 static const char MISSING[] =
     "SELECT DISTINCT ON (v.{member}) v.{member} AS _hk, v._line{,member_key:@ AS %}\n"
-    "  FROM {facts} v WHERE {is_unmatched} ORDER BY v.{member}, v._line, v._hk";
+    "  FROM {facts} v\n"
+    " WHERE NOT EXISTS (SELECT FROM {dimension} c WHERE c.{dimension_hk} = v.{member} AND {narrow})\n"
+    " ORDER BY v.{member}, v._line, v._hk";
 
 /* The ranges of a member cover all time and do not overlap, so a fact meets at most one. */
 static const char JOIN_VERSION[] =
@@ -47,7 +52,7 @@ static const char IS_REPLACED[] =
     "{narrow} AND EXISTS (SELECT FROM {changes} v WHERE v._hk = c.{hk} AND v._before IS NOT NULL)";
 
 static const char STORED[] =
-    "(SELECT *, {hk} AS _hk, 0::bigint AS _line FROM {table} v\n"
+    "(SELECT *, {hk} AS _hk, 0::bigint AS _line FROM {stored_in} v\n"
     "  WHERE {member} IS NOT NULL AND {may_have_moved})";
 
 static const char MOVED[] =
@@ -106,7 +111,6 @@ static sql *bind_lookup(const task *t, size_t index, int64_t rows)
                  lookup->at ? arena_printf(t->a, "coalesce(v.%s::timestamptz, v.extract_dts)",
                                            sql_quote(t->a, lookup->at))
                             : "v.extract_dts");
-    sql_bind_template(q, "is_unmatched", IS_UNMATCHED);
     sql_bind_template(q, "join_version", JOIN_VERSION);
     task_bind_narrow(job_task(t->job, dimension), q, "c.{dimension_hk}",
                      "SELECT {member} FROM {facts} v", rows);
@@ -157,12 +161,30 @@ static bool diff(task *t, dv_error *err)
     return versions_count(t, err);
 }
 
+/* Bindings for one lookup over the rows of the fact, or of its images, that name a shifted member.
+ */
+static sql *bind_stored(const task *t, size_t index, const table *rows, dimension_shift shift)
+{
+    sql *q = bind_lookup(t, index, t->state.written + t->change.written);
+    sql_bind_sql(q, "stored_in", rows->quoted);
+    sql_bind_sql(q, "shifted", shift.members);
+    sql_bind_template(q, "may_have_moved",
+                      shift.members ? "EXISTS (SELECT FROM {shifted} m WHERE m._hk = v.{member})"
+                                    : "true");
+    sql_bind_template(q, "facts", STORED);
+    return q;
+}
+
+/* Other facts may have rows that wait for the new members at the unknown one. */
 static bool infer_members(task *t, sql *q, task *dimension, dv_error *err)
 {
     const int64_t missing = task_scratch(t, q, "missing", MISSING, NULL, DB_NO_ARGS, err);
-    return missing == 0 ||
-           (missing > 0 &&
-            dimension_infer(dimension, sql_render(q, "{missing}", err), missing, err));
+    if (missing <= 0)
+        return missing == 0;
+    const dimension_shift shift = {
+        .members = sql_render(q, "{missing}", err), .earliest = INT64_MAX, .new_members = true};
+    return dimension_infer(dimension, shift.members, missing, err) &&
+           fact_repoint(dimension, shift, err);
 }
 
 static bool drop_replaced(task *t, dv_error *err)
@@ -232,36 +254,58 @@ static bool apply(task *t, dv_error *err)
     return note_newest(t, times, err) && versions_apply_trail(t, err);
 }
 
-static bool repoint(task *t, size_t index, task *dimension, dimension_shift shift, dv_error *err)
+/* A member that has lost its only version is inferred, as it would have been had it never come. */
+static bool infer_lost(task *t, size_t index, dimension_shift shift, dv_error *err)
 {
-    sql *q = bind_lookup(t, index, t->state.written);
-    sql_bind_sql(q, "shifted", shift.members);
-    sql_bind_template(q, "may_have_moved",
-                      shift.members ? "EXISTS (SELECT FROM {shifted} m WHERE m._hk = v.{member})"
-                                    : "true");
-    sql_bind_template(q, "facts", STORED);
-    t->step = dimension->step;
-    if (shift.lost_versions && t->job->batch && t->target->no_match == NO_MATCH_INFER &&
-        !infer_members(t, q, dimension, err))
-        return false;
+    if (t->target->no_match != NO_MATCH_INFER)
+        return true;
+    task *dimension = job_task(t->job, t->target->lookups[index].dimension);
+    const table *rows = &t->tables.items[0];
+    const table *former_rows = &t->tables.items[1];
+    return infer_members(t, bind_stored(t, index, rows, shift), dimension, err) &&
+           infer_members(t, bind_stored(t, index, former_rows, shift), dimension, err);
+}
+
+/* On most days a dimension changes after the time of every stored fact, and none can have moved. */
+static bool repoint(task *t, size_t index, dimension_shift shift, dv_error *err)
+{
+    const bool may_move = shift.lost_versions || shift.earliest <= t->state.newest_fact ||
+                          (shift.new_members && t->state.unmatched);
+    if (!may_move)
+        return true;
+    sql *q = bind_stored(t, index, &t->tables.items[0], shift);
     const int64_t moved = task_scratch(t, q, "moved", MOVED, t->spread, DB_NO_ARGS, err);
     task_bind_narrow(t, q, "c.{hk}", "SELECT _hk FROM {moved}", moved);
     return moved == 0 || (moved > 0 && task_query(t, q, REPOINT, err));
 }
 
-/* On most days a dimension changes after the time of every stored fact, and none can have moved. */
-bool fact_repoint(task *dimension, dimension_shift shift, dv_error *err)
+typedef bool lookup_step(task *t, size_t index, dimension_shift shift, dv_error *err);
+
+/* For each lookup of the dimension by a fact that has rows, be they only those of this batch. */
+static bool each_lookup(task *dimension, dimension_shift shift, lookup_step *step, dv_error *err)
 {
     const job *j = dimension->job;
     for (task *t = j->tasks; t < j->tasks + j->task_count; t++) {
-        const bool may_move = shift.lost_versions || shift.earliest <= t->state.newest_fact ||
-                              (shift.new_members && t->state.unmatched);
-        for (size_t i = 0; may_move && t->state.written > 0 && i < t->target->lookup_count; i++)
-            if (t->target->lookups[i].dimension == dimension->target &&
-                !repoint(t, i, dimension, shift, err))
+        if (t->state.written + t->change.written == 0)
+            continue;
+        for (size_t i = 0; i < t->target->lookup_count; i++) {
+            if (t->target->lookups[i].dimension != dimension->target)
+                continue;
+            t->step = dimension->step;
+            if (!step(t, i, shift, err))
                 return false;
+        }
     }
     return true;
+}
+
+/* An undo puts the inferred members back from the dimension's images. */
+bool fact_repoint(task *dimension, dimension_shift shift, dv_error *err)
+{
+    if (shift.lost_versions && dimension->job->batch &&
+        !each_lookup(dimension, shift, infer_lost, err))
+        return false;
+    return each_lookup(dimension, shift, repoint, err);
 }
 
 const kind FACT = {.shape = shape, .diff = diff, .apply = apply};

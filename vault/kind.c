@@ -49,11 +49,20 @@ static bool looks_up(const target *fact, const target *dimension)
     return false;
 }
 
+/* Whether the fact may infer a member that rows of the other target wait for. */
+static bool infers_for(const target *fact, const target *other)
+{
+    for (size_t i = 0; fact->no_match == NO_MATCH_INFER && i < fact->lookup_count; i++)
+        if (looks_up(other, fact->lookups[i].dimension))
+            return true;
+    return false;
+}
+
 bool kind_is_touched(arena *a, const target *t, const source *s)
 {
     for (size_t i = 0; i < s->feed_count; i++) {
         const target *fed = s->feeds[i].target;
-        if (fed == t || looks_up(fed, t) || looks_up(t, fed))
+        if (fed == t || looks_up(fed, t) || looks_up(t, fed) || infers_for(fed, t))
             return true;
     }
     return t->feed_count == 0 && names_have(kind_sources(a, t), s->name);

@@ -28,7 +28,7 @@ spoil() {
 
 # Everything but the times of loading.
 snapshot() {
-    dump load_dts sat_customer_load_dts sat_phone_load_dts
+    dump load_dts sat_customer_load_dts sat_phone_load_dts sat_visit_load_dts
     content
     q "SELECT batch_id, source, status, rows_read, rows_rejected, deletes_waiting FROM dvload.batches ORDER BY 1;
        SELECT batch_id, line_number, raw FROM dvload.rejects ORDER BY 1, 2;

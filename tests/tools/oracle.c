@@ -36,11 +36,16 @@ typedef struct {
 } extract;
 
 static arena *a;
-static names hubs_and_links, pit_dates, bridge_dates;
+static names hubs_and_links;
+static names pit_dates, visit_dates,
+    bridge_dates;         /* of pit_customer, pit_visit, bridge_store_tags */
+static const char *today; /* the date of the file that is being read */
+static table first_dates; /* of each line of hubs_and_links, and of the visits that paid */
 static table sat_customer = {.name = "sat_customer"}, sat_home = {.name = "sat_home"},
-             sat_phone = {.name = "sat_phone"}, sat_tagged = {.name = "sat_tagged"},
-             sat_weight = {.name = "sat_weight"}, sat_product = {.name = "sat_product"},
-             sat_supply = {.name = "sat_supply"}, newest_events, orders;
+             sat_visit = {.name = "sat_visit"}, sat_phone = {.name = "sat_phone"},
+             sat_tagged = {.name = "sat_tagged"}, sat_weight = {.name = "sat_weight"},
+             sat_product = {.name = "sat_product"}, sat_supply = {.name = "sat_supply"},
+             newest_events, orders, payments;
 static dimension dim_customer = {.versioned.name = "dim_customer"},
                  dim_product = {.versioned.name = "dim_product"};
 
@@ -111,15 +116,43 @@ static void delete_absent(table *t, names present, const char *from)
             record(t, t->keys.items[i], from, NULL);
 }
 
+/* Sources are read one after the other, so the earliest date may come last. */
+static void note_first_date(const char *name)
+{
+    const timeline line = find(&first_dates, name);
+    if (line.count == 0)
+        record(&first_dates, name, today, "");
+    else if (strcmp(today, line.versions[0].from) < 0)
+        line.versions[0].from = today;
+}
+
+/* What follows the prefix in each name that some file had by that date. */
+static names known_by(const char *prefix, const char *date)
+{
+    names known = {0};
+    for (size_t i = 0; i < first_dates.keys.count; i++) {
+        const char *name = first_dates.keys.items[i];
+        if (strncmp(name, prefix, strlen(prefix)) == 0 && values_at(&first_dates, name, date))
+            names_add(a, &known, name + strlen(prefix));
+    }
+    return known;
+}
+
+static void add_row(const char *line)
+{
+    names_add_new(a, &hubs_and_links, line);
+    note_first_date(line);
+}
+
 static void add_hub(const char *name, const char *key)
 {
     if (*key)
-        names_add_new(a, &hubs_and_links, TEXT("hub_%s|%s", name, key));
+        add_row(TEXT("hub_%s|%s", name, key));
 }
 
 static const char *add_link(const char *name, const char *x, const char *y)
 {
-    names_add_new(a, &hubs_and_links, TEXT("link_%s|%s,%s", name, x, y));
+    add_row(TEXT("link_%s|%s,%s", name, x, y));
     return TEXT("%s,%s", x, y);
 }
 
@@ -141,7 +174,7 @@ static void load_customers(const extract *e)
         names_add(a, &keys, f[0]);
         add_hub("customer", f[0]);
         add_hub("store", f[4]);
-        add_link("visit", f[0], f[4]);
+        record(&sat_visit, add_link("visit", f[0], f[4]), e->date, "");
         names_add(a, &ties, add_link("home", f[0], f[4]));
         record(&sat_home, ties.items[i], e->date, "");
         record(&sat_customer, f[0], e->date, TEXT("%s,%s,%s", f[1], f[2], f[3]));
@@ -150,9 +183,11 @@ static void load_customers(const extract *e)
     }
     delete_absent(&sat_customer, keys, e->date);
     delete_absent(&sat_home, ties, e->date);
+    delete_absent(&sat_visit, ties, e->date);
     if (!e->superseded)
         delete_absent(&dim_customer.versioned, keys, midnight);
     names_add_new(a, &pit_dates, e->date);
+    names_add_new(a, &visit_dates, e->date);
     names_add_new(a, &bridge_dates, e->date);
 }
 
@@ -188,6 +223,7 @@ static void load_tags(const extract *e)
     }
     delete_absent(&sat_tagged, ties, e->date);
     delete_absent(&sat_weight, ties, e->date);
+    names_add_new(a, &pit_dates, e->date);
     names_add_new(a, &bridge_dates, e->date);
 }
 
@@ -226,15 +262,21 @@ static void load_orders(const extract *e)
             names_add_new(a, &dim_customer.wanted, f[1]);
         names_add_new(a, &dim_product.wanted, f[2]);
     }
+    names_add_new(a, &pit_dates, e->date);
 }
 
+/* A query for a delta that finds no rows is no batch, and so has no snapshots. */
 static void load_payments(const extract *e)
 {
     for (size_t i = 0; i < e->lines.count; i++) {
         const char **f = fields_of(e->lines.items[i]);
         add_hub("customer", f[0]);
         add_hub("store", f[1]);
-        add_link("visit", f[0], f[1]);
+        note_first_date(TEXT("paid|%s", add_link("visit", f[0], f[1])));
+        record(&payments, f[2], e->date, TEXT("%s,%s,%s", f[2], f[0], f[3]));
+        names_add_new(a, &pit_dates, e->date);
+        names_add_new(a, &visit_dates, e->date);
+        names_add_new(a, &bridge_dates, e->date);
         add_link("payment", f[0], TEXT("%s,%s,%s", f[1], f[2], f[3]));
     }
 }
@@ -274,6 +316,7 @@ static void load(const char *path, const char *next_path)
     const char **name = split(basename(path), "_.").items;
     const extract e = {name[1], read_lines(path),
                        next_path && strstr(next_path, TEXT("%s_%s", name[0], name[1]))};
+    today = e.date;
     for (size_t i = 0; i < COUNT_OF(SOURCES); i++)
         if (text_equal(SOURCES[i].source, name[0]))
             SOURCES[i].load(&e);
@@ -329,33 +372,83 @@ static void print_facts(void)
     }
 }
 
+/* A payment infers no member, but points at one that an order has inferred. */
+static void print_payments(void)
+{
+    for (size_t i = 0; i < payments.keys.count; i++) {
+        const timeline line = payments.timelines[i];
+        const version v = line.versions[line.count - 1];
+        const char *payer = fields_of(v.values)[1];
+        const bool known = names_have(dim_customer.versioned.keys, payer) ||
+                           names_have(dim_customer.wanted, payer);
+        printf("fact_payment|%s|%s\n", v.values,
+               known ? look_up(&dim_customer, payer, TEXT("%sT00:00:00", v.from)) : "unknown");
+    }
+}
+
 static void print_pit(const char *date)
 {
-    const names keys = names_union(a, sat_customer.keys, sat_phone.keys);
-    for (size_t i = 0; i < keys.count; i++) {
-        const size_t customer = count_until(find(&sat_customer, keys.items[i]), date);
-        const size_t phone = count_until(find(&sat_phone, keys.items[i]), date);
-        if (customer + phone > 0)
-            printf("pit|%s|%s|%zu|%zu\n", date, keys.items[i], customer, phone);
-    }
+    const names keys = known_by("hub_customer|", date);
+    for (size_t i = 0; i < keys.count; i++)
+        printf("pit|%s|%s|%zu|%zu\n", date, keys.items[i],
+               count_until(find(&sat_customer, keys.items[i]), date),
+               count_until(find(&sat_phone, keys.items[i]), date));
+}
+
+static void print_visit_pit(const char *date)
+{
+    const names keys = known_by("link_visit|", date);
+    for (size_t i = 0; i < keys.count; i++)
+        printf("pit_visit|%s|%s|%zu\n", date, keys.items[i],
+               count_until(find(&sat_visit, keys.items[i]), date));
+}
+
+static names open_at(const table *effectivity, const char *date)
+{
+    names open = {0};
+    for (size_t i = 0; i < effectivity->keys.count; i++)
+        if (values_at(effectivity, effectivity->keys.items[i], date))
+            names_add(a, &open, effectivity->keys.items[i]);
+    return open;
+}
+
+/* The other end of each pair "x,y" that has the key on that side, 0 or 1; or else `none`. */
+static names ends_of(names pairs, size_t side, const char *key, const char *none)
+{
+    names ends = {0};
+    for (size_t i = 0; i < pairs.count; i++)
+        if (text_equal(fields_of(pairs.items[i])[side], key))
+            names_add(a, &ends, fields_of(pairs.items[i])[1 - side]);
+    if (ends.count == 0)
+        names_add(a, &ends, none);
+    return ends;
 }
 
 static void print_bridge(const char *date)
 {
-    for (size_t i = 0; i < sat_home.keys.count; i++) {
-        const char **home = fields_of(sat_home.keys.items[i]);
-        if (!*home[1] || !values_at(&sat_home, sat_home.keys.items[i], date))
-            continue;
-        bool tagged = false;
-        for (size_t j = 0; j < sat_tagged.keys.count; j++) {
-            const char *tie = sat_tagged.keys.items[j];
-            if (text_equal(fields_of(tie)[0], home[0]) && values_at(&sat_tagged, tie, date)) {
-                printf("bridge|%s|%s,%s\n", date, home[1], tie);
-                tagged = true;
-            }
+    const names stores = known_by("hub_store|", date);
+    const names homes = open_at(&sat_home, date);
+    const names tagged = open_at(&sat_tagged, date);
+    for (size_t s = 0; s < stores.count; s++) {
+        const names customers = ends_of(homes, 1, stores.items[s], "");
+        for (size_t c = 0; c < customers.count; c++) {
+            const names tags = ends_of(tagged, 0, customers.items[c], "");
+            for (size_t t = 0; t < tags.count; t++)
+                printf("bridge|%s|%s,%s,%s\n", date, stores.items[s], customers.items[c],
+                       tags.items[t]);
         }
-        if (!tagged)
-            printf("bridge|%s|%s,%s,\n", date, home[1], home[0]);
+    }
+}
+
+/* Only the customers' source ever ends a visit. */
+static void print_visit_bridge(const char *date)
+{
+    const names customers = known_by("hub_customer|", date);
+    const names visits = names_union(a, open_at(&sat_visit, date), known_by("paid|", date));
+    for (size_t c = 0; c < customers.count; c++) {
+        const names stores = ends_of(visits, 0, customers.items[c], "none");
+        for (size_t s = 0; s < stores.count; s++)
+            printf("bridge_visits|%s|%s,%s\n", date, customers.items[c], stores.items[s]);
     }
 }
 
@@ -366,15 +459,20 @@ int main(int argc, char **argv)
         load(argv[i], argv[i + 1]);
     for (size_t i = 0; i < hubs_and_links.count; i++)
         puts(hubs_and_links.items[i]);
-    const table *satellites[] = {&sat_customer, &sat_home,    &sat_phone, &sat_tagged,
-                                 &sat_weight,   &sat_product, &sat_supply};
+    const table *satellites[] = {&sat_customer, &sat_home,    &sat_phone,  &sat_tagged,
+                                 &sat_weight,   &sat_product, &sat_supply, &sat_visit};
     for (size_t i = 0; i < COUNT_OF(satellites); i++)
         print_satellite(satellites[i]);
     print_dimension(&dim_customer);
     print_dimension(&dim_product);
     print_facts();
-    for (size_t i = 0; i < pit_dates.count; i++)
+    print_payments();
+    for (size_t i = 0; i < pit_dates.count; i++) {
         print_pit(pit_dates.items[i]);
+        print_visit_bridge(pit_dates.items[i]);
+    }
+    for (size_t i = 0; i < visit_dates.count; i++)
+        print_visit_pit(visit_dates.items[i]);
     for (size_t i = 0; i < bridge_dates.count; i++)
         print_bridge(bridge_dates.items[i]);
     arena_free(a);

@@ -68,21 +68,9 @@ content() {
     q "$(<"$ROOT/tests/e2e/support/workload.sql")" | LC_ALL=C sort
 }
 
-# When an overwritten extract withdraws a customer whom facts named only in the past, it depends on
-# the order between the two sources whether an inferred member stays behind. Either is right.
-forget_idle_members() {
-    local file
-    for file; do
-        awk -F '|' 'NR == FNR { if ($1 == "fact_orders") used[$3]; next }
-            $1 != "dim_customer" || $3 != "inferred" || ($2 "@inferred") in used' "$file" "$file" >kept
-        mv kept "$file"
-    done
-}
-
 assert_model() {
     find counted -type f | LC_ALL=C sort | xargs "$TOOLS/oracle" | LC_ALL=C sort >model
     content >warehouse
-    if compgen -G 'counted/customer_*.again' >/dev/null; then forget_idle_members model warehouse; fi
     if [[ -s model || -s warehouse ]]; then assert_same warehouse model "the warehouse differs from the model"; fi
 }
 

@@ -9,7 +9,10 @@ suppliers AS MATERIALIZED (SELECT * FROM vault.hub_supplier),
 facts AS MATERIALIZED (SELECT * FROM mart.fact_orders),
 pit AS MATERIALIZED (SELECT * FROM vault.pit_customer),
 bridge AS MATERIALIZED (SELECT * FROM vault.bridge_store_tags),
-batches AS MATERIALIZED (SELECT * FROM dvload.batches WHERE status = 'loaded'),
+payments AS MATERIALIZED (SELECT * FROM mart.fact_payment),
+visits AS MATERIALIZED (SELECT * FROM vault.link_visit),
+visit_pit AS MATERIALIZED (SELECT * FROM vault.pit_visit),
+visit_bridge AS MATERIALIZED (SELECT * FROM vault.bridge_visits),
 
 hubs (name, hk, key, batch_id) AS (
     SELECT 'customer', hk_customer, customer_id, batch_id FROM customers
@@ -39,6 +42,8 @@ satellite_rows (name, key, load_dts, extract_dts, is_deleted, payload) AS MATERI
            format('%s,%s', label, price) FROM vault.sat_product_history
     UNION ALL SELECT 'home', format('%s,%s', customer_id, store_code), load_dts, extract_dts,
            is_deleted, '' FROM vault.sat_home_history
+    UNION ALL SELECT 'visit', format('%s,%s', customer_id, store_code), load_dts, extract_dts,
+           is_deleted, '' FROM vault.sat_visit_history
     UNION ALL SELECT 'tagged', format('%s,%s', customer_id, tag_code), load_dts, extract_dts,
            is_deleted, '' FROM vault.sat_tagged_history
     UNION ALL SELECT 'weight', format('%s,%s', customer_id, tag_code), load_dts, extract_dts,
@@ -80,6 +85,9 @@ SELECT format('fact_orders|%s,%s,%s,%s,%s|%s|%s', order_id, buyer_id, product_id
   LEFT JOIN members c ON (c.name, c.sk) = ('customer', customer_sk)
   LEFT JOIN members p ON (p.name, p.sk) = ('product', product_sk)
 UNION ALL
+SELECT format('fact_payment|%s,%s,%s|%s', payment_id, customer_id, amount, c.label)
+  FROM payments LEFT JOIN members c ON (c.name, c.sk) = ('customer', customer_sk)
+UNION ALL
 SELECT format('pit|%s|%s|%s|%s', snapshot_dts::date, k.key,
               CASE WHEN sat_customer_load_dts = '1900-01-01' THEN 0 ELSE c.n END,
               CASE WHEN sat_phone_load_dts = '1900-01-01' THEN 0 ELSE p.n END)
@@ -89,14 +97,20 @@ SELECT format('pit|%s|%s|%s|%s', snapshot_dts::date, k.key,
     ON (c.name, c.key, c.load_dts, k.hk) = ('customer', k.key, sat_customer_load_dts, sat_customer_hk)
   LEFT JOIN satellites p
     ON (p.name, p.key, p.load_dts, k.hk) = ('phone', k.key, sat_phone_load_dts, sat_phone_hk)
- WHERE greatest(sat_customer_load_dts, sat_phone_load_dts) > '1900-01-01'
-   AND snapshot_dts IN (SELECT extract_dts FROM batches WHERE source IN ('customer', 'phone'))
+UNION ALL
+SELECT format('pit_visit|%s|%s,%s|%s', snapshot_dts::date, c.key, s.key,
+              CASE WHEN sat_visit_load_dts = '1900-01-01' THEN 0 ELSE v.n END)
+  FROM visit_pit
+  LEFT JOIN visits USING (hk_visit)
+  LEFT JOIN keys c ON c.hk = hk_customer
+  LEFT JOIN keys s ON s.hk = hk_store
+  LEFT JOIN satellites v
+    ON (v.name, v.key, v.load_dts, hk_visit) = ('visit', c.key || ',' || s.key, sat_visit_load_dts, sat_visit_hk)
 UNION ALL
 SELECT format('bridge|%s|%s,%s,%s', snapshot_dts::date, s.key, c.key, t.key)
   FROM bridge JOIN keys s ON s.hk = hk_store JOIN keys c ON c.hk = hk_customer JOIN keys t ON t.hk = hk_tag
- WHERE s.key <> '' AND c.key <> ''
-   AND snapshot_dts IN (SELECT extract_dts FROM batches WHERE source IN ('customer', 'tag'))
 UNION ALL
-SELECT format('a snapshot without a batch|%s', snapshot_dts)
-  FROM (SELECT snapshot_dts FROM pit UNION SELECT snapshot_dts FROM bridge) s
- WHERE snapshot_dts NOT IN (SELECT extract_dts FROM batches)
+SELECT format('bridge_visits|%s|%s,%s', snapshot_dts::date, c.key,
+              CASE WHEN v.batch_id = 0 THEN 'none' ELSE s.key END)
+  FROM visit_bridge b JOIN visits v USING (hk_visit)
+  JOIN keys c ON c.hk = b.hk_customer JOIN keys s ON s.hk = b.hk_store
