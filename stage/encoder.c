@@ -3,12 +3,14 @@
 #include "stage/encoder.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "stage/fields.h"
 #include "stage/key_cache.h"
 
 enum {
     QUOTED_BYTES = 60,
+    OPEN_END_YEAR = 9999,
     /* A heap row: its limit, its header, the longest value that always stays in it, and what stays
      * of a longer one. */
     ROW_LIMIT = 8160,
@@ -42,7 +44,8 @@ struct row_plan {
     size_t longest_list;
     typed_plan *typed; /* those that the header has */
     size_t typed_count;
-    size_t order_by; /* a column, or NOT_FOUND */
+    size_t order_by;     /* a column, or NOT_FOUND */
+    bool dates_versions; /* of a dimension, by that column */
 };
 
 typedef struct {
@@ -74,6 +77,15 @@ static void list_column(arena *a, column_list *list, names header, const char *n
     *ARENA_PUSH(a, list->columns, list->count) = name ? names_find(header, name) : NOT_FOUND;
 }
 
+static bool dates_versions(const source *s)
+{
+    const value_type type = s->order_by ? model_type(s, s->order_by) : TYPE_TEXT;
+    for (size_t i = 0; i < s->feed_count; i++)
+        if (s->feeds[i].target->kind == TARGET_DIMENSION)
+            return type == TYPE_DATE || type == TYPE_TIMESTAMP;
+    return false;
+}
+
 const row_plan *encoder_plan(arena *a, const stage_request *request, const layout *l)
 {
     const source *s = request->source;
@@ -85,7 +97,8 @@ const row_plan *encoder_plan(arena *a, const stage_request *request, const layou
                        .with_part = request->file_count > 1,
                        .width = l->header.count,
                        .list_count = s->key_count + l->payload_count,
-                       .order_by = s->order_by ? names_find(l->header, s->order_by) : NOT_FOUND};
+                       .order_by = s->order_by ? names_find(l->header, s->order_by) : NOT_FOUND,
+                       .dates_versions = dates_versions(s)};
     plan->lists = ARENA_NEW(a, column_list, plan->list_count);
     for (size_t k = 0; k < s->key_count; k++) {
         plan->lists[k].exact = ARENA_NEW(a, bool, s->keys[k].part_count);
@@ -286,6 +299,28 @@ static void explain_ghost(encoder *e, const source_key *key)
         buffer_printf(&e->reason, "%s \"%s\"", i > 0 ? "," : "", key->parts[i].column);
 }
 
+/* False, with a reason, if the row has no place among its key's events. No version can start at a
+ * dimension's open end, which a time zone may have moved to the day before. */
+static bool check_order(encoder *e)
+{
+    const row_plan *plan = e->plan;
+    const span value = e->hashed[plan->order_by];
+    if (!value.data) {
+        buffer_printf(&e->reason, "has no value in column \"%s\", which order_by names",
+                      plan->source->order_by);
+        return false;
+    }
+    /* The canonical text starts with the year and a dash. */
+    if (plan->dates_versions && strtol(value.data, NULL, 10) >= OPEN_END_YEAR) {
+        buffer_printf(&e->reason,
+                      "has the year 9999 in column \"%s\", which order_by names; in a dimension "
+                      "that year is the open end, and no version can start there",
+                      plan->source->order_by);
+        return false;
+    }
+    return true;
+}
+
 /* False, with a reason, if the row must be refused. */
 static bool hash_row(encoder *e)
 {
@@ -298,11 +333,8 @@ static bool hash_row(encoder *e)
             return false;
         }
     }
-    if (plan->order_by != NOT_FOUND && !e->hashed[plan->order_by].data) {
-        buffer_printf(&e->reason, "has no value in column \"%s\", which order_by names",
-                      s->order_by);
+    if (plan->order_by != NOT_FOUND && !check_order(e))
         return false;
-    }
     for (size_t i = s->key_count; i < plan->list_count; i++) {
         gather(e, &plan->lists[i]);
         hash_diff(e->hasher, e->gathered, plan->lists[i].count, e->hashes + i * plan->hash_bytes);

@@ -33,6 +33,12 @@ static const char EVENT_TIME[] =
     "min(CASE WHEN _again IS FALSE THEN _order::timestamptz ELSE {extract_dts} END)\n"
     "    OVER (PARTITION BY v._hk ORDER BY _step DESC)";
 
+/* A version that its own change dates may start after the delete does. It then lasts a microsecond,
+ * or else the delete would erase it. Later events wait as well, and so keep their order. */
+static const char AFTER_EDGE[] =
+    "CASE WHEN b._open AND bool_or(v._hd IS NULL) OVER (PARTITION BY v._hk ORDER BY _step)\n"
+    "     THEN b._last_edge + interval '1 microsecond' ELSE b._last_edge END";
+
 /* Nothing happens before the member's last stored edge. */
 static const char TIMELINE[] =
     "SELECT *, _type2 IS DISTINCT FROM\n"
@@ -40,10 +46,11 @@ static const char TIMELINE[] =
     "  FROM (SELECT DISTINCT ON (e._hk, e._at) e.*, substr(e._hd, 1, {hash_size}) AS _type2,\n"
     "               p._type2 AS _prior\n"
     "          FROM (SELECT v._hk, v._hd, v._step, v._line{,values:v.%},\n"
-    "                       greatest({event_time}, b._last_edge) AS _at\n"
+    "                       greatest({event_time}, {earliest}) AS _at\n"
     "                  FROM {changes} v\n"
     "                  LEFT JOIN (SELECT _hk, max(CASE WHEN is_current THEN valid_from\n"
-    "                                                  ELSE valid_to END) AS _last_edge\n"
+    "                                                  ELSE valid_to END) AS _last_edge,\n"
+    "                                    bool_or(is_current) AS _open\n"
     "                               FROM {old} WHERE NOT is_inferred GROUP BY _hk) b\n"
     "                    ON b._hk = v._hk) e\n"
     "          LEFT JOIN {old} p ON p._hk = e._hk AND NOT p.is_inferred\n"
@@ -175,8 +182,9 @@ static bool plan_versions(task *t, dv_error *err)
 {
     const source *s = t->job->source;
     const value_type order = s->order_by ? model_type(s, s->order_by) : TYPE_TEXT;
-    sql_bind_template(t->q, "event_time",
-                      order == TYPE_DATE || order == TYPE_TIMESTAMP ? EVENT_TIME : "{extract_dts}");
+    const bool dated = order == TYPE_DATE || order == TYPE_TIMESTAMP;
+    sql_bind_template(t->q, "event_time", dated ? EVENT_TIME : "{extract_dts}");
+    sql_bind_template(t->q, "earliest", dated ? AFTER_EDGE : "b._last_edge");
     task_bind_narrow(t, t->q, "c.{hk}", "SELECT _hk FROM {found}", t->changed);
     const db_rows *counts = task_query(t, t->q, COUNTS, err);
     if (!counts || task_scratch(t, t->q, "old", OLD, NULL, DB_NO_ARGS, err) < 0 ||

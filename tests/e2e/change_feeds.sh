@@ -88,3 +88,83 @@ test_order_by_needs_a_type() {
     expect_exit 2 run
     assert_said seq
 }
+
+# dated full|delta TYPE [SETTING...]: dim_item, whose versions open at the column "at".
+dated() {
+    HEADER=id,at,v
+    item_source "$1" 'order_by = at' "type.at = $2" "${@:3}" \
+        '[dimension item]' 'source = item' 'key = id' 'type2 = v' | config
+}
+
+# assert_spans VERSIONS: of member 1, each as V FROM TO.
+assert_spans() {
+    assert_sql "SELECT format('%s %s %s', v, valid_from::timestamp, valid_to::timestamp)
+                  FROM mart.dim_item WHERE id = '1' ORDER BY valid_from" "$(lines "$@")"
+}
+
+test_a_change_dated_at_the_open_end_is_a_reject() {
+    dated delta timestamp 'timezone = Europe/Berlin'
+    load 1 1,2026-03-01T01:00:00,A
+    day 2 1,9999-12-31T00:00:00Z,B 1,9999-12-31T00:00:00,C 1,9999-12-31T23:59:59-05:00,D
+    held 'year 9999'
+    ok accept "$(batch_of 2)"
+    assert_sql 'SELECT count(*) FROM dvload.rejects' 3
+    load 3 1,2026-03-03T01:00:00,E
+    assert_spans 'A 2026-03-01 00:00:00 2026-03-03 00:00:00' 'E 2026-03-03 00:00:00 9999-12-31 00:00:00'
+    ok verify
+}
+
+test_a_satellite_takes_a_change_of_any_year() {
+    vault delta 'order_by = seq' 'type.seq = date'
+    load 1 1,2026-03-01,A 1,9999-12-31,B
+    assert_history 1 'A B'
+}
+
+test_a_version_that_starts_at_or_after_its_delete_is_closed_and_not_erased() {
+    local start
+    for start in '2026-03-02 00:00:00' '2026-03-02 01:00:00'; do
+        start_over
+        dated full timestamp
+        load 1 "1,$start,A" 2,2026-03-01T00:00:00,B
+        load 2 2,2026-03-01T00:00:00,B
+        assert_spans "A $start $start.000001"
+        load 3 "1,$start,A" 2,2026-03-01T00:00:00,B
+        assert_spans "A $start $start.000001" 'A 2026-03-03 00:00:00 9999-12-31 00:00:00'
+        ok verify
+    done
+}
+
+test_a_delete_dated_before_a_member_s_return_does_not_erase_it() {
+    dated full date 'delete_when = v = gone'
+    load 1 1,2026-03-01,A 2,2026-03-01,B
+    load 2 2,2026-03-01,B
+    load 5 1,2026-03-01,A 2,2026-03-01,B
+    load 6 1,2026-03-04,gone 2,2026-03-01,B
+    assert_spans 'A 2026-03-01 00:00:00 2026-03-02 00:00:00' \
+        'A 2026-03-05 00:00:00 2026-03-05 00:00:00.000001'
+    ok verify
+}
+
+test_order_by_may_change_while_the_first_batch_is_held() {
+    HEADER=id,at,seq,v
+    vault delta 'order_by = at' 'type.at = timestamp'
+    day 1 1,2026-03-01T10:00:00,1,A 1,2026-03-01T10:00:00,2,B
+    held
+    feed
+    ok run
+    assert_history 1 'A B'
+    ok verify
+}
+
+test_a_replay_follows_order_by_to_another_column_or_type() {
+    HEADER=id,at,seq,v
+    feed
+    load 1 1,2026-03-02,1,A 1,2026-03-01,2,B
+    vault delta 'order_by = at' 'type.at = date'
+    ok replay --from start
+    assert_history 1 'B A'
+    vault delta 'order_by = at' 'type.at = timestamp'
+    ok replay --from start
+    assert_sql 'SELECT max(at) FROM vault.sat_item' '2026-03-02 00:00:00+00'
+    ok verify
+}
