@@ -69,7 +69,8 @@ static const char TRAIL[] =
 
 static const char REFUSED_KEYS[] =
     "SELECT keys[{key_number}] AS _hk, bool_or(keys_sure) AS _sure FROM {ledger}.rejects\n"
-    " WHERE batch_id = {batch_id} AND keys[{key_number}] IS NOT NULL GROUP BY 1";
+    " WHERE batch_id = {batch_id} AND keys[{key_number}] IS NOT NULL AND {still_refused}\n"
+    " GROUP BY 1";
 
 static const char WRONG_GUESS[] =
     "SELECT FROM {refused} v {join_current} WHERE NOT v._sure AND c._hd IS NULL LIMIT 1";
@@ -212,6 +213,8 @@ static bool bind_refused(task *t, const version_spec *spec, dv_error *err)
                           : "{intact}");
     if (!protects)
         return true;
+    /* A spare connection still sees what stage two refused when the batch was last tried. */
+    sql_bind_sql(t->q, "still_refused", j->shared ? "NOT staged" : "true");
     sql_bind_number(t->q, "key_number", (int64_t)spec->key + 1);
     if (task_scratch(t, t->q, "refused", REFUSED_KEYS, t->spread, DB_NO_ARGS, err) < 0)
         return false;

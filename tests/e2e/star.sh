@@ -258,3 +258,90 @@ test_no_match_reject_refuses_the_row() {
     assert_sql "SELECT line_number, raw FROM dvload.rejects" '3|2,9,2026-03-01T10:00:00,1'
     ok verify
 }
+
+# visits NO-MATCH [SOURCE]: adds fact_visit, which looks up the same dimension as fact_sale.
+visits() {
+    lines '[source visit]' 'files = inbox/visit_{date}.csv' 'extract = delta' '[fact visit]' \
+        "source = ${2:-visit}" 'key = n' 'lookup.item = id' "no_match = $1" >>dvload.ini
+}
+
+# visit DAY [N,ID...]
+visit() {
+    lines n,id "${@:2}" | deliver "visit_$(date_of "$1").csv"
+}
+
+test_facts_at_member_0_follow_a_member_that_another_fact_infers() {
+    star 'no_match = unknown'
+    visits infer
+    sales 1 1,9,2026-03-01T10:00:00,1 2,8,2026-03-01T10:00:00,1
+    load 1 1,A,x
+    visit 2 1,9
+    ok run
+    assert_sales '1=? 2=0'
+    ok verify
+    ok rollback --from start visit
+    assert_sales '1=0 2=0'
+    ok verify
+}
+
+test_so_do_facts_of_the_same_batch() {
+    star 'no_match = unknown'
+    visits infer sale
+    sales 1 1,9,2026-03-01T10:00:00,1
+    ok run
+    assert_sales '1=?'
+    ok verify
+}
+
+test_a_withdrawn_member_is_inferred_for_every_fact() {
+    star 'no_match = unknown'
+    visits infer
+    sales 1 1,9,2026-03-01T10:00:00,1
+    visit 1 1,9
+    load 1 1,A,x 9,N,x
+    load 1 1,A,x
+    assert_sales '1=?'
+    ok verify
+}
+
+test_a_withdrawn_member_is_inferred_for_a_fact_that_named_it_in_the_past() {
+    local first
+    for first in sale item; do
+        start_over
+        star
+        sales 1 1,9,2026-03-01T10:00:00,1
+        sales 2 1,1,2026-03-01T10:00:00,1
+        day 1 1,A,x 9,N,x
+        ok run item
+        [[ $first == item ]] || ok run sale
+        load 1 1,A,x
+        assert_sql "SELECT is_inferred FROM mart.dim_item WHERE id = '9'" t
+        ok verify
+    done
+}
+
+test_no_match_reject_does_not_take_an_inferred_member() {
+    star 'no_match = reject'
+    visits infer
+    visit 1 1,9
+    load 1 1,A,x
+    sales 2 1,9,2026-03-01T10:00:00,1
+    held 'no member'
+    day 2 1,A,x 9,N,x
+    ok run
+    assert_sales 1=N
+}
+
+test_a_row_that_is_refused_no_more_reaches_every_target() {
+    star 'no_match = reject'
+    lines '[hub sale]' 'from.sale = n' '[satellite sale]' 'parent = sale' 'multi_active = yes' >>dvload.ini
+    day 1 1,A,x
+    # Enough rows for the diffs to run on spare connections.
+    sales 2 "$(numbered 10000 1,2026-03-01T10:00:00,1)" unreadable,1,never,1 unmatched,9,2026-03-01T10:00:00,1
+    held
+    day 2 1,A,x 9,N,x
+    ok run item
+    ok accept "$(batch_of 2 sale)"
+    assert_count mart.fact_sale 10001
+    assert_count vault.sat_sale 10001
+}
