@@ -232,11 +232,36 @@ static delivery make_delivery(arena *a, const arrivals *found, listed_files part
     return d;
 }
 
+/* Runs of digits compare as numbers. strverscmp would take "02" for a fraction, and put it before
+ * "1". */
+static int compare_names(const char *x, const char *y)
+{
+    static const char DIGITS[] = "0123456789";
+    while (*x && *y) {
+        size_t length = 1;
+        if (strchr(DIGITS, *x) && strchr(DIGITS, *y)) {
+            x += strspn(x, "0");
+            y += strspn(y, "0");
+            length = strspn(x, DIGITS);
+            if (length != strspn(y, DIGITS))
+                return compare((int64_t)length, (int64_t)strspn(y, DIGITS));
+        }
+        const int order = memcmp(x, y, length);
+        if (order)
+            return order;
+        x += length;
+        y += length;
+    }
+    return strcmp(x, y);
+}
+
 static int by_date_and_name(const void *left, const void *right)
 {
     const delivery *x = left;
     const delivery *y = right;
-    const int order = compare(x->extract_dts, y->extract_dts);
+    if (x->extract_dts != y->extract_dts)
+        return compare(x->extract_dts, y->extract_dts);
+    const int order = compare_names(x->files[0].name, y->files[0].name);
     return order ? order : strcmp(x->files[0].name, y->files[0].name);
 }
 
