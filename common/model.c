@@ -182,6 +182,8 @@ static bool read_sections(draft *d, const source *earlier)
     if (!config_ok(d->config))
         return false;
     draft_type_lookups(d);
+    for (size_t i = 0; i < d->model->source_count; i++)
+        draft_type_delete_when(d, &d->sources[i]);
     draft_check_vault(d);
     join_feeds(d);
     draft_rank_sources(d);

@@ -116,6 +116,7 @@ struct source {
     const char *order_by; /* has a type */
     const char *delete_column;
     const char *delete_value;
+    const char *delete_canonical; /* that value, if its column has a type */
     bool select_changed;
 
     const char *command;

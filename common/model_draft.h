@@ -132,6 +132,7 @@ key_values draft_written(draft *d, const source_draft *s, const section *own);
 /* model_format.c and model_source.c */
 void draft_read_format(draft *d, source_draft *s);
 void draft_read_types(draft *d, source_draft *s);
+void draft_type_delete_when(draft *d, source_draft *s); /* once every column has its type */
 void draft_read_source(draft *d, source_draft *s);
 void draft_rank_sources(draft *d);
 

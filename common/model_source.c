@@ -150,6 +150,27 @@ static void read_delete_when(draft *d, source_draft *s)
         draft_column_in(d, s, where, arena_copy_bytes(d->a, where->value, length));
 }
 
+void draft_type_delete_when(draft *d, source_draft *s)
+{
+    source *out = s->source;
+    const size_t index = out->delete_column ? model_type_index(out, out->delete_column) : NOT_FOUND;
+    if (index == NOT_FOUND)
+        return;
+    buffer canonical = {0};
+    buffer binary = {0};
+    const span text = {out->delete_value, strlen(out->delete_value)};
+    const char *misfit = value_parse(&out->types[index].format, text, &canonical, &binary);
+    buffer_free(&binary);
+    out->delete_canonical = buffer_finish(&canonical, d->a);
+    if (!misfit && *out->delete_canonical)
+        return;
+    config_fail(d->config, config_find(s->section, "delete_when")->line,
+                "\"delete_when\" compares column \"%s\" with \"%s\", which %s", out->delete_column,
+                out->delete_value, misfit ? misfit : "is blank");
+    config_hint(d->config, "Write the value as the files do, or change type.%s.",
+                out->delete_column);
+}
+
 /* A source's files are archived in a folder of its name. */
 static void check_name(config *c, const section *s)
 {

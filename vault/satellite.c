@@ -104,13 +104,26 @@ static const char *named_tie(const task *t)
                         sql_quote(t->a, link->name));
 }
 
+/* An extract of a dated section may have the time of its events under another name. */
+static void add_values(const task *t, value_list *values, names stored)
+{
+    const source *s = t->job->source;
+    const char *order_column = t->feed->source->order_by;
+    for (size_t i = 0; i < stored.count; i++) {
+        const char *column = stored.items[i];
+        const bool renamed =
+            text_equal(column, order_column) && !names_have(t->job->layout->header, column);
+        values_add(t->a, values, column, values_typed(t->a, s, renamed ? s->order_by : column));
+    }
+}
+
 static bool diff(task *t, dv_error *err)
 {
     const target *own = t->target;
     version_spec spec = {
         .key = t->feed->key, .current = CURRENT, .historic = true, .sets = own->multi_active};
     const names stored = with_order(t->a, own, t->stored);
-    values_add_columns(t, &spec.values, stored);
+    add_values(t, &spec.values, stored);
     names sequence = {0};
     if (own->multi_active)
         names_add(t->a, &sequence, "sub_sequence");

@@ -148,20 +148,32 @@ bool versions_refuse(task *t, const sql *q, const char *select, dv_error *err)
     return rows >= 0;
 }
 
+/* SQL for whether a staged row is a delete; NULL without delete_when. */
+static const char *is_delete(arena *a, const source *s)
+{
+    if (!s->delete_column)
+        return NULL;
+    const value_type type = model_type(s, s->delete_column);
+    const char *column = values_typed(a, s, s->delete_column);
+    if (type == TYPE_TEXT)
+        return arena_printf(a, "btrim(%s) IS NOT DISTINCT FROM %s", column,
+                            sql_quote_literal(a, s->delete_value));
+    return arena_printf(a, "%s IS NOT DISTINCT FROM %s::%s", column,
+                        sql_quote_literal(a, s->delete_canonical), value_sql_type(type));
+}
+
 /* A delete keeps its key and its place in the order of events, and no other value. */
 static void bind_values(task *t, const version_spec *spec)
 {
     const source *s = t->job->source;
-    const char *deleted = s->delete_column ? arena_printf(t->a, "btrim(%s) IS NOT DISTINCT FROM %s",
-                                                          sql_quote(t->a, s->delete_column),
-                                                          sql_quote_literal(t->a, s->delete_value))
-                                           : NULL;
+    const char *deleted = is_delete(t->a, s);
     const bool blanks = deleted && spec->historic;
     names expressions = {0};
     for (size_t i = 0; i < spec->values.columns.count; i++) {
         const char *column = spec->values.columns.items[i];
         const char *value = spec->values.expressions.items[i];
         const bool kept = !blanks || *column == '_' || text_equal(column, s->order_by) ||
+                          text_equal(column, order_column(t->target)) ||
                           names_have(spec->spelled, column);
         names_add(t->a, &expressions,
                   kept ? value

@@ -168,3 +168,44 @@ test_a_replay_follows_order_by_to_another_column_or_type() {
     assert_sql 'SELECT max(at) FROM vault.sat_item' '2026-03-02 00:00:00+00'
     ok verify
 }
+
+test_delete_when_compares_by_the_column_s_type() {
+    local case type value same other
+    HEADER=id,v,gone
+    for case in 'boolean|true|T|f' 'boolean ja/nein|ja|JA|nein' 'integer|1|+01|10' 'decimal|1.5|1.50|15' \
+        'date %d.%m.%Y|01.02.1900|1.2.1900|02.01.1900' \
+        'timestamp|1900-01-01T01:00:00+01:00|1900-01-01 00:00:00|1900-01-01 01:00:00'; do
+        IFS='|' read -r type value same other <<<"$case"
+        start_over
+        vault delta "type.gone = $type" "delete_when = gone = $value"
+        load 1 1,A, 2,A, 3,A, 4,A,
+        load 2 "1,A,$value" "2,A,$same" "3,B,$other" 4,B,
+        assert_current '3=B 4=B'
+    done
+}
+
+test_delete_when_needs_a_value_of_the_column_s_type() {
+    vault delta 'type.gone = integer' 'delete_when = gone = D'
+    expect_exit 2 run
+    assert_said "dvload.ini:$(sed -n '/^delete_when/=' dvload.ini):"
+    assert_said '"delete_when" compares column "gone" with "D"'
+}
+
+test_a_satellite_keeps_the_order_of_a_dated_section_in_its_own_order_column() {
+    SATELLITE='columns = v' feed 'type.n = integer' 'delete_when = v = gone' \
+        '[source item until 2026-03-01]' 'order_by = n' 'optional = seq'
+    HEADER=id,n,v load 1 1,2,gone 1,1,A
+    HEADER=id,seq,n,v load 2 1,3,,B
+    assert_sql "SELECT string_agg(seq::text, ' ' ORDER BY load_dts) FROM vault.sat_item" '1 2 3'
+    assert_history 1 'A - B'
+}
+
+test_files_of_one_date_load_in_the_order_of_the_numbers_in_their_names() {
+    local name names=(a1 a02 a9 a010 a10x2 a10x11 a99999999999999999999 a100000000000000000000 b0)
+    FROM='files = inbox/item_{date}_*.csv' vault delta
+    for name in "${names[@]}"; do lines id,v "1,$name" | deliver "item_2026-03-01_$name.csv"; done
+    ok run
+    assert_history 1 "${names[*]}"
+    ok replay --from start
+    assert_history 1 "${names[*]}"
+}
