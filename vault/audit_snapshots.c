@@ -107,6 +107,9 @@ static const char COMPARE[] =
     "         WHERE snapshot_dts = ANY ({dates}::timestamptz[]) GROUP BY {key}) faults\n"
     " GROUP BY 1, 2 ORDER BY 1, 2";
 
+/* A bridge's paths cross the workers, so Citus gathers them on the coordinator. */
+static const char ANY_SIZE[] = "SET LOCAL citus.max_intermediate_result_size = -1";
+
 typedef enum { FAULT_NO_SNAPSHOT, FAULT_MISSING, FAULT_EXTRA, FAULT_WRONG } fault;
 
 static const struct {
@@ -288,7 +291,7 @@ bool audit_snapshots(const audit *u, dv_error *err)
         return true;
     const char *expected = t->kind == TARGET_PIT ? expected_pit(u, q, own.columns, err)
                                                  : expected_bridge(u, q, own.columns, err);
-    if (!expected)
+    if (!expected || (u->w->model->distributed && !db_run(u->w->conn, ANY_SIZE, err)))
         return false;
     sql_bind_sql(q, "expected", expected);
     sql_bind_list(q, "columns", own.columns, (names){0});
