@@ -158,6 +158,22 @@ void print_problem(FILE *stream, tone t, const char *label, const char *message,
     print_labelled(stream, TONE_STRONG, indent, "hint", hint);
 }
 
+void print_failure(const dv_error *err)
+{
+    print_problem(stderr, TONE_BAD, "error", err->message, err->detail, err->hint);
+    if (!err->config_lines)
+        return;
+    print_end(stderr);
+    /* Tabs stay as they are, because they may be part of a value. */
+    for (const char *at = err->config_lines; *at;) {
+        const size_t length = strcspn(at, "\t\n");
+        print_text(stderr, TONE_PLAIN, "%.*s", (int)length, at);
+        at += length;
+        if (*at)
+            print_bytes(stderr, at++, 1);
+    }
+}
+
 bool print_is_open(void)
 {
     return output_errno == 0;

@@ -37,6 +37,9 @@ void print_block(FILE *stream, tone t, int indent, const char *text);
 void print_problem(FILE *stream, tone t, const char *label, const char *message, const char *detail,
                    const char *hint);
 
+/* The error that ends a command, on standard error, with its lines of config. */
+void print_failure(const dv_error *err);
+
 /* Whether standard output still takes what we write. */
 bool print_is_open(void);
 void print_flush(void);

@@ -23,6 +23,9 @@ typedef struct {
     char message[1024];
     char detail[2048];
     char hint[1024];
+    /* NULL, or lines of config for the user to paste, which the hint introduces. They can have any
+     * length, so they alone are borrowed: they last as long as the model. */
+    const char *config_lines;
 } dv_error;
 
 /* These all return false, so that `return error_hint(...)` can end a failing function. */

@@ -112,6 +112,7 @@ void draft_use_overlay(draft *d, source_draft *s, const section *merged, const s
     s->section = set;
     s->undated = undated;
     s->unset_mark = config_find(merged, "decimal_mark") && !config_find(set, "decimal_mark");
+    s->unset_zone = config_find(merged, "timezone") && !config_find(set, "timezone");
 }
 
 key_values draft_written(draft *d, const source_draft *s, const section *own)

@@ -10,6 +10,7 @@ typedef struct {
     const section *section;
     const source *undated; /* NULL unless this is a dated variant of it */
     bool unset_mark;       /* by a dated section, so that lookups inherit no decimal_mark */
+    bool unset_zone;       /* nor a timezone */
     names own_names;       /* dvload's columns beside this source's, which no header may take */
     names text_columns;    /* declared as text */
     value_format locale;   /* decimal_mark and timezone */

@@ -142,7 +142,7 @@ static bool inherit_types(draft *d, source_draft *s, const fact_lookup *lookup)
             format = (value_format){.type = format.type, .zone = format.zone};
         if (s->locale.decimal_mark || s->unset_mark)
             format.decimal_mark = s->locale.decimal_mark;
-        if (s->locale.zone)
+        if (s->locale.zone || s->unset_zone)
             format.zone = s->locale.zone;
         draft_add_type(d, s, column, format);
         gave = true;
