@@ -78,7 +78,7 @@ static bool check_delivery(checkup *c, const source *from, const delivery *d, co
                            names *header, dv_error *err)
 {
     arena *a = c->s->a;
-    const batch *b = intake_batch(a, from, d);
+    const batch *b = intake_batch(a, from, d, NULL);
     verdict order = {0};
     if (d->waits_for)
         error_set(&order.why, DV_NOT_READY, "it waits for %s", d->waits_for);

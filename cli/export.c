@@ -137,13 +137,13 @@ json_t *export_batch(const batch *b)
     return EXPORT_OBJECT(
         {"batch_id", export_id(b->id)}, {"source", export_text(b->source)},
         {"extract_dts", export_time(b->extract_dts)}, {"load_dts", export_time(b->load_dts)},
-        {"status", export_text(ledger_status_name(b->status))},
+        {"status", export_text(batch_status_name(b->status))},
         {"files", export_files(b->files, b->file_count)}, {"rows_read", json_integer(b->rows_read)},
         {"rows_staged", json_integer(b->rows_staged)},
         {"rows_unchanged", json_integer(b->rows_unchanged)},
         {"rows_rejected", json_integer(b->rows_rejected)}, {"accepted", json_boolean(b->accepted)},
         {"deletes_waiting", json_boolean(b->deletes_waiting)},
-        {"hold", export_text(ledger_hold_name(b->hold))}, {"reason", export_text(b->reason)},
+        {"hold", export_text(batch_hold_name(b->hold))}, {"reason", export_text(b->reason)},
         {"detail", export_text(b->detail)}, {"hint", export_text(b->hint)});
 }
 
@@ -190,7 +190,8 @@ json_t *export_error(const dv_error *err)
     return EXPORT_OBJECT({"message", export_text(err->message)},
                          {"detail", export_text(*err->detail ? err->detail : NULL)},
                          {"hint", export_text(*err->hint ? err->hint : NULL)},
-                         {"sqlstate", export_text(*err->sqlstate ? err->sqlstate : NULL)});
+                         {"sqlstate", export_text(*err->sqlstate ? err->sqlstate : NULL)},
+                         {"config_lines", export_text(err->config_lines)});
 }
 
 json_t *export_id(int64_t id)

@@ -98,14 +98,63 @@ static void add_planned(grid *g, arena *a, const char *action, batches list)
                  clock_brief(a, b->extract_dts), words_files(a, b->files, b->file_count));
 }
 
-static void print_plan(const session *s, const replay_plan *plan)
+static void print_plan(const session *s, const replay_result *result)
 {
     grid *g = GRID_NEW(s->a, "lrlll", "would", "batch", "source", "extract date", "file");
-    add_planned(g, s->a, "undo", plan->undone);
-    add_planned(g, s->a, "drop", plan->dropped);
-    add_planned(g, s->a, "load", plan->reloaded);
+    add_planned(g, s->a, "undo", result->undone);
+    add_planned(g, s->a, "drop", result->dropped);
+    add_planned(g, s->a, "load", result->reloaded);
     grid_print(g, 0);
-    print_line(stdout, TONE_PLAIN, "This was a dry run: nothing has changed.");
+}
+
+static const char *table_name(arena *a, const table_change *change)
+{
+    return arena_printf(a, "%s.%s", change->target->schema, change->target->table);
+}
+
+static void print_tables(const session *s, table_changes changes)
+{
+    grid *g = GRID_NEW(s->a, "lrrl", "table", "rows removed", "rows added", "");
+    for (const table_change *c = changes.items; c < changes.items + changes.count; c++)
+        GRID_ADD(g, c->removed + c->added > 0 ? TONE_PLAIN : TONE_FAINT, table_name(s->a, c),
+                 words_number(s->a, c->removed), words_number(s->a, c->added),
+                 c->rebuilt ? "rebuilt" : NULL);
+    print_end(stdout);
+    grid_print(g, 0);
+}
+
+static json_t *export_tables(arena *a, table_changes changes)
+{
+    json_t *array = json_array();
+    for (const table_change *c = changes.items; c < changes.items + changes.count; c++)
+        json_array_append_new(array, EXPORT_OBJECT({"table", export_text(table_name(a, c))},
+                                                   {"removed", json_integer(c->removed)},
+                                                   {"added", json_integer(c->added)},
+                                                   {"rebuilt", json_boolean(c->rebuilt)}));
+    return array;
+}
+
+static bool is_empty(const replay_result *result)
+{
+    return result->undone.count + result->reloaded.count + result->dropped.count == 0;
+}
+
+static void show_result(const session *s, const replay_result *result, bool dry_run)
+{
+    if (s->format == FORMAT_JSON) {
+        session_set(s, "dry_run", json_boolean(dry_run));
+        session_set(s, "undone", export_batches(result->undone));
+        session_set(s, "reloaded", export_batches(result->reloaded));
+        session_set(s, "dropped", export_batches(result->dropped));
+        session_set(s, "tables", export_tables(s->a, result->tables));
+        return;
+    }
+    if (dry_run && !is_empty(result))
+        print_plan(s, result);
+    if (result->tables.count > 0)
+        print_tables(s, result->tables);
+    if (dry_run)
+        print_line(stdout, TONE_PLAIN, "This was a dry run: nothing has changed.");
 }
 
 static bool undo(session *s, bool reload, dv_error *err)
@@ -125,25 +174,18 @@ static bool undo(session *s, bool reload, dv_error *err)
     const replay_options options = {.reload = reload,
                                     .from = from,
                                     .sources = s->sources,
-                                    .without = ids,
-                                    .without_count = without.count,
+                                    .without = {ids, without.count},
+                                    .reread = arguments_have(&s->args, OPTION_REREAD),
+                                    .take_over = arguments_have(&s->args, OPTION_TAKE_OVER),
                                     .dry_run = arguments_have(&s->args, OPTION_DRY_RUN)};
     if (!begin(s, err))
         return false;
-    replay_plan plan = {0};
-    size_t held = 0;
-    const bool ok = replay_batches(s->warehouse, &options, &plan, &held, err);
-    const bool empty = plan.undone.count + plan.reloaded.count + plan.dropped.count == 0;
-    if (!end(s, ok, held, !empty ? NULL : reload ? "Nothing to replay." : "Nothing to undo."))
+    replay_result result = {0};
+    const bool ok = replay_batches(s->warehouse, &options, &result, err);
+    const char *idle = reload ? "Nothing to replay." : "Nothing to undo.";
+    if (!end(s, ok, !ok && err->code == DV_BAD_INPUT, is_empty(&result) ? idle : NULL))
         return false;
-    session_set(s, "dry_run", json_boolean(options.dry_run));
-    if (s->format == FORMAT_JSON) {
-        session_set(s, "undone", export_batches(plan.undone));
-        session_set(s, "reloaded", export_batches(plan.reloaded));
-        session_set(s, "dropped", export_batches(plan.dropped));
-    } else if (options.dry_run && !empty) {
-        print_plan(s, &plan);
-    }
+    show_result(s, &result, options.dry_run);
     return true;
 }
 

@@ -9,7 +9,6 @@ static const struct {
     const char *text;
     tone tone;
 } CONDITIONS[] = {
-    [CONDITION_REPLAYING] = {"replaying", "in a replay", TONE_WARN},
     [CONDITION_HELD] = {"held", "held", TONE_BAD},
     [CONDITION_FAILED] = {"failed", "failed", TONE_BAD},
     [CONDITION_ROLLED_BACK] = {"rolled_back", "rolled back", TONE_BAD},
@@ -30,13 +29,8 @@ static const char OLDEST_OPEN[] =
     ") b\n"
     " WHERE place <= 10";
 
-/* A batch that is held or has failed within a replay counts as that: no run will get past it. */
 static const char OPEN_COUNTS[] =
-    "SELECT source, status, count(*) FILTER (WHERE NOT queued), count(*) FILTER (WHERE queued)\n"
-    "  FROM (SELECT *, replay_order IS NOT NULL AND status IN ('staged', 'rolled_back') AS queued\n"
-    "          FROM {ledger}.batches WHERE " LEDGER_OPEN
-    ") b\n"
-    " GROUP BY source, status";
+    "SELECT source, status, count(*) FROM {ledger}.batches WHERE " LEDGER_OPEN " GROUP BY 1, 2";
 
 static const char LIVE_RUNS[] =
     "SELECT run_id, command, host, started_at, progress FROM {ledger}.runs r\n"
@@ -107,23 +101,21 @@ static bool read_batches(const session *s, names sources, const overview *out, d
         state_of(out, newest.items[i].source)->newest = &newest.items[i];
     for (size_t i = 0; i < open.count; i++) {
         source_overview *state = state_of(out, open.items[i].source);
-        if (state && (open.items[i].replay_order == 0 || open.items[i].reason))
+        if (state)
             *ARENA_PUSH(s->a, state->open.items, state->open.count) = open.items[i];
     }
     return true;
 }
 
-static bool read_counts(const session *s, overview *out, dv_error *err)
+static bool read_counts(const session *s, const overview *out, dv_error *err)
 {
     const db_rows *rows = warehouse_query(s->warehouse, s->a, OPEN_COUNTS, DB_NO_ARGS, err);
     for (size_t i = 0; rows && i < rows->count; i++) {
         source_overview *state = state_of(out, db_text(rows, i, 0));
-        out->replay_count += db_integer(rows, i, 3);
         if (!state)
             continue;
-        state->replay_count += db_integer(rows, i, 3);
         for (batch_status status = 0; status <= BATCH_ROLLED_BACK; status++)
-            if (text_equal(ledger_status_name(status), db_text(rows, i, 1)))
+            if (text_equal(batch_status_name(status), db_text(rows, i, 1)))
                 state->open_counts[status] = db_integer(rows, i, 2);
     }
     return rows != NULL;
@@ -156,7 +148,6 @@ static instant overdue_since(const source_overview *state)
 static condition condition_of(const source_overview *state)
 {
     bool applies[CONDITION_CURRENT + 1] = {
-        [CONDITION_REPLAYING] = state->replay_count > 0,
         [CONDITION_HELD] = state->open_counts[BATCH_HELD] > 0,
         [CONDITION_FAILED] = state->open_counts[BATCH_FAILED] > 0,
         [CONDITION_ROLLED_BACK] = state->open_counts[BATCH_ROLLED_BACK] > 0,

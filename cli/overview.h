@@ -13,7 +13,6 @@
 
 /* A source has the first of these that applies. */
 typedef enum {
-    CONDITION_REPLAYING,
     CONDITION_HELD,
     CONDITION_FAILED,
     CONDITION_ROLLED_BACK,
@@ -32,7 +31,6 @@ typedef struct {
     const batch *newest; /* loaded; NULL if none is */
     batches open;        /* staged, held, failed or rolled back: the oldest few of each */
     int64_t open_counts[BATCH_ROLLED_BACK + 1];
-    int64_t replay_count; /* batches that a replay has yet to load */
     deliveries inbox;
     const dv_error *inbox_error; /* NULL if the inbox could be read */
     instant overdue_since;       /* NO_INSTANT if it is not */
@@ -51,7 +49,6 @@ typedef struct {
     size_t source_count;
     live_run *runs;
     size_t run_count;
-    int64_t replay_count;
     names strays;
     names notes;
     const dv_error *refusal; /* why `run` would not start, or NULL */

@@ -119,12 +119,6 @@ remarks overview_remarks(arena *a, const overview *all)
             (remark){"refused", TONE_BAD, refusal->message, refusal->detail, refusal->hint});
     for (size_t i = 0; i < all->run_count; i++)
         add(a, &list, describe_run(a, &all->runs[i]));
-    if (all->replay_count > 0 && all->run_count == 0)
-        add(a, &list,
-            (remark){"interrupted", TONE_WARN,
-                     arena_printf(a, "a replay has %s left to load",
-                                  words_count(a, all->replay_count, "batch")),
-                     NULL, "The next \"dvload run\" finishes it."});
     for (size_t i = 0; i < all->notes.count; i++)
         add(a, &list, (remark){"note", TONE_WARN, all->notes.items[i], NULL, NULL});
     if (all->strays.count > 0)

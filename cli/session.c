@@ -47,7 +47,7 @@ exit_status session_finish(session *s, const dv_error *err)
     if (!print_finish(&unwritten) && !err)
         err = &unwritten;
     if (err)
-        print_problem(stderr, TONE_BAD, "error", err->message, err->detail, err->hint);
+        print_failure(err);
     json_decref(s->result);
     watch_free(s->watch);
     return status_of(s, err);

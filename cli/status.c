@@ -48,7 +48,6 @@ static void export_overview(const session *s, const overview *all)
     session_set(s, "exists", json_boolean(s->warehouse->exists));
     session_set(s, "sources", sources);
     session_set(s, "running", running);
-    session_set(s, "replay_waiting", json_integer(all->replay_count));
     session_set(s, "unmatched_files", export_names(all->strays));
     session_set(s, "refusal", export_error(all->refusal));
     for (size_t i = 0; i < all->notes.count; i++)

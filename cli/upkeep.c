@@ -37,7 +37,9 @@ bool command_verify(session *s, dv_error *err)
 {
     verify_result result = {0};
     if (!session_configure(s, (names){0}, err) || !session_connect(s, SERVER_IF_PRESENT, err) ||
-        (s->warehouse->conn && !verify_warehouse(s->warehouse, s->a, &result, err)))
+        (s->warehouse->conn &&
+         !verify_warehouse(s->warehouse, s->a, arguments_have(&s->args, OPTION_DEEP), &result,
+                           err)))
         return false;
     json_t *findings = json_array();
     for (size_t i = 0; i < result.count; i++) {

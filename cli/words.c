@@ -64,7 +64,7 @@ const char *words_batch(arena *a, const batch *b)
 
 const char *words_status(batch_status status)
 {
-    return status == BATCH_ROLLED_BACK ? "rolled back" : ledger_status_name(status);
+    return status == BATCH_ROLLED_BACK ? "rolled back" : batch_status_name(status);
 }
 
 const char *words_files(arena *a, const batch_file *files, size_t count)

@@ -39,6 +39,8 @@ typedef struct {
     int64_t id; /* 0 until it is in the ledger */
     const char *source;
     instant extract_dts;
+    /* Its place among the batches of its date: its id, or the place of the one that it replaced. */
+    int64_t arrival;
     instant load_dts; /* NO_INSTANT until it has one */
     batch_status status;
     batch_file *files; /* in the order of their parts */
@@ -58,7 +60,6 @@ typedef struct {
     const char *signature; /* of its source when it was last staged */
     names settings;        /* that decided how its values were read; none if they are not known */
     const char *state;     /* the fingerprints that it leaves for the next batch, or NULL */
-    int64_t replay_order;  /* above 0 while it waits in a replay */
 
     hold_kind hold;
     const char *reason;

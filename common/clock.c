@@ -53,6 +53,11 @@ static int digits(const char **at, const char *separators, int count)
     return number;
 }
 
+instant clock_end_of_day(instant when)
+{
+    return when - (when % ONE_DAY + ONE_DAY) % ONE_DAY + ONE_DAY - 1;
+}
+
 instant clock_parse(const char *text)
 {
     if (!text)

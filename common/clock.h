@@ -24,6 +24,9 @@ char *clock_iso(arena *a, instant when);
 /* For people and for --from: "2026-01-02" at midnight, else "2026-01-02T03:04:05". */
 char *clock_brief(arena *a, instant when);
 
+/* The last microsecond of its day in UTC. */
+instant clock_end_of_day(instant when);
+
 /* Reads YYYY-MM-DD or YYYYMMDD with an optional time, in UTC: what the two functions above and
  * a dvload session of PostgreSQL write. NO_INSTANT for NULL and for any other text. */
 instant clock_parse(const char *text);

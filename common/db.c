@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MAX_CONNECTIONS = 256, COPY_PIECE_BYTES = 256 * 1024 };
+enum { MAX_CONNECTIONS = 256, COPY_PIECE_BYTES = 256 * 1024, RELAY_BYTES = 128 * 1024 };
 
 struct db {
     PGconn *pg;
@@ -343,6 +343,34 @@ bool db_copy_read(db *conn, buffer *out, size_t enough, int64_t *total, dv_error
     if (length == -1)
         return copy_outcome(conn, total, err);
     return length > 0 ? db_may_continue(err) : fail(conn, NULL, err);
+}
+
+int64_t db_copy_relay(db *from, const char *copy_to, db *to, const char *copy_from, dv_error *err)
+{
+    buffer rows = {0};
+    int64_t total = -1;
+    bool ok = db_copy_start(from, copy_to, err) && db_copy_start(to, copy_from, err);
+    for (; ok && total < 0; rows.length = 0)
+        ok = db_copy_read(from, &rows, RELAY_BYTES, &total, err) &&
+             db_copy_write(to, rows.data, rows.length, err);
+    buffer_free(&rows);
+    return ok && db_copy_end(to, total, err) ? total : -1;
+}
+
+const char *db_shape(db *conn, arena *a, const char *sql, dv_error *err)
+{
+    PGresult *result = PQprepare(conn->pg, "", sql, 0, NULL);
+    if (PQresultStatus(result) == PGRES_COMMAND_OK) {
+        PQclear(result);
+        result = PQdescribePrepared(conn->pg, "");
+    }
+    const bool ok = PQresultStatus(result) == PGRES_COMMAND_OK || fail(conn, result, err);
+    buffer shape = {0};
+    for (int c = 0; ok && c < PQnfields(result); c++)
+        buffer_printf(&shape, "%s\t%u\t%d\n", PQfname(result, c), PQftype(result, c),
+                      PQfmod(result, c));
+    PQclear(result);
+    return ok ? buffer_finish(&shape, a) : NULL;
 }
 
 db_usage db_used(const db *conn)

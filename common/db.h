@@ -72,6 +72,12 @@ bool db_copy_end(db *conn, int64_t rows, dv_error *err);
  * `*total` is the server's count of rows; before, it is -1. */
 bool db_copy_read(db *conn, buffer *out, size_t enough, int64_t *total, dv_error *err);
 
+/* Feeds what one connection's COPY TO gives into another's COPY FROM. The number of rows, or -1. */
+int64_t db_copy_relay(db *from, const char *copy_to, db *to, const char *copy_from, dv_error *err);
+
+/* The names and types of a query's columns, as a text to compare. It does not run the query. */
+const char *db_shape(db *conn, arena *a, const char *sql, dv_error *err);
+
 db_usage db_used(const db *conn);
 
 /* Whether a pooler stands between us and the server process with this id. */

@@ -1,9 +1,6 @@
 #include "common/ledger.h"
 
-static const char *const STATUSES[] = {"staged",  "loaded",   "held",       "failed",
-                                       "skipped", "replaced", "rolled_back"};
-static const char *const HOLDS[] = {NULL,      "input", "checksum", "rejects",
-                                    "deletes", "late",  "namesake"};
+#include <inttypes.h>
 
 const char LEDGER_BATCH_JSON[] =
     "jsonb_strip_nulls(to_jsonb(b)) || jsonb_build_object('files',\n"
@@ -28,12 +25,20 @@ static const char NEXT_ID[] =
     "SELECT FROM {ledger}.warehouse FOR UPDATE;\n"
     "SELECT coalesce(max(batch_id), 0) + 1 FROM {ledger}.batches";
 
+/* All changes of one transaction share a revision. The row is written only once, since a replay
+ * would otherwise have to step over a dead version of it for each batch before. */
+static const char NEXT_REVISION[] =
+    "raised AS (UPDATE {ledger}.warehouse SET revision = revision + 1\n"
+    "            WHERE current_setting('dvload.revised', true) IS DISTINCT FROM 'yes'\n"
+    "           RETURNING revision, set_config('dvload.revised', 'yes', true)),\n"
+    "next AS (SELECT coalesce((SELECT revision FROM raised), revision) AS revision\n"
+    "           FROM {ledger}.warehouse)";
+
 static const char SAVE[] =
-    "WITH next AS (UPDATE {ledger}.warehouse SET revision = revision + 1,\n"
-    "                     last_load_dts = greatest(last_load_dts, $4) RETURNING revision),\n"
+    "WITH {next_revision},\n"
     "     files AS (INSERT INTO {ledger}.files\n"
     "               SELECT $1::bigint, part - 1, name, sha256, bytes\n"
-    "                 FROM unnest($24::text[], $25::text[], $26::bigint[])\n"
+    "                 FROM unnest({file_names}::text[], {digests}::text[], {sizes}::bigint[])\n"
     "                      WITH ORDINALITY f(name, sha256, bytes, part)\n"
     "                   ON CONFLICT DO NOTHING)\n"
     "INSERT INTO {ledger}.batches ({fields}, revision)\n"
@@ -53,28 +58,10 @@ static const char NEXT_LOAD_DTS[] =
     "RETURNING last_load_dts";
 
 static const char SAVE_ORDER[] =
-    "WITH next AS (UPDATE {ledger}.warehouse SET revision = revision + 1 RETURNING revision)\n"
+    "WITH {next_revision}\n"
     "INSERT INTO {ledger}.column_orders SELECT $1, $2, revision FROM next\n"
     "    ON CONFLICT (payload) DO UPDATE\n"
     "   SET columns = excluded.columns, revision = excluded.revision";
-
-const char *ledger_status_name(batch_status status)
-{
-    return STATUSES[status];
-}
-
-const char *ledger_hold_name(hold_kind hold)
-{
-    return HOLDS[hold];
-}
-
-static size_t position(const char *const *words, size_t count, const char *word)
-{
-    size_t at = 0;
-    while (at < count && !text_equal(words[at], word))
-        at++;
-    return at;
-}
 
 static const char *text_of(arena *a, const json_t *object, const char *key)
 {
@@ -103,17 +90,15 @@ names ledger_names_from_json(arena *a, const json_t *array)
 
 batch *ledger_batch_from_json(arena *a, const json_t *record)
 {
-    const size_t status = position(STATUSES, COUNT_OF(STATUSES), text_of(a, record, "status"));
-    const size_t hold = position(HOLDS, COUNT_OF(HOLDS), text_of(a, record, "hold"));
     const json_t *files = json_object_get(record, "files");
-    if (status == COUNT_OF(STATUSES) || hold == COUNT_OF(HOLDS) || json_array_size(files) == 0)
+    if (json_array_size(files) == 0)
         return NULL;
     batch *b = ARENA_NEW(a, batch, 1);
     *b = (batch){.id = number_of(record, "batch_id"),
                  .source = text_of(a, record, "source"),
                  .extract_dts = instant_of(a, record, "extract_dts"),
                  .load_dts = instant_of(a, record, "load_dts"),
-                 .status = (batch_status)status,
+                 .arrival = number_of(record, "arrival"),
                  .files = ARENA_NEW(a, batch_file, json_array_size(files)),
                  .file_count = json_array_size(files),
                  .header = ledger_names_from_json(a, json_object_get(record, "header")),
@@ -130,11 +115,13 @@ batch *ledger_batch_from_json(arena *a, const json_t *record)
                  .watermark = text_of(a, record, "watermark"),
                  .signature = text_of(a, record, "signature"),
                  .state = text_of(a, record, "state"),
-                 .replay_order = number_of(record, "replay_order"),
-                 .hold = (hold_kind)hold,
+                 .settings = ledger_names_from_json(a, json_object_get(record, "settings")),
                  .reason = text_of(a, record, "reason"),
                  .detail = text_of(a, record, "detail"),
                  .hint = text_of(a, record, "hint")};
+    if (!batch_read_state(b, json_string_value(json_object_get(record, "status")),
+                          json_string_value(json_object_get(record, "hold"))))
+        return NULL;
     for (size_t i = 0; i < b->file_count; i++) {
         const json_t *file = json_array_get(files, i);
         b->files[i] = (batch_file){.name = text_of(a, file, "name"),
@@ -168,15 +155,24 @@ bool ledger_find(const warehouse *w, arena *a, const char *selection, db_args ar
     return rows != NULL;
 }
 
+bool ledger_all(const warehouse *w, arena *a, batches *out, dv_error *err)
+{
+    return ledger_find(w, a, "SELECT batch_id FROM {ledger}.batches", DB_NO_ARGS, out, err);
+}
+
+bool ledger_lacks(int64_t id, dv_error *err)
+{
+    error_set(err, DV_USAGE, "there is no batch %" PRId64, id);
+    return error_hint(err, "\"dvload status\" and \"dvload history\" list the batches.");
+}
+
 batch *ledger_get(const warehouse *w, arena *a, int64_t id, dv_error *err)
 {
     batches found;
     if (!ledger_find(w, a, "SELECT $1::bigint", DB_ARGS(text_number(a, id)), &found, err))
         return NULL;
-    if (found.count == 0) {
-        error_set(err, DV_USAGE, "there is no batch %s", text_number(a, id));
-        error_hint(err, "\"dvload status\" and \"dvload history\" list the batches.");
-    }
+    if (found.count == 0)
+        ledger_lacks(id, err);
     return found.items;
 }
 
@@ -200,7 +196,7 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         {"source", b->source},
         {"extract_dts", clock_iso(a, b->extract_dts)},
         {"load_dts", clock_iso(a, b->load_dts)},
-        {"status", STATUSES[b->status]},
+        {"status", batch_status_name(b->status)},
         {"rows_read", text_number(a, b->rows_read)},
         {"rows_staged", text_number(a, b->rows_staged)},
         {"rows_unchanged", text_number(a, b->rows_unchanged)},
@@ -209,7 +205,7 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         {"added", b->added ? "t" : "f"},
         {"accepted", b->accepted ? "t" : "f"},
         {"deletes_waiting", b->deletes_waiting ? "t" : "f"},
-        {"hold", HOLDS[b->hold]},
+        {"hold", batch_hold_name(b->hold)},
         {"reason", b->reason},
         {"detail", b->detail},
         {"hint", b->hint},
@@ -218,7 +214,8 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         {"signature", b->signature},
         {"state", b->state},
         {"tolerated", b->proven ? text_number(a, b->tolerated) : NULL},
-        {"replay_order", b->replay_order > 0 ? text_number(a, b->replay_order) : NULL},
+        {"arrival", text_number(a, b->arrival)},
+        {"settings", db_array_text(a, b->settings)},
     };
     names fields = {0};
     names values = {0};
@@ -226,10 +223,11 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         names_add(a, &fields, row[i][0]);
         names_add(a, &values, row[i][1]);
     }
-    names_add(a, &values, db_array_text(a, file_names));
-    names_add(a, &values, db_array_text(a, digests));
-    names_add(a, &values, db_array_text(a, sizes));
     sql *q = sql_new(a, w->names);
+    sql_bind_template(q, "next_revision", NEXT_REVISION);
+    sql_bind_literal(q, "file_names", db_array_text(a, file_names));
+    sql_bind_literal(q, "digests", db_array_text(a, digests));
+    sql_bind_literal(q, "sizes", db_array_text(a, sizes));
     sql_bind_list(q, "fields", fields, (names){0});
     return sql_run(w->conn, q, SAVE, (db_args){values.items, values.count}, err);
 }
@@ -240,6 +238,8 @@ bool ledger_save(const warehouse *w, batch *b, dv_error *err)
     const db_rows *next = b->id == 0 ? warehouse_query(w, a, NEXT_ID, DB_NO_ARGS, err) : NULL;
     if (next)
         b->id = db_integer(next, 0, 0);
+    if (b->arrival == 0)
+        b->arrival = b->id;
     const bool ok = b->id > 0 && save(w, a, b, err);
     arena_free(a);
     return ok;
@@ -250,13 +250,12 @@ bool ledger_commit(const warehouse *w, batch *b, dv_error *err)
     return db_run(w->conn, "BEGIN", err) && ledger_save(w, b, err) && db_commit(w->conn, err);
 }
 
-void ledger_mark(arena *a, batch *b, batch_status status, hold_kind hold, const dv_error *why)
+int64_t ledger_last_id(batches list)
 {
-    b->status = status;
-    b->hold = hold;
-    b->reason = why ? arena_copy(a, why->message) : NULL;
-    b->detail = why && *why->detail ? arena_copy(a, why->detail) : NULL;
-    b->hint = why && *why->hint ? arena_copy(a, why->hint) : NULL;
+    int64_t last = 0;
+    for (size_t i = 0; i < list.count; i++)
+        last = list.items[i].id > last ? list.items[i].id : last;
+    return last;
 }
 
 const char *ledger_ids(arena *a, batches list)
@@ -321,8 +320,10 @@ bool ledger_column_orders(const warehouse *w, arena *a, const source *s, column_
 bool ledger_save_column_order(const warehouse *w, column_order order, dv_error *err)
 {
     arena *a = arena_new();
-    const bool ok =
-        warehouse_run(w, SAVE_ORDER, DB_ARGS(order.payload, db_array_text(a, order.columns)), err);
+    sql *q = sql_new(a, w->names);
+    sql_bind_template(q, "next_revision", NEXT_REVISION);
+    const bool ok = sql_run(w->conn, q, SAVE_ORDER,
+                            DB_ARGS(order.payload, db_array_text(a, order.columns)), err);
     arena_free(a);
     return ok;
 }

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "common/batch_state.h"
 #include "common/layout.h"
 #include "common/warehouse.h"
 
@@ -11,9 +12,6 @@ typedef struct {
     batch *items;
     size_t count;
 } batches;
-
-const char *ledger_status_name(batch_status status);
-const char *ledger_hold_name(hold_kind hold); /* NULL for HOLD_NONE */
 
 /* Conditions for ledger_find that an index serves. */
 #define LEDGER_OPEN "status IN ('staged', 'held', 'failed', 'rolled_back')"
@@ -23,8 +21,13 @@ const char *ledger_hold_name(hold_kind hold); /* NULL for HOLD_NONE */
 bool ledger_find(const warehouse *w, arena *a, const char *selection, db_args args, batches *out,
                  dv_error *err);
 
+bool ledger_all(const warehouse *w, arena *a, batches *out, dv_error *err);
+
 /* DV_USAGE if there is no such batch. */
 batch *ledger_get(const warehouse *w, arena *a, int64_t id, dv_error *err);
+
+/* That error. Always false. */
+bool ledger_lacks(int64_t id, dv_error *err);
 
 /* The newest loaded batch of each of these sources that has one. */
 bool ledger_newest(const warehouse *w, arena *a, names sources, batches *out, dv_error *err);
@@ -36,8 +39,8 @@ bool ledger_save(const warehouse *w, batch *b, dv_error *err);
 /* ledger_save in a transaction of its own. */
 bool ledger_commit(const warehouse *w, batch *b, dv_error *err);
 
-/* Gives the batch this status, and `why` as the reason, which may be NULL. */
-void ledger_mark(arena *a, batch *b, batch_status status, hold_kind hold, const dv_error *why);
+/* The highest id, or 0. */
+int64_t ledger_last_id(batches list);
 
 /* The ids as an array parameter. */
 const char *ledger_ids(arena *a, batches list);

@@ -1,12 +1,15 @@
 #include "common/ledger_schema.h"
 
 static const char LEDGER[] =
-    /* Each change that the journal must hear of takes the next revision. */
+    /* Each change that the journal must hear of takes a new revision. journal.h explains the
+       holder. */
     "CREATE TABLE {ledger}.warehouse (\n"
     "    format integer NOT NULL, id text NOT NULL, revision bigint NOT NULL DEFAULT 0,\n"
-    "    last_load_dts timestamptz, functions text, distributed boolean NOT NULL);\n"
-    "INSERT INTO {ledger}.warehouse (format, id, distributed)\n"
-    "VALUES ({format}, {id}, {distributed});\n"
+    "    last_load_dts timestamptz, functions text, distributed boolean NOT NULL,\n"
+    "    holder text NOT NULL, place text, former_holder text, takeover jsonb,\n"
+    "    takeover_revision bigint);\n"
+    "INSERT INTO {ledger}.warehouse (format, id, holder, distributed)\n"
+    "VALUES ({format}, {id}, {id}, {distributed});\n"
 
     "CREATE TABLE {ledger}.batches (\n"
     "    batch_id bigint PRIMARY KEY, source text NOT NULL, extract_dts timestamptz NOT NULL,\n"
@@ -16,8 +19,8 @@ static const char LEDGER[] =
     "    one_off boolean NOT NULL DEFAULT false, added boolean NOT NULL DEFAULT false,\n"
     "    accepted boolean NOT NULL DEFAULT false, deletes_waiting boolean NOT NULL DEFAULT false,\n"
     "    hold text, reason text, detail text, hint text, header text[], watermark text,\n"
-    "    signature text, state text, replay_order bigint, tolerated bigint,\n"
-    "    revision bigint NOT NULL DEFAULT 0);\n"
+    "    signature text, state text, tolerated bigint, revision bigint NOT NULL DEFAULT 0,\n"
+    "    arrival bigint, settings text[]);\n"
     "CREATE INDEX ON {ledger}.batches (source, extract_dts);\n"
     "CREATE INDEX ON {ledger}.batches (source, load_dts) WHERE status = 'loaded';\n"
     "CREATE INDEX ON {ledger}.batches (source)\n"
@@ -90,7 +93,7 @@ static bool create_schemas(const warehouse *w, dv_error *err)
     const model *m = w->model;
     const db_rows *missing = db_query(
         w->conn, w->a,
-        "SELECT string_agg('CREATE SCHEMA ' || quote_ident(name), ';')\n"
+        "SELECT string_agg(DISTINCT 'CREATE SCHEMA ' || quote_ident(name), ';')\n"
         "  FROM unnest(ARRAY[$1, $2, $3, $4]) name WHERE to_regnamespace(quote_ident(name)) IS NULL",
         DB_ARGS(m->ledger_schema, m->stage_schema, m->vault_schema, m->mart_schema), err);
     return missing && (!db_text(missing, 0, 0) || db_run(w->conn, db_text(missing, 0, 0), err));

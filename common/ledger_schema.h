@@ -4,7 +4,8 @@
 
 #include "common/warehouse.h"
 
-enum { LEDGER_FORMAT = 1 };
+/* Of the ledger and of the journal: see migrate.h. */
+enum { LEDGER_FORMAT = 2 };
 
 /* Whether there is a ledger now: another process may have made one since we connected. */
 bool ledger_exists(const warehouse *w, bool *exists, dv_error *err);

@@ -114,6 +114,7 @@ static void list_targets(draft *d)
             *t = (target){.kind = kind,
                           .name = s->name,
                           .schema = mart ? m->mart_schema : m->vault_schema,
+                          .inner_schema = m->ledger_schema,
                           .table = arena_printf(d->a, "%s_%s", KINDS[kind].prefix, s->name),
                           .hash_key = arena_printf(d->a, "hk_%s", s->name)};
             d->targets[m->target_count++] = (target_draft){.target = t, .section = s};

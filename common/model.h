@@ -185,7 +185,8 @@ struct target {
     target_kind kind;
     const char *name;
     const char *schema;
-    const char *table; /* hub_, link_, sat_, dim_, fact_, pit_ or bridge_, and the name */
+    const char *inner_schema; /* of the tables that it keeps for dvload's own use */
+    const char *table;        /* hub_, link_, sat_, dim_, fact_, pit_ or bridge_, and the name */
     /* hk_<name> for a hub, link, dimension or fact; the parent's for a satellite or pit; the first
      * hub's for a bridge. */
     const char *hash_key;

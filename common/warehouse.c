@@ -1,6 +1,7 @@
 #include "common/warehouse.h"
 
 #include "common/ledger_schema.h"
+#include "common/migrate.h"
 
 enum { OLDEST_SERVER = 150000 };
 
@@ -53,19 +54,6 @@ static bool check_pooler(const warehouse *w, int64_t backend_pid, dv_error *err)
                       "Connect to PostgreSQL itself, or set pool_mode = session in PgBouncer.");
 }
 
-static bool check_format(const warehouse *w, dv_error *err)
-{
-    const db_rows *rows =
-        warehouse_query(w, w->a, "SELECT format FROM {ledger}.warehouse", DB_NO_ARGS, err);
-    if (!rows)
-        return false;
-    if (rows->count == 1 && db_integer(rows, 0, 0) == LEDGER_FORMAT)
-        return true;
-    error_set(err, DV_FAILED, "cannot read the format of the ledger in schema \"%s\"",
-              w->model->ledger_schema);
-    return error_hint(err, "This dvload reads format %d. Use a newer one.", LEDGER_FORMAT);
-}
-
 static bool check_server(warehouse *w, dv_error *err)
 {
     const db_rows *server = db_query(w->conn, w->a, SERVER, DB_NO_ARGS, err);
@@ -85,7 +73,7 @@ static bool check_server(warehouse *w, dv_error *err)
         return error_hint(err, "Connect to a Citus coordinator, or remove the setting.");
     }
     return check_pooler(w, db_integer(server, 0, 2), err) && db_run(w->conn, SETUP, err) &&
-           ledger_exists(w, &w->exists, err) && (!w->exists || check_format(w, err));
+           ledger_exists(w, &w->exists, err) && (!w->exists || migrate_ledger(w, err));
 }
 
 static const sql *bind_names(arena *a, const model *m)
@@ -115,6 +103,15 @@ warehouse *warehouse_open(arena *a, const model *m, const char *url, observer *l
         return w;
     warehouse_close(w);
     return NULL;
+}
+
+warehouse *warehouse_with_model(const warehouse *w, arena *a, const model *m)
+{
+    warehouse *other = ARENA_NEW(a, warehouse, 1);
+    *other = *w;
+    other->model = m;
+    other->names = bind_names(a, m);
+    return other;
 }
 
 void warehouse_close(warehouse *w)
@@ -197,6 +194,19 @@ bool warehouse_unlock_loading(const warehouse *w, dv_error *err)
 {
     return warehouse_run(w, "SELECT pg_advisory_unlock(hashtext($1), hashtext(' loading'))",
                          DB_ARGS(w->model->ledger_schema), err);
+}
+
+bool warehouse_lock_everything(const warehouse *w, dv_error *err)
+{
+    names sources = {0};
+    for (size_t i = 0; i < w->model->source_count; i++)
+        names_add(w->a, &sources, w->model->sources[i].name);
+    return warehouse_lock_loading(w, err) && lock(w, sources, err);
+}
+
+bool warehouse_unlock_everything(const warehouse *w, dv_error *err)
+{
+    return db_run(w->conn, "SELECT pg_advisory_unlock_all()", err);
 }
 
 bool warehouse_lock_ledger(const warehouse *w, dv_error *err)

@@ -52,10 +52,14 @@ typedef struct {
     int64_t run_id; /* of dvload.runs, once a command that changes the warehouse has begun */
 } warehouse;
 
-/* Connects, checks that server and format suit us, and creates nothing. `listener` may be NULL. */
+/* Connects, checks that server and format suit us, and creates nothing. A ledger of an older format
+ * is migrated. `listener` may be NULL. */
 warehouse *warehouse_open(arena *a, const model *m, const char *url, observer *listener,
                           dv_error *err);
 void warehouse_close(warehouse *w);
+
+/* The same connections under another model. It is neither closed nor reconnected. */
+warehouse *warehouse_with_model(const warehouse *w, arena *a, const model *m);
 
 /* Drops every connection, and with them all locks, and connects again. */
 bool warehouse_reconnect(warehouse *w, dv_error *err);
@@ -73,6 +77,8 @@ bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_er
 bool warehouse_lock_sources(const warehouse *w, names sources, dv_error *err);
 bool warehouse_lock_loading(const warehouse *w, dv_error *err);
 bool warehouse_unlock_loading(const warehouse *w, dv_error *err);
+bool warehouse_lock_everything(const warehouse *w, dv_error *err);
+bool warehouse_unlock_everything(const warehouse *w, dv_error *err);
 
 /* Until the transaction ends, no other process changes the ledger's shape or the journal. */
 bool warehouse_lock_ledger(const warehouse *w, dv_error *err);

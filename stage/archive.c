@@ -81,6 +81,13 @@ bool archive_check(arena *a, const model *m, const char *source_name, const batc
     return read_whole(a, m, source_name, &archived, false, err);
 }
 
+bool archive_has(arena *a, const model *m, const char *source_name, const batch_file *file)
+{
+    const char *path = archive_path(a, m, source_name, file);
+    return access(path, F_OK) == 0 ||
+           access(arena_printf(a, "%s" ARCHIVE_COMPRESSED, path), F_OK) == 0;
+}
+
 static const char *cache_path(arena *a, const model *m, const char *source_name)
 {
     return arena_printf(a, "%s/cache/%s", m->archive, source_name);
@@ -90,6 +97,11 @@ const char *archive_cache(arena *a, const model *m, const char *source_name, dv_
 {
     const char *path = cache_path(a, m, source_name);
     return archive_make_folder(a, path, err) ? path : NULL;
+}
+
+void archive_forget(arena *a, const model *m, const char *source_name, const char *name)
+{
+    (void)unlink(arena_printf(a, "%s/%s", cache_path(a, m, source_name), name));
 }
 
 void archive_sweep(arena *a, const model *m, const char *source_name, names keep)

@@ -25,8 +25,14 @@ bool archive_store_checked(arena *a, const model *m, const char *source_name, ba
 bool archive_check(arena *a, const model *m, const char *source_name, const batch_file *file,
                    dv_error *err);
 
+/* Whether the archived copy is there, without reading it. */
+bool archive_has(arena *a, const model *m, const char *source_name, const batch_file *file);
+
 /* <archive>/cache/<source>, created if it is missing. */
 const char *archive_cache(arena *a, const model *m, const char *source_name, dv_error *err);
+
+/* Removes one file from the source's cache. */
+void archive_forget(arena *a, const model *m, const char *source_name, const char *name);
 
 /* Removes every file from the source's cache but those named. Call it under the source's lock. */
 void archive_sweep(arena *a, const model *m, const char *source_name, names keep);

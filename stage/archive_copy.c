@@ -37,7 +37,7 @@ const char *archive_path(arena *a, const model *m, const char *source_name, cons
     return arena_printf(a, "%s/%s/%s_%s", m->archive, source_name, file->sha256, name);
 }
 
-static bool sync_parent(arena *a, const char *path, dv_error *err)
+bool archive_sync_parent(arena *a, const char *path, dv_error *err)
 {
     const char *slash = strrchr(path, '/');
     const char *folder = slash ? arena_copy_bytes(a, path, (size_t)(slash - path) + 1) : ".";
@@ -58,7 +58,7 @@ bool archive_make_folder(arena *a, const char *path, dv_error *err)
         end = strchrnul(end + 1, '/');
         const char *folder = arena_copy_bytes(a, path, (size_t)(end - path));
         if (mkdir(folder, 0777) == 0) {
-            if (!sync_parent(a, folder, err))
+            if (!archive_sync_parent(a, folder, err))
                 return false;
         } else if (errno != EEXIST) {
             return error_system(err, "could not create folder \"%s\"", folder);
@@ -148,7 +148,7 @@ bool archive_copy_commit(archive_copy *copy, arena *a, const batch_file *file, d
     if (fsync(copy->fd) != 0 || rename(copy->temporary, copy->zstd ? packed : plain) != 0)
         return write_failed(copy, err);
     copy->temporary = NULL;
-    if (!sync_parent(a, plain, err))
+    if (!archive_sync_parent(a, plain, err))
         return false;
     /* An older plain copy would be read first, and it may be the damaged one that this repairs. */
     if (copy->zstd)

@@ -14,6 +14,9 @@ typedef struct archive_copy archive_copy;
 /* Where the archive keeps the file, less any ARCHIVE_COMPRESSED. */
 const char *archive_path(arena *a, const model *m, const char *source_name, const batch_file *file);
 
+/* Makes the path's name durable in its folder. */
+bool archive_sync_parent(arena *a, const char *path, dv_error *err);
+
 /* Creates a folder and those above it, durably. */
 bool archive_make_folder(arena *a, const char *path, dv_error *err);
 

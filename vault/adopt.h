@@ -3,17 +3,19 @@
 #define DV_VAULT_ADOPT_H
 
 #include "common/journal.h"
-#include "vault/replay.h"
 
 typedef struct {
     journal_contents journal;
-    replay_plan plan; /* what the database has that the journal does not, and what it lacks */
+    instant
+        lacks_from; /* the load_dts of the journal's first loaded batch that the database lacks */
+    batches stale;  /* what the database has loaded since the two agreed */
 } adoption;
 
 /* Changes nothing. With `everything`, no loaded batch is kept. */
-bool adopt_plan(const warehouse *w, arena *a, bool everything, adoption *out, dv_error *err);
+bool adopt_plan(const warehouse *w, arena *a, bool everything, journal_purpose purpose,
+                adoption *out, dv_error *err);
 
-/* In a transaction of its own. What the database lacks is left as an unfinished replay. */
+/* Inside a transaction, once the stale batches' rows are undone: the ledger becomes the journal. */
 bool adopt_apply(const warehouse *w, arena *a, const adoption *plan, dv_error *err);
 
 #endif

@@ -4,12 +4,8 @@
 
 #include "vault/derived.h"
 
-static const char QUEUE[] =
-    "SELECT batch_id FROM {ledger}.batches WHERE " LEDGER_OPEN " AND replay_order IS NOT NULL";
-
-static const char OPEN[] = "SELECT batch_id FROM {ledger}.batches WHERE " LEDGER_OPEN
-                           "\n"
-                           "   AND (source = ANY ($1) OR $2 AND replay_order IS NOT NULL)";
+static const char OPEN[] =
+    "SELECT batch_id FROM {ledger}.batches WHERE " LEDGER_OPEN " AND source = ANY ($1)";
 
 names agenda_sources(arena *a, const model *m, names selected)
 {
@@ -28,33 +24,14 @@ int agenda_compare(const int64_t *x, const int64_t *y, size_t count)
     return 0;
 }
 
-static int by_replay_order(const void *left, const void *right)
-{
-    const batch *x = left;
-    const batch *y = right;
-    return agenda_compare(&x->replay_order, &y->replay_order, 1);
-}
-
-bool agenda_queue(const warehouse *w, arena *a, batches *out, dv_error *err)
-{
-    if (!ledger_find(w, a, QUEUE, DB_NO_ARGS, out, err))
-        return false;
-    if (out->count > 0)
-        qsort(out->items, out->count, sizeof *out->items, by_replay_order);
-    return true;
-}
-
 static int by_load_order(const void *left, const void *right)
 {
-    int64_t keys[2][6];
+    int64_t keys[2][5];
     for (size_t side = 0; side < 2; side++) {
         const agenda_item *item = side == 0 ? left : right;
         const batch *open = item->open;
-        const int64_t key[] = {open && open->replay_order > 0 ? open->replay_order : INT64_MAX,
-                               item->date,
-                               (int64_t)item->source->rank,
-                               (int64_t)(intptr_t)item->source,
-                               open ? open->id : INT64_MAX,
+        const int64_t key[] = {item->date, (int64_t)item->source->rank,
+                               (int64_t)(intptr_t)item->source, open ? open->arrival : INT64_MAX,
                                (int64_t)item->position};
         memcpy(keys[side], key, sizeof key);
     }
@@ -70,12 +47,13 @@ static agenda_item *add(arena *a, agenda *list, const source *s, instant date)
 
 /* A corrected file that only its modification time dates must not fall behind the files that were
  * waiting for it. */
-static void add_delivery(arena *a, agenda *list, size_t open_count, const source *s,
+static void add_delivery(arena *a, const model *m, agenda *list, size_t open_count, const source *s,
                          const delivery *d, bool overtaken)
 {
+    const source *dated = model_source_at(m, s->name, d->extract_dts);
     for (size_t i = open_count; !d->waits_for && i-- > 0;) {
         agenda_item *item = &list->items[i];
-        if (item->source != s || item->delivery || !intake_replaces(s, d, item->open))
+        if (item->source != s || item->delivery || !intake_replaces(dated, d, item->open))
             continue;
         delivery *correction = ARENA_NEW(a, delivery, 1);
         *correction = *d;
@@ -92,8 +70,7 @@ static void add_fetch(arena *a, agenda *list, size_t open_count, const source *s
 {
     for (size_t i = open_count; (s->full || s->watermark) && i-- > 0;) {
         const batch *open = list->items[i].open;
-        if (list->items[i].source == s && open->status == BATCH_HELD && open->hold != HOLD_LATE &&
-            open->replay_order == 0) {
+        if (list->items[i].source == s && open->status == BATCH_HELD && open->hold != HOLD_LATE) {
             list->items[i].fetches = true;
             return;
         }
@@ -124,7 +101,7 @@ static bool add_new(const warehouse *w, arena *a, names sources, instant now, ag
     for (size_t i = 0; unseen && i < sources.count; i++) {
         const source *s = model_source(w->model, sources.items[i]);
         for (size_t d = 0; d < unseen[i].count; d++)
-            add_delivery(a, list, open_count, s, &unseen[i].items[d], d > 0);
+            add_delivery(a, w->model, list, open_count, s, &unseen[i].items[d], d > 0);
         if (s->kind == SOURCE_COMMAND || s->kind == SOURCE_QUERY)
             add_fetch(a, list, open_count, s, now);
         last_rank = s->rank > last_rank ? s->rank : last_rank;
@@ -145,17 +122,13 @@ bool agenda_make(const warehouse *w, arena *a, const run_options *options, const
     *out = (agenda){0};
     const names sources = agenda_sources(a, w->model, options->sources);
     batches open;
-    if (!ledger_find(
-            w, a, OPEN,
-            DB_ARGS(db_array_text(a, sources), options->mode == RUN_STAGE_ONLY ? "f" : "t"), &open,
-            err))
+    if (!ledger_find(w, a, OPEN, DB_ARGS(db_array_text(a, sources)), &open, err))
         return false;
     for (batch *b = open.items; b < open.items + open.count; b++)
-        if (model_source(w->model, b->source))
-            add(a, out, model_source(w->model, b->source), b->extract_dts)->open = b;
+        add(a, out, model_source(w->model, b->source), b->extract_dts)->open = b;
     if (single)
-        add_delivery(a, out, out->count, model_source(w->model, options->sources.items[0]), single,
-                     false);
+        add_delivery(a, w->model, out, out->count,
+                     model_source(w->model, options->sources.items[0]), single, false);
     else if (options->mode != RUN_LOAD_ONLY && !add_new(w, a, sources, now, out, err))
         return false;
     if (out->count > 0)

@@ -27,11 +27,7 @@ int agenda_compare(const int64_t *x, const int64_t *y, size_t count);
 /* The sources that the options select. */
 names agenda_sources(arena *a, const model *m, names selected);
 
-/* The batches of an unfinished replay, in its order. */
-bool agenda_queue(const warehouse *w, arena *a, batches *out, dv_error *err);
-
-/* An unfinished replay comes first, whatever its sources. `single`, if not NULL, stands for the
- * inbox of the one source. `now` dates what is fetched. */
+/* `single`, if not NULL, stands for the inbox of the one source. `now` dates what is fetched. */
 bool agenda_make(const warehouse *w, arena *a, const run_options *options, const delivery *single,
                  instant now, agenda *out, dv_error *err);
 

@@ -8,6 +8,17 @@ void audit_report(const audit *u, const char *check, const char *problem)
         (finding){check, u->subject, arena_copy(u->a, problem)};
 }
 
+bool audit_report_error(const audit *u, const char *check, dv_error *err)
+{
+    audit_report(u, check,
+                 arena_printf(u->a, "%s.%s%s%s%s%s%s", err->message, *err->detail ? " " : "",
+                              err->detail, *err->hint ? " " : "", err->hint,
+                              err->config_lines ? "\n" : "",
+                              err->config_lines ? err->config_lines : ""));
+    *err = (dv_error){0};
+    return true;
+}
+
 void audit_tell(const audit *u, const char *check, const char *problem, int64_t count,
                 const char *example)
 {

@@ -27,6 +27,9 @@ typedef struct {
 
 void audit_report(const audit *u, const char *check, const char *problem);
 
+/* Makes a finding of the failure, and clears it. Always true. */
+bool audit_report_error(const audit *u, const char *check, dv_error *err);
+
 /* Reports a problem with its count and an example, unless the count is 0. */
 void audit_tell(const audit *u, const char *check, const char *problem, int64_t count,
                 const char *example);
@@ -43,5 +46,11 @@ bool audit_hashes(const audit *u, dv_error *err);
 
 /* A part of audit_rows: a pit or bridge against the tables that it is made from. */
 bool audit_snapshots(const audit *u, dv_error *err);
+
+/* The journal against the ledger; the archived files; every row against a rebuild. Call them
+ * outside a transaction. */
+bool audit_journal(audit u, dv_error *err);
+bool audit_files(audit u, dv_error *err);
+bool audit_rebuild(audit u, dv_error *err);
 
 #endif

@@ -21,7 +21,7 @@ static bool fetch(const warehouse *w, const source *s, candidate_setting setting
         if (f->file.path)
             unlink(f->file.path);
         *f = (fetched){0};
-        return derived_fetch(w, w->a, s, date, f, err);
+        return derived_fetch(w, w->a, s, (batches){0}, date, f, err);
     }
     *date = setting.now;
     if (f->file.path)
@@ -61,19 +61,20 @@ static bool judge(const warehouse *w, arena *a, const agenda_item *item, const d
     out->replaced = item->open;
     if (item->open) {
         /* The loaded bytes, put back, end the hold of what was sent in between. */
-        const bool is_repeat = item->open->hold == HOLD_LATE || item->open->hold == HOLD_NAMESAKE;
-        if (is_repeat && found.loaded && !intake_same_bytes(a, d, found.loaded, &same, err))
+        if (batch_awaits_replay(item->open) && found.loaded &&
+            !intake_same_bytes(a, d, found.loaded, &same, err))
             return false;
         out->same = same ? found.loaded : NULL;
     } else if (found.same && !(item->fetches && found.same->status == BATCH_REPLACED)) {
         out->same = found.same;
     } else if (found.namesake && found.namesake->status == BATCH_HELD &&
-               intake_replaces(item->source, d, found.namesake)) {
+               intake_replaces(model_source_at(w->model, item->source->name, d->extract_dts), d,
+                               found.namesake)) {
         /* What was fetched has a name of its own making, which the agenda could not know. */
         out->replaced = found.namesake;
     }
     if (!out->same)
-        out->batch = intake_batch(a, item->source, d);
+        out->batch = intake_batch(a, item->source, d, out->replaced);
     return true;
 }
 
@@ -89,7 +90,7 @@ static bool find_fetched(const warehouse *w, arena *a, const agenda_item *item,
         return true;
     const delivery *d = candidate_delivery(a, f, date);
     if (s->kind != SOURCE_STAGE_QUERY && !item->open) {
-        bool same = !s->full && f->rows == 0;
+        bool same = !model_source_at(w->model, s->name, date)->full && f->rows == 0;
         if (!same && !setting.dated && setting.before &&
             !intake_same_bytes(a, d, setting.before, &same, err))
             return false;

@@ -1,13 +1,14 @@
 #include "vault/command.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "common/journal.h"
 #include "common/ledger_schema.h"
 #include "common/placement.h"
 #include "vault/agenda.h"
+#include "vault/archive_guard.h"
 #include "vault/schema.h"
 #include "vault/staged.h"
 
@@ -43,19 +44,12 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
 {
     warehouse *w = c->w;
     const meter started = meter_start(w->conn);
-    batches queue = {0};
     if (loads &&
-        (!warehouse_lock_loading(w, err) || (!w->exists && !ledger_exists(w, &w->exists, err)) ||
-         !agenda_queue(w, a, &queue, err)))
+        (!warehouse_lock_loading(w, err) || (!w->exists && !ledger_exists(w, &w->exists, err))))
         return false;
     names needed = agenda_sources(a, w->model, sources);
-    for (size_t i = 0; i < queue.count; i++)
-        names_add_new(a, &needed, queue.items[i].source);
-    for (size_t i = 0; i < needed.count; i++) {
-        const source *s = model_source(w->model, needed.items[i]);
-        if (s)
-            needed = names_union(a, needed, s->after);
-    }
+    for (size_t i = 0; i < needed.count; i++)
+        needed = names_union(a, needed, model_source(w->model, needed.items[i])->after);
     if (!warehouse_lock_sources(w, needed, err) ||
         !placement_finish_commits(w->conn, w->model, err))
         return false;
@@ -63,14 +57,11 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
     return true;
 }
 
-batch *command_batch(const warehouse *w, arena *a, int64_t id, dv_error *err)
+bool command_check_source(const warehouse *w, const batch *b, dv_error *err)
 {
-    batch *b = ledger_get(w, a, id, err);
-    if (!b || model_source(w->model, b->source))
-        return b;
-    error_set(err, DV_USAGE, "batch %s is of source \"%s\", which the config lacks",
-              text_number(a, id), b->source);
-    return NULL;
+    return model_source(w->model, b->source) ||
+           error_set(err, DV_USAGE, "batch %" PRId64 " is of source \"%s\", which the config lacks",
+                     b->id, b->source);
 }
 
 bool command_record_start(command *c, dv_error *err)
@@ -111,8 +102,9 @@ bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *er
     if (!loads && !schema_look(w, a, &review, err))
         return false;
     const bool syncs = loads || !review.settled;
-    return command_lock(c, a, syncs, sources, err) && journal_check(w, a, err) &&
-           command_record_start(c, err) && settle_doubt(c, a, err) &&
+    return command_lock(c, a, syncs, sources, err) && archive_guard_check(w, a, err) &&
+           command_record_start(c, err) && archive_guard_claim(w, a, err) &&
+           settle_doubt(c, a, err) &&
            (!syncs || (db_run(w->conn, "BEGIN", err) && schema_sync(w, err) &&
                        db_commit(w->conn, err) && staged_drop_scratch(w, err))) &&
            (loads || !syncs || warehouse_unlock_loading(w, err));
@@ -135,7 +127,7 @@ static bool bill(const command *c, arena *a, const batch *b, step_costs costs, d
     const bool ok =
         warehouse_run(c->w, BILL,
                       DB_ARGS(text_number(a, c->w->run_id), text_number(a, b->id), b->source,
-                              ledger_status_name(b->status), clock_iso(a, clock_now()),
+                              batch_status_name(b->status), clock_iso(a, clock_now()),
                               text_number(a, b->rows_read), text),
                       err);
     free(text);
@@ -143,26 +135,35 @@ static bool bill(const command *c, arena *a, const batch *b, step_costs costs, d
     return ok;
 }
 
+bool command_bill(command *c, const batch *b, step_costs costs, double *seconds, dv_error *err)
+{
+    *seconds = 0;
+    if (costs.count == 0)
+        return true;
+    arena *a = arena_new();
+    step_costs all = {0};
+    for (size_t i = 0; i < c->unbilled.count; i++)
+        meter_add(a, &all, c->unbilled.items[i]);
+    for (size_t i = 0; i < costs.count; i++)
+        meter_add(a, &all, costs.items[i]);
+    for (size_t i = 0; i < all.count; i++)
+        *seconds += all.items[i].seconds;
+    c->unbilled = (step_costs){0};
+    const bool ok = bill(c, a, b, all, err);
+    arena_free(a);
+    return ok;
+}
+
+/* The observer hears of a batch that has committed even if its bill cannot be written. */
 bool command_settle(command *c, const batch *b, target_changes changes, step_costs costs,
                     dv_error *err)
 {
-    arena *a = arena_new();
-    step_costs all = {0};
-    for (size_t i = 0; costs.count > 0 && i < c->unbilled.count + costs.count; i++)
-        meter_add(a, &all,
-                  i < c->unbilled.count ? c->unbilled.items[i]
-                                        : costs.items[i - c->unbilled.count]);
     double seconds = 0;
-    for (size_t i = 0; i < all.count; i++)
-        seconds += all.items[i].seconds;
+    const bool billed = command_bill(c, b, costs, &seconds, err);
     c->in_doubt = 0;
     c->loaded += b->status == BATCH_LOADED;
     warehouse_settled(c->w, b, changes, seconds);
-    if (all.count > 0)
-        c->unbilled = (step_costs){0};
-    const bool ok = all.count == 0 || (bill(c, a, b, all, err) && journal_sync(c->w, false, err));
-    arena_free(a);
-    return ok;
+    return billed && (costs.count == 0 || journal_sync(c->w, false, err));
 }
 
 static bool pause_for(int tenths, dv_error *err)

@@ -23,12 +23,11 @@ struct command {
 
 bool command_carry_out(command *c, dv_error *err);
 
-/* Takes the lock for loading, if `loads`, and the locks of the sources and of any that an
- * unfinished replay needs. */
+/* Takes the lock for loading, if `loads`, and the locks of the sources and of their inputs. */
 bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err);
 
-/* The batch that the user named; DV_USAGE unless its source is in the config. */
-batch *command_batch(const warehouse *w, arena *a, int64_t id, dv_error *err);
+/* For a batch that the user named: DV_USAGE unless its source is in the config. */
+bool command_check_source(const warehouse *w, const batch *b, dv_error *err);
 
 /* Creates the ledger if it is missing, and records the run. */
 bool command_record_start(command *c, dv_error *err);
@@ -36,7 +35,10 @@ bool command_record_start(command *c, dv_error *err);
 /* Checks the archive, starts the run, and brings the tables up to the model. */
 bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *err);
 
-/* Records what the work on a batch cost, and tells the observer how the batch stands. */
+/* Records what the work on a batch cost, and gives its total time. */
+bool command_bill(command *c, const batch *b, step_costs costs, double *seconds, dv_error *err);
+
+/* Outside a transaction: the same, and tells the observer how the batch stands. */
 bool command_settle(command *c, const batch *b, target_changes changes, step_costs costs,
                     dv_error *err);
 

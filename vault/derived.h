@@ -12,8 +12,9 @@ bool derived_days(const warehouse *w, arena *a, const source *s, instant **dates
                   dv_error *err);
 
 /* Runs the query for the day that ends at `*date`, and sets that to the inputs' latest extract
- * date. `out->file.path` stays NULL if an input is missing or nothing has changed. */
-bool derived_fetch(const warehouse *w, arena *a, const source *s, instant *date, fetched *out,
-                   dv_error *err);
+ * date. `out->file.path` stays NULL if an input is missing or nothing has changed. An input that is
+ * among `unarchived` is read from the paths that it has there. */
+bool derived_fetch(const warehouse *w, arena *a, const source *s, batches unarchived, instant *date,
+                   fetched *out, dv_error *err);
 
 #endif

@@ -11,7 +11,7 @@ enum { MAX_THREADS = 8, RAW_AT_ONCE = 200000 };
 
 static const char CUT_ROWS[] =
     "SELECT * FROM {staged} r\n"
-    " WHERE {place} AND get_bit($1::bytea, line_number + ($2::bigint[])[_part + 1]) = 1";
+    " WHERE {place} AND get_bit({lines}::bytea, line_number + ({offsets}::bigint[])[_part + 1]) = 1";
 
 /* The cut's share of the pages, with room for longer rows and for what other workers still sent. */
 static const char TAIL_START[] =
@@ -138,15 +138,21 @@ static int64_t common_scratch(job *j, const char *name, const char *select, cons
     return rows;
 }
 
-static int64_t select_cut(job *j, const char *place, dv_error *err)
+static const char *cut_offsets(const job *j)
 {
     names offsets = {0};
     for (size_t i = 0; i < j->batch->file_count; i++)
         names_add(j->a, &offsets, text_number(j->a, j->cut->part_offsets[i]));
+    return db_array_text(j->a, offsets);
+}
+
+static int64_t select_cut(job *j, const char *place, dv_error *err)
+{
     sql_bind_sql(j->q, "place", place);
+    sql_bind_sql(j->q, "lines", "$1");
+    sql_bind_sql(j->q, "offsets", "$2");
     return common_scratch(j, "rows", CUT_ROWS, placement_stage_column(j->source),
-                          DB_ARGS(db_bytes_text(j->a, j->cut->lines), db_array_text(j->a, offsets)),
-                          err);
+                          DB_ARGS(db_bytes_text(j->a, j->cut->lines), cut_offsets(j)), err);
 }
 
 static int64_t select_cut_at_end(job *j, const staged *from, dv_error *err)
@@ -160,18 +166,52 @@ static int64_t select_cut_at_end(job *j, const staged *from, dv_error *err)
                  : -1;
 }
 
-static bool select_rows(job *j, const staged *from, dv_error *err)
+/* A replay's transaction must take no lock on the stage table, so a spare connection reads it. */
+static int64_t relay_rows(job *j, const staged *from, dv_error *err)
+{
+    const warehouse *w = j->w;
+    names columns;
+    names types;
+    if (!table_describe(w, j->a, from->table, &columns, &types, err))
+        return -1;
+    sql *q = sql_new(j->a, j->q);
+    sql_bind_list(q, "columns", columns, types);
+    sql_bind_template(q, "select", "TABLE {staged}");
+    if (j->cut && j->cut->lines.length > 0) {
+        sql_bind_template(q, "select", CUT_ROWS);
+        sql_bind_sql(q, "place", "true");
+        sql_bind_literal(q, "lines", db_bytes_text(j->a, j->cut->lines));
+        sql_bind_literal(q, "offsets", cut_offsets(j));
+    }
+    const char *rows =
+        scratch_pool_take(j->replay->scratch, sql_render(q, "SELECT {columns:NULL::@ AS %}", err),
+                          DB_NO_ARGS, placement_stage_column(j->source), err);
+    db *side = rows ? pool_take(w->connections, err) : NULL;
+    if (!side)
+        return -1;
+    sql_bind_sql(j->q, "rows", rows);
+    const int64_t count =
+        db_copy_relay(side, sql_render(q, "COPY ({select}) TO STDOUT (FORMAT binary)", err),
+                      w->conn, sql_render(q, "COPY {rows} FROM STDIN (FORMAT binary)", err), err);
+    pool_give(w->connections, side, count >= 0);
+    return count;
+}
+
+/* Binds {rows}, and gives their number or -1. */
+static int64_t select_rows(job *j, const staged *from, dv_error *err)
 {
     sql_bind_sql(j->q, "rows", from->table);
     sql_bind_sql(j->q, "staged", from->table);
+    if (j->replay)
+        return relay_rows(j, from, err);
     if (!j->cut || j->cut->lines.length == 0)
-        return true;
-    const bool looks_at_end = from->cut_is_last && j->batch->rows_staged >= BULK_ROWS;
-    int64_t rows = looks_at_end ? select_cut_at_end(j, from, err) : 0;
-    if (!looks_at_end || (rows >= 0 && rows != j->cut->rows))
-        rows = select_cut(j, "true", err);
-    return rows == j->cut->rows ||
-           (rows >= 0 && error_set(err, DV_FAILED, "the stage changed while it was being loaded"));
+        return j->row_count;
+    if (from->cut_is_last && j->batch->rows_staged >= BULK_ROWS) {
+        const int64_t rows = select_cut_at_end(j, from, err);
+        if (rows < 0 || rows == j->row_count)
+            return rows;
+    }
+    return select_cut(j, "true", err);
 }
 
 static bool find_hidden_keys(job *j, dv_error *err)
@@ -282,11 +322,14 @@ bool diffs_compute(job *j, batch *b, const staged *from, step_costs *costs, dv_e
     j->cut = from->cut;
     j->row_count = from->cut ? from->cut->rows : b->rows_staged;
     j->has_rejects = b->rows_rejected > 0;
-    j->shared = !j->hooks && !j->w->model->distributed && j->row_count >= BULK_ROWS;
+    j->shared = !j->hooks && !j->replay && !j->w->model->distributed && j->row_count >= BULK_ROWS;
     if (j->task_count == 0)
         return true;
     const meter started = meter_start(j->w->conn);
-    if (!select_rows(j, from, err) || !find_hidden_keys(j, err))
+    const int64_t rows = select_rows(j, from, err);
+    if (rows >= 0 && rows != j->row_count)
+        return error_set(err, DV_FAILED, "the stage changed while it was being loaded");
+    if (rows < 0 || !find_hidden_keys(j, err))
         return false;
     meter_add(j->a, costs, meter_stop(&started, "check", NULL, j->row_count));
     const double diffs_started = clock_seconds();

@@ -154,8 +154,7 @@ static bool diff(task *t, dv_error *err)
         task_scratch(t, t->q, "changes", LAST_EVENTS, t->spread, DB_NO_ARGS, err) < 0)
         return false;
     sql_bind_template(t->q, "facts", ARRIVING);
-    for (size_t i = 0;
-         own->no_match == NO_MATCH_REJECT && !t->job->lacks_members && i < own->lookup_count; i++)
+    for (size_t i = 0; own->no_match == NO_MATCH_REJECT && i < own->lookup_count; i++)
         if (!refuse_unmatched(t, i, err))
             return false;
     return versions_count(t, err);

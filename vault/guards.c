@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "common/batch_state.h"
+
 /* Below this, a share of the keys says little. */
 enum { FEW_DELETES = 100 };
 
@@ -29,9 +31,8 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
                         verdict *out, dv_error *err)
 {
     *out = (verdict){0};
-    const bool late = newest && b->extract_dts < newest->extract_dts;
+    const bool late = newest && batch_compare(b, newest) < 0;
     const bool may_repeat = newest && b->extract_dts == newest->extract_dts && !b->added &&
-                            b->replay_order == 0 &&
                             !model_source_at(w->model, b->source, b->extract_dts)->full;
     if (!late && !may_repeat)
         return true;

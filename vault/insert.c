@@ -1,7 +1,5 @@
 #include "vault/insert.h"
 
-enum { RELAY_BYTES = 128 * 1024 };
-
 /* In key order an index is filled page by page. */
 static const char STAMPED[] = "SELECT *{,stamps:@} FROM ({select}) v {sorted}";
 
@@ -39,16 +37,9 @@ static int64_t relay(const task *t, const sql *q, dv_error *err)
     const char *in = sql_render(
         q, "COPY {into} ({columns}{,stamps}) FROM STDIN (FORMAT binary, FREEZE {emptied})", err);
     db *side = out && in ? pool_take(connections, err) : NULL;
-    buffer rows = {0};
-    int64_t total = -1;
-    bool ok = side && db_copy_start(side, out, err) && db_copy_start(t->conn, in, err);
-    for (; ok && total < 0; rows.length = 0)
-        ok = db_copy_read(side, &rows, RELAY_BYTES, &total, err) &&
-             db_copy_write(t->conn, rows.data, rows.length, err);
-    ok = ok && db_copy_end(t->conn, total, err);
-    buffer_free(&rows);
-    pool_give(connections, side, ok);
-    return ok ? total : -1;
+    const int64_t rows = side ? db_copy_relay(side, out, t->conn, in, err) : -1;
+    pool_give(connections, side, rows >= 0);
+    return rows;
 }
 
 static int64_t send_rows(task *t, const sql *q, insertion what, bool bulk, dv_error *err)
@@ -75,7 +66,10 @@ int64_t insert_rows(task *t, const sql *parent, insertion what, dv_error *err)
 
     const bool bulk = what.about >= BULK_ROWS && !w->model->distributed;
     bool emptied = false;
-    if (bulk && t->state.written == 0) {
+    /* In a replay, a table that is empty for us still has its old rows for every reader. */
+    const replay_scope *replay = t->job->replay;
+    if (bulk && t->state.written == 0 &&
+        (!replay || names_have(replay->new_tables, t->target->table))) {
         /* A reader or a user's foreign key keeps the table as it is. */
         const char *open_up = sql_render(q, OPEN_UP, err);
         if (!task_show(t, open_up, err) || !warehouse_try(w, open_up, &emptied, err))

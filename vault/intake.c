@@ -1,7 +1,5 @@
 #include "vault/intake.h"
 
-#include <strings.h>
-
 #include "stage/archive.h"
 
 /* The files of a held batch are looked at again: one of its parts may have been taken away. */
@@ -59,31 +57,10 @@ deliveries *intake_unseen(const warehouse *w, arena *a, inbox *box, names source
     return seen ? found : NULL;
 }
 
-static size_t length_without_gz(const char *name)
-{
-    const size_t length = strlen(name);
-    return length > 3 && strcasecmp(name + length - 3, ".gz") == 0 ? length - 3 : length;
-}
-
-static bool same_name(const char *x, const char *y)
-{
-    const size_t length = length_without_gz(x);
-    return length == length_without_gz(y) && strncmp(x, y, length) == 0;
-}
-
-static bool shares_name(const delivery *d, const batch *b)
-{
-    for (size_t i = 0; i < d->file_count; i++)
-        for (size_t k = 0; k < b->file_count; k++)
-            if (same_name(d->files[i].name, b->files[k].name))
-                return true;
-    return false;
-}
-
 /* Inboxes are often compressed in place some time after they have been loaded. */
 static bool was_gzipped(const batch_file *now, const batch_file *then)
 {
-    return same_name(now->name, then->name) && strlen(now->name) > strlen(then->name);
+    return batch_same_name(now->name, then->name) && strlen(now->name) > strlen(then->name);
 }
 
 /* A delivery with fewer files may be what is left of a loaded batch's parts. */
@@ -92,7 +69,7 @@ static const batch_file *counterpart(const delivery *d, size_t i, const batch *b
     if (d->file_count == b->file_count)
         return &b->files[i];
     for (size_t k = 0; b->proven && d->file_count < b->file_count && k < b->file_count; k++)
-        if (same_name(d->files[i].name, b->files[k].name))
+        if (batch_same_name(d->files[i].name, b->files[k].name))
             return &b->files[k];
     return NULL;
 }
@@ -138,7 +115,7 @@ bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery 
         return false;
     batch *last_in_inbox = NULL;
     for (batch *b = known.items; b < known.items + known.count; b++) {
-        if (!shares_name(d, b))
+        if (!batch_shares_name(b, d->files, d->file_count))
             continue;
         out->namesake = newer(out->namesake, b);
         if (b->status == BATCH_LOADED)
@@ -161,10 +138,10 @@ bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery 
  * next day's delta has other rows. */
 bool intake_replaces(const source *s, const delivery *d, const batch *open)
 {
-    const bool is_faulty = (open->status == BATCH_ROLLED_BACK && open->replay_order == 0) ||
+    const bool is_faulty = open->status == BATCH_ROLLED_BACK ||
                            (open->status == BATCH_HELD && open->hold != HOLD_LATE);
     const bool supersedes = s->full || d->extract_dts / ONE_DAY == open->extract_dts / ONE_DAY;
-    return open->status != BATCH_STAGED && shares_name(d, open) &&
+    return open->status != BATCH_STAGED && batch_shares_name(open, d->files, d->file_count) &&
            (d->extract_dts == open->extract_dts || (!d->dated && is_faulty && supersedes));
 }
 
@@ -173,11 +150,12 @@ batch_file *intake_copy_files(arena *a, const batch_file *files, size_t count)
     return memcpy(ARENA_NEW(a, batch_file, count), files, count * sizeof *files);
 }
 
-batch *intake_batch(arena *a, const source *s, const delivery *d)
+batch *intake_batch(arena *a, const source *s, const delivery *d, const batch *replaced)
 {
     batch *b = ARENA_NEW(a, batch, 1);
     *b = (batch){.source = s->name,
                  .extract_dts = d->extract_dts,
+                 .arrival = replaced ? replaced->arrival : 0,
                  .load_dts = NO_INSTANT,
                  .one_off = s->kind == SOURCE_FILES && !d->files[0].identity,
                  .files = intake_copy_files(a, d->files, d->file_count),

@@ -27,7 +27,8 @@ bool intake_same_bytes(arena *a, const delivery *d, const batch *b, bool *same, 
 /* A copy of the array, whose strings stay where they are. */
 batch_file *intake_copy_files(arena *a, const batch_file *files, size_t count);
 
-/* A batch for the delivery, not yet in the ledger. */
-batch *intake_batch(arena *a, const source *s, const delivery *d);
+/* A batch for the delivery, not yet in the ledger. `replaced`, if not NULL, is the batch whose
+ * place it takes. */
+batch *intake_batch(arena *a, const source *s, const delivery *d, const batch *replaced);
 
 #endif

@@ -55,7 +55,7 @@ job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, name
                .source = b ? model_source_at(w->model, b->source, b->extract_dts) : NULL,
                .layout = l,
                .tasks = ARENA_NEW(a, task, targets.count),
-               .scratch_prefix = arena_printf(a, JOB_SCRATCH_PREFIX "%s_", text_random(a))};
+               .scratch_prefix = arena_printf(a, SCRATCH_PREFIX "%s_", text_random(a))};
     if (b)
         bind_batch(j);
     names quoted = {0};

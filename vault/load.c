@@ -35,6 +35,7 @@ static bool lock_targets(const job *j, step_costs *costs, dv_error *err)
     return true;
 }
 
+/* A replay replaces views at its end, so that it does not lock their readers out. */
 static bool add_new_columns(task *t, dv_error *err)
 {
     const warehouse *w = t->job->w;
@@ -48,7 +49,7 @@ static bool add_new_columns(task *t, dv_error *err)
     return table_widen(w, t->a, &t->tables.items[0], present, err) &&
            (t->tables.items[0].role != TABLE_MUTABLE ||
             table_widen(w, t->a, &t->tables.items[1], in_images, err)) &&
-           (!k->views || k->views(w, t->a, t->target, t->state.columns, err));
+           (!k->views || t->job->replay || k->views(w, t->a, t->target, t->state.columns, err));
 }
 
 static bool apply_all(job *j, load *l, dv_error *err)
@@ -138,7 +139,7 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
         !lock_targets(j, &l->costs, err))
         return false;
     j->hooks = l->hooks;
-    j->lacks_members = l->extent == LOAD_CHECK_ALONE;
+    j->replay = l->replay;
     j->plans = l->plans;
     if (!diffs_compute(j, b, l->from, &l->costs, err)) {
         l->verdict = (verdict){HOLD_INPUT, *err};
@@ -146,7 +147,7 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
     }
     if (!guards_check_counts(w, a, b, j, &l->verdict, err))
         return false;
-    if (l->extent != LOAD_DESPITE_COUNTS && (l->extent != LOAD_ALL || l->verdict.hold != HOLD_NONE))
+    if (l->extent == LOAD_ALL && l->verdict.hold != HOLD_NONE)
         return true;
     return apply_all(j, l, err) && save_changes(j, l->changes, err);
 }
@@ -157,14 +158,11 @@ void load_end(load *l)
     l->job = NULL;
 }
 
-/* Batches behind a held one lose their turn in a replay, and so their old load_dts. */
 bool load_hold(const warehouse *w, arena *a, batch *b, const verdict *v, dv_error *err)
 {
     if (b->status == BATCH_HELD && b->hold == v->hold && text_equal(b->reason, v->why.message))
         return true;
-    ledger_mark(a, b, BATCH_HELD, v->hold, &v->why);
-    b->load_dts = NO_INSTANT;
-    return ledger_save(w, b, err) && (b->replay_order == 0 || staging_unseat(w, a, b->source, err));
+    return batch_hold(a, b, v->hold, &v->why, err) && ledger_save(w, b, err);
 }
 
 static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest, bool *fit,
@@ -184,16 +182,11 @@ static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest
 static bool stamp(const warehouse *w, arena *a, const load *l, instant *load_dts, dv_error *err)
 {
     const batch *b = l->batch;
-    *load_dts = b->load_dts != NO_INSTANT ? b->load_dts : l->from->load_dts;
-    if (b->load_dts == NO_INSTANT) {
-        const db_rows *later =
-            warehouse_query(w, a, OVERTAKEN, DB_ARGS(clock_iso(a, *load_dts)), err);
-        const int64_t events =
-            model_source_at(w->model, b->source, b->extract_dts)->order_by ? b->rows_staged : 0;
-        if (!later ||
-            (later->count > 0 && (*load_dts = ledger_next_load_dts(w, events, err)) == NO_INSTANT))
-            return false;
-    }
+    *load_dts = l->from->load_dts;
+    const db_rows *later = warehouse_query(w, a, OVERTAKEN, DB_ARGS(clock_iso(a, *load_dts)), err);
+    if (!later ||
+        (later->count > 0 && (*load_dts = staging_next_load_dts(w, b, err)) == NO_INSTANT))
+        return false;
     return *load_dts == l->from->load_dts ||
            (db_run(w->conn, "BEGIN", err) && staged_show(w, a, b, *load_dts, err) &&
             db_commit(w->conn, err));
@@ -210,22 +203,12 @@ static bool forget_refusals(const warehouse *w, arena *a, batch *b, dv_error *er
                          DB_ARGS(text_number(a, b->id)), err);
 }
 
-static bool save_loaded(const warehouse *w, arena *a, batch *b, bool had_place, dv_error *err)
+static bool save_loaded(const warehouse *w, batch *b, dv_error *err)
 {
-    const bool replayed = b->replay_order > 0;
-    ledger_mark(a, b, BATCH_LOADED, HOLD_NONE, NULL);
-    b->replay_order = 0;
-    b->proven = true;
-    b->tolerated = b->rows_rejected;
-    /* The keys whose deletes wait are not in this batch's state, so the next needs a whole diff. */
-    if (b->deletes_waiting)
-        b->state = NULL;
-    return ledger_save(w, b, err) &&
-           (had_place || replayed || staging_unseat(w, a, b->source, err));
+    return batch_move(b, EVENT_LOAD, err) && ledger_save(w, b, err);
 }
 
-static bool load_in_transaction(const warehouse *w, arena *a, load *l, bool had_place,
-                                dv_error *err)
+static bool load_in_transaction(const warehouse *w, arena *a, load *l, dv_error *err)
 {
     batch *b = l->batch;
     if (!db_run(w->conn, "BEGIN", err) || !forget_refusals(w, a, b, err) ||
@@ -240,7 +223,7 @@ static bool load_in_transaction(const warehouse *w, arena *a, load *l, bool had_
     const meter started = meter_start(w->conn);
     warehouse_step(w, b, "commit", NULL);
     const bool ok = (l->verdict.hold != HOLD_NONE ? load_hold(w, a, b, &l->verdict, err)
-                                                  : save_loaded(w, a, b, had_place, err)) &&
+                                                  : save_loaded(w, b, err)) &&
                     db_commit(w->conn, err);
     meter_add(a, &l->costs, meter_stop(&started, "commit", NULL, 0));
     return ok;
@@ -262,7 +245,7 @@ bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool
         return false;
     meter_add(a, &l->costs, meter_stop(&started, "check", NULL, 0));
     l->batch = &working;
-    const bool ok = load_in_transaction(w, a, l, recorded->load_dts != NO_INSTANT, err);
+    const bool ok = load_in_transaction(w, a, l, err);
     db_rollback(w->conn);
     load_end(l);
     l->batch = recorded;

@@ -7,8 +7,6 @@
 
 typedef enum {
     LOAD_ALL,
-    LOAD_CHECK_ONLY,
-    LOAD_CHECK_ALONE,    /* and the dimensions lack the members that the batch will find */
     LOAD_DESPITE_COUNTS, /* applies it also if only `accept` would */
 } load_extent;
 
@@ -19,6 +17,7 @@ typedef struct {
     load_extent extent;
     trial_hooks *hooks; /* not NULL in a transaction that will be rolled back */
     plan_mode plans;
+    const replay_scope *replay; /* NULL outside a replay */
 
     verdict verdict;
     target_changes changes;
@@ -29,7 +28,7 @@ typedef struct {
 /* Inside a transaction. A held batch is no failure: `verdict` says why, and nothing is applied. */
 bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err);
 
-/* After the transaction has ended. */
+/* After the transaction has ended; in a replay, after load_apply. */
 void load_end(load *l);
 
 /* Loads the batch or records it as held. `*fit` is false, and nothing is done, if it must be staged

@@ -2,25 +2,38 @@
 #ifndef DV_VAULT_PLAN_H
 #define DV_VAULT_PLAN_H
 
-#include "vault/replay.h"
+#include "common/ledger.h"
 
 typedef struct {
-    bool reload;
-    names sources;   /* those that `from` applies to; none leaves only an unfinished replay */
-    instant from;    /* an extract date; NO_INSTANT for the start */
-    const batch *at; /* instead, the first loaded batch to undo; or NULL */
-    bool takes_open; /* also load late, corrected and rolled-back batches */
-    const int64_t *without;
-    size_t without_count;
+    int64_t *items;
+    size_t count;
+} batch_ids;
+
+typedef struct {
+    bool reload;        /* replay, not rollback */
+    names sources;      /* those that `from` applies to */
+    instant from;       /* an extract date; NO_INSTANT for the start */
+    const batch *at;    /* instead, the first batch to undo; or NULL */
+    bool takes_open;    /* also load late, corrected and rolled-back batches */
+    batch_ids without;  /* to be skipped */
+    batch_ids outdated; /* of queries on the stage, to be run again whatever their inputs */
+    /* When catching up with the archive: the database lacks the loaded batches from this load_dts
+     * on, and those that have none. */
+    bool catches_up;
+    instant lacks_from;
 } plan_request;
 
-/* `ledger` has the loaded batches and the open ones, by load_dts. In the result a reloaded batch
- * has its replay_order, and the load_dts that it keeps or NO_INSTANT; a dropped one has its new
- * status. What a rollback leaves undone is in `parked`. */
-bool plan_make(arena *a, const model *m, batches ledger, const plan_request *request,
-               replay_plan *out, batches *parked, dv_error *err);
+typedef struct {
+    batches undone;  /* in the order in which they were loaded */
+    batches dropped; /* with their new status: skipped or replaced */
+    batches parked;  /* those of `undone` that stay rolled back */
+    /* In their new order, each with the load_dts that it keeps, or NO_INSTANT. One without files
+     * stands for running a query on the stage for the day that ends at its extract date. */
+    batches steps;
+} replay_plan;
 
-/* The loaded batch that a late or corrected one replaces, or NULL. */
-const batch *plan_namesake(const model *m, batches ledger, const batch *b);
+/* `ledger` has all batches, in any order. */
+bool plan_make(arena *a, const model *m, batches ledger, const plan_request *request,
+               replay_plan *out, dv_error *err);
 
 #endif

@@ -1,29 +1,40 @@
-/* adopt the archive -> take late files in -> plan -> preflight -> undo and queue, in one
- * transaction
- * -> load the queue batch by batch, as `run` would after an interruption. */
+/* A rollback or replay is one transaction, and a dry run is that transaction rolled back.
+ *
+ *   the batches: from the ledger and the inbox, or from the journal of an archive that is ahead
+ *   plan, and check it against the recorded settings and the archive
+ *   BEGIN; note the old rows; undo; load; count; put rebuilt tables in place; COMMIT
+ *   journal, stage and report
+ *
+ * Only late files are recorded before the transaction, as held batches, so that a hint can name
+ * them. */
 #include "vault/replay.h"
 
 #include <stdlib.h>
 
-#include "vault/adopt.h"
-#include "vault/guards.h"
-#include "vault/preflight.h"
+#include "common/ledger_schema.h"
+#include "common/placement.h"
+#include "common/reading.h"
+#include "vault/archive_guard.h"
+#include "vault/late_files.h"
+#include "vault/rebuild.h"
+#include "vault/redo.h"
+#include "vault/retired.h"
 #include "vault/runner.h"
-#include "vault/schema.h"
-#include "vault/shelve.h"
-#include "vault/staging.h"
-#include "vault/undo.h"
-
-static const char IN_FORCE[] =
-    "SELECT batch_id FROM {ledger}.batches WHERE status NOT IN ('skipped', 'replaced')";
+#include "vault/staged.h"
 
 typedef struct {
     command base;
     const replay_options *options;
-    replay_plan *plan;
-    names checked;
-    bool adopted;
-    bool queued; /* only loading is left */
+    replay_result *out;
+
+    /* Of the current attempt. */
+    schema_review review;
+    const adoption *adoption;
+    batches ledger;
+    int64_t last_recorded; /* the highest id before this replay */
+    plan_request request;
+    replay_plan plan;
+    redo_result done;
 } replay;
 
 static bool is_start(const replay_options *options)
@@ -31,36 +42,13 @@ static bool is_start(const replay_options *options)
     return text_equal(options->from, "start");
 }
 
-/* A number is a batch id, unless it is a date. */
-static bool read_from(const replay *r, plan_request *request, dv_error *err)
+static const batch *find_batch(const replay *r, int64_t id, dv_error *err)
 {
-    const warehouse *w = r->base.w;
-    const replay_options *options = r->options;
-    *request = (plan_request){.reload = options->reload,
-                              .from = NO_INSTANT,
-                              .takes_open = options->reload && !r->adopted,
-                              .without = options->without,
-                              .without_count = options->without_count};
-    if (!options->from)
-        return true;
-    request->sources = agenda_sources(w->a, w->model, options->sources);
-    if (is_start(options) || (request->from = clock_parse(options->from)) != NO_INSTANT)
-        return true;
-    char *end = NULL;
-    const int64_t id = strtoll(options->from, &end, 10);
-    if (*end || id <= 0) {
-        error_set(err, DV_USAGE, "cannot read \"--from %s\"", options->from);
-        return error_hint(err,
-                          "Give a batch id, an extract date such as 2026-01-31, or \"start\".");
-    }
-    request->at = command_batch(w, w->a, id, err);
-    if (!request->at)
-        return false;
-    if (options->sources.count == 0) {
-        request->sources = (names){0};
-        names_add(w->a, &request->sources, request->at->source);
-    }
-    return true;
+    for (const batch *b = r->ledger.items; b < r->ledger.items + r->ledger.count; b++)
+        if (b->id == id)
+            return command_check_source(r->base.w, b, err) ? b : NULL;
+    ledger_lacks(id, err);
+    return NULL;
 }
 
 /* With the sources that query their stage, and so on. */
@@ -74,204 +62,286 @@ static names with_derived(arena *a, const model *m, names sources)
     return sources;
 }
 
-/* A file that corrects or precedes what has been loaded is recorded as `run` would record it. A
- * full extract of the newest date would be run's next batch; here it takes its namesake's place. */
-static bool take_in(const replay *r, const source *s, const delivery *d, batches *ledger,
-                    dv_error *err)
+/* A number is a batch id, unless it is a date. */
+static bool read_from(replay *r, arena *a, dv_error *err)
 {
-    const warehouse *w = r->base.w;
-    const batch *newest = NULL;
-    batch *held = NULL;
-    for (batch *b = ledger->items; b < ledger->items + ledger->count; b++) {
-        if (!text_equal(b->source, s->name))
-            continue;
-        if (b->status == BATCH_LOADED || b->status == BATCH_ROLLED_BACK)
-            newest = !newest || b->extract_dts >= newest->extract_dts ? b : newest;
-        else if (b->status == BATCH_HELD && intake_replaces(s, d, b))
-            held = b;
+    const replay_options *options = r->options;
+    plan_request *request = &r->request;
+    request->sources = agenda_sources(a, r->base.w->model, options->sources);
+    request->from = clock_parse(options->from);
+    if (is_start(options) || request->from != NO_INSTANT)
+        return true;
+    char *end = NULL;
+    const int64_t id = strtoll(options->from, &end, 10);
+    if (*end || id <= 0) {
+        error_set(err, DV_USAGE, "cannot read \"--from %s\"", options->from);
+        return error_hint(err,
+                          "Give a batch id, an extract date such as 2026-01-31, or \"start\".");
     }
-    batch *b = intake_batch(w->a, s, d);
-    if (!newest || d->waits_for || inbox_being_written(d) ||
-        (d->extract_dts >= newest->extract_dts && !plan_namesake(w->model, *ledger, b)))
-        return true;
-    intake found;
-    if (!intake_judge(w, w->a, s, d, &found, err))
+    request->at = find_batch(r, id, err);
+    if (!request->at)
         return false;
-    if (found.same)
-        return true;
-    const bool late = d->extract_dts < newest->extract_dts;
-    dv_error why;
-    error_set(&why, DV_BAD_INPUT, "\"%s\" %s", d->files[0].name,
-              late ? "is late" : "was sent again");
-    error_hint(&why, "%s merges it in.", guards_replay_command(w->a, b));
-    ledger_mark(w->a, b, BATCH_HELD, late ? HOLD_LATE : HOLD_NAMESAKE, &why);
-    if (!r->options->dry_run && !shelve_batch(w, w->a, b, held, NULL, err))
-        return false;
-    for (size_t i = 0; i < b->file_count; i++)
-        b->files[i].path = NULL;
-    *(held ? held : ARENA_PUSH(w->a, ledger->items, ledger->count)) = *b;
+    request->from = request->at->extract_dts;
+    if (options->sources.count == 0) {
+        request->sources = (names){0};
+        names_add(a, &request->sources, request->at->source);
+    }
     return true;
 }
 
-static bool read_ledger(const replay *r, const plan_request *request, batches *ledger,
-                        dv_error *err)
+static bool read_request(replay *r, arena *a, dv_error *err)
 {
-    const warehouse *w = r->base.w;
-    for (size_t i = 0; i < request->without_count; i++)
-        if (!command_batch(w, w->a, request->without[i], err))
+    const replay_options *options = r->options;
+    r->request = (plan_request){.reload = options->reload,
+                                .takes_open = options->reload && options->from && !r->adoption,
+                                .without = options->without,
+                                .catches_up = r->adoption != NULL,
+                                .lacks_from = r->adoption ? r->adoption->lacks_from : INT64_MAX};
+    for (size_t i = 0; i < options->without.count; i++)
+        if (!find_batch(r, options->without.items[i], err))
             return false;
-    if (!ledger_find(w, w->a, IN_FORCE, DB_NO_ARGS, ledger, err))
+    if (options->from && !read_from(r, a, err))
         return false;
-    if (!request->takes_open)
-        return true;
-    const instant from = request->at ? request->at->extract_dts : request->from;
-    const deliveries *unseen =
-        intake_unseen(w, w->a, inbox_new(w->a, w->model), request->sources, err);
-    for (size_t i = 0; unseen && i < request->sources.count; i++)
-        for (const delivery *d = unseen[i].items; d < unseen[i].items + unseen[i].count; d++)
-            if (d->extract_dts >= from &&
-                !take_in(r, model_source(w->model, request->sources.items[i]), d, ledger, err))
-                return false;
-    return unseen != NULL;
+    r->request.sources = with_derived(a, r->base.w->model, r->request.sources);
+    return true;
 }
 
-static bool save_undone(const warehouse *w, arena *a, batch b, const dv_error *why, dv_error *err)
+static bool refuse_without_journal(const warehouse *w, dv_error *err)
 {
-    ledger_mark(a, &b, BATCH_ROLLED_BACK, HOLD_NONE, why);
-    b.state = NULL;
-    return ledger_save(w, &b, err);
+    error_set(err, DV_FAILED, "there is nothing to rebuild from: the archive \"%s\" has no journal",
+              w->model->archive);
+    return error_hint(err,
+                      "Mount it, restore its journal.jsonl, or correct \"archive\" under "
+                      "[warehouse]. If only its files are left, copy them to the inbox without the "
+                      "checksum before each name, and give \"dvload run\".");
 }
 
-static bool undo_and_queue(replay *r, arena *a, batches parked, dv_error *err)
-{
-    const warehouse *w = r->base.w;
-    const replay_plan *plan = r->plan;
-    const meter started = meter_start(w->conn);
-    warehouse_step(w, plan->undone.items, "undo", NULL);
-    bool ok = db_run(w->conn, "BEGIN", err) && undo_batches(w, a, plan->undone, UNDO_REAL, err);
-    for (size_t i = 0; ok && i < plan->dropped.count; i++) {
-        batch dropped = plan->dropped.items[i];
-        ok = staging_retire(w, a, &dropped, dropped.status, err);
-    }
-    for (size_t i = 0; ok && i < plan->reloaded.count; i++)
-        ok = save_undone(w, a, plan->reloaded.items[i], NULL, err);
-    for (batch *b = parked.items; ok && b < parked.items + parked.count; b++) {
-        dv_error why;
-        error_set(&why, DV_BAD_INPUT, "\"%s\" was rolled back", b->files[0].name);
-        error_hint(&why, "%s loads it again; \"dvload skip %s\" sets it aside.%s",
-                   guards_replay_command(a, b), text_number(a, b->id),
-                   model_source(w->model, b->source)->kind == SOURCE_FILES
-                       ? " A corrected file with its name and date takes its place."
-                       : "");
-        b->replay_order = 0;
-        ledger_mark(a, b, BATCH_ROLLED_BACK, HOLD_NONE, &why);
-        ok = save_undone(w, a, *b, &why, err);
-    }
-    if (!ok || !db_commit(w->conn, err))
-        return false;
-    r->queued = true;
-    meter_add(w->a, &r->base.unbilled, meter_stop(&started, "undo", NULL, 0));
-    for (size_t i = 0; i < plan->dropped.count; i++)
-        warehouse_settled(w, &plan->dropped.items[i], (target_changes){0}, 0);
-    for (size_t i = 0; i < parked.count; i++)
-        warehouse_settled(w, &parked.items[i], (target_changes){0}, 0);
-    return journal_sync(w, true, err);
-}
-
-static bool adopt(replay *r, arena *a, bool rebuilds, dv_error *err)
-{
-    const warehouse *w = r->base.w;
-    adoption found;
-    if (!adopt_plan(w, w->a, rebuilds, &found, err))
-        return false;
-    *r->plan = found.plan;
-    if (r->options->dry_run)
-        return true;
-    r->adopted = preflight_archive(w, w->a, found.plan.reloaded, &r->checked, err) &&
-                 command_record_start(&r->base, err) && adopt_apply(w, a, &found, err);
-    return r->adopted;
-}
-
-static bool prepare(replay *r, arena *a, dv_error *err)
+/* Finds the batches to plan with, and makes sure that the archive may be used. */
+static bool read_batches(replay *r, arena *a, dv_error *err)
 {
     const warehouse *w = r->base.w;
     const replay_options *options = r->options;
     journal_standing standing = JOURNAL_OURS;
-    schema_review review;
-    if (!journal_compare(w, a, &standing, err) || !schema_look(w, a, &review, err) ||
-        (!(options->reload && is_start(options)) && !schema_allow(&review, err)))
+    if (!journal_compare(w, a, &standing, err))
         return false;
-    const bool adopts = standing == JOURNAL_AHEAD && options->reload;
-    if (adopts ? !adopt(r, a, review.blocked, err) : !journal_check(w, a, err))
+    r->adoption = NULL;
+    if (options->reload &&
+        (standing == JOURNAL_AHEAD || (standing == JOURNAL_TAKEN && options->take_over))) {
+        adoption *found = ARENA_NEW(a, adoption, 1);
+        if (!adopt_plan(w, a, r->review.blocked,
+                        options->dry_run ? JOURNAL_FOR_DRY_RUN : JOURNAL_FOR_REBUILD, found, err))
+            return false;
+        r->adoption = found;
+        r->ledger = found->journal.batches;
+    } else if (!archive_guard_check(w, a, err) || !ledger_all(w, a, &r->ledger, err)) {
         return false;
-    if (adopts && options->dry_run)
-        return true;
-
-    plan_request request;
-    batches ledger;
-    batches parked;
-    if ((!options->dry_run && !command_record_start(&r->base, err)) || !read_from(r, &request, err))
-        return false;
-    request.sources = with_derived(w->a, w->model, request.sources);
-    if (!read_ledger(r, &request, &ledger, err) ||
-        !plan_make(w->a, w->model, ledger, &request, r->plan, &parked, err))
-        return false;
-    return options->dry_run || (preflight_archive(w, w->a, r->plan->reloaded, &r->checked, err) &&
-                                preflight_inputs(w, a, ledger, r->plan, review.blocked, err) &&
-                                undo_and_queue(r, a, parked, err));
+    }
+    if (options->reload && standing == JOURNAL_ABSENT && r->ledger.count == 0)
+        return refuse_without_journal(w, err);
+    r->last_recorded = ledger_last_id(r->ledger);
+    return true;
 }
 
-/* Queries on the stage whose batches were dropped run again on the new inputs. */
-static bool derive_again(replay *r, arena *a, dv_error *err)
+/* A query on the stage that has changed must run again, since the archive has its old output. */
+static bool plan_reread(replay *r, arena *a, dv_error *err)
+{
+    const model *m = r->base.w->model;
+    batch_ids *outdated = &r->request.outdated;
+    for (const batch *b = r->plan.steps.items; b < r->plan.steps.items + r->plan.steps.count; b++)
+        if (b->id > 0 && model_source(m, b->source)->kind == SOURCE_STAGE_QUERY &&
+            reading_differs(a, m, b))
+            *ARENA_PUSH(a, outdated->items, outdated->count) = b->id;
+    return outdated->count == 0 || plan_make(a, m, r->ledger, &r->request, &r->plan, err);
+}
+
+static bool make_plan(replay *r, arena *a, dv_error *err)
 {
     const warehouse *w = r->base.w;
-    run_options options = {0};
-    for (const batch *b = r->plan->dropped.items;
-         b < r->plan->dropped.items + r->plan->dropped.count; b++)
-        if (b->status == BATCH_REPLACED && model_source(w->model, b->source)->after.count > 0)
-            names_add_new(a, &options.sources, b->source);
-    agenda list;
-    return options.sources.count == 0 || r->base.held > 0 ||
-           (agenda_make(w, a, &options, NULL, r->base.started, &list, err) &&
-            runner_work(&r->base, a, list, RUN_BOTH, NO_INSTANT, err));
+    if (r->request.takes_open && !late_files_take_in(w, a, r->request.sources, r->request.from,
+                                                     r->options->dry_run, &r->ledger, err))
+        return false;
+    if (!plan_make(a, w->model, r->ledger, &r->request, &r->plan, err))
+        return false;
+    if (r->options->reread ? !plan_reread(r, a, err)
+                           : !redo_check_settings(a, w->model, r->ledger, &r->plan, err))
+        return false;
+    return redo_check_files(a, w->model, &r->plan, err);
 }
 
-static bool attempt(command *c, arena *a, dv_error *err)
+static bool begin_transaction(const warehouse *w, dv_error *err)
+{
+    return db_run(w->conn, "BEGIN", err) && placement_use_one_connection(w->conn, w->model, err);
+}
+
+static bool list_results(replay *r, arena *a, const tally *old_rows, const warehouse *building,
+                         dv_error *err)
+{
+    names ids = {0};
+    for (size_t i = 0; i < r->done.loaded.count; i++)
+        names_add(a, &ids, text_number(a, r->done.loaded.items[i].batch_id));
+    const char *loaded = db_array_text(a, ids);
+    r->out->undone = redo_undone(a, &r->plan, r->adoption);
+    r->out->dropped = r->plan.dropped;
+    warehouse_step(r->base.w, NULL, "check", NULL);
+    return ledger_find(r->base.w, a, "SELECT unnest($1::bigint[])", DB_ARGS(loaded),
+                       &r->out->reloaded, err) &&
+           tally_finish(old_rows, building, loaded, &r->out->tables, err);
+}
+
+/* A rollback has to load other sources' batches again, and one of them may need what is undone. */
+static bool advise_wider_rollback(const replay *r, arena *a, const batch *held, dv_error *err)
+{
+    const bool is_covered = r->request.at || held->extract_dts >= r->request.from;
+    names sources = names_union(a, r->request.sources, (names){0});
+    names_add_new(a, &sources, held->source);
+    return error_hint(err, "To undo that batch too, give \"dvload rollback --from %s %s\".",
+                      is_covered ? r->options->from : clock_brief(a, held->extract_dts),
+                      names_join(a, sources, " "));
+}
+
+/* Everything inside the transaction. */
+static bool change_history(replay *r, arena *a, dv_error *err)
+{
+    const warehouse *w = r->base.w;
+    rebuild rebuilt;
+    if (!rebuild_begin(w, a, &r->review, &rebuilt, err))
+        return false;
+    const tally *old_rows =
+        tally_begin(w, a, &r->review, redo_undone(a, &r->plan, r->adoption), r->plan.steps, err);
+    const redo_request request = {.plan = &r->plan,
+                                  .adoption = r->adoption,
+                                  .new_tables = rebuilt.new_tables,
+                                  .command = r->options->dry_run ? NULL : &r->base};
+    if (!old_rows)
+        return false;
+    if (!redo_plan(w, rebuilt.building, a, &request, &r->done, err)) {
+        const batch *held = err->code == DV_BAD_INPUT ? r->done.loaded.stopped_at : NULL;
+        return held && !r->options->reload && advise_wider_rollback(r, a, held, err);
+    }
+    if (!list_results(r, a, old_rows, rebuilt.building, err))
+        return false;
+    /* A user's deferred constraint must fail a dry run too, and would keep a table from moving. */
+    if (!db_run(w->conn, "SET CONSTRAINTS ALL IMMEDIATE", err))
+        return false;
+    return r->options->dry_run || rebuild_finish(&rebuilt, a, err);
+}
+
+static bool dry_run(replay *r, arena *a, dv_error *err)
+{
+    warehouse *w = r->base.w;
+    const bool existed = w->exists;
+    bool made_schema = false;
+    const bool ok = staged_borrow_schema(w, a, &made_schema, err) && begin_transaction(w, err) &&
+                    ledger_create(w, err) && make_plan(r, a, err) && change_history(r, a, err);
+    db_rollback(w->conn);
+    w->exists = existed;
+    if (made_schema)
+        staged_return_schema(w, a);
+    for (batch *b = r->out->reloaded.items; b < r->out->reloaded.items + r->out->reloaded.count;
+         b++)
+        b->id = b->id > r->last_recorded ? 0 : b->id;
+    return ok;
+}
+
+static bool tidy_sources(const replay *r, arena *a, dv_error *err)
+{
+    const warehouse *w = r->base.w;
+    const batches lists[] = {r->plan.undone, r->plan.dropped, r->plan.steps};
+    names sources = {0};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (const batch *b = lists[i].items; b < lists[i].items + lists[i].count; b++)
+            names_add_new(a, &sources, b->source);
+    for (size_t i = 0; i < sources.count; i++)
+        if (!runner_tidy(w, model_source(w->model, sources.items[i]), NULL, err))
+            return false;
+    return true;
+}
+
+static bool show_in_stage(const replay *r, arena *a, dv_error *err)
+{
+    for (size_t i = 0; i < r->done.loaded.count; i++)
+        if (r->done.loaded.items[i].stays_staged &&
+            !staged_show_replayed(r->base.w, a, &r->out->reloaded.items[i], err))
+            return false;
+    return true;
+}
+
+static void report(const replay *r)
+{
+    const warehouse *w = r->base.w;
+    for (size_t i = 0; i < r->plan.dropped.count; i++)
+        warehouse_settled(w, &r->plan.dropped.items[i], (target_changes){0}, 0);
+    for (size_t i = 0; i < r->plan.parked.count; i++)
+        warehouse_settled(w, &r->plan.parked.items[i], (target_changes){0}, 0);
+    for (size_t i = 0; i < r->done.loaded.count; i++) {
+        const reloaded_batch *done = &r->done.loaded.items[i];
+        for (target_change *c = done->changes.items; c < done->changes.items + done->changes.count;
+             c++)
+            c->target = model_target(w->model, c->target->table);
+        warehouse_settled(w, &r->out->reloaded.items[i], done->changes, done->seconds);
+    }
+}
+
+static bool commit(replay *r, arena *a, dv_error *err)
+{
+    const warehouse *w = r->base.w;
+    if (!begin_transaction(w, err) || !change_history(r, a, err))
+        return false;
+    /* These keys were given before the replay, so they hold whether or not it commits. */
+    for (size_t i = 0; i < r->done.saved_keys.count; i++)
+        if (!retired_publish(w, a, r->done.saved_keys.items[i], err))
+            return false;
+    warehouse_step(w, NULL, "commit", NULL);
+    return db_commit(w->conn, err);
+}
+
+static bool carry_out(replay *r, arena *a, dv_error *err)
+{
+    const warehouse *w = r->base.w;
+    if (!command_record_start(&r->base, err) || (!r->adoption && !archive_guard_claim(w, a, err)) ||
+        !staged_drop_scratch(w, err) || !make_plan(r, a, err))
+        return false;
+    if (!commit(r, a, err)) {
+        dv_error ignored = {0};
+        db_rollback(w->conn);
+        for (size_t i = 0; i < r->done.saved_keys.count; i++)
+            retired_discard(w, a, r->done.saved_keys.items[i]);
+        (void)tidy_sources(r, a, &ignored);
+        return false;
+    }
+    report(r);
+    if (journal_sync(w, true, err) && tidy_sources(r, a, err) && show_in_stage(r, a, err))
+        return true;
+    /* Trying again would do it all once more. */
+    if (err->code == DV_DISCONNECTED)
+        err->code = DV_FAILED;
+    error_context(err, "the %s is done, but tidying up after it failed", r->base.name);
+    return error_hint(err, "The next \"dvload run\" does the rest.");
+}
+
+/* What it finds must outlive the attempt, so it works in the warehouse's arena. */
+static bool attempt(command *c, arena *scratch, dv_error *err)
 {
     replay *r = (replay *)c;
     const warehouse *w = c->w;
-    if (r->options->dry_run)
-        return prepare(r, a, err);
-    if (r->queued ? !command_begin(c, a, true, (names){0}, err)
-                  : !command_lock(c, a, true, (names){0}, err) || !prepare(r, a, err))
+    const replay_options *options = r->options;
+    *r->out = (replay_result){0};
+    r->plan = (replay_plan){0};
+    r->done = (redo_result){0};
+    if (!command_lock(c, scratch, true, (names){0}, err) || !schema_look(w, w->a, &r->review, err))
         return false;
-    batches queue;
-    agenda list = {0};
-    if (!agenda_queue(w, a, &queue, err))
+    if (!(options->reload && is_start(options)) && !schema_allow(&r->review, err))
         return false;
-    for (batch *b = queue.items; b < queue.items + queue.count; b++)
-        if (model_source(w->model, b->source))
-            *ARENA_PUSH(a, list.items, list.count) = (agenda_item){
-                .source = model_source(w->model, b->source), .date = b->extract_dts, .open = b};
-    names tidied = {0};
-    for (size_t i = 0; i < r->plan->undone.count; i++)
-        names_add_new(a, &tidied, r->plan->undone.items[i].source);
-    for (size_t i = 0; i < tidied.count; i++)
-        if (model_source(w->model, tidied.items[i]) &&
-            !runner_tidy(w, model_source(w->model, tidied.items[i]), NULL, err))
-            return false;
-    return runner_work(c, a, list, RUN_LOAD_ONLY, NO_INSTANT, err) && derive_again(r, a, err);
+    if (!read_batches(r, w->a, err) || !read_request(r, w->a, err))
+        return false;
+    return options->dry_run ? dry_run(r, w->a, err) : carry_out(r, w->a, err);
 }
 
-bool replay_batches(warehouse *w, const replay_options *options, replay_plan *plan, size_t *held,
-                    dv_error *err)
+bool replay_batches(warehouse *w, const replay_options *options, replay_result *out, dv_error *err)
 {
-    *plan = (replay_plan){0};
     replay r = {
         .base = {.w = w, .name = options->reload ? "replay" : "rollback", .attempt = attempt},
         .options = options,
-        .plan = plan};
-    const bool ok = command_carry_out(&r.base, err);
-    *held = r.base.held;
-    return ok;
+        .out = out};
+    return command_carry_out(&r.base, err);
 }

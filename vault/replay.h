@@ -2,25 +2,27 @@
 #ifndef DV_VAULT_REPLAY_H
 #define DV_VAULT_REPLAY_H
 
-#include "common/ledger.h"
+#include "vault/plan.h"
+#include "vault/tally.h"
 
 typedef struct {
     bool reload;      /* replay, not rollback */
     const char *from; /* a batch id, an extract date or "start"; NULL only to catch up */
     names sources;    /* none means all, or with a batch id that batch's */
-    const int64_t *without;
-    size_t without_count;
+    batch_ids without;
+    bool reread;    /* today's settings apply also to batches that were read with others */
+    bool take_over; /* follow the archive even if it serves another database */
     bool dry_run;
 } replay_options;
 
 typedef struct {
     batches undone;   /* in the order in which they were loaded */
-    batches reloaded; /* in their new order; id 0 for a file that only a real replay records */
+    batches reloaded; /* in their new order; id 0 for one that only a real replay records */
     batches dropped;  /* replaced or left out */
-} replay_plan;
+    table_changes tables;
+} replay_result;
 
-/* `*plan` lives in the warehouse's arena. */
-bool replay_batches(warehouse *w, const replay_options *options, replay_plan *plan, size_t *held,
-                    dv_error *err);
+/* All or nothing; DV_BAD_INPUT if a batch would be held. `*out` lives in the warehouse's arena. */
+bool replay_batches(warehouse *w, const replay_options *options, replay_result *out, dv_error *err);
 
 #endif

@@ -1,11 +1,10 @@
 #include "vault/retired.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "stage/archive_copy.h"
 #include "vault/mart.h"
 
 enum { PIECE_BYTES = 64 * 1024 };
@@ -43,9 +42,14 @@ static sql *bind_dimension(const warehouse *w, arena *a, const sql *parent, cons
     return q;
 }
 
-static const char *path_of(const warehouse *w, arena *a, const target *t)
+static const char *path_of(const warehouse *w, arena *a, const char *table_name)
 {
-    return arena_printf(a, "%s/keys/%s.tsv", w->model->archive, t->table);
+    return arena_printf(a, "%s/keys/%s.tsv", w->model->archive, table_name);
+}
+
+static const char *draft_of(const warehouse *w, arena *a, const char *table_name)
+{
+    return arena_printf(a, "%s.new", path_of(w, a, table_name));
 }
 
 bool retired_add(const warehouse *w, arena *a, const sql *q, const target *dimension, dv_error *err)
@@ -72,28 +76,47 @@ static bool copy_out(db *conn, FILE *file, const char *path, dv_error *err)
 
 bool retired_export(const warehouse *w, arena *a, const target *dimension, dv_error *err)
 {
-    const char *folder = arena_printf(a, "%s/keys", w->model->archive);
-    const char *path = path_of(w, a, dimension);
-    const char *draft = arena_printf(a, "%s.new", path);
+    const char *draft = draft_of(w, a, dimension->table);
     const char *copy = sql_render(bind_dimension(w, a, w->names, dimension), EXPORT, err);
-    FILE *file = mkdir(folder, 0777) == 0 || errno == EEXIST ? fopen(draft, "we") : NULL;
+    if (!copy || !archive_make_folder(a, arena_printf(a, "%s/keys", w->model->archive), err))
+        return false;
+    FILE *file = fopen(draft, "we");
     if (!file)
         return error_system(err, "could not write \"%s\"", draft);
-    const int directory = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool ok = copy && db_copy_start(w->conn, copy, err) &&
-                    copy_out(w->conn, file, draft, err) &&
-                    ((directory >= 0 && fflush(file) == 0 && fsync(fileno(file)) == 0 &&
-                      rename(draft, path) == 0 && fsync(directory) == 0) ||
-                     error_system(err, "could not write \"%s\"", path));
+    const bool ok = db_copy_start(w->conn, copy, err) && copy_out(w->conn, file, draft, err) &&
+                    ((fflush(file) == 0 && fsync(fileno(file)) == 0) ||
+                     error_system(err, "could not write \"%s\"", draft));
     (void)fclose(file);
-    if (directory >= 0)
-        close(directory);
     return ok;
+}
+
+bool retired_publish(const warehouse *w, arena *a, const char *table_name, dv_error *err)
+{
+    const char *path = path_of(w, a, table_name);
+    if (rename(draft_of(w, a, table_name), path) != 0)
+        return error_system(err, "could not write \"%s\"", path);
+    return archive_sync_parent(a, path, err);
+}
+
+void retired_discard(const warehouse *w, arena *a, const char *table_name)
+{
+    (void)unlink(draft_of(w, a, table_name));
+}
+
+bool retired_save_again(const warehouse *w, arena *a, const target *dimension, dv_error *err)
+{
+    names columns;
+    names types;
+    if (!table_describe(w, a, sql_quote_table(a, dimension->schema, dimension->table), &columns,
+                        &types, err))
+        return false;
+    return columns.count == 0 ||
+           (retired_export(w, a, dimension, err) && retired_publish(w, a, dimension->table, err));
 }
 
 bool retired_import(const warehouse *w, arena *a, const target *dimension, dv_error *err)
 {
-    const char *path = path_of(w, a, dimension);
+    const char *path = path_of(w, a, dimension->table);
     FILE *file = fopen(path, "re");
     if (!file)
         return errno == ENOENT || error_system(err, "could not open \"%s\"", path);

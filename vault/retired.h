@@ -12,7 +12,14 @@
 bool retired_add(const warehouse *w, arena *a, const sql *q, const target *dimension,
                  dv_error *err);
 
+/* Writes the dimension's keys to a draft, which is then put in place or discarded. */
 bool retired_export(const warehouse *w, arena *a, const target *dimension, dv_error *err);
+bool retired_publish(const warehouse *w, arena *a, const char *table_name, dv_error *err);
+void retired_discard(const warehouse *w, arena *a, const char *table_name);
+
+/* Exports and publishes them, if the dimension has a table yet. */
+bool retired_save_again(const warehouse *w, arena *a, const target *dimension, dv_error *err);
+
 bool retired_import(const warehouse *w, arena *a, const target *dimension, dv_error *err);
 
 #endif

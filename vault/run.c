@@ -71,8 +71,8 @@ bool run_batches(warehouse *w, const run_options *options, size_t *held, dv_erro
 static batch *begin_decision(decision *d, arena *a, dv_error *err)
 {
     const warehouse *w = d->base.w;
-    const batch *b = command_batch(w, a, d->batch_id, err);
-    if (!b)
+    const batch *b = ledger_get(w, a, d->batch_id, err);
+    if (!b || !command_check_source(w, b, err))
         return NULL;
     names sources = {0};
     names_add(a, &sources, b->source);
@@ -83,7 +83,7 @@ static batch *begin_decision(decision *d, arena *a, dv_error *err)
 static bool refuse(arena *a, const batch *b, const char *verb, dv_error *err)
 {
     error_set(err, DV_USAGE, "cannot %s batch %s, which is %s", verb, text_number(a, b->id),
-              b->status == BATCH_ROLLED_BACK ? "rolled back" : ledger_status_name(b->status));
+              b->status == BATCH_ROLLED_BACK ? "rolled back" : batch_status_name(b->status));
     if (b->status == BATCH_LOADED)
         return error_hint(err, "\"dvload replay --from %s --without %s\" takes it out again.",
                           text_number(a, b->id), text_number(a, b->id));
@@ -98,15 +98,9 @@ static bool attempt_accept(command *c, arena *a, dv_error *err)
     batch *b = begin_decision(d, a, err);
     if (!b || (d->decided && b->status == BATCH_LOADED))
         return b != NULL;
-    if (!d->decided &&
-        (b->status != BATCH_HELD || b->hold == HOLD_INPUT || b->hold == HOLD_CHECKSUM))
+    if (!d->decided && !batch_allows(b, EVENT_ACCEPT))
         return refuse(a, b, "accept", err);
-    if (!d->decided) {
-        b->added |= b->hold == HOLD_NAMESAKE;
-        b->accepted |= b->hold != HOLD_NAMESAKE;
-        b->proven &= b->hold == HOLD_NAMESAKE;
-    }
-    if (!ledger_commit(c->w, b, err))
+    if ((!d->decided && !batch_move(b, EVENT_ACCEPT, err)) || !ledger_commit(c->w, b, err))
         return false;
     d->decided = true;
 
@@ -141,9 +135,9 @@ static bool attempt_skip(command *c, arena *a, dv_error *err)
     batch *b = begin_decision((decision *)c, a, err);
     if (!b)
         return false;
-    if (b->status == BATCH_LOADED || b->status == BATCH_REPLACED)
+    if (!batch_allows(b, EVENT_SKIP))
         return refuse(a, b, "skip", err);
-    return db_run(c->w->conn, "BEGIN", err) && staging_retire(c->w, a, b, BATCH_SKIPPED, err) &&
+    return db_run(c->w->conn, "BEGIN", err) && staging_retire(c->w, a, b, EVENT_SKIP, err) &&
            db_commit(c->w->conn, err) &&
            command_settle(c, b, (target_changes){0}, (step_costs){0}, err) &&
            runner_tidy(c->w, model_source(c->w->model, b->source), NULL, err);

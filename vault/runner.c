@@ -85,6 +85,7 @@ static const batch *remember(const runner *r, const batch *b)
 {
     batch *kept = ARENA_NEW(r->a, batch, 1);
     *kept = (batch){.extract_dts = b->extract_dts,
+                    .arrival = b->arrival,
                     .state = arena_copy(r->a, b->state),
                     .watermark = arena_copy(r->a, b->watermark),
                     .files = ARENA_NEW(r->a, batch_file, b->file_count),
@@ -121,10 +122,9 @@ static bool prepare(runner *r, turn *t, dv_error *err)
         return true;
     if (f->cost.name && b->id == 0)
         meter_add(t->a, &t->costs, f->cost);
-    t->late = t->lane->newest && b->extract_dts < t->lane->newest->extract_dts;
+    t->late = t->lane->newest && batch_compare(b, t->lane->newest) < 0;
     /* One that has been staged before tries to load as it is. */
-    const bool unstaged =
-        b->id == 0 || b->files[0].path || (b->status == BATCH_ROLLED_BACK && b->replay_order > 0);
+    const bool unstaged = b->id == 0 || b->files[0].path;
     return t->late || t->lane->blocked || !unstaged ||
            (t->staging = staging_new(r->w, t->a, b, t->lane->before, err));
 }
@@ -186,7 +186,7 @@ static bool hold(const warehouse *w, arena *a, batch *b, batch *replaced, const 
                  dv_error *err)
 {
     return db_run(w->conn, "BEGIN", err) && load_hold(w, a, b, v, err) &&
-           (!replaced || staging_retire(w, a, replaced, BATCH_REPLACED, err)) &&
+           (!replaced || staging_retire(w, a, replaced, EVENT_REPLACE, err)) &&
            db_commit(w->conn, err);
 }
 
@@ -262,7 +262,7 @@ static bool pass(runner *r, const turn *t, const char *waits_for, dv_error *err)
     batch *same = t->found.same;
     if (same && t->found.replaced &&
         !(db_run(r->w->conn, "BEGIN", err) &&
-          staging_retire(r->w, t->a, t->found.replaced, BATCH_REPLACED, err) &&
+          staging_retire(r->w, t->a, t->found.replaced, EVENT_REPLACE, err) &&
           db_commit(r->w->conn, err)))
         return false;
     if (waits_for) {
@@ -279,7 +279,7 @@ static bool pass(runner *r, const turn *t, const char *waits_for, dv_error *err)
 static bool advance(runner *r, turn *t, load *l, turn **ahead, dv_error *err)
 {
     batch *b = t->found.batch;
-    if (b->status == BATCH_ROLLED_BACK && (b->replay_order == 0 || r->mode == RUN_STAGE_ONLY))
+    if (b->status == BATCH_ROLLED_BACK)
         return true;
     if (t->late || t->lane->blocked)
         return shelve_batch(r->w, t->a, b, t->found.replaced, t->lane->newest, err);
@@ -338,7 +338,7 @@ static bool take_turn(runner *r, turn *t, turn **ahead, dv_error *err)
     return runner_tidy(r->w, s, fetched_of(r, s)->file.path, err);
 }
 
-/* Whether the run can go on with other sources. A replay cannot, as its order would change. */
+/* Whether the run can go on with other sources. */
 static bool survive(runner *r, const turn *t, dv_error *err)
 {
     batch *b = t->found.batch;
@@ -351,13 +351,15 @@ static bool survive(runner *r, const turn *t, dv_error *err)
         (void)shelve_batch(r->w, t->a, b, t->found.replaced, NULL, &later);
     db_rollback(r->w->conn);
     batch *known = b && b->id > 0 ? ledger_get(r->w, t->a, b->id, &later) : NULL;
-    if (known && known->status != BATCH_LOADED && known->status != BATCH_HELD) {
+    if (known && batch_allows(known, EVENT_FAIL)) {
         if (!*err->hint)
             error_hint(
                 err,
                 "Remove the cause and run again, or set the batch aside with \"dvload skip %s\".",
                 text_number(t->a, known->id));
-        ledger_mark(t->a, known, BATCH_FAILED, HOLD_NONE, err);
+        if (!batch_move(known, EVENT_FAIL, &later))
+            return false;
+        batch_explain(t->a, known, err);
         if (!ledger_commit(r->w, known, &later) ||
             !command_settle(r->c, known, (target_changes){0}, t->costs, &later))
             return false;
@@ -370,7 +372,7 @@ static bool survive(runner *r, const turn *t, dv_error *err)
         warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" failed too: %s.",
                                           t->item->source->name, err->message));
     t->lane->blocked = true;
-    return !b || b->replay_order == 0;
+    return true;
 }
 
 static bool find_newest(runner *r, dv_error *err)

@@ -32,23 +32,53 @@ static bool loses_views(const schema_review *review, const model *m, const targe
     return loses;
 }
 
-/* The table is kept where it can be, and with it users' views and grants. Retired surrogate keys
- * always are. */
+static bool inner_fits(const table *wanted, names columns, names types)
+{
+    for (size_t i = 0; i < wanted->columns.count; i++) {
+        const size_t at = names_find(columns, wanted->columns.items[i]);
+        if (at != NOT_FOUND && !text_equal(types.items[at], wanted->types.items[i]))
+            return false;
+    }
+    return true;
+}
+
+bool schema_inner_tables(const warehouse *w, arena *a, const target_review *r, inner_tables *out,
+                         dv_error *err)
+{
+    const char *const suffixes[] = {"trail", "ties", "case", "seen", "undo"};
+    *out = (inner_tables){0};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *name = table_inner_name(a, w->model, r->target, suffixes[i]);
+        names columns;
+        names types;
+        if (!table_describe(w, a, name, &columns, &types, err))
+            return false;
+        bool fits = false;
+        for (size_t t = 1; !r->reshaped && t < r->tables.count; t++)
+            fits |= text_equal(r->tables.items[t].quoted, name) &&
+                    inner_fits(&r->tables.items[t], columns, types);
+        if (columns.count > 0)
+            names_add(a, fits ? &out->fit : &out->unfit, name);
+    }
+    return true;
+}
+
+/* A table is kept where it can be, and with it users' views and grants, and its rows for older
+ * snapshots. Retired surrogate keys always are. */
 static bool clear(const warehouse *w, arena *a, const target_review *r, dv_error *err)
 {
     const table *own = &r->tables.items[0];
-    const char *const suffixes[] = {"trail", "ties", "case", "seen", "undo"};
-    names inner = {0};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        names_add(a, &inner, table_inner_name(a, w->model, r->target, suffixes[i]));
-    sql *q = sql_new(a, w->names);
-    sql_bind_sql(q, "table", own->quoted);
-    sql_bind_sql(q, "inner", names_join(a, inner, ", "));
-    return sql_run(w->conn, q,
-                   r->reshaped ? "DROP TABLE IF EXISTS {table}, {inner}"
-                               : "TRUNCATE {table}; DROP TABLE IF EXISTS {inner}",
-                   DB_NO_ARGS, err) &&
-           (r->reshaped || table_add_ghost(w, a, own, err)) &&
+    inner_tables old;
+    if (!schema_inner_tables(w, a, r, &old, err))
+        return false;
+    names_add(a, r->reshaped ? &old.unfit : &old.fit, own->quoted);
+    for (size_t i = 0; i < old.fit.count; i++)
+        if (!db_run(w->conn, arena_printf(a, "DELETE FROM %s", old.fit.items[i]), err))
+            return false;
+    for (size_t i = 0; i < old.unfit.count; i++)
+        if (!db_run(w->conn, arena_printf(a, "DROP TABLE IF EXISTS %s", old.unfit.items[i]), err))
+            return false;
+    return (r->reshaped || table_add_ghost(w, a, own, err)) &&
            warehouse_run(w, "DELETE FROM {ledger}.changes WHERE target = $1", DB_ARGS(own->name),
                          err);
 }
@@ -85,7 +115,7 @@ static bool build(const warehouse *w, arena *a, const target_review *r, bool dis
                          err);
 }
 
-static bool build_views(const warehouse *w, arena *a, const target_review *r, dv_error *err)
+bool schema_build_views(const warehouse *w, arena *a, const target_review *r, dv_error *err)
 {
     names columns;
     names types;
@@ -94,15 +124,30 @@ static bool build_views(const warehouse *w, arena *a, const target_review *r, dv
                          k->views(w, a, r->target, columns, err));
 }
 
-static bool sync_target(const warehouse *w, arena *a, const schema_review *review,
-                        const target_review *r, dv_error *err)
+bool schema_outdates_views(const model *m, const schema_review *review, const target_review *r)
 {
-    const bool changes = r->fit != FIT_SAME || review->to_distribute;
-    return ((r->fit != FIT_CONFLICT || clear(w, a, r, err)) &&
-            (!changes || build(w, a, r, review->to_distribute, err)) &&
-            (!(changes || loses_views(review, w->model, r->target)) ||
-             build_views(w, a, r, err))) ||
-           error_context(err, "could not set up %s", r->target->table);
+    return r->fit != FIT_SAME || review->to_distribute || loses_views(review, m, r->target);
+}
+
+const char *schema_drop_views_sql(arena *a, const model *m, const schema_review *review)
+{
+    buffer statements = {0};
+    for (const target_review *r = review->items; r < review->items + review->count; r++)
+        if (loses_views(review, m, r->target))
+            buffer_printf(&statements, "%s;", satellite_drop_views_sql(a, r->target));
+    return buffer_finish(&statements, a);
+}
+
+static bool sync_target(const warehouse *w, arena *a, const schema_review *review,
+                        const target_review *r, bool with_views, dv_error *err)
+{
+    if (r->fit == FIT_CONFLICT && !clear(w, a, r, err))
+        return false;
+    if ((r->fit != FIT_SAME || review->to_distribute) &&
+        !build(w, a, r, review->to_distribute, err))
+        return false;
+    return !with_views || !schema_outdates_views(w->model, review, r) ||
+           schema_build_views(w, a, r, err);
 }
 
 static bool sync_functions(const warehouse *w, arena *a, const char *installed, dv_error *err)
@@ -114,24 +159,22 @@ static bool sync_functions(const warehouse *w, arena *a, const char *installed, 
                                         DB_ARGS(text_digest(a, functions)), err)));
 }
 
-static bool sync(const warehouse *w, arena *a, dv_error *err)
+static bool sync(const warehouse *w, arena *a, bool with_views, dv_error *err)
 {
     schema_review review;
     if (!placement_use_one_connection(w->conn, w->model, err) || !schema_look(w, a, &review, err) ||
         !schema_allow(&review, err))
         return false;
+    const char *drop_views = schema_drop_views_sql(a, w->model, &review);
+    if (with_views && *drop_views && !db_run(w->conn, drop_views, err))
+        return false;
     names targets = {0};
-    for (const target_review *r = review.items; r < review.items + review.count; r++) {
-        names_add(a, &targets, r->target->table);
-        if (loses_views(&review, w->model, r->target) &&
-            !db_run(w->conn, satellite_drop_views_sql(a, r->target), err))
-            return false;
-    }
     /* A fact that was out of the config has missed what its dimensions did meanwhile. */
     names shifted = {0};
     for (const target_review *r = review.items; r < review.items + review.count; r++) {
-        if (!sync_target(w, a, &review, r, err))
-            return false;
+        names_add(a, &targets, r->target->table);
+        if (!sync_target(w, a, &review, r, with_views, err))
+            return error_context(err, "could not set up %s", r->target->table);
         for (size_t i = 0; r->returns && i < r->target->lookup_count; i++)
             names_add(a, &shifted, r->target->lookups[i].dimension->table);
     }
@@ -144,14 +187,29 @@ static bool sync(const warehouse *w, arena *a, dv_error *err)
                            err)));
 }
 
-bool schema_sync(const warehouse *w, dv_error *err)
+bool schema_explain_failure(dv_error *err)
 {
-    arena *a = arena_new();
-    const bool ok = sync(w, a, err);
-    if (!ok && text_equal(err->sqlstate, "2BP01"))
+    if (text_equal(err->sqlstate, "2BP01"))
         error_hint(
             err,
             "The config changes its columns. Drop what depends on it, and create that again afterwards.");
+    return false;
+}
+
+static bool sync_in_arena(const warehouse *w, bool with_views, dv_error *err)
+{
+    arena *a = arena_new();
+    const bool ok = sync(w, a, with_views, err) || schema_explain_failure(err);
     arena_free(a);
     return ok;
+}
+
+bool schema_sync(const warehouse *w, dv_error *err)
+{
+    return sync_in_arena(w, true, err);
+}
+
+bool schema_sync_tables(const warehouse *w, dv_error *err)
+{
+    return sync_in_arena(w, false, err);
 }

@@ -45,6 +45,28 @@ bool schema_allow(const schema_review *review, dv_error *err);
  * history, remakes each target. */
 bool schema_sync(const warehouse *w, dv_error *err);
 
+/* The same without touching a view, for a replay, which does that at its end. */
+bool schema_sync_tables(const warehouse *w, dv_error *err);
+
+/* Whether carrying the review out calls for new views of this target, and making them. */
+bool schema_outdates_views(const model *m, const schema_review *review, const target_review *r);
+bool schema_build_views(const warehouse *w, arena *a, const target_review *r, dv_error *err);
+
+/* Statements, each with its semicolon, that drop the views on the reshaped tables. */
+const char *schema_drop_views_sql(arena *a, const model *m, const schema_review *review);
+
+/* The quoted inner tables that a target in conflict has now, but for its retired surrogate keys. */
+typedef struct {
+    names fit; /* they need only be emptied */
+    names unfit;
+} inner_tables;
+
+bool schema_inner_tables(const warehouse *w, arena *a, const target_review *r, inner_tables *out,
+                         dv_error *err);
+
+/* Gives our hint to a drop that something of the user's depends on. Always false. */
+bool schema_explain_failure(dv_error *err);
+
 /* Sentences on targets that lack batches which are loaded. With `remember`, notes in the ledger
  * which lack none, so that they need no second look. */
 bool schema_gaps(const warehouse *w, arena *a, bool remember, names *notes, dv_error *err);

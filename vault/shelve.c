@@ -19,7 +19,7 @@ bool shelve_batch(const warehouse *w, arena *a, batch *b, batch *replaced, const
     }
     /* The hint of a hold needs the id. */
     return db_run(w->conn, "BEGIN", err) && (b->id > 0 || ledger_save(w, b, err)) &&
-           (!replaced || staging_retire(w, a, replaced, BATCH_REPLACED, err)) &&
+           (!replaced || staging_retire(w, a, replaced, EVENT_REPLACE, err)) &&
            (v.hold == HOLD_CHECKSUM ||
             (guards_check_order(w, a, b, newest, &v, err) &&
              ledger_remember(w, b->source, b->files, b->file_count, err))) &&

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/placement.h"
 #include "vault/task.h"
 
 static const char RECORD[] =
@@ -41,11 +42,9 @@ static const char SHOWN[] =
     " WHERE s.source = $1 AND to_regclass(format('%I.%I', $2::text, s.name)) IS NOT NULL\n"
     " ORDER BY s.batch_id";
 
-static const char VIEW_PART[] =
-    "SELECT {load_dts}::timestamptz AS load_dts,\n"
-    "       {extract_dts}::timestamptz AS extract_dts,\n"
-    "       {source}::varchar AS record_source,\n"
-    "       {batch_id}::bigint AS batch_id{,columns:@ AS %} {from}";
+static const char STAMPS[] =
+    "{load_dts}::timestamptz AS load_dts, {extract_dts}::timestamptz AS extract_dts,\n"
+    "       {source}::varchar AS record_source, {batch_id}::bigint AS batch_id";
 
 static const char FORGET[] =
     "DELETE FROM {ledger}.stages WHERE batch_id = ANY (ARRAY(\n"
@@ -128,6 +127,16 @@ static const stage_cut *cut_of(arena *a, const db_rows *row)
                        .part_offsets = offsets,
                        .absent = absent};
     return cut;
+}
+
+staged staged_of(arena *a, const stage_request *request, const stage_result *result)
+{
+    return (staged){.table = sql_quote_table(a, request->model->stage_schema, request->table),
+                    .load_dts = NO_INSTANT,
+                    .base_state = request->base_state,
+                    .census = result->census,
+                    .cut = result->cut,
+                    .cut_is_last = result->new_rows_last};
 }
 
 bool staged_find(const warehouse *w, arena *a, const batch *b, bool fresh, const staged **out,
@@ -218,12 +227,11 @@ static bool attach(const warehouse *w, arena *a, const batch *b, const char *nam
            sql_run(w->conn, q, ATTACH, DB_NO_ARGS, err);
 }
 
-/* Row `i` of SHOWN, or with `i` past the end a SELECT of no rows. */
-static const char *view_part(const warehouse *w, arena *a, const char *source_name,
-                             const db_rows *shown, size_t i, columns all, columns own,
-                             dv_error *err)
+/* With no table, a SELECT of no rows. */
+static const char *select_part(const warehouse *w, arena *a, const char *template,
+                               const char *source_name, staged_part part, columns all, columns own,
+                               dv_error *err)
 {
-    const bool real = i < shown->count;
     names values = {0};
     for (size_t c = 0; c < all.columns.count; c++)
         names_add(a, &values,
@@ -232,40 +240,67 @@ static const char *view_part(const warehouse *w, arena *a, const char *source_na
                       : arena_printf(a, "NULL::%s", all.types.items[c]));
     sql *q = sql_new(a, w->names);
     sql_bind_list(q, "columns", all.columns, values);
-    sql_bind_sql(q, "from",
-                 real ? arena_printf(a, "FROM %s", db_text(shown, i, 0)) : "WHERE false");
-    sql_bind_literal(q, "load_dts", real ? db_text(shown, i, 1) : NULL);
-    sql_bind_literal(q, "extract_dts", real ? db_text(shown, i, 2) : NULL);
-    sql_bind_literal(q, "batch_id", real ? db_text(shown, i, 3) : NULL);
+    sql_bind_sql(q, "from", part.table ? arena_printf(a, "FROM %s", part.table) : "WHERE false");
+    sql_bind_template(q, "stamps", STAMPS);
+    sql_bind_literal(q, "load_dts", clock_iso(a, part.load_dts));
+    sql_bind_literal(q, "extract_dts", clock_iso(a, part.extract_dts));
+    sql_bind_number(q, "batch_id", part.batch_id);
     sql_bind_literal(q, "source", source_name);
-    return sql_render(q, VIEW_PART, err);
+    return sql_render(q, template, err);
 }
 
-static bool replace_view(const warehouse *w, arena *a, const char *source_name, dv_error *err)
+/* The parts' rows together, with their own columns and those of stage.<source>. */
+static const char *select_parts(const warehouse *w, arena *a, const char *template,
+                                const char *source_name, const staged_part *parts, size_t count,
+                                dv_error *err)
 {
-    const char *view = sql_quote_table(a, w->model->stage_schema, source_name);
-    const db_rows *shown =
-        warehouse_query(w, a, SHOWN, DB_ARGS(source_name, w->model->stage_schema), err);
     columns all;
-    if (!shown || !describe(w, a, view, &all, err))
-        return false;
+    if (!describe(w, a, sql_quote_table(a, w->model->stage_schema, source_name), &all, err))
+        return NULL;
     all = beyond(a, all, (columns){0});
-    columns *own = ARENA_NEW(a, columns, shown->count + 1);
-    for (size_t i = 0; i < shown->count; i++) {
-        if (!describe(w, a, db_text(shown, i, 0), &own[i], err))
-            return false;
+    if (count == 0)
+        return select_part(w, a, template, source_name, (staged_part){0}, all, (columns){0}, err);
+    columns *own = ARENA_NEW(a, columns, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!describe(w, a, parts[i].table, &own[i], err))
+            return NULL;
         const columns added = beyond(a, own[i], all);
         for (size_t c = 0; c < added.columns.count; c++) {
             names_add(a, &all.columns, added.columns.items[c]);
             names_add(a, &all.types, added.types.items[c]);
         }
     }
-    names parts = {0};
-    for (size_t i = 0; i == 0 || i < shown->count; i++)
-        names_add(a, &parts, view_part(w, a, source_name, shown, i, all, own[i], err));
-    return db_run(w->conn,
-                  arena_printf(a, "CREATE OR REPLACE VIEW %s AS %s", view,
-                               names_join(a, parts, "\nUNION ALL ")),
+    names selects = {0};
+    for (size_t i = 0; i < count; i++)
+        names_add(a, &selects,
+                  select_part(w, a, template, source_name, parts[i], all, own[i], err));
+    return names_join(a, selects, "\nUNION ALL ");
+}
+
+const char *staged_select(const warehouse *w, arena *a, const char *source_name,
+                          const staged_part *parts, size_t count, dv_error *err)
+{
+    return select_parts(w, a, "SELECT {columns:@ AS %}, {stamps} {from}", source_name, parts, count,
+                        err);
+}
+
+/* The stamps come first, since a view that is replaced can only gain columns at its end. */
+static bool replace_view(const warehouse *w, arena *a, const char *source_name, dv_error *err)
+{
+    const db_rows *shown =
+        warehouse_query(w, a, SHOWN, DB_ARGS(source_name, w->model->stage_schema), err);
+    if (!shown)
+        return false;
+    staged_part *parts = ARENA_NEW(a, staged_part, shown->count);
+    for (size_t i = 0; i < shown->count; i++)
+        parts[i] = (staged_part){db_text(shown, i, 0), db_instant(shown, i, 1),
+                                 db_instant(shown, i, 2), db_integer(shown, i, 3)};
+    const char *select = select_parts(w, a, "SELECT {stamps}{,columns:@ AS %} {from}", source_name,
+                                      parts, shown->count, err);
+    return select &&
+           db_run(w->conn,
+                  arena_printf(a, "CREATE OR REPLACE VIEW %s AS %s",
+                               sql_quote_table(a, w->model->stage_schema, source_name), select),
                   err);
 }
 
@@ -275,6 +310,35 @@ bool staged_show(const warehouse *w, arena *a, const batch *b, instant load_dts,
         warehouse_query(w, a, RESTAMP, DB_ARGS(text_number(a, b->id), clock_iso(a, load_dts)), err);
     return name && (w->model->distributed ? replace_view(w, a, b->source, err)
                                           : attach(w, a, b, db_text(name, 0, 0), load_dts, err));
+}
+
+bool staged_show_replayed(const warehouse *w, arena *a, const batch *b, dv_error *err)
+{
+    const db_rows *found =
+        warehouse_query(w, a, FIND, DB_ARGS(text_number(a, b->id), w->model->stage_schema), err);
+    if (!found || found->count == 0)
+        return found != NULL;
+    const char *name = sql_quote_table(a, w->model->stage_schema, db_text(found, 0, 0));
+    return placement_spread(w->conn, a, w->model, name,
+                            placement_stage_column(model_source(w->model, b->source)), err) &&
+           db_run(w->conn, "BEGIN", err) && staged_show(w, a, b, b->load_dts, err) &&
+           db_commit(w->conn, err);
+}
+
+bool staged_borrow_schema(const warehouse *w, arena *a, bool *made, dv_error *err)
+{
+    const char *schema = sql_quote(a, w->model->stage_schema);
+    const db_rows *missing =
+        db_query(w->conn, a, "SELECT WHERE to_regnamespace($1) IS NULL", DB_ARGS(schema), err);
+    if (!missing || missing->count == 0)
+        return missing != NULL;
+    *made = db_run(w->conn, arena_printf(a, "CREATE SCHEMA %s", schema), err);
+    return *made;
+}
+
+void staged_return_schema(const warehouse *w, arena *a)
+{
+    db_run_last(w->conn, arena_printf(a, "DROP SCHEMA %s", sql_quote(a, w->model->stage_schema)));
 }
 
 /* `source_name` is NULL for scratch tables. */
@@ -306,7 +370,7 @@ bool staged_prune(const warehouse *w, const source *s, const char *spare, dv_err
 
 bool staged_drop_scratch(const warehouse *w, dv_error *err)
 {
-    return drop_unowned(w, w->a, JOB_SCRATCH_PREFIX, NULL, NULL, err);
+    return drop_unowned(w, w->a, SCRATCH_PREFIX, NULL, NULL, err);
 }
 
 bool staged_drop_all(const warehouse *w, dv_error *err)

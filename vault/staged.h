@@ -25,11 +25,33 @@ bool staged_record(const warehouse *w, arena *a, const batch *b, const stage_req
 /* Inside a transaction: shows the recorded table in stage.<source>, with this load_dts. */
 bool staged_show(const warehouse *w, arena *a, const batch *b, instant load_dts, dv_error *err);
 
+/* Outside a transaction: the same for a batch that a replay has loaded and kept in the stage. */
+bool staged_show_replayed(const warehouse *w, arena *a, const batch *b, dv_error *err);
+
+/* What stage one has just left, without a load_dts. It borrows from both. */
+staged staged_of(arena *a, const stage_request *request, const stage_result *result);
+
 /* `*out` is NULL unless the batch has a table with all its rows, staged under today's settings.
  * Rows that are `fresh`, copied since we connected, need no counting on one node: a crash would
  * have ended the connection. */
 bool staged_find(const warehouse *w, arena *a, const batch *b, bool fresh, const staged **out,
                  dv_error *err);
+
+typedef struct {
+    const char *table; /* quoted and qualified */
+    instant load_dts;
+    instant extract_dts;
+    int64_t batch_id;
+} staged_part;
+
+/* SQL for the rows of these tables as stage.<source> would show them. */
+const char *staged_select(const warehouse *w, arena *a, const char *source_name,
+                          const staged_part *parts, size_t count, dv_error *err);
+
+/* For work that will be rolled back. Spare connections fill stage tables, so their schema must be
+ * committed: if `*made`, return it after the rollback. */
+bool staged_borrow_schema(const warehouse *w, arena *a, bool *made, dv_error *err);
+void staged_return_schema(const warehouse *w, arena *a);
 
 /* Drops the source's tables that belong to no batch, or to one that no longer needs its table, as
  * far as no reader holds them. Call it outside a transaction, under the source's lock. `spare`, if

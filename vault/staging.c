@@ -1,5 +1,7 @@
 #include "vault/staging.h"
 
+#include "common/reading.h"
+
 static const char LATER_COLUMNS[] =
     "SELECT DISTINCT unnest(header) FROM {ledger}.batches\n"
     " WHERE source = $1 AND extract_dts >= $2\n"
@@ -53,6 +55,14 @@ staging *staging_new(const warehouse *w, arena *a, batch *b, const batch *before
     return s;
 }
 
+void staging_keep_on_coordinator(staging *s)
+{
+    model *undistributed = ARENA_NEW(s->a, model, 1);
+    *undistributed = *s->request.model;
+    undistributed->distributed = false;
+    s->request.model = undistributed;
+}
+
 static void *work(void *argument)
 {
     staging *s = argument;
@@ -96,7 +106,7 @@ static bool save_orders(const warehouse *w, const staging *s, dv_error *err)
     return true;
 }
 
-static bool save_batch(const warehouse *w, staging *s, dv_error *err)
+bool staging_save(const warehouse *w, staging *s, dv_error *err)
 {
     batch *b = s->batch;
     const stage_result *r = &s->result;
@@ -108,8 +118,10 @@ static bool save_batch(const warehouse *w, staging *s, dv_error *err)
     b->rows_rejected = r->rows_rejected;
     b->signature = s->request.source->signature;
     b->state = arena_copy(s->a, r->state);
-    ledger_mark(s->a, b, BATCH_STAGED, HOLD_NONE, NULL);
-    return ledger_save(w, b, err) && save_orders(w, s, err) &&
+    /* The archived output of a query on the stage is still that of the query which made it. */
+    if (s->request.source->kind != SOURCE_STAGE_QUERY || b->settings.count == 0)
+        b->settings = reading_settings(s->a, s->request.source);
+    return batch_move(b, EVENT_STAGE, err) && ledger_save(w, b, err) && save_orders(w, s, err) &&
            (!known || warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1",
                                     DB_ARGS(text_number(s->a, b->id)), err)) &&
            (!r->rejects ||
@@ -118,20 +130,26 @@ static bool save_batch(const warehouse *w, staging *s, dv_error *err)
                                err));
 }
 
+instant staging_next_load_dts(const warehouse *w, const batch *b, dv_error *err)
+{
+    const bool has_events = model_source_at(w->model, b->source, b->extract_dts)->order_by != NULL;
+    return ledger_next_load_dts(w, has_events ? b->rows_staged : 0, err);
+}
+
 bool staging_record(const warehouse *w, staging *s, instant *load_dts, dv_error *err)
 {
-    batch *b = s->batch;
-    const int64_t events = s->request.source->order_by ? s->result.rows_staged : 0;
-    *load_dts = b->load_dts != NO_INSTANT ? b->load_dts : ledger_next_load_dts(w, events, err);
-    return *load_dts != NO_INSTANT && (b->status == BATCH_LOADED || save_batch(w, s, err)) &&
-           staged_record(w, s->a, b, &s->request, &s->result, *load_dts, err);
+    if (!staging_save(w, s, err))
+        return false;
+    *load_dts = staging_next_load_dts(w, s->batch, err);
+    return *load_dts != NO_INSTANT &&
+           staged_record(w, s->a, s->batch, &s->request, &s->result, *load_dts, err);
 }
 
 bool staging_publish(const warehouse *w, staging *s, batch *replaced, dv_error *err)
 {
     instant load_dts = NO_INSTANT;
     return db_run(w->conn, "BEGIN", err) && staging_record(w, s, &load_dts, err) &&
-           (!replaced || staging_retire(w, s->a, replaced, BATCH_REPLACED, err)) &&
+           (!replaced || staging_retire(w, s->a, replaced, EVENT_REPLACE, err)) &&
            staged_show(w, s->a, s->batch, load_dts, err) && db_commit(w->conn, err);
 }
 
@@ -148,13 +166,10 @@ bool staging_unseat(const warehouse *w, arena *a, const char *source_name, dv_er
     return true;
 }
 
-bool staging_retire(const warehouse *w, arena *a, batch *b, batch_status status, dv_error *err)
+bool staging_retire(const warehouse *w, arena *a, batch *b, batch_event end, dv_error *err)
 {
-    ledger_mark(a, b, status, HOLD_NONE, NULL);
-    b->replay_order = 0;
-    b->state = NULL;
-    b->load_dts = NO_INSTANT;
-    return ledger_save(w, b, err) && staging_unseat(w, a, b->source, err);
+    return batch_move(b, end, err) && ledger_save(w, b, err) &&
+           staging_unseat(w, a, b->source, err);
 }
 
 void staging_free(staging *s)

@@ -26,20 +26,30 @@ bool staging_required(const warehouse *w, arena *a, const batch *b, const batch 
 /* Prepares to stage the batch's files, delivered or archived. Release it with staging_free. */
 staging *staging_new(const warehouse *w, arena *a, batch *b, const batch *before, dv_error *err);
 
+/* On Citus, leaves the table undistributed. Distributing it could wait for a lock that the caller's
+ * own transaction holds. */
+void staging_keep_on_coordinator(staging *s);
+
 /* Stages on another thread, which staging_wait ends; without this, staging_wait does the work. */
 void staging_start(staging *s);
 bool staging_wait(staging *s, dv_error *err);
 
-/* Inside a transaction, after a successful wait: gives the batch its counts and its id, and records
- * it with its table, its rejects and any new columns. A loaded batch only gets its table back. */
+/* Inside a transaction, after a successful wait: gives the batch its counts, its settings and its
+ * id, and records it with its rejects and any new columns. */
+bool staging_save(const warehouse *w, staging *s, dv_error *err);
+
+/* A load_dts later than every other, with room behind it for the batch's events. */
+instant staging_next_load_dts(const warehouse *w, const batch *b, dv_error *err);
+
+/* staging_save, and the record of its table with such a load_dts. */
 bool staging_record(const warehouse *w, staging *s, instant *load_dts, dv_error *err);
 
 /* The same in a transaction of its own, which also shows the table in stage.<source>. `replaced`,
  * if not NULL, is the batch whose place it takes. */
 bool staging_publish(const warehouse *w, staging *s, batch *replaced, dv_error *err);
 
-/* Inside a transaction: sets a batch aside for good, as skipped or replaced. */
-bool staging_retire(const warehouse *w, arena *a, batch *b, batch_status status, dv_error *err);
+/* Inside a transaction: sets a batch aside for good, by EVENT_SKIP or EVENT_REPLACE. */
+bool staging_retire(const warehouse *w, arena *a, batch *b, batch_event end, dv_error *err);
 
 /* Inside a transaction, when a source's order has changed: its undone batches will not get their
  * old load_dts back. */

@@ -1,6 +1,6 @@
 #include "vault/survey.h"
 
-#include "common/journal.h"
+#include "vault/archive_guard.h"
 #include "vault/intake.h"
 #include "vault/schema.h"
 
@@ -22,6 +22,6 @@ bool survey_inbox(const warehouse *w, arena *a, inbox *box, const source *s, del
 bool survey_warehouse(const warehouse *w, arena *a, names *notes, dv_error *err)
 {
     schema_review review;
-    return journal_check(w, a, err) && schema_look(w, a, &review, err) &&
+    return archive_guard_check(w, a, err) && schema_look(w, a, &review, err) &&
            schema_allow(&review, err) && schema_gaps(w, a, false, notes, err);
 }

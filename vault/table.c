@@ -22,18 +22,25 @@ table *table_own(arena *a, tables *list, const target *t, table_role role)
     return own;
 }
 
+/* Retired surrogate keys outlive a rebuild of their dimension, and so never move. */
+static const char *inner_schema(const model *m, const target *t, const char *suffix)
+{
+    return text_equal(suffix, "keys") ? m->ledger_schema : t->inner_schema;
+}
+
 table *table_inner(arena *a, tables *list, const model *m, const target *t, const char *suffix,
                    table_role role)
 {
-    table *inner =
-        append(a, list, m->ledger_schema, arena_printf(a, "%s_%s", t->table, suffix), role);
+    table *inner = append(a, list, inner_schema(m, t, suffix),
+                          arena_printf(a, "%s_%s", t->table, suffix), role);
     inner->spread = list->items[0].spread ? "_hk" : NULL;
     return inner;
 }
 
 const char *table_inner_name(arena *a, const model *m, const target *t, const char *suffix)
 {
-    return sql_quote_table(a, m->ledger_schema, arena_printf(a, "%s_%s", t->table, suffix));
+    return sql_quote_table(a, inner_schema(m, t, suffix),
+                           arena_printf(a, "%s_%s", t->table, suffix));
 }
 
 void table_column(arena *a, table *t, const char *name, const char *type, const char *ghost)

@@ -63,11 +63,27 @@ static const db_rows *fill_spread(const task *t, const sql *q, const char *name,
                : NULL;
 }
 
+static int64_t fill_from_pool(const task *t, sql *q, const char *name, const char *select,
+                              const char *spread, db_args args, dv_error *err)
+{
+    const char *text = sql_render(q, select, err);
+    const char *table_name =
+        text ? scratch_pool_take(t->job->replay->scratch, text, args, spread, err) : NULL;
+    if (!table_name)
+        return -1;
+    const db_rows *filled = db_query(
+        t->conn, t->a, arena_printf(t->a, "INSERT INTO %s\n%s", table_name, text), args, err);
+    sql_bind_sql(q, name, table_name);
+    return filled ? filled->affected : -1;
+}
+
 int64_t task_scratch(task *t, sql *q, const char *name, const char *select, const char *spread,
                      db_args args, dv_error *err)
 {
     job *j = t->job;
     const model *m = j->w->model;
+    if (j->replay)
+        return fill_from_pool(t, q, name, select, spread, args, err);
     const bool temporary = !m->distributed && t->conn == j->w->conn;
     const char *table_name =
         temporary

@@ -4,6 +4,7 @@
 #define DV_VAULT_TASK_H
 
 #include "common/layout.h"
+#include "vault/scratch_pool.h"
 #include "vault/table.h"
 #include "vault/trial.h"
 
@@ -14,6 +15,12 @@
 #endif
 
 typedef struct task task;
+
+/* What the batches of a replay share. */
+typedef struct {
+    scratch_pool *scratch;
+    names new_tables; /* the targets whose tables no other session can see yet */
+} replay_scope;
 
 typedef struct {
     const warehouse *w;
@@ -29,8 +36,7 @@ typedef struct {
     int64_t row_count; /* of {rows} */
     bool has_rejects;
     bool deletes_wait;
-    bool lacks_members; /* a check ahead of time: the dimensions are not as the batch will find them
-                         */
+    const replay_scope *replay; /* NULL unless the batch loads in a replay's transaction */
     /* Scratch tables are committed, so that spare connections can make and read them. */
     bool shared;
     trial_hooks *hooks;
@@ -90,9 +96,6 @@ task *job_task(const job *j, const target *t);
 
 /* Stores the states that have changed. */
 bool job_save_states(const job *j, dv_error *err);
-
-/* Scratch tables of a killed dvload start with this. */
-#define JOB_SCRATCH_PREFIX "__work_"
 
 /* Forgets what an earlier diff found. */
 void task_reset(task *t);

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "common/journal.h"
 #include "common/ledger_schema.h"
+#include "vault/archive_guard.h"
 #include "vault/candidate.h"
 #include "vault/command.h"
 #include "vault/load.h"
@@ -99,7 +99,7 @@ static bool apply(trial *t, staging *s, dv_error *err)
     load_end(&l);
     const verdict *v = order.hold != HOLD_NONE ? &order : &l.verdict;
     if (v->hold != HOLD_NONE)
-        ledger_mark(t->a, b, BATCH_HELD, v->hold, &v->why);
+        ok = ok && batch_hold(t->a, b, v->hold, &v->why, err);
     b->id = id;
     b->load_dts = NO_INSTANT;
     add_costs(t, l.costs);
@@ -122,26 +122,22 @@ static bool try_chosen(trial *t, dv_error *err)
             staging_drop_table(t->w, s);
         staging_free(s);
     }
-    if (!ok && err->code == DV_BAD_INPUT)
-        ledger_mark(t->a, t->batch, BATCH_HELD, HOLD_INPUT, err);
-    return ok || err->code == DV_BAD_INPUT;
+    if (ok || err->code != DV_BAD_INPUT)
+        return ok;
+    const dv_error why = *err;
+    return batch_move(t->batch, EVENT_STAGE, err) &&
+           batch_hold(t->a, t->batch, HOLD_INPUT, &why, err);
 }
 
-/* Spare connections fill the stage table, so its schema must be committed. */
 static bool try_in_stage_schema(trial *t, dv_error *err)
 {
     warehouse *w = t->w;
     const bool existed = w->exists;
-    const char *schema = sql_quote(t->a, w->model->stage_schema);
-    const db_rows *missing =
-        db_query(w->conn, t->a, "SELECT WHERE to_regnamespace($1) IS NULL", DB_ARGS(schema), err);
-    if (!missing || (missing->count > 0 &&
-                     !db_run(w->conn, arena_printf(t->a, "CREATE SCHEMA %s", schema), err)))
-        return false;
-    const bool ok = try_chosen(t, err);
+    bool made_schema = false;
+    const bool ok = staged_borrow_schema(w, t->a, &made_schema, err) && try_chosen(t, err);
     w->exists = existed;
-    if (missing->count > 0)
-        db_run_last(w->conn, arena_printf(t->a, "DROP SCHEMA %s", schema));
+    if (made_schema)
+        staged_return_schema(w, t->a);
     return ok;
 }
 
@@ -156,7 +152,7 @@ bool trial_run(warehouse *w, arena *a, const trial_options *options, trial_resul
     sources = agenda_sources(a, w->model, sources);
     command locker = {.w = w};
     schema_review review;
-    bool ok = command_lock(&locker, a, true, sources, err) && journal_check(w, a, err) &&
+    bool ok = command_lock(&locker, a, true, sources, err) && archive_guard_check(w, a, err) &&
               schema_look(w, a, &review, err) && schema_allow(&review, err);
     add_costs(&t, locker.unbilled);
     ok = ok && choose(&t, sources, err) && (!t.batch || try_in_stage_schema(&t, err));

@@ -1,6 +1,5 @@
 #include "vault/undo.h"
 
-#include "common/placement.h"
 #include "vault/kind.h"
 #include "vault/mart.h"
 #include "vault/retired.h"
@@ -19,8 +18,7 @@ static const char FORGET[] =
     "    (SELECT target FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id)\n"
     "      WHERE load_dts >= (SELECT min(load_dts) FROM {ledger}.batches WHERE batch_id = ANY ({ids})));\n"
     "DELETE FROM {ledger}.changes WHERE batch_id = ANY ({ids}) AND target = ANY ({known}::text[]);\n"
-    "DELETE FROM {ledger}.stages WHERE batch_id = ANY ({ids});\n"
-    "UPDATE {ledger}.batches SET status = 'rolled_back' WHERE batch_id = ANY ({ids})";
+    "DELETE FROM {ledger}.stages WHERE batch_id = ANY ({ids})";
 
 static const char DELETE[] = "DELETE FROM {table} WHERE batch_id = ANY ({ids})";
 
@@ -47,12 +45,6 @@ static bool undo_table(const warehouse *w, arena *a, sql *q, const table *t, boo
         return false;
     if (columns.count == 0)
         return true;
-    bool emptied = false;
-    if (s.all && s.written >= BULK_ROWS &&
-        !warehouse_try(w, arena_printf(a, "TRUNCATE %s", t->quoted), &emptied, err))
-        return false;
-    if (emptied)
-        return table_add_ghost(w, a, t, err);
     sql_bind_sql(q, "table", t->quoted);
     sql_bind_list(q, "columns", (names){columns.items + 1, columns.count - 1}, (names){0});
     if (s.all)
@@ -85,38 +77,30 @@ static bool refresh_snapshots(const warehouse *w, arena *a, const target *t, ins
     return ok;
 }
 
-/* Pointers and snapshots follow from what is left. */
-static bool rederive(const warehouse *w, arena *a, names changed, instant earliest, undo_mode mode,
-                     dv_error *err)
+bool undo_rederive(const warehouse *w, arena *a, undo_result undone, dv_error *err)
 {
-    for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++) {
-        const bool is_changed = names_have(changed, t->table);
-        if (t->kind == TARGET_DIMENSION && ((mode == UNDO_ADOPT && !retired_import(w, a, t, err)) ||
-                                            (is_changed && !retired_export(w, a, t, err))))
+    for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++)
+        if (t->feed_count == 0 && names_have(undone.changed, t->table) &&
+            !refresh_snapshots(w, a, t, undone.earliest, err))
             return false;
-        if (t->feed_count == 0 && is_changed && !refresh_snapshots(w, a, t, earliest, err))
-            return false;
-    }
-    return mart_repoint_all(w, a, changed, err);
+    return mart_repoint_all(w, a, undone.changed, err);
 }
 
-bool undo_batches(const warehouse *w, arena *a, batches list, undo_mode mode, dv_error *err)
+bool undo_batches(const warehouse *w, arena *a, batches list, undo_result *out, dv_error *err)
 {
-    instant earliest = INT64_MAX;
+    *out = (undo_result){.earliest = INT64_MAX};
     for (size_t i = 0; i < list.count; i++)
-        earliest = list.items[i].extract_dts < earliest ? list.items[i].extract_dts : earliest;
+        if (list.items[i].extract_dts < out->earliest)
+            out->earliest = list.items[i].extract_dts;
     sql *q = sql_new(a, w->names);
     sql_bind_sql(q, "ids",
                  arena_printf(a, "%s::bigint[]", sql_quote_literal(a, ledger_ids(a, list))));
     schema_review review;
     const db_rows *shares =
-        placement_use_one_connection(w->conn, w->model, err) && schema_look(w, a, &review, err)
-            ? sql_query(w->conn, q, SHARES, DB_NO_ARGS, err)
-            : NULL;
+        schema_look(w, a, &review, err) ? sql_query(w->conn, q, SHARES, DB_NO_ARGS, err) : NULL;
     if (!shares)
         return false;
     names known = {0};
-    names changed = {0};
     /* Children before parents, as a user's foreign keys would have it. */
     for (size_t t = review.count; t-- > 0;)
         for (size_t i = 0; i < shares->count; i++) {
@@ -127,13 +111,12 @@ bool undo_batches(const warehouse *w, arena *a, batches list, undo_mode mode, dv
                              .changed = db_integer(shares, i, 1) + db_integer(shares, i, 2) > 0,
                              .all = db_boolean(shares, i, 3)};
             if (s.changed || own->feed_count == 0)
-                names_add(a, &changed, own->table);
+                names_add(a, &out->changed, own->table);
             if (!undo_target(w, a, q, &review.items[t], s, err))
                 return false;
         }
     for (size_t t = 0; t < review.count; t++)
         names_add(a, &known, review.items[t].target->table);
     sql_bind_literal(q, "known", db_array_text(a, known));
-    return sql_run(w->conn, q, FORGET, DB_NO_ARGS, err) && schema_sync(w, err) &&
-           (mode == UNDO_TRIAL || rederive(w, a, changed, earliest, mode, err));
+    return sql_run(w->conn, q, FORGET, DB_NO_ARGS, err);
 }

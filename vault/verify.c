@@ -1,7 +1,5 @@
 /* Under the lock for loading: the journal, the ledger, and each target in a transaction of its own.
  * Then, with loads free to go on, the archived files, which never change. */
-#include "common/journal.h"
-#include "stage/archive.h"
 #include "vault/audit.h"
 #include "vault/schema.h"
 
@@ -20,11 +18,17 @@ static const audit_rule LEDGER_RULES[] = {
      " WHERE status = 'loaded' AND rows_rejected <>\n"
      "       (SELECT count(DISTINCT (part, line_number)) FROM {ledger}.rejects r\n"
      "         WHERE r.batch_id = b.batch_id)"},
-    {"times", "load_dts does not rise with the extract date",
+    {"times", "a source's batches are not loaded in the order of their dates and arrival",
      "SELECT 'batch ' || batch_id\n"
-     "  FROM (SELECT batch_id, extract_dts < lag(extract_dts) OVER w AS falls\n"
+     "  FROM (SELECT batch_id, load_dts > lead(load_dts) OVER w AS falls\n"
      "          FROM {ledger}.batches WHERE status = 'loaded'\n"
-     "        WINDOW w AS (PARTITION BY source ORDER BY load_dts, extract_dts)) b WHERE falls"},
+     "        WINDOW w AS (PARTITION BY source ORDER BY extract_dts, arrival)) b WHERE falls"},
+    {"times", "a batch has loaded over an earlier one of its source that is rolled back",
+     "SELECT 'batch ' || batch_id\n"
+     "  FROM (SELECT batch_id, status, bool_or(status = 'rolled_back') OVER w AS follows\n"
+     "          FROM {ledger}.batches\n"
+     "        WINDOW w AS (PARTITION BY source ORDER BY extract_dts, arrival)) b\n"
+     " WHERE follows AND status = 'loaded'"},
     {"times", "a loaded batch has no load_dts of its own",
      "SELECT 'batch ' || max(batch_id) FROM {ledger}.batches WHERE status = 'loaded'\n"
      " GROUP BY load_dts HAVING count(*) > 1 OR load_dts IS NULL"},
@@ -32,20 +36,6 @@ static const audit_rule LEDGER_RULES[] = {
      "SELECT 'batch ' || batch_id FROM {ledger}.batches b WHERE status = 'loaded'\n"
      "   AND NOT EXISTS (SELECT FROM {ledger}.files f WHERE f.batch_id = b.batch_id)"},
 };
-
-static const char FILES[] =
-    "SELECT source, name, sha256 FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
-    " WHERE status NOT IN ('replaced', 'skipped')\n"
-    " GROUP BY 1, 2, 3 ORDER BY min(batch_id), min(part)";
-
-/* Makes a finding of the failure. */
-static bool report_error(const audit *u, const char *check, dv_error *err)
-{
-    audit_report(u, check,
-                 *err->hint ? arena_printf(u->a, "%s. %s", err->message, err->hint) : err->message);
-    *err = (dv_error){0};
-    return true;
-}
 
 /* The next run creates a new target, and remakes one that does not fit and has no history. */
 static bool audit_target(audit *u, const target_review *review, dv_error *err)
@@ -66,14 +56,7 @@ static bool audit_target(audit *u, const target_review *review, dv_error *err)
     db_rollback(w->conn);
     /* A table or a column that the checks need has been dropped. */
     return ok || ((text_equal(err->sqlstate, "42P01") || text_equal(err->sqlstate, "42703")) &&
-                  report_error(u, "structure", err));
-}
-
-static bool audit_journal(audit u, dv_error *err)
-{
-    u.subject = u.w->model->archive;
-    return journal_check(u.w, u.a, err) ||
-           (err->code == DV_FAILED && report_error(&u, "journal", err));
+                  audit_report_error(u, "structure", err));
 }
 
 static bool audit_tables(const audit *whole, dv_error *err)
@@ -94,24 +77,19 @@ static bool audit_tables(const audit *whole, dv_error *err)
     return true;
 }
 
-static bool audit_archive(audit u, dv_error *err)
+static bool audit_under_lock(const audit *whole, bool deep, dv_error *err)
 {
-    const db_rows *files = warehouse_query(u.w, u.a, FILES, DB_NO_ARGS, err);
-    bool ok = files != NULL;
-    for (size_t i = 0; ok && i < files->count; i++) {
-        const batch_file file = {.name = db_text(files, i, 1), .sha256 = db_text(files, i, 2)};
-        arena *scratch = arena_new();
-        u.subject = file.name;
-        ok = db_may_continue(err) &&
-             (archive_check(scratch, u.w->model, db_text(files, i, 0), &file, err) ||
-              (err->code == DV_FAILED && report_error(&u, "archive", err)));
-        arena_free(scratch);
-        u.result->files_checked++;
-    }
-    return ok;
+    const warehouse *w = whole->w;
+    if (!(deep ? warehouse_lock_everything(w, err) : warehouse_lock_loading(w, err)) ||
+        !audit_journal(*whole, err))
+        return false;
+    const bool can_rebuild = whole->result->count == 0;
+    if (!audit_tables(whole, err) || (deep && can_rebuild && !audit_rebuild(*whole, err)))
+        return false;
+    return warehouse_unlock_everything(w, err);
 }
 
-bool verify_warehouse(warehouse *w, arena *a, verify_result *out, dv_error *err)
+bool verify_warehouse(warehouse *w, arena *a, bool deep, verify_result *out, dv_error *err)
 {
     *out = (verify_result){0};
     const audit whole = {.w = w,
@@ -121,7 +99,5 @@ bool verify_warehouse(warehouse *w, arena *a, verify_result *out, dv_error *err)
                          .q = sql_new(a, w->names)};
     if (!w->exists)
         return audit_journal(whole, err);
-    return warehouse_lock_loading(w, err) && audit_journal(whole, err) &&
-           audit_tables(&whole, err) && db_run(w->conn, "SELECT pg_advisory_unlock_all()", err) &&
-           audit_archive(whole, err);
+    return audit_under_lock(&whole, deep, err) && audit_files(whole, err);
 }

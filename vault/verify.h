@@ -18,7 +18,8 @@ typedef struct {
 } verify_result;
 
 /* True if the audit ran, whatever it found. Loads wait while it reads the tables. Call it outside a
- * transaction and without a lock. Without a ledger only the journal is checked. */
-bool verify_warehouse(warehouse *w, arena *a, verify_result *out, dv_error *err);
+ * transaction and without a lock. Without a ledger only the journal is checked. `deep` also
+ * compares every row with a rebuild. */
+bool verify_warehouse(warehouse *w, arena *a, bool deep, verify_result *out, dv_error *err);
 
 #endif

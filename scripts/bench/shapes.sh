@@ -147,13 +147,17 @@ shape_nothing_new() {
     at_most "nothing new among $days files" idle "$(seconds idle)" s 0.2
 }
 
-shape_default_settings() {
-    need_reference
+on_default_server() {
     clear_away
     SERVER=$WORK/pg-default
     pg_create "$SERVER"
     pg_start "$SERVER"
     trap 'pg_stop "$SERVER" immediate && rm -rf "$SERVER"' EXIT
+}
+
+shape_default_settings() {
+    need_reference
+    on_default_server
     fresh
     model
     two_days "$SHAPE" "$ROWS"
@@ -205,6 +209,21 @@ shape_undo() {
         "$(calculate "$(seconds undo.2) + $(seconds undo.3)")" 1.2
     within "replay of all 3 days" replay.3 "loading them" \
         "$(calculate "$(seconds undo.1) + $(seconds undo.2) + $(seconds undo.3)")" 1.2
+}
+
+# On a server with default settings, which has room for only some thousand locks.
+shape_long_replay() {
+    local days
+    days=$(scaled 3000)
+    on_default_server
+    fresh
+    model
+    series inbox/customer 100 "$days"
+    timed long.load dvload run
+    timed long.replay dvload replay --from start
+    expect_rows vault.sat_customer "$VERSIONS"
+    within "replay of $days small batches" long.replay "loading them" "$(seconds long.load)" 1
+    little_memory "replay of $days small batches" long.replay
 }
 
 shape_dimension() {

@@ -57,7 +57,7 @@ test_status_shows_a_refusal_and_exits_0() {
     json 2 check
 }
 
-test_status_shows_a_running_load_and_then_an_interrupted_replay() {
+test_status_shows_a_running_load_and_history_an_interrupted_one() {
     vault full
     load 1 1,A
     load 2 1,B
@@ -76,13 +76,6 @@ test_status_shows_a_running_load_and_then_an_interrupted_replay() {
     assert_json .running '[]'
     json 0 history
     assert_json '[.runs[].outcome]' '["interrupted","done","done"]'
-
-    ok run
-    q "ALTER TABLE dvload.changes ADD CONSTRAINT no_second CHECK (batch_id <> 2) NOT VALID"
-    expect_exit 1 replay --from start
-    ok status
-    assert_contains out 'failed: batch 2'
-    assert_contains out 'interrupted: a replay has 1 batch'
 }
 
 test_check_tries_each_new_header() {

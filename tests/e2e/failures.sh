@@ -113,31 +113,6 @@ test_a_commit_whose_answer_is_lost_is_not_repeated() {
     assert_day_2_loads_once
 }
 
-test_the_next_run_finishes_an_interrupted_replay() {
-    vault full
-    day 1 1,A
-    load 3 1,C
-    day 2 1,B
-    held
-    if on_citus; then skip "needs a trigger"; fi
-    q "CREATE TABLE public.gate ();
-       CREATE FUNCTION public.pass() RETURNS trigger LANGUAGE plpgsql
-           AS 'BEGIN INSERT INTO public.gate DEFAULT VALUES; RETURN NULL; END';
-       CREATE CONSTRAINT TRIGGER pass AFTER UPDATE ON dvload.batches INITIALLY DEFERRED FOR EACH ROW
-           WHEN (NEW.extract_dts = '2026-03-03' AND NEW.status = 'loaded' AND OLD.status <> 'loaded')
-           EXECUTE FUNCTION public.pass()"
-    block public.gate
-    start_blocked replay --from 2026-03-02
-    kill -KILL "$PID"
-    finish
-    q "SELECT pg_terminate_backend(pid) FROM $BLOCKED" >/dev/null
-    unblock
-    assert_loaded '1 2'
-    ok run
-    assert_history 1 'A B C'
-    ok verify
-}
-
 test_R2_runs_at_once_load_each_batch_once() {
     local n pids=()
     vault full

@@ -4,6 +4,9 @@
 # shellcheck source=tests/e2e/support/workload.sh
 source "$ROOT/tests/e2e/support/workload.sh"
 
+# shellcheck source=tests/e2e/support/faults.sh
+source "$ROOT/tests/e2e/support/faults.sh"
+
 # shellcheck disable=SC2034
 TIME_LIMIT=300
 ROUNDS=${ROUNDS:-3}
@@ -42,50 +45,19 @@ undisturbed() {
     state >"after.$step"
 }
 
-# strike ARGUMENT...: runs dvload and, at some moment of the step, kills it or crashes the server.
-strike() {
-    local pause=$(((RANDOM * 32768 + RANDOM) % milliseconds[step])) server
-    start "$@"
-    sleep "${pause}e-3"
-    if chance 67 || { on_citus && [[ -z ${DVLOAD_TEST_CITUS_CRASH:-} ]]; }; then
-        trace "kill after $pause ms: $*"
-        kill -KILL "$PID" 2>/dev/null || true
-        finish
-        if ((STATUS == 137)); then kills=$((kills + 1)); fi
-    elif on_citus && kill -0 "$PID" 2>/dev/null; then
-        trace "worker crash after $pause ms: $*"
-        bash -c "$DVLOAD_TEST_CITUS_CRASH"
-        crashes=$((crashes + 1))
-        finish
-    elif kill -0 "$PID" 2>/dev/null; then
-        trace "crash after $pause ms: $*"
-        read -r server <"$TEST_SERVER/data/postmaster.pid"
-        kill -QUIT "$server"
-        if kill -0 "$PID" 2>/dev/null; then crashes=$((crashes + 1)); fi
-        while [[ -e $TEST_SERVER/data/postmaster.pid ]]; do sleep 0.01; done
-        start_server
-        finish
-    else
-        finish
-    fi
-    [[ $STATUS == @(0|1|3|137) ]] || fail "exit status $STATUS"$'\n'"$(cat out err)"
-}
-
 disturbed() {
     step=$((step + 1))
     if [[ $1 == replay ]]; then state >before; fi
-    strike "$@"
-    if chance 30; then strike run --date "$today"; fi
-    start run --date "$today"
-    finish
-    state >now
-    if [[ $1 == replay && $STATUS == 3 ]] && cmp -s now before; then
-        trace "the replay had not begun"
-        ok "$@"
+    strike "${milliseconds[step]}" "$@"
+    if chance 30; then strike "${milliseconds[step]}" run --date "$today"; fi
+    if [[ $1 == replay ]]; then
         state >now
-    elif ((STATUS != 0)); then
-        fail "the next run: exit status $STATUS"$'\n'"$(cat out err)"
+        cmp -s now before || assert_same now "after.$step" "a replay was left half done"
+        ok "$@"
+    else
+        ok run --date "$today"
     fi
+    state >now
     assert_same now "after.$step" "the warehouse differs from the undisturbed one"
     ok verify
 }

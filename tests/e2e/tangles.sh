@@ -183,26 +183,6 @@ test_a_replay_rebuilds_a_dropped_vault_schema() {
     ok replay --from start
 }
 
-test_status_shows_a_batch_that_is_held_in_a_replay() {
-    vault delta "${STAR[@]}" 'no_match = reject'
-    members 1 A,1
-    members 2 A,1 B,1
-    day 1 1,A
-    load 2 2,B
-    expect_exit 3 rollback --from 2026-03-02 m
-    ok status
-    assert_said 'dvload accept 4'
-}
-
-test_a_vanished_archive_is_noticed() {
-    vault full
-    load 1 1,A
-    mv archive elsewhere
-    day 2 1,B
-    anyhow run
-    assert_said archive
-}
-
 test_a_replay_from_the_start_restores_the_ghost_row() {
     vault full
     load 1 1,A
@@ -313,17 +293,6 @@ test_a_users_view_that_stops_a_rebuild_gets_our_hint() {
     assert_lacks err CASCADE
 }
 
-test_status_shows_a_batch_that_failed_in_a_replay() {
-    vault full
-    load 1 1,A
-    load 3 1,C
-    q "ALTER TABLE vault.sat_item ADD CHECK (v <> 'B')"
-    day 2 1,B
-    expect_exit 1 replay --from 2026-03-02
-    ok status
-    assert_said 'check constraint'
-}
-
 test_a_commands_delta_survives_a_failure_while_staging() {
     FROM='command = cat queue && echo id,v >queue' vault delta
     lines id,v 1,A >queue
@@ -334,21 +303,6 @@ test_a_commands_delta_survives_a_failure_while_staging() {
     q 'GRANT CREATE ON SCHEMA stage TO CURRENT_USER'
     ok run
     assert_current '1=A 2=B'
-}
-
-test_the_next_undated_file_does_not_replace_a_batch_of_an_interrupted_replay() {
-    if on_citus; then skip "needs a trigger"; fi
-    FROM='files = inbox/item.csv' vault full
-    undated 1 1,A && ok run
-    undated 2 1,B && ok run
-    undated 3 1,C && ok run
-    q "CREATE FUNCTION public.stop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''stop''; END';
-       CREATE TRIGGER stop BEFORE INSERT ON vault.sat_item FOR EACH ROW WHEN (new.v = 'B') EXECUTE FUNCTION public.stop()"
-    expect_exit 1 replay --from 2026-03-02
-    q 'DROP TRIGGER stop ON vault.sat_item'
-    undated 4 1,D
-    ok run
-    assert_history 1 'A B C D'
 }
 
 test_removing_a_stray_part_releases_the_batch() {
@@ -374,7 +328,7 @@ test_a_late_fact_without_its_member_stops_the_replay_before_it_undoes() {
     load 3 3,A
     day 2 2,B
     expect_exit 3 replay --from 2026-03-02 item
-    assert_said 'nothing was undone'
+    assert_said 'nothing was changed'
     assert_loaded '1 3'
 }
 

@@ -98,7 +98,7 @@ test_damage_to_the_ledger() {
     altered dvload.batches 'rows_read = 9' "batch_id = $first" counts 'the rows read are not'
     altered dvload.batches 'rows_rejected = 1' "batch_id = $first" counts 'rows_rejected is not'
     altered dvload.batches "extract_dts = '2026-01-01'" "batch_id = $second" times \
-        "load_dts does not rise with the extract date: batch $second"
+        "a source's batches are not loaded in the order of their dates and arrival: batch $second"
     altered dvload.batches 'load_dts = (SELECT min(load_dts) FROM @)' "batch_id = $second" times \
         'a loaded batch has no load_dts of its own'
     damage dvload.batches "UPDATE @ SET status = 'rolled_back' WHERE batch_id = $second" \

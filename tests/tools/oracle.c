@@ -242,7 +242,10 @@ static void load_products(const extract *e)
         const char *tie = live ? add_link("supply", f[0], f[5]) : "";
         for (size_t j = 0; j < sat_supply.keys.count; j++) {
             const char *other = sat_supply.keys.items[j];
-            if (text_equal(fields_of(other)[0], f[0]) && !text_equal(other, tie))
+            /* A delete ends only the relationship that it names, if it names one. */
+            const bool spared =
+                live ? text_equal(other, tie) : *f[5] && !text_equal(fields_of(other)[1], f[5]);
+            if (text_equal(fields_of(other)[0], f[0]) && !spared)
                 record(&sat_supply, other, e->date, NULL);
         }
         if (live)

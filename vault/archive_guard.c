@@ -1,0 +1,53 @@
+#include "vault/archive_guard.h"
+
+#include "stage/archive.h"
+#include "stage/archive_copy.h"
+#include "vault/retired.h"
+
+static const char FILES[] =
+    "SELECT source, name, sha256 FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
+    " WHERE part = 0 ORDER BY batch_id DESC";
+
+static bool check_files(const warehouse *w, arena *a, dv_error *err)
+{
+    const db_rows *files = warehouse_query(w, a, FILES, DB_NO_ARGS, err);
+    if (!files || files->count == 0)
+        return files != NULL;
+    for (size_t i = 0; i < files->count; i++) {
+        const batch_file file = {.name = db_text(files, i, 1), .sha256 = db_text(files, i, 2)};
+        if (archive_has(a, w->model, db_text(files, i, 0), &file))
+            return true;
+    }
+    error_set(err, DV_FAILED, "the archive \"%s\" is missing", w->model->archive);
+    error_detail(
+        err, "The warehouse has batches, and that folder has neither their files nor a journal.");
+    return error_hint(
+        err,
+        "Mount or restore it, or correct \"archive\" under [warehouse]. If it is lost "
+        "for good, create an empty file \"%s/journal.jsonl\" to go on without the "
+        "old files.",
+        w->model->archive);
+}
+
+bool archive_guard_check(const warehouse *w, arena *a, dv_error *err)
+{
+    journal_standing standing = JOURNAL_OURS;
+    if (!journal_compare(w, a, &standing, err))
+        return false;
+    if (standing == JOURNAL_ABSENT)
+        return !w->exists || check_files(w, a, err);
+    return standing == JOURNAL_OURS || journal_refuse(w, a, standing, err);
+}
+
+/* The surrogate keys beside a journal that was lost may be lost too, or be another database's. */
+bool archive_guard_claim(const warehouse *w, arena *a, dv_error *err)
+{
+    bool anew = false;
+    if (!archive_make_folder(a, w->model->archive, err) || !journal_claim(w, &anew, err))
+        return false;
+    for (const target *t = w->model->targets;
+         anew && t < w->model->targets + w->model->target_count; t++)
+        if (t->kind == TARGET_DIMENSION && !retired_save_again(w, a, t, err))
+            return false;
+    return true;
+}

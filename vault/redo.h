@@ -1,0 +1,37 @@
+/* Carries a plan out, in the caller's transaction: undoes batches, fits the tables to the config,
+ * and loads the plan's steps. */
+#ifndef DV_VAULT_REDO_H
+#define DV_VAULT_REDO_H
+
+#include "vault/adopt.h"
+#include "vault/plan.h"
+#include "vault/reload.h"
+
+typedef struct {
+    const replay_plan *plan;
+    const adoption *adoption; /* NULL unless the plan is made from the journal */
+    names new_tables;         /* as for reload_batches */
+    command *command;         /* likewise */
+} redo_request;
+
+typedef struct {
+    reloaded_batches loaded;
+    names saved_keys; /* the dimensions whose surrogate keys wait for retired_publish */
+} redo_result;
+
+/* DV_USAGE if today's config would read one of the steps' batches differently than it was read.
+ * `ledger` has all batches. */
+bool redo_check_settings(arena *a, const model *m, batches ledger, const replay_plan *plan,
+                         dv_error *err);
+
+/* DV_FAILED if the archive lacks a file of the steps. Damage shows when the file is read. */
+bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_error *err);
+
+/* The batches that have rows in the database and lose them, in the order of their loading. */
+batches redo_undone(arena *a, const replay_plan *plan, const adoption *adopted);
+
+/* `w` has the tables as they are, and `building` those to load into. Views are left alone. */
+bool redo_plan(const warehouse *w, const warehouse *building, arena *a, const redo_request *request,
+               redo_result *out, dv_error *err);
+
+#endif

@@ -1,0 +1,31 @@
+/* Loads the steps of a replay's plan, all in the caller's transaction. */
+#ifndef DV_VAULT_RELOAD_H
+#define DV_VAULT_RELOAD_H
+
+#include "vault/command.h"
+
+typedef struct {
+    batches steps;
+    names new_tables; /* the targets whose tables this transaction has made */
+    command *command; /* gets the costs; NULL if the transaction will be rolled back */
+} reload_request;
+
+typedef struct {
+    int64_t batch_id;
+    target_changes changes;
+    double seconds;
+    bool stays_staged; /* its stage table is recorded, for staged_show after the commit */
+} reloaded_batch;
+
+typedef struct {
+    reloaded_batch *items; /* in the order of loading */
+    size_t count;
+    const batch *stopped_at; /* after a failure, the step that had it; or NULL */
+} reloaded_batches;
+
+/* The steps' batches are rolled back or held. If one would be held now, the error is DV_BAD_INPUT.
+ * After a failure, stage tables may be left for staged_prune. */
+bool reload_batches(const warehouse *w, arena *a, const reload_request *request,
+                    reloaded_batches *out, dv_error *err);
+
+#endif
