@@ -26,6 +26,7 @@ static bool fetch(const warehouse *w, const source *s, candidate_setting setting
     *date = setting.now;
     if (f->file.path)
         return true;
+    s = model_source_at(w->model, s->name, *date);
     warehouse_step(w, &(batch){.source = s->name, .extract_dts = *date}, "fetch", NULL);
     return s->kind == SOURCE_COMMAND
                ? fetch_command(w->a, w->model, s, *date, f, err)

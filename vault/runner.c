@@ -284,7 +284,8 @@ static bool advance(runner *r, turn *t, load *l, turn **ahead, dv_error *err)
     if (t->late || t->lane->blocked)
         return shelve_batch(r->w, t->a, b, t->found.replaced, t->lane->newest, err);
     /* Only its delivery has the checksum that it must meet. */
-    if (!t->staging && t->item->source->checksum_file && b->hold == HOLD_CHECKSUM)
+    if (!t->staging && model_source_at(r->w->model, b->source, b->extract_dts)->checksum_file &&
+        b->hold == HOLD_CHECKSUM)
         return true;
     if (t->staging && !publish(r, t, err))
         return false;
@@ -347,7 +348,8 @@ static bool survive(runner *r, const turn *t, dv_error *err)
         return false;
     dv_error later = {0};
     /* What was fetched or piped in may be the only copy. */
-    if (b && b->id == 0 && !t->item->source->full && b->files[0].path && !b->files[0].identity)
+    if (b && b->id == 0 && !model_source_at(r->w->model, b->source, b->extract_dts)->full &&
+        b->files[0].path && !b->files[0].identity)
         (void)shelve_batch(r->w, t->a, b, t->found.replaced, NULL, &later);
     db_rollback(r->w->conn);
     batch *known = b && b->id > 0 ? ledger_get(r->w, t->a, b->id, &later) : NULL;
