@@ -36,10 +36,12 @@ static const char REATTACH[] =
     "ALTER TABLE {table} DROP COLUMN load_dts, ADD COLUMN load_dts timestamptz DEFAULT {load_dts};\n"
     "ALTER TABLE {table} INHERIT {parent}";
 
+/* A view on Citus cannot have a table that a replay has yet to distribute. */
 static const char SHOWN[] =
     "SELECT format('%I.%I', $2::text, s.name), s.load_dts, b.extract_dts, s.batch_id\n"
     "  FROM {ledger}.stages s JOIN {ledger}.batches b USING (batch_id)\n"
-    " WHERE s.source = $1 AND to_regclass(format('%I.%I', $2::text, s.name)) IS NOT NULL\n"
+    " WHERE s.source = $1 AND to_regclass(format('%I.%I', $2::text, s.name))\n"
+    "                         IN (SELECT logicalrelid FROM pg_dist_partition)\n"
     " ORDER BY s.batch_id";
 
 static const char STAMPS[] =
