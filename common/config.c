@@ -60,6 +60,7 @@ static const key_row KEYS[] = {
     {SECTION_SOURCE, "done_marker", HOLDS_TEXT, FILES},
     {SECTION_SOURCE, "checksum_file", HOLDS_TEXT, FILES},
     {SECTION_SOURCE, "trailer", HOLDS_TRAILER, TEXTS},
+    {SECTION_SOURCE, "timeout", HOLDS_KEYWORD, ANY & ~FILES},
     {SECTION_SOURCE, "every", HOLDS_KEYWORD, ANY},
     {SECTION_SOURCE, "delimiter", HOLDS_CHARACTER, TEXTS},
     {SECTION_SOURCE, "quote", HOLDS_CHARACTER, TEXTS},

@@ -2,9 +2,12 @@
 
 #include <inttypes.h>
 #include <libpq-fe.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 enum { MAX_CONNECTIONS = 256, COPY_PIECE_BYTES = 256 * 1024, RELAY_BYTES = 128 * 1024 };
 
@@ -13,6 +16,8 @@ struct db {
     PGcancel *cancel;
     size_t slot;
     db_usage used;
+    int64_t silence_limit; /* seconds, or 0 */
+    bool fell_silent;
 };
 
 /* The signal handler can take no lock, so db_close waits until it has finished. */
@@ -104,11 +109,31 @@ static void ignore_notice(void *context, const char *message)
 
 db *db_open(const char *url, dv_error *err)
 {
+    return db_open_limited(url, 0, err);
+}
+
+void db_limit_silence(db *conn, int64_t seconds)
+{
+    conn->silence_limit = seconds;
+}
+
+bool db_fell_silent(const db *conn)
+{
+    return conn->fell_silent;
+}
+
+db *db_open_limited(const char *url, int64_t seconds, dv_error *err)
+{
     if (!check_url(url, err))
         return NULL;
-    const char *const keys[] = {"dbname", "client_encoding", "fallback_application_name", NULL};
-    const char *const values[] = {url, "UTF8", "dvload", NULL};
+    char limit[24];
+    snprintf(limit, sizeof limit, "%" PRId64, seconds);
+    /* What stands before the URL, the URL may override. */
+    const char *const keys[] = {"connect_timeout", "dbname", "client_encoding",
+                                "fallback_application_name", NULL};
+    const char *const values[] = {seconds > 0 ? limit : "", url, "UTF8", "dvload", NULL};
     db *conn = memory_new(1, sizeof *conn);
+    conn->silence_limit = seconds;
     while (conn->slot < MAX_CONNECTIONS && atomic_exchange(&slot_taken[conn->slot], true))
         conn->slot++;
     conn->pg = PQconnectdbParams(keys, values, 1);
@@ -142,15 +167,55 @@ void db_close(db *conn)
     free(conn);
 }
 
+/* Reads what the server sends next. Past the limit it cuts the connection, so that no later call
+ * can wait either. */
+static bool await_input(db *conn)
+{
+    enum { LOOK_MS = 1000 };
+    const double deadline = clock_seconds() + (double)conn->silence_limit;
+    struct pollfd server = {.fd = PQsocket(conn->pg), .events = POLLIN};
+    while (server.fd >= 0 && poll(&server, 1, LOOK_MS) <= 0)
+        if (clock_seconds() >= deadline) {
+            conn->fell_silent = true;
+            (void)shutdown(server.fd, SHUT_RDWR);
+        }
+    return PQconsumeInput(conn->pg) == 1;
+}
+
+/* As PQexec, which cannot be given a limit. */
+static PGresult *execute_limited(db *conn, const char *sql, db_args args)
+{
+    const int sent = args.count == 0 ? PQsendQuery(conn->pg, sql)
+                                     : PQsendQueryParams(conn->pg, sql, (int)args.count, NULL,
+                                                         args.values, NULL, NULL, 0);
+    PGresult *last = NULL;
+    while (sent && PQresultStatus(last) != PGRES_COPY_OUT) {
+        while (PQisBusy(conn->pg) && await_input(conn))
+            ;
+        PGresult *next = PQgetResult(conn->pg);
+        if (!next)
+            break;
+        PQclear(last);
+        last = next;
+        if (PQstatus(conn->pg) != CONNECTION_OK)
+            break;
+    }
+    return last;
+}
+
 /* NULL unless the statement succeeded. */
 static PGresult *execute(db *conn, const char *sql, db_args args, dv_error *err)
 {
     if (!db_may_continue(err))
         return NULL;
     const double start = clock_seconds();
-    PGresult *result = args.count == 0 ? PQexec(conn->pg, sql)
-                                       : PQexecParams(conn->pg, sql, (int)args.count, NULL,
-                                                      args.values, NULL, NULL, 0);
+    PGresult *result = NULL;
+    if (conn->silence_limit > 0)
+        result = execute_limited(conn, sql, args);
+    else if (args.count == 0)
+        result = PQexec(conn->pg, sql);
+    else
+        result = PQexecParams(conn->pg, sql, (int)args.count, NULL, args.values, NULL, NULL, 0);
     conn->used.wait_seconds += clock_seconds() - start;
     conn->used.bytes_sent += (int64_t)strlen(sql);
     const ExecStatusType status = PQresultStatus(result);
@@ -334,7 +399,9 @@ bool db_copy_read(db *conn, buffer *out, size_t enough, int64_t *total, dv_error
     *total = -1;
     do {
         char *row = NULL;
-        length = PQgetCopyData(conn->pg, &row, 0);
+        while ((length = PQgetCopyData(conn->pg, &row, conn->silence_limit > 0)) == 0 &&
+               await_input(conn))
+            ;
         if (length > 0)
             buffer_add(out, row, (size_t)length);
         PQfreemem(row);

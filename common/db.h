@@ -34,6 +34,15 @@ typedef struct {
 /* `url` is a URL or a libpq connection string; no error ever shows its password. The session has
  * UTF-8, ISO dates, UTC and no search_path of the user's, so qualify every table. */
 db *db_open(const char *url, dv_error *err);
+
+/* The same with db_limit_silence, which also holds while it connects. */
+db *db_open_limited(const char *url, int64_t seconds, dv_error *err);
+
+/* A statement fails once the server has sent nothing for this long; 0 for no limit. The connection
+ * is then cut, and db_fell_silent tells why. */
+void db_limit_silence(db *conn, int64_t seconds);
+bool db_fell_silent(const db *conn);
+
 void db_close(db *conn);
 
 /* Without parameters the text may hold several statements, and the last one's rows come back. */

@@ -121,10 +121,12 @@ struct source {
 
     const char *command;
     const char *query;
-    const char *connect; /* may hold a password */
+    const char *connect;     /* may hold a password */
+    int64_t timeout_seconds; /* the longest that a command or query may be silent; 0 for no limit */
     const char *watermark;
     const char *overlap; /* a number, or an interval as PostgreSQL writes it */
     names after;
+    names latest; /* those of `after` whose newest extract so far stands in for each day's */
 
     /* Within one extract date, batches load by rank and then by name. A source ranks above those
      * whose dimensions its facts look up, and above those it comes `after`. */

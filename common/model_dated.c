@@ -5,8 +5,8 @@
 #include "common/model_draft.h"
 
 /* These say how the next extract is fetched, which has no past. */
-static const char *const UNDATED_KEYS[] = {"command", "connect", "watermark",
-                                           "overlap", "after",   "every"};
+static const char *const UNDATED_KEYS[] = {"command", "connect", "watermark", "overlap",
+                                           "after",   "every",   "timeout"};
 
 void draft_check_dated_names(draft *d)
 {

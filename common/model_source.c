@@ -1,6 +1,7 @@
 /* A [source]: where its extracts come from, its rules, and its rank among the others. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "common/model_draft.h"
 
@@ -32,6 +33,38 @@ static void check_placeholders(config *c, const setting *where, const char *patt
     }
 }
 
+static void read_after(config *c, const setting *where, source *out)
+{
+    static const char LATEST[] = "latest ";
+    if (!where)
+        return;
+    const names items = config_items(c, where, where->value);
+    for (size_t i = 0; i < items.count; i++) {
+        const bool is_latest = strncasecmp(items.items[i], LATEST, strlen(LATEST)) == 0;
+        setting one = *where;
+        one.value = items.items[i] + (is_latest ? strlen(LATEST) : 0);
+        const char *name = config_name(c, &one);
+        if (names_have(out->after, name))
+            config_fail(c, where->line, "\"%s\" is in \"after\" twice", name);
+        if (!config_ok(c))
+            return;
+        names_add(c->a, &out->after, name);
+        if (is_latest)
+            names_add(c->a, &out->latest, name);
+    }
+    if (out->latest.count == out->after.count)
+        config_fail(c, where->line,
+                    "\"after\" needs a source without \"latest\", to give the dates");
+}
+
+static void read_timeout(config *c, const setting *where, source *out)
+{
+    enum { ONE_HOUR = 3600 };
+    out->timeout_seconds = where ? config_seconds(c, where) : ONE_HOUR;
+    if (where && out->timeout_seconds == 0)
+        config_fail(c, where->line, "\"timeout\" must be at least a second");
+}
+
 static void read_origin(config *c, const section *s, source *out)
 {
     config_excludes(c, s, "files", "command");
@@ -46,7 +79,8 @@ static void read_origin(config *c, const section *s, source *out)
     out->command = code_of(s, "command");
     out->query = code_of(s, "query");
     out->connect = config_text(c, config_find(s, "connect"));
-    out->after = config_names(c, config_find(s, "after"));
+    read_after(c, config_find(s, "after"), out);
+    read_timeout(c, config_find(s, "timeout"), out);
     if (out->files)
         check_placeholders(c, config_find(s, "files"), out->files);
     else if (out->command)

@@ -9,9 +9,11 @@
 
 typedef struct {
     batch_file file; /* with name, path and bytes; the caller removes the file */
-    int64_t rows;    /* of a query; otherwise -1 */
+    int64_t rows;    /* -1 if they were not counted */
     const char *watermark;
     step_cost cost;
+    const dv_error
+        *fault; /* why a query on the stage cannot run, or NULL; the file is then empty */
 } fetched;
 
 /* What a query on the stage sees as stage.<source>: finished SQL that selects that date's rows. */
@@ -20,7 +22,7 @@ typedef struct {
     const char *select;
 } stage_input;
 
-/* Runs `command` with /bin/sh in the config's directory and takes its standard output. */
+/* Runs `command` with a shell in the config's directory and takes its standard output. */
 bool fetch_command(arena *a, const model *m, const source *s, instant date, fetched *out,
                    dv_error *err);
 
@@ -36,6 +38,10 @@ bool fetch_query(arena *a, const model *m, const source *s, instant date, const 
  * least one input. The rows come in the order of their text. */
 bool fetch_stage_query(arena *a, const model *m, const source *s, instant date, db *warehouse,
                        const stage_input *inputs, size_t input_count, fetched *out, dv_error *err);
+
+/* The empty output of a query on the stage that cannot run. */
+bool fetch_nothing(arena *a, const model *m, const source *s, instant date, const dv_error *fault,
+                   fetched *out, dv_error *err);
 
 /* The statement that fetch_query would send, and how long it takes to its first and its last row.
  */

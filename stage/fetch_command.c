@@ -92,9 +92,11 @@ static int spawn(arena *a, const model *m, const source *s, instant date, const 
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    char *arguments[] = {arena_copy(a, "sh"), arena_copy(a, "-c"), arena_copy(a, s->command), NULL};
+    /* Not every /bin/sh has pipefail. Under the name "sh", bash follows POSIX. */
+    char *arguments[] = {arena_copy(a, "sh"), arena_copy(a, "-o"),       arena_copy(a, "pipefail"),
+                         arena_copy(a, "-c"), arena_copy(a, s->command), NULL};
     const int failure =
-        posix_spawn(pid, "/bin/sh", &actions, &attributes, arguments, environment(a, s, date));
+        posix_spawn(pid, "/bin/bash", &actions, &attributes, arguments, environment(a, s, date));
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
@@ -144,12 +146,17 @@ static bool has_exited(const child *c)
 }
 
 /* It does not wait for the end of standard error, which a daemon such as ssh's may keep open. */
-static bool follow(child *c, fetch_file *file, dv_error *err)
+static bool follow(const source *s, child *c, fetch_file *file, dv_error *err)
 {
+    double last_heard = clock_seconds();
     while (c->output >= 0 || !has_exited(c)) {
         struct pollfd pipes[] = {{.fd = c->output, .events = POLLIN},
                                  {.fd = c->errors, .events = POLLIN}};
-        (void)poll(pipes, COUNT_OF(pipes), c->output >= 0 ? LOOK_MS : EXIT_LOOK_MS);
+        if (poll(pipes, COUNT_OF(pipes), c->output >= 0 ? LOOK_MS : EXIT_LOOK_MS) > 0)
+            last_heard = clock_seconds();
+        else if (s->timeout_seconds > 0 &&
+                 clock_seconds() - last_heard > (double)s->timeout_seconds)
+            return fetch_timed_out(s, err);
         bool ended = false;
         if (!db_may_continue(err) || (pipes[0].revents && !pump(c->output, file, &ended, err)))
             return false;
@@ -196,6 +203,10 @@ static bool judge(const source *s, child *c, int status, dv_error *err)
     text_repair(tail->data, tail->length);
     if (tail->length > 0)
         error_detail(err, "Its standard error ends: %.*s", (int)tail->length, tail->data);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 128 + SIGPIPE)
+        return error_hint(err,
+                          "A program in the pipeline was cut off by the next one, as by \"head\". "
+                          "If that is meant, write it as { PROGRAM || true; }.");
     return error_hint(err, "Nothing was loaded. The next run starts the command again.");
 }
 
@@ -208,7 +219,7 @@ bool fetch_command(arena *a, const model *m, const source *s, instant date, fetc
     child c = {0};
     bool ok = start(a, m, s, date, &c, err);
     if (ok) {
-        ok = follow(&c, &file, err);
+        ok = follow(s, &c, &file, err);
         if (!ok)
             end_group(&c);
         const int status = reap(&c);
@@ -217,5 +228,7 @@ bool fetch_command(arena *a, const model *m, const source *s, instant date, fetc
     shut(&c.output);
     shut(&c.errors);
     buffer_free(&c.tail);
+    if (out->file.bytes == 0)
+        out->rows = 0;
     return fetch_file_close(&file, ok, err);
 }

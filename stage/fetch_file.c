@@ -1,6 +1,7 @@
 #include "stage/fetch_file.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "stage/archive.h"
@@ -51,4 +52,13 @@ bool fetch_file_close(fetch_file *file, bool ok, dv_error *err)
         out->file = (batch_file){0};
     }
     return ok;
+}
+
+bool fetch_timed_out(const source *s, dv_error *err)
+{
+    error_set(err, DV_FAILED, "the %s of source \"%s\" was silent for %" PRId64 " s, and was ended",
+              s->command ? "command" : "query", s->name, s->timeout_seconds);
+    return error_hint(
+        err, "Nothing was loaded. If it needs that long, raise \"timeout\" under [source %s].",
+        s->name);
 }

@@ -19,4 +19,7 @@ bool fetch_file_write(fetch_file *file, span bytes, dv_error *err);
 /* Fills in the cost. Unless the fetch was `ok`, it removes the file and is false. */
 bool fetch_file_close(fetch_file *file, bool ok, dv_error *err);
 
+/* The error for a command or query that has been silent for its timeout. Always false. */
+bool fetch_timed_out(const source *s, dv_error *err);
+
 #endif

@@ -63,15 +63,21 @@ static bool open_query(arena *a, const source *s, const char *watermark, db **co
     *out = (narrowed_query){.select = query_text_body(a, s->query, err)};
     if (!out->select)
         return false;
-    *conn = db_open(s->connect, err);
+    *conn = db_open_limited(s->connect, s->timeout_seconds, err);
     if (!*conn && err->code != DV_USAGE && err->code != DV_INTERRUPTED)
         hide_connection(a, err);
-    return *conn && db_run(*conn, BEGIN_SNAPSHOT, err) &&
-           (!s->watermark || watermark_narrow(*conn, a, s, out->select, watermark, out, err));
+    if (!*conn)
+        return false;
+    return s->watermark
+               ? watermark_narrow(*conn, a, s, out->select, watermark, BEGIN_SNAPSHOT, out, err)
+               : db_run(*conn, BEGIN_SNAPSHOT, err);
 }
 
-static bool failed(const source *s, dv_error *err)
+/* `conn` may be NULL. */
+static bool failed(const source *s, const db *conn, dv_error *err)
 {
+    if (conn && db_fell_silent(conn))
+        return fetch_timed_out(s, err);
     /* That code is for the warehouse, whose work is then tried again. */
     if (err->code == DV_DISCONNECTED && s->kind == SOURCE_QUERY)
         err->code = DV_FAILED;
@@ -90,9 +96,9 @@ bool fetch_query(arena *a, const model *m, const source *s, instant date, const 
               copy_to_file(conn, a, query.select, &file, err);
     out->watermark = query.mark;
     file.meter.conn = conn;
-    ok = fetch_file_close(&file, ok, err);
+    ok = fetch_file_close(&file, ok, err) || failed(s, conn, err);
     db_close(conn);
-    return ok || failed(s, err);
+    return ok;
 }
 
 static const char *select_on_stage(arena *a, const model *m, const source *s,
@@ -135,11 +141,24 @@ bool fetch_stage_query(arena *a, const model *m, const source *s, instant date, 
         return false;
     file.meter = meter_start(warehouse);
     const char *select = select_on_stage(a, m, s, inputs, input_count, err);
+    db_limit_silence(warehouse, s->timeout_seconds);
     const bool ok = select && db_run(warehouse, BEGIN_SNAPSHOT, err) &&
                     copy_to_file(warehouse, a, select, &file, err);
-    if (select)
-        db_rollback(warehouse);
-    return fetch_file_close(&file, ok, err) || failed(s, err);
+    db_limit_silence(warehouse, 0);
+    db_rollback(warehouse);
+    return fetch_file_close(&file, ok, err) || failed(s, warehouse, err);
+}
+
+bool fetch_nothing(arena *a, const model *m, const source *s, instant date, const dv_error *fault,
+                   fetched *out, dv_error *err)
+{
+    dv_error *kept = ARENA_NEW(a, dv_error, 1);
+    *kept = *fault;
+    fetch_file file;
+    if (!fetch_file_create(a, m, s, date, out, &file, err))
+        return false;
+    out->fault = kept;
+    return fetch_file_close(&file, true, err);
 }
 
 bool fetch_time_query(arena *a, const source *s, const char *watermark, query_timing *out,
@@ -162,6 +181,7 @@ bool fetch_time_query(arena *a, const source *s, const char *watermark, query_ti
             out->first_row_seconds = out->all_rows_seconds;
     }
     buffer_free(&rows);
+    ok = ok || failed(s, conn, err);
     db_close(conn);
-    return ok || failed(s, err);
+    return ok;
 }

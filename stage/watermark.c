@@ -2,11 +2,21 @@
  * without a type, which take the column's. */
 #include "stage/watermark.h"
 
+#include <jansson.h>
+#include <stdlib.h>
+
 #include "common/naming.h"
 #include "common/sql.h"
+#include "stage/open_transactions.h"
 
 #define DIGEST_SIGN " #"
-enum { DIGEST_BYTES = 18 };
+enum { DIGEST_BYTES = 18, WAIT_SECONDS = 1 };
+
+typedef struct {
+    const char *mark;  /* or NULL */
+    const char *next;  /* a higher value that waits, or NULL */
+    const char *after; /* the transactions that it waits for */
+} mark_state;
 
 static const char NO_ROWS[] = "SELECT * FROM ({query}) q LIMIT 0";
 
@@ -96,28 +106,85 @@ static const char *mark_with_edge(db *conn, arena *a, const sql *query, const ch
     return arena_printf(a, "%s" DIGEST_SIGN "%s", value, text_digest(a, edge));
 }
 
-bool watermark_narrow(db *conn, arena *a, const source *s, const char *body, const char *mark,
-                      narrowed_query *out, dv_error *err)
+static mark_state read_state(arena *a, const char *stored)
 {
-    const char *value = value_of(a, mark);
+    mark_state state = {.mark = stored};
+    json_t *object = stored ? json_loads(stored, 0, NULL) : NULL;
+    if (json_object_get(object, "after"))
+        state = (mark_state){arena_copy(a, json_string_value(json_object_get(object, "mark"))),
+                             arena_copy(a, json_string_value(json_object_get(object, "next"))),
+                             arena_copy(a, json_string_value(json_object_get(object, "after")))};
+    json_decref(object);
+    return state;
+}
+
+static const char *write_state(arena *a, mark_state state)
+{
+    if (!state.next)
+        return state.mark;
+    json_t *object =
+        json_pack("{ss? ss ss}", "mark", state.mark, "next", state.next, "after", state.after);
+    char *text = json_dumps(object, 0);
+    const char *stored = arena_copy(a, text);
+    free(text);
+    json_decref(object);
+    return stored;
+}
+
+/* Outside a transaction. Gives the value that the coming fetch can make the mark, or NULL, and
+ * leaves in `state` what has to wait. */
+static bool find_settled(db *conn, arena *a, const char *highest, mark_state *state,
+                         const char **settled, dv_error *err)
+{
+    bool ended = false;
+    const char *open = highest ? open_transactions_list(conn, a, err) : NULL;
+    if (highest && (!open || !open_transactions_await(conn, a, open, WAIT_SECONDS, &ended, err)))
+        return false;
+    *settled = ended ? highest : NULL;
+    if (ended) {
+        state->next = NULL;
+        return true;
+    }
+    if (state->next && !open_transactions_await(conn, a, state->after, 0, &ended, err))
+        return false;
+    if (state->next && !ended)
+        return true;
+    *settled = state->next;
+    state->next = highest;
+    state->after = open;
+    return true;
+}
+
+bool watermark_narrow(db *conn, arena *a, const source *s, const char *body, const char *stored,
+                      const char *begin, narrowed_query *out, dv_error *err)
+{
+    mark_state state = read_state(a, stored);
+    const char *value = value_of(a, state.mark);
     sql *q = sql_new(a, NULL);
     sql_bind_sql(q, "query", body);
     sql_bind_literal(q, "mark", value);
-    if (!bind_column(conn, a, q, s, err) || (s->overlap && !bind_overlap(conn, a, q, s, err)))
+    if (!db_run(conn, begin, err) || !bind_column(conn, a, q, s, err) ||
+        (s->overlap && !bind_overlap(conn, a, q, s, err)))
         return false;
     const db_rows *rows = sql_query(conn, q, value ? HIGHEST_ABOVE : HIGHEST, DB_NO_ARGS, err);
-    if (!rows)
+    const char *settled = NULL;
+    if (!rows || !db_run(conn, "ROLLBACK", err) ||
+        !find_settled(conn, a, rows->count > 0 ? db_text(rows, 0, 0) : NULL, &state, &settled,
+                      err) ||
+        !db_run(conn, begin, err))
         return false;
-    const char *higher = rows->count > 0 ? db_text(rows, 0, 0) : NULL;
-    *out = (narrowed_query){.select = body, .mark = higher ? higher : value};
 
     const char *narrowed = FROM_OVERLAP;
+    const char *mark = settled ? settled : value;
     if (value && !s->overlap) {
-        if (!(out->mark = mark_with_edge(conn, a, q, value, err)))
+        if (!(mark = mark_with_edge(conn, a, q, value, err)))
             return false;
-        narrowed = text_equal(out->mark, mark) ? ABOVE : FROM_EDGE;
+        narrowed = text_equal(mark, state.mark) ? ABOVE : FROM_EDGE;
     }
-    if (higher && !s->overlap && !(out->mark = mark_with_edge(conn, a, q, higher, err)))
+    if (settled && !s->overlap && !(mark = mark_with_edge(conn, a, q, settled, err)))
         return false;
-    return !value || (out->select = sql_render(q, narrowed, err));
+    state.mark = mark;
+    *out = (narrowed_query){.select = value ? sql_render(q, narrowed, err) : body,
+                            .mark = write_state(a, state)};
+    return out->select != NULL;
 }

@@ -78,6 +78,16 @@ static void add_fetch(arena *a, agenda *list, size_t open_count, const source *s
     add(a, list, s, date)->fetches = true;
 }
 
+/* A query on the stage runs again for a day whose batch is held. */
+static agenda_item *held_on(const agenda *list, const source *s, instant end_of_day)
+{
+    for (agenda_item *item = list->items; item < list->items + list->count; item++)
+        if (item->source == s && item->open && item->open->status == BATCH_HELD &&
+            !batch_awaits_replay(item->open) && clock_end_of_day(item->date) == end_of_day)
+            return item;
+    return NULL;
+}
+
 static bool add_derived(const warehouse *w, arena *a, agenda *list, const source *s, dv_error *err)
 {
     instant *dates = NULL;
@@ -87,8 +97,12 @@ static bool add_derived(const warehouse *w, arena *a, agenda *list, const source
             *ARENA_PUSH(a, dates, count) = list->items[i].date;
     if (!derived_days(w, a, s, &dates, &count, err))
         return false;
-    for (size_t i = 0; i < count; i++)
-        add(a, list, s, dates[i])->fetches = true;
+    for (size_t i = 0; i < count; i++) {
+        agenda_item *item = held_on(list, s, dates[i]);
+        if (!item)
+            item = add(a, list, s, dates[i]);
+        item->fetches = true;
+    }
     return true;
 }
 

@@ -21,6 +21,7 @@ static bool fetch(const warehouse *w, const source *s, candidate_setting setting
         if (f->file.path)
             unlink(f->file.path);
         *f = (fetched){0};
+        *date = clock_end_of_day(*date);
         return derived_fetch(w, w->a, s, (batches){0}, date, f, err);
     }
     *date = setting.now;
@@ -87,8 +88,10 @@ static bool find_fetched(const warehouse *w, arena *a, const agenda_item *item,
     if (!fetch(w, s, setting, &date, err))
         return false;
     const fetched *f = setting.fetched;
-    if (!f->file.path)
+    if (!f->file.path) {
+        out->batch = item->open;
         return true;
+    }
     const delivery *d = candidate_delivery(a, f, date);
     if (s->kind != SOURCE_STAGE_QUERY && !item->open) {
         bool same = !model_source_at(w->model, s->name, date)->full && f->rows == 0;
@@ -100,8 +103,9 @@ static bool find_fetched(const warehouse *w, arena *a, const agenda_item *item,
     }
     if (!judge(w, a, item, d, out, err))
         return false;
-    if (out->batch && out->batch->id == 0)
+    if (out->batch && (out->batch->id == 0 || s->kind == SOURCE_STAGE_QUERY))
         out->batch->watermark = f->watermark;
+    out->fault = out->batch ? f->fault : NULL;
     return true;
 }
 

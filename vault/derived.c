@@ -1,26 +1,55 @@
 /* A derived batch's watermark is the ids of its inputs, which tells when they have changed. */
 #include "vault/derived.h"
 
+#include <unistd.h>
+
 #include "vault/staging.h"
 
-/* Of a full extract the day's last batch counts, and of a delta all. */
-static const char DAYS[] =
-    "(SELECT day, max(extract_dts) AS extract_dts, array_agg(batch_id ORDER BY batch_id) AS inputs\n"
-    "   FROM (SELECT *, date_trunc('day', extract_dts) AS day,\n"
-    "                (SELECT is_full FROM unnest($3::text[], $6::timestamptz[], $7::boolean[])\n"
-    "                                     era(name, until, is_full)\n"
-    "                  WHERE name = source AND extract_dts <= until ORDER BY until LIMIT 1),\n"
-    "                row_number() OVER (PARTITION BY source, date_trunc('day', extract_dts)\n"
-    "                                   ORDER BY load_dts DESC) AS age\n"
-    "           FROM {ledger}.batches\n"
-    "          WHERE source = ANY ($2) AND status = 'loaded' AND extract_dts BETWEEN $4 AND $5) b\n"
-    "  WHERE age = 1 OR NOT is_full\n"
-    "  GROUP BY day HAVING count(DISTINCT source) = cardinality($2::text[]))";
-
+/* The days between $4 and $5 that the query $1 has yet to run for, with their inputs.
+ *
+ * Of a full extract the day's last batch counts, and of a delta all. A `latest` source gives those
+ * of its newest day so far. A day that lacks an input waits for it, unless that source has gone on
+ * to a later day and the query has not. Then the day is listed with the sources that have passed
+ * it, with $9 also if it is before $4. */
 static const char UNQUERIED[] =
-    "SELECT d.extract_dts, d.inputs FROM {days} d\n"
-    " WHERE NOT EXISTS (SELECT FROM {ledger}.batches b\n"
-    "                    WHERE source = $1 AND watermark = d.inputs::text AND status <> 'replaced')";
+    "WITH eras AS (SELECT * FROM unnest($3::text[], $6::timestamptz[], $7::boolean[])\n"
+    "                            era(name, until, is_full)),\n"
+    "     loaded AS NOT MATERIALIZED (SELECT *, date_trunc('day', extract_dts) AS day\n"
+    "                                   FROM {ledger}.batches WHERE status = 'loaded'),\n"
+    "     done AS (SELECT coalesce(max(extract_dts), '-infinity') AS up_to FROM loaded WHERE source = $1),\n"
+    "     days AS (SELECT day, max(extract_dts) AS extract_dts FROM loaded\n"
+    "               WHERE source = ANY ($2) AND source <> ALL ($8) AND extract_dts <= $5\n"
+    "                 AND extract_dts >= CASE WHEN $9 THEN least($4::timestamptz, (TABLE done)) ELSE $4 END\n"
+    "               GROUP BY day),\n"
+    "     wanted AS (SELECT day, extract_dts, name,\n"
+    "                       CASE WHEN name <> ALL ($8) THEN day\n"
+    "                            ELSE (SELECT date_trunc('day', max(l.extract_dts)) FROM loaded l\n"
+    "                                   WHERE source = name AND l.extract_dts < d.day + '1 day')\n"
+    "                       END AS input_day\n"
+    "                  FROM days d, unnest($2::text[]) name),\n"
+    "     found AS (SELECT w.day, w.extract_dts, name, batch_id\n"
+    "                 FROM wanted w LEFT JOIN LATERAL (\n"
+    "                      SELECT batch_id, row_number() OVER (ORDER BY load_dts DESC) AS age,\n"
+    "                             (SELECT is_full FROM eras WHERE name = source AND extract_dts <= until\n"
+    "                               ORDER BY until LIMIT 1)\n"
+    "                        FROM loaded WHERE source = name AND extract_dts >= input_day\n"
+    "                                      AND extract_dts < input_day + '1 day') b\n"
+    "                   ON age = 1 OR NOT is_full),\n"
+    "     inputs AS (SELECT day, max(extract_dts) AS extract_dts, bool_and(batch_id IS NOT NULL) AS whole,\n"
+    "                       array_remove(array_agg(batch_id ORDER BY batch_id), NULL) AS ids,\n"
+    "                       array_agg(name) FILTER (WHERE batch_id IS NULL AND day <\n"
+    "                           (SELECT max(l.extract_dts) FROM loaded l WHERE source = name)) AS passed\n"
+    "                  FROM found GROUP BY day)\n"
+    "SELECT extract_dts, ids, passed FROM inputs i\n"
+    " WHERE (whole AND extract_dts >= $4 OR passed IS NOT NULL AND day > (TABLE done))\n"
+    "   AND NOT EXISTS (SELECT FROM {ledger}.batches b\n"
+    "                    WHERE source = $1 AND watermark = i.ids::text AND status <> 'replaced'\n"
+    "                      AND (hold IS NULL OR hold IN ('late', 'namesake')))\n"
+    " ORDER BY day";
+
+static const char QUERIED_SINCE[] =
+    "SELECT extract_dts FROM {ledger}.batches\n"
+    " WHERE source = $1 AND status = 'loaded' AND extract_dts >= $2";
 
 /* The day's batch that was made from an input which no longer counts. */
 static const char OUTDATED[] =
@@ -30,7 +59,7 @@ static const char OUTDATED[] =
     " ORDER BY batch_id DESC LIMIT 1";
 
 static const db_rows *unqueried(const warehouse *w, arena *a, const source *s, const char *from,
-                                const char *to, dv_error *err)
+                                const char *to, bool looks_back, dv_error *err)
 {
     names sources = {0};
     names ends = {0};
@@ -44,21 +73,40 @@ static const db_rows *unqueried(const warehouse *w, arena *a, const source *s, c
             names_add(a, &is_full, (is_today ? input : &input->dated[era])->full ? "t" : "f");
         }
     }
-    sql *q = sql_new(a, w->names);
-    sql_bind_template(q, "days", DAYS);
-    return sql_query(w->conn, q, UNQUERIED,
-                     DB_ARGS(s->name, db_array_text(a, s->after), db_array_text(a, sources), from,
-                             to, db_array_text(a, ends), db_array_text(a, is_full)),
-                     err);
+    return warehouse_query(w, a, UNQUERIED,
+                           DB_ARGS(s->name, db_array_text(a, s->after), db_array_text(a, sources),
+                                   from, to, db_array_text(a, ends), db_array_text(a, is_full),
+                                   db_array_text(a, s->latest), looks_back ? "t" : "f"),
+                           err);
+}
+
+static bool add_dates(arena *a, const db_rows *rows, instant **dates, size_t *count)
+{
+    for (size_t i = 0; rows && i < rows->count; i++)
+        *ARENA_PUSH(a, *dates, *count) = db_instant(rows, i, 0);
+    return rows != NULL;
+}
+
+/* A new extract of a `latest` source is also an input of the days that follow it. */
+static bool add_open_days(const warehouse *w, arena *a, const source *s, instant **dates,
+                          size_t *count, dv_error *err)
+{
+    instant first = INT64_MAX;
+    for (size_t i = 0; s->latest.count > 0 && i < *count; i++)
+        first = (*dates)[i] < first ? (*dates)[i] : first;
+    if (first < INT64_MAX &&
+        !add_dates(a,
+                   warehouse_query(w, a, QUERIED_SINCE, DB_ARGS(s->name, clock_iso(a, first)), err),
+                   dates, count))
+        return false;
+    return add_dates(a, unqueried(w, a, s, "-infinity", "infinity", false, err), dates, count);
 }
 
 bool derived_days(const warehouse *w, arena *a, const source *s, instant **dates, size_t *count,
                   dv_error *err)
 {
-    const db_rows *rows =
-        w->exists ? unqueried(w, a, s, "-infinity", "infinity", err) : &(db_rows){0};
-    for (size_t i = 0; rows && i < rows->count; i++)
-        *ARENA_PUSH(a, *dates, *count) = db_instant(rows, i, 0);
+    if (w->exists && !add_open_days(w, a, s, dates, count, err))
+        return false;
     size_t kept = 0;
     for (size_t i = 0; i < *count; i++) {
         const instant end = clock_end_of_day((*dates)[i]);
@@ -69,7 +117,7 @@ bool derived_days(const warehouse *w, arena *a, const source *s, instant **dates
         kept += at == kept;
     }
     *count = kept;
-    return rows != NULL;
+    return true;
 }
 
 /* One run of a query: its inputs' tables, and the stagings that were needed for them. */
@@ -101,7 +149,11 @@ static const char *table_of(const query_run *run, size_t index, dv_error *err)
     return NULL;
 }
 
-static const char *select_input(const query_run *run, const char *source_name, dv_error *err)
+/* `all` selects the source's rows, and `common` none, with only the columns that all its batches
+ * have.
+ */
+static bool select_input(const query_run *run, const char *source_name, stage_input *all,
+                         stage_input *common, dv_error *err)
 {
     staged_part *parts = ARENA_NEW(run->a, staged_part, run->inputs.count);
     size_t count = 0;
@@ -111,46 +163,87 @@ static const char *select_input(const query_run *run, const char *source_name, d
             continue;
         parts[count] = (staged_part){table_of(run, i, err), b->load_dts, b->extract_dts, b->id};
         if (!parts[count++].table)
-            return NULL;
+            return false;
     }
-    return staged_select(run->w, run->a, source_name, parts, count, err);
+    all->source = common->source = source_name;
+    return staged_select(run->w, run->a, source_name, parts, count, &all->select, &common->select,
+                         err);
 }
 
-/* On a spare connection, since the main one may be in a replay's transaction. */
+static bool hold_for_column(const query_run *run, const source *s, instant date, fetched *out,
+                            dv_error *err)
+{
+    names files = {0};
+    for (size_t i = 0; i < run->inputs.count; i++)
+        names_add(run->a, &files, run->inputs.items[i].files[0].name);
+    dv_error why = *err;
+    error_detail(&why, "The query reads %s.", names_join(run->a, files, ", "));
+    error_hint(
+        &why,
+        "If the column has a new name, give it an \"alias\" under the source that delivers it; "
+        "if a file may lack it, list it there under \"optional\". Or correct the query.");
+    return fetch_nothing(run->a, run->w->model, s, date, &why, out, err);
+}
+
+/* On a spare connection, since the main one may be in a replay's transaction. Where a source has
+ * several batches, a first run without rows shows whether each has the columns that are used. */
 static bool run_query(const query_run *run, const source *s, instant date, fetched *out,
                       dv_error *err)
 {
     const warehouse *w = run->w;
-    stage_input *views = ARENA_NEW(run->a, stage_input, s->after.count);
-    for (size_t i = 0; i < s->after.count; i++) {
-        views[i] = (stage_input){s->after.items[i], select_input(run, s->after.items[i], err)};
-        if (!views[i].select)
+    const size_t count = s->after.count;
+    stage_input *all = ARENA_NEW(run->a, stage_input, count);
+    stage_input *common = ARENA_NEW(run->a, stage_input, count);
+    for (size_t i = 0; i < count; i++)
+        if (!select_input(run, s->after.items[i], &all[i], &common[i], err))
             return false;
-    }
+    s = model_source_at(w->model, s->name, date);
     db *side = pool_take(w->connections, err);
-    const bool ok =
-        side && fetch_stage_query(run->a, w->model, model_source_at(w->model, s->name, date), date,
-                                  side, views, s->after.count, out, err);
+    bool ok = side != NULL;
+    if (ok && run->inputs.count > count) {
+        ok = fetch_stage_query(run->a, w->model, s, date, side, common, count, out, err);
+        if (ok)
+            unlink(out->file.path);
+    }
+    ok = ok && fetch_stage_query(run->a, w->model, s, date, side, all, count, out, err);
     pool_give(w->connections, side, ok);
-    return ok;
+    return ok || (text_equal(err->sqlstate, "42703") && hold_for_column(run, s, date, out, err));
 }
 
-static void find_paths(arena *a, batches inputs, batches unarchived)
+static bool hold_for_input(const warehouse *w, arena *a, const source *s, instant date,
+                           names passed, fetched *out, dv_error *err)
+{
+    dv_error why;
+    error_set(&why, DV_BAD_INPUT,
+              "source \"%s\" has later extracts, but none for the query of %.10s", passed.items[0],
+              clock_iso(a, date));
+    if (names_have(s->latest, passed.items[0]))
+        error_hint(&why,
+                   "Deliver one of that date or earlier, or skip the batch to leave the day out.");
+    else
+        error_hint(
+            &why,
+            "Deliver it, or skip the batch to leave the day out. If the source comes less often, "
+            "write \"latest %s\" in \"after\".",
+            passed.items[0]);
+    return fetch_nothing(a, w->model, s, date, &why, out, err);
+}
+
+static void find_paths(arena *a, batches inputs, batches replayed)
 {
     for (batch *b = inputs.items; b < inputs.items + inputs.count; b++)
-        for (const batch *known = unarchived.items; known < unarchived.items + unarchived.count;
-             known++)
+        for (const batch *known = replayed.items; known < replayed.items + replayed.count; known++)
             if (known->id == b->id)
                 b->files = intake_copy_files(a, known->files, known->file_count);
 }
 
-static bool query(const warehouse *w, arena *a, const source *s, batches unarchived, instant date,
+static bool query(const warehouse *w, arena *a, const source *s, batches replayed, instant date,
                   const char *ids, fetched *out, dv_error *err)
 {
     query_run run = {.w = w, .a = a};
     if (!ledger_find(w, a, "SELECT unnest($1::bigint[])", DB_ARGS(ids), &run.inputs, err))
         return false;
-    find_paths(a, run.inputs, unarchived);
+    find_paths(a, run.inputs, replayed);
     run.stagings = ARENA_NEW(a, staging *, run.inputs.count);
     const bool ok = run_query(&run, s, date, out, err);
     for (size_t i = 0; i < run.inputs.count; i++) {
@@ -161,21 +254,24 @@ static bool query(const warehouse *w, arena *a, const source *s, batches unarchi
     return ok;
 }
 
-bool derived_fetch(const warehouse *w, arena *a, const source *s, batches unarchived, instant *date,
+bool derived_fetch(const warehouse *w, arena *a, const source *s, batches replayed, instant *date,
                    fetched *out, dv_error *err)
 {
-    const char *from = clock_iso(a, *date + 1 - ONE_DAY);
-    const char *to = clock_iso(a, *date);
-    const db_rows *day = unqueried(w, a, s, from, to, err);
+    const db_rows *day = unqueried(w, a, s, clock_iso(a, *date + 1 - ONE_DAY), clock_iso(a, *date),
+                                   replayed.count == 0, err);
     if (!day || day->count == 0)
         return day != NULL;
+    const instant end = clock_end_of_day(db_instant(day, 0, 0));
+    const char *from = clock_iso(a, end + 1 - ONE_DAY);
+    const char *to = clock_iso(a, end);
     const char *ids = db_text(day, 0, 1);
     batches outdated;
     if (!ledger_find(w, a, OUTDATED, DB_ARGS(s->name, from, to, ids), &outdated, err))
         return false;
     /* A correction goes by the name and date of what it corrects; an addition by its own. */
     *date = outdated.count > 0 ? outdated.items[0].extract_dts : db_instant(day, 0, 0);
-    if (!query(w, a, s, unarchived, *date, ids, out, err))
+    if (db_text(day, 0, 2) ? !hold_for_input(w, a, s, *date, db_array(a, day, 0, 2), out, err)
+                           : !query(w, a, s, replayed, *date, ids, out, err))
         return false;
     out->watermark = ids;
     out->file.name = outdated.count > 0

@@ -12,9 +12,13 @@ bool derived_days(const warehouse *w, arena *a, const source *s, instant **dates
                   dv_error *err);
 
 /* Runs the query for the day that ends at `*date`, and sets that to the inputs' latest extract
- * date. `out->file.path` stays NULL if an input is missing or nothing has changed. An input that is
- * among `unarchived` is read from the paths that it has there. */
-bool derived_fetch(const warehouse *w, arena *a, const source *s, batches unarchived, instant *date,
+ * date. `out->file.path` stays NULL if an input is awaited or nothing has changed. `out->fault` is
+ * set if an input lacks a column that the query uses; or if this day, or an earlier one that would
+ * be passed over, lacks an input for good.
+ *
+ * In a replay, `replayed` has its steps. Earlier days then do not count, and an input that a dry
+ * run has not archived is read from its path. */
+bool derived_fetch(const warehouse *w, arena *a, const source *s, batches replayed, instant *date,
                    fetched *out, dv_error *err);
 
 #endif

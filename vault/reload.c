@@ -79,7 +79,15 @@ static bool run_query(const reloader *r, turn *t, dv_error *err)
     if (!derived_fetch(r->w, t->a, model_source(r->w->model, b->source), r->request->steps,
                        &b->extract_dts, &t->output, err))
         return false;
-    if (!t->output.file.path)
+    if (t->output.fault && *t->output.fault->sqlstate) {
+        *err = *t->output.fault;
+        err->code = DV_BAD_INPUT;
+        return false;
+    }
+    if (t->output.fault)
+        warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" leaves a day out: %s.", b->source,
+                                          t->output.fault->message));
+    if (!t->output.file.path || t->output.fault)
         return true;
     b->files = intake_copy_files(t->a, &t->output.file, 1);
     b->file_count = 1;

@@ -125,7 +125,7 @@ static bool prepare(runner *r, turn *t, dv_error *err)
     t->late = t->lane->newest && batch_compare(b, t->lane->newest) < 0;
     /* One that has been staged before tries to load as it is. */
     const bool unstaged = b->id == 0 || b->files[0].path;
-    return t->late || t->lane->blocked || !unstaged ||
+    return t->late || t->lane->blocked || t->found.fault || !unstaged ||
            (t->staging = staging_new(r->w, t->a, b, t->lane->before, err));
 }
 
@@ -281,6 +281,10 @@ static bool advance(runner *r, turn *t, load *l, turn **ahead, dv_error *err)
     batch *b = t->found.batch;
     if (b->status == BATCH_ROLLED_BACK)
         return true;
+    if (t->found.fault)
+        return (b->id > 0 || shelve_batch(r->w, t->a, b, t->found.replaced, NULL, err)) &&
+               hold(r->w, t->a, b, NULL, &(verdict){.hold = HOLD_INPUT, .why = *t->found.fault},
+                    err);
     if (t->late || t->lane->blocked)
         return shelve_batch(r->w, t->a, b, t->found.replaced, t->lane->newest, err);
     /* Only its delivery has the checksum that it must meet. */

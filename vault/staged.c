@@ -199,6 +199,20 @@ static bool describe(const warehouse *w, arena *a, const char *name, columns *ou
     return table_describe(w, a, name, &out->columns, &out->types, err);
 }
 
+/* The columns that the table was staged with. Those from its first stamp on came with its parent.
+ */
+static bool describe_own(const warehouse *w, arena *a, const char *name, columns *out,
+                         dv_error *err)
+{
+    if (!describe(w, a, name, out, err))
+        return false;
+    size_t count = 0;
+    while (count < out->columns.count && !is_stamp(out->columns.items[count]))
+        count++;
+    out->columns.count = out->types.count = count;
+    return true;
+}
+
 static bool attach(const warehouse *w, arena *a, const batch *b, const char *name, instant load_dts,
                    dv_error *err)
 {
@@ -251,20 +265,17 @@ static const char *select_part(const warehouse *w, arena *a, const char *templat
     return sql_render(q, template, err);
 }
 
-/* The parts' rows together, with their own columns and those of stage.<source>. */
+/* The parts' rows together, with the columns of `all`, to which their own are added. `*common` gets
+ * those that every part has. */
 static const char *select_parts(const warehouse *w, arena *a, const char *template,
                                 const char *source_name, const staged_part *parts, size_t count,
-                                dv_error *err)
+                                columns all, columns *common, dv_error *err)
 {
-    columns all;
-    if (!describe(w, a, sql_quote_table(a, w->model->stage_schema, source_name), &all, err))
-        return NULL;
-    all = beyond(a, all, (columns){0});
     if (count == 0)
         return select_part(w, a, template, source_name, (staged_part){0}, all, (columns){0}, err);
     columns *own = ARENA_NEW(a, columns, count);
     for (size_t i = 0; i < count; i++) {
-        if (!describe(w, a, parts[i].table, &own[i], err))
+        if (!describe_own(w, a, parts[i].table, &own[i], err))
             return NULL;
         const columns added = beyond(a, own[i], all);
         for (size_t c = 0; c < added.columns.count; c++) {
@@ -273,17 +284,25 @@ static const char *select_parts(const warehouse *w, arena *a, const char *templa
         }
     }
     names selects = {0};
-    for (size_t i = 0; i < count; i++)
+    *common = all;
+    for (size_t i = 0; i < count; i++) {
         names_add(a, &selects,
                   select_part(w, a, template, source_name, parts[i], all, own[i], err));
+        *common = beyond(a, *common, beyond(a, *common, own[i]));
+    }
     return names_join(a, selects, "\nUNION ALL ");
 }
 
-const char *staged_select(const warehouse *w, arena *a, const char *source_name,
-                          const staged_part *parts, size_t count, dv_error *err)
+bool staged_select(const warehouse *w, arena *a, const char *source_name, const staged_part *parts,
+                   size_t count, const char **rows, const char **no_rows, dv_error *err)
 {
-    return select_parts(w, a, "SELECT {columns:@ AS %}, {stamps} {from}", source_name, parts, count,
-                        err);
+    static const char SELECT[] = "SELECT {columns:@ AS %}, {stamps} {from}";
+    columns common = {0};
+    *rows = select_parts(w, a, SELECT, source_name, parts, count, (columns){0}, &common, err);
+    *no_rows =
+        *rows ? select_part(w, a, SELECT, source_name, (staged_part){0}, common, (columns){0}, err)
+              : NULL;
+    return *no_rows != NULL;
 }
 
 /* The stamps come first, since a view that is replaced can only gain columns at its end. */
@@ -291,14 +310,17 @@ static bool replace_view(const warehouse *w, arena *a, const char *source_name, 
 {
     const db_rows *shown =
         warehouse_query(w, a, SHOWN, DB_ARGS(source_name, w->model->stage_schema), err);
-    if (!shown)
+    columns present;
+    if (!shown ||
+        !describe(w, a, sql_quote_table(a, w->model->stage_schema, source_name), &present, err))
         return false;
     staged_part *parts = ARENA_NEW(a, staged_part, shown->count);
     for (size_t i = 0; i < shown->count; i++)
         parts[i] = (staged_part){db_text(shown, i, 0), db_instant(shown, i, 1),
                                  db_instant(shown, i, 2), db_integer(shown, i, 3)};
-    const char *select = select_parts(w, a, "SELECT {stamps}{,columns:@ AS %} {from}", source_name,
-                                      parts, shown->count, err);
+    const char *select =
+        select_parts(w, a, "SELECT {stamps}{,columns:@ AS %} {from}", source_name, parts,
+                     shown->count, beyond(a, present, (columns){0}), &(columns){0}, err);
     return select &&
            db_run(w->conn,
                   arena_printf(a, "CREATE OR REPLACE VIEW %s AS %s",

@@ -44,9 +44,10 @@ typedef struct {
     int64_t batch_id;
 } staged_part;
 
-/* SQL for the rows of these tables as stage.<source> would show them. */
-const char *staged_select(const warehouse *w, arena *a, const char *source_name,
-                          const staged_part *parts, size_t count, dv_error *err);
+/* SQL for the rows of these tables, with all their columns; and for no rows, with only the columns
+ * that they all have. */
+bool staged_select(const warehouse *w, arena *a, const char *source_name, const staged_part *parts,
+                   size_t count, const char **rows, const char **no_rows, dv_error *err);
 
 /* For work that will be rolled back. Spare connections fill stage tables, so their schema must be
  * committed: if `*made`, return it after the rollback. */

@@ -141,3 +141,169 @@ INI
     ok run
     assert_sql "SELECT text FROM vault.sat_code_current" z
 }
+
+test_any_program_of_a_pipeline_fails_the_command() {
+    FROM='command = (printf "id,v\n1,A\n"; exit 7) | cat' vault delta
+    expect_exit 1 run
+    assert_said 'status 7'
+    FROM='command = (echo id,v; yes 1,A) | head -n 2' vault delta
+    expect_exit 1 run
+    assert_said '{ PROGRAM || true; }'
+    assert_loaded ''
+    FROM='command = { (echo id,v; yes 1,A) || true; } | head -n 2' vault delta
+    ok run
+    assert_current 1=A
+}
+
+test_a_delta_command_without_output_is_no_batch_but_a_full_one_is_held() {
+    FROM='command = true' vault delta
+    ok run
+    assert_statuses ''
+    FROM='command = true' vault full
+    held
+}
+
+test_a_silent_command_is_ended_and_one_that_writes_is_not() {
+    FROM='command = echo id,v; echo $$ >pid; exec sleep 100' HUB=$NOTE_KEY vault full 'timeout = 1 second' "${NOTES[@]}"
+    note 1 1,x
+    expect_exit 1 run
+    assert_said 'raise "timeout"'
+    if kill -0 "$(<pid)" 2>/dev/null; then fail "the command still runs"; fi
+    assert_loaded 1 note
+    # shellcheck disable=SC2016
+    FROM='command = echo id,v; for n in $(seq 12); do sleep 0.2; echo $n,A; done' vault full 'timeout = 2s'
+    ok run
+    assert_count vault.sat_item 12
+}
+
+test_a_silent_query_is_ended() {
+    query_source full 'timeout = 1s'
+    sed -i 's/^query = .*/query = SELECT 1 AS id, pg_sleep(100)::text AS v/' dvload.ini
+    expect_exit 1 run
+    assert_said 'query of source "item" was silent for 1 s'
+    DVLOAD_URL=$REMOTE wait_for "SELECT count(*) = 0 FROM pg_stat_activity
+                                  WHERE datname = current_database() AND wait_event = 'PgSleep'"
+    vault full '[source d]' 'after = item' 'query = SELECT id, pg_sleep(100)::text AS v FROM item' \
+        'extract = full' 'timeout = 1s'
+    day 1 1,A
+    expect_exit 1 run
+    assert_said 'query of source "d" was silent'
+}
+
+# in_session SQL: in a session of the source's database that stays open.
+in_session() {
+    [[ -n ${SESSION_PID:-} ]] || coproc SESSION { "$PG_BIN/psql" -XqAt -v ON_ERROR_STOP=1 "$REMOTE"; }
+    echo "$1; SELECT 'done';" >&"${SESSION[1]}"
+    read -rt 30 _ <&"${SESSION[0]}"
+}
+
+test_a_watermark_loses_no_row_that_commits_late() {
+    query_source delta 'watermark = at'
+    remote "INSERT INTO items VALUES ('1', 'A', 0, now())"
+    ok run
+    # It has not even written yet, but its now() is already the lower one.
+    in_session BEGIN
+    remote "INSERT INTO items VALUES ('3', 'A', 0, now())"
+    ok run
+    assert_current '1=A 3=A'
+    in_session "INSERT INTO items VALUES ('2', 'late', 0, now()); COMMIT"
+    ok run
+    assert_current '1=A 2=late 3=A'
+    assert_history 3 A
+}
+
+test_a_watermark_moves_on_though_some_transaction_is_always_open() {
+    local n
+    query_source delta 'watermark = n'
+    for n in 1 2 3 4; do
+        in_session "ROLLBACK; BEGIN" 2>/dev/null
+        remote "INSERT INTO items VALUES ('$n', 'A', $n)"
+        ok run
+    done
+    assert_sql "SELECT string_agg(rows_read::text, ' ' ORDER BY batch_id) FROM dvload.batches" '1 2 2 2'
+}
+
+# joined AFTER QUERY [SETTING...]: the delta "d" on item and note. The settings are item's.
+joined() {
+    {
+        item_source delta "${@:3}"
+        lines '[source note]' 'files = inbox/note_{date}.csv' 'extract = full'
+        lines '[source d]' "after = $1" "query = $2" 'extract = delta' '[fact d]' 'source = d' 'key = id'
+    } | config
+}
+
+JOIN='SELECT i.id, n.text AS w FROM item i JOIN note n ON n.id = i.v'
+
+assert_joined() {
+    assert_sql "SELECT string_agg(id || coalesce(w, '~'), ' ' ORDER BY id) FROM mart.fact_d" "$1"
+}
+
+rare_notes() {
+    joined 'item, note' "$JOIN"
+    note 1 k,old
+    load 1 1,k
+    load 2 2,k
+    note 3 k,new
+    day 3 3,k
+    held 'source "note" has later extracts, but none for the query of 2026-03-02' '"latest note"'
+    held 'none for the query'
+    assert_joined 1old
+}
+
+test_a_day_without_one_input_is_held_until_latest_is_set() {
+    rare_notes
+    joined 'item, latest note' "$JOIN"
+    ok run
+    assert_joined '1old 2old 3new'
+    load 4 4,k
+    assert_joined '1old 2old 3new 4new'
+    note 4 k,newest
+    held
+    follow_hint
+    assert_joined '1old 2old 3new 4newest'
+    ok run
+    ok verify --deep
+}
+
+test_a_day_without_one_input_can_be_skipped() {
+    rare_notes
+    ok skip "$(batch_of 2 d)"
+    ok run
+    assert_joined '1old 3new'
+}
+
+test_a_day_without_one_input_loads_when_that_is_delivered() {
+    rare_notes
+    note 2 k,late
+    ok replay --from 2026-03-02 note
+    ok run
+    assert_joined '1old 2late 3new'
+}
+
+test_a_query_is_held_for_a_column_that_one_of_the_days_files_lacks() {
+    FROM='files = inbox/item_{date}*.csv'
+    joined item 'SELECT id, v AS w FROM item'
+    load 1 1,A
+    day 2 2,B
+    lines id,value 3,C | deliver item_2026-03-02x.csv
+    held 'column "v" does not exist' alias
+    assert_joined 1A
+    joined item 'SELECT id, v AS w FROM item' 'alias.v = value'
+    ok run
+    assert_joined '1A 2B 3C'
+    HEADER=id day 3 4
+    held
+    joined item 'SELECT id, v AS w FROM item' 'alias.v = value' 'optional = v'
+    ok run
+    assert_joined '1A 2B 3C 4~'
+}
+
+test_a_held_query_runs_again_once_it_is_corrected() {
+    joined item "SELECT 'same' AS id, v AS w FROM item"
+    day 1 1,A 2,B
+    held 'two different rows'
+    joined item 'SELECT id, v AS w FROM item'
+    ok run
+    assert_joined '1A 2B'
+    ok replay --from start
+}
