@@ -54,13 +54,19 @@ static names slots_of(arena *a, hash_rules rules, const payload_layout *l)
     return slots;
 }
 
+/* The payload is that of today's settings, and `s` may be a dated section with another order_by. */
+static names excluded(arena *a, const source *s, const payload *p)
+{
+    return p->without_order ? joined(a, p->excluded, s->order_columns) : p->excluded;
+}
+
 static payload_layout lay_out(arena *a, const model *m, const source *s, const payload *p,
                               names header, names known)
 {
     names stored = p->columns;
     if (p->open) {
         const names offered = joined(a, header, within(a, known, s->optional));
-        stored = joined(a, stored, outside(a, offered, p->excluded));
+        stored = joined(a, stored, outside(a, offered, excluded(a, s, p)));
     }
     payload_layout l = {.payload = p, .order = joined(a, known, stored)};
     l.columns = within(a, l.order, stored);
@@ -112,6 +118,16 @@ static names aliased(arena *a, const file_format *format, names columns)
     return columns;
 }
 
+/* The columns of the batch before that an open payload has stored. One that lacks a column of this
+ * period's order_by was ordered by an earlier period's, which are no values. */
+static names stored_before(arena *a, const source *s, const payload *p, names before)
+{
+    const names stored = outside(a, before, excluded(a, s, p));
+    if (!p->without_order || outside(a, s->order_columns, before).count == 0)
+        return stored;
+    return outside(a, stored, s->former_order_columns);
+}
+
 names layout_required(arena *a, const source *s, names before, names later)
 {
     before = aliased(a, &s->format, before);
@@ -122,7 +138,7 @@ names layout_required(arena *a, const source *s, names before, names later)
         const target *t = s->feeds[i].target;
         for (const payload *p = t->payloads; p < t->payloads + t->payload_count; p++)
             if (p->open)
-                required = joined(a, required, outside(a, before, p->excluded));
+                required = joined(a, required, stored_before(a, s, p, before));
     }
     names keys = {0};
     for (size_t i = 0; i < s->key_count; i++)

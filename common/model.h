@@ -26,24 +26,44 @@ typedef struct {
     value_format format;
 } typed_column;
 
+typedef struct {
+    const char *column;
+    names words;
+    bool typed; /* then neither quotes nor blanks make such a word a value */
+} column_null;
+
+/* header.<column>: which of several headers that give one name is this column. */
+typedef struct {
+    const char *column;
+    const char *label;
+} header_pin;
+
 typedef enum { TRIM_UNSET, TRIM_NO, TRIM_YES } trim_mode;
 typedef enum { TOTALS_REJECT, TOTALS_SKIP, TOTALS_KEEP } total_rule;
 
 typedef struct {
-    char delimiter;       /* 0: whichever of , ; tab | the header shows */
-    char quote;           /* 0: none */
-    char escape;          /* 0: none */
-    const char *encoding; /* an iconv name; NULL for UTF-8 */
+    char delimiter;             /* 0: whichever of , ; tab | the header shows */
+    const char *long_delimiter; /* of several bytes, the first of which is `delimiter`; or NULL */
+    char quote;                 /* 0: none */
+    char escape;                /* 0: none */
+    const char *encoding;       /* an iconv name; NULL for UTF-8 */
     bool has_header;
     names columns;        /* without a header */
     const size_t *widths; /* in characters */
     size_t width_count;
     names null_words;
+    const column_null *column_nulls;
+    size_t column_null_count;
     trim_mode trim;
     bool pad_short_rows;
     total_rule total_rows;
-    size_t skip_lines;   /* that are not empty, above the rows of a file without a header */
-    const char *trailer; /* the last line, with {count} and *; NULL for none */
+    size_t skip_lines;         /* that are not empty, above the rows of a file without a header */
+    const char *trailer;       /* the last line, with {count} and *; NULL for none */
+    const char *comment;       /* what a comment line starts with; NULL for none */
+    size_t extra_header_lines; /* below the header's first */
+    size_t footer_lines;       /* that are not blank, at the end or above the trailer */
+    const header_pin *pins;
+    size_t pin_count;
     /* Also leads a header that equals one of the source's keys, payloads or _sk columns to _src. */
     const column_alias *aliases;
     size_t alias_count;
@@ -66,10 +86,11 @@ typedef struct {
 
 /* The columns under one hashdiff. */
 typedef struct {
-    const char *name; /* hd_sat_customer, hd_dim_customer_type1 */
-    names columns;    /* those that the config names */
-    bool open;        /* it also takes every other column of the file, except: */
-    names excluded;   /* `exclude`, the key's columns and `order_by` */
+    const char *name;   /* hd_sat_customer, hd_dim_customer_type1 */
+    names columns;      /* those that the config names */
+    bool open;          /* it also takes every other column of the file, except: */
+    names excluded;     /* `exclude`, the key's columns and `order_by` */
+    bool without_order; /* so it also leaves out the `order_by` of a dated section */
 } payload;
 
 /* How one source feeds one target. Keys are indexes into the source's keys. */
@@ -113,7 +134,9 @@ struct source {
 
     threshold max_rejects;
     threshold max_deleted;
-    const char *order_by; /* has a type */
+    names order_columns;        /* each has a type */
+    const char *order_by;       /* the first of those, which dates a change; or NULL */
+    names former_order_columns; /* those of the source's earlier periods */
     const char *delete_column;
     const char *delete_value;
     const char *delete_canonical; /* that value, if its column has a type */

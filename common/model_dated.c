@@ -113,6 +113,7 @@ void draft_use_overlay(draft *d, source_draft *s, const section *merged, const s
     s->undated = undated;
     s->unset_mark = config_find(merged, "decimal_mark") && !config_find(set, "decimal_mark");
     s->unset_zone = config_find(merged, "timezone") && !config_find(set, "timezone");
+    s->unset_pivot = config_find(merged, "pivot_year") && !config_find(set, "pivot_year");
 }
 
 key_values draft_written(draft *d, const source_draft *s, const section *own)
@@ -124,17 +125,26 @@ key_values draft_written(draft *d, const source_draft *s, const section *own)
     return lines;
 }
 
+static names order_types(arena *a, const source *s)
+{
+    names types = {0};
+    for (size_t i = 0; i < s->order_columns.count; i++)
+        names_add(a, &types, value_type_name(model_type(s, s->order_columns.items[i])));
+    return types;
+}
+
 /* The tables of a source's targets are made for one type of order, or for none. */
 static void check_order_by(config *c, const source *then, const source *now, const section *dated)
 {
-    const value_type type = model_type(now, now->order_by);
+    const names types = order_types(c->a, now);
     const setting *where = config_find(dated, "order_by");
-    if (!where || model_type(then, then->order_by) == type)
+    if (!where || names_equal(order_types(c->a, then), types))
         return;
     config_fail(c, where->line, "a dated \"order_by\" must have the type of that in [source %s]",
                 now->name);
     if (now->order_by)
-        config_hint(c, "Name a column of type %s.", value_type_name(type));
+        config_hint(c, "Name a column of type %s.",
+                    names_join(c->a, types, ", and then one of type "));
     else
         config_hint(c, "That section has none. A source has \"order_by\" at all dates or at none.");
 }

@@ -303,13 +303,21 @@ payload *draft_add_payload(draft *d, target_draft *t, const char *suffix, names 
 void draft_open_payload(draft *d, const feed_draft *f, payload *p)
 {
     p->open = true;
-    p->excluded = draft_key_columns(d->a, &f->from->keys[f->key]);
-    if (f->from->source->order_by)
-        names_add_new(d->a, &p->excluded, f->from->source->order_by);
+    p->without_order = true;
+    p->excluded = names_union(d->a, draft_key_columns(d->a, &f->from->keys[f->key]),
+                              f->from->source->order_columns);
 }
 
 void draft_add_type(draft *d, source_draft *s, const char *column, value_format format)
 {
+    /* A lookup's column comes with the pivot year of its dimension's source. */
+    if (s->locale.pivot_year || s->unset_pivot)
+        format.pivot_year = s->locale.pivot_year;
+    if (format.pivot_year == DEFAULT_PIVOT_YEAR)
+        format.pivot_year = 0;
+    for (size_t i = 0; i < s->source->format.column_null_count; i++)
+        if (text_equal(s->column_nulls[i].column, column))
+            s->column_nulls[i].typed = true;
     *ARENA_PUSH(d->a, s->types, s->source->type_count) = (typed_column){column, format};
     s->source->types = s->types;
 }

@@ -11,10 +11,13 @@ typedef struct {
     const source *undated; /* NULL unless this is a dated variant of it */
     bool unset_mark;       /* by a dated section, so that lookups inherit no decimal_mark */
     bool unset_zone;       /* nor a timezone */
+    bool unset_pivot;      /* nor a pivot_year */
     names own_names;       /* dvload's columns beside this source's, which no header may take */
     names text_columns;    /* declared as text */
-    value_format locale;   /* decimal_mark and timezone */
+    value_format locale;   /* decimal_mark, timezone and pivot_year */
     column_alias *aliases;
+    column_null *column_nulls;
+    header_pin *pins;
     typed_column *types;
     source_key *keys;
 } source_draft;

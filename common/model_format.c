@@ -1,20 +1,52 @@
 /* The keys of a [source] that say how its text is read: shape, encoding, aliases and types. */
+#include <ctype.h>
 #include <iconv.h>
 #include <strings.h>
 
 #include "common/model_draft.h"
 #include "common/naming.h"
 
-enum { MAX_WIDTH = 16 * 1024 * 1024, MAX_SKIPPED = 50 };
+enum { MAX_WIDTH = 16 * 1024 * 1024, MAX_SKIPPED = 50, MAX_HEADER_LINES = 10, MAX_MARK_BYTES = 16 };
+
+/* A comment's prefix, or a delimiter of several bytes. */
+static const char *read_mark(config *c, const setting *where, const file_format *format)
+{
+    const char *text = config_text(c, where);
+    if (strlen(text) > MAX_MARK_BYTES)
+        config_fail(c, where->line, "\"%s\" is too long: the limit is %d bytes", where->key,
+                    MAX_MARK_BYTES);
+    if (strpbrk(text, "\r\n") || (format->quote && strchr(text, format->quote)))
+        config_fail(c, where->line, "\"%s\" cannot hold the quote or a line end", where->key);
+    return text;
+}
+
+/* Not a character, nor the name or code of one. */
+static bool is_long_delimiter(const char *text)
+{
+    const char *sign = text;
+    while (isalnum((unsigned char)*sign))
+        sign++;
+    return *sign && strlen(text) > 1 && !strchr(text, '\\');
+}
+
+static void read_delimiter(config *c, const setting *where, file_format *format)
+{
+    if (where && is_long_delimiter(config_text(c, where))) {
+        format->long_delimiter = read_mark(c, where, format);
+        format->delimiter = *format->long_delimiter;
+    } else {
+        format->delimiter = config_character(c, where, 0);
+    }
+}
 
 static void read_signs(config *c, const section *s, file_format *format)
 {
     const setting *delimiter = config_find(s, "delimiter");
     const setting *quote = config_find(s, "quote");
     const setting *escape = config_find(s, "escape");
-    format->delimiter = config_character(c, delimiter, 0);
     format->quote = config_character(c, quote, config_find(s, "widths") ? 0 : '"');
     format->escape = config_character(c, escape, 0);
+    read_delimiter(c, delimiter, format);
     /* A doubled quote is always understood. */
     if (format->escape == format->quote)
         format->escape = 0;
@@ -92,6 +124,44 @@ static void read_header(draft *d, source_draft *s)
         config_fail(d->config, skip->line, "\"skip_lines\" needs \"header = no\"");
         config_hint(d->config, "Lines above a header are skipped without a setting.");
     }
+    const setting *lines = config_find(s->section, "header_lines");
+    format->extra_header_lines = config_number(d->config, lines, 1, MAX_HEADER_LINES, 1) - 1;
+    if (lines && !format->has_header) {
+        config_fail(d->config, lines->line, "\"header_lines\" does not go with \"header = no\"");
+        config_hint(d->config, "To pass over lines above the rows, set \"skip_lines\".");
+    }
+}
+
+static const char *read_comment(config *c, const setting *where, const file_format *format)
+{
+    if (!where || strcasecmp(where->value, "none") == 0)
+        return NULL;
+    return read_mark(c, where, format);
+}
+
+static void read_column_null(draft *d, source_draft *s, const setting *where)
+{
+    file_format *format = &s->source->format;
+    const char *column = draft_column_name(d, s, where->subject);
+    draft_use_column(d, s, where->line, column);
+    for (size_t i = 0; i < format->column_null_count; i++)
+        if (text_equal(s->column_nulls[i].column, column))
+            config_fail(d->config, where->line, "\"null.%s\" is set twice", column);
+    *ARENA_PUSH(d->a, s->column_nulls, format->column_null_count) =
+        (column_null){.column = column, .words = config_items(d->config, where, where->value)};
+    format->column_nulls = s->column_nulls;
+}
+
+static void read_pin(draft *d, source_draft *s, const setting *where)
+{
+    file_format *format = &s->source->format;
+    const header_pin pin = {draft_column_name(d, s, where->subject), config_text(d->config, where)};
+    for (size_t i = 0; i < format->pin_count; i++)
+        if (text_equal(s->pins[i].label, pin.label))
+            config_fail(d->config, where->line, "\"%s\" is in both header.%s and header.%s",
+                        pin.label, s->pins[i].column, pin.column);
+    *ARENA_PUSH(d->a, s->pins, format->pin_count) = pin;
+    format->pins = s->pins;
 }
 
 static const char *read_trailer(config *c, const setting *where)
@@ -141,6 +211,9 @@ void draft_read_format(draft *d, source_draft *s)
     format->encoding = read_encoding(c, config_find(s->section, "encoding"));
     read_header(d, s);
     read_widths(c, s->section, format);
+    format->comment = read_comment(c, config_find(s->section, "comment"), format);
+    format->footer_lines =
+        config_number(c, config_find(s->section, "footer_lines"), 0, MAX_SKIPPED, 0);
     format->pad_short_rows =
         config_choice(c, config_find(s->section, "short_rows"), SHORT_ROWS, 0) == 1;
     format->total_rows =
@@ -153,10 +226,16 @@ void draft_read_format(draft *d, source_draft *s)
             format->trim = config_boolean(c, where, false) ? TRIM_YES : TRIM_NO;
         } else if (strcmp(where->key, "alias.") == 0) {
             read_alias(d, s, where);
+        } else if (strcmp(where->key, "header.") == 0) {
+            read_pin(d, s, where);
         } else if (strcmp(where->key, "trailer") == 0) {
             format->trailer = read_trailer(c, where);
         }
     }
+    /* These need all the aliases. */
+    for (size_t i = 0; i < s->section->count; i++)
+        if (strcmp(s->section->settings[i].key, "null.") == 0)
+            read_column_null(d, s, &s->section->settings[i]);
 }
 
 static const timezone_rules *read_zone(draft *d, const setting *where)
@@ -224,6 +303,8 @@ void draft_read_types(draft *d, source_draft *s)
     if (mark && s->locale.decimal_mark != '.' && s->locale.decimal_mark != ',')
         config_fail(d->config, mark->line, "\"decimal_mark\" must be a point or a comma");
     s->locale.zone = read_zone(d, config_find(s->section, "timezone"));
+    s->locale.pivot_year =
+        (int)config_number(d->config, config_find(s->section, "pivot_year"), 1000, 9900, 0);
     for (size_t i = 0; i < s->section->count; i++)
         if (strcmp(s->section->settings[i].key, "type.") == 0)
             read_type(d, s, &s->section->settings[i]);

@@ -29,6 +29,14 @@ static const char *key_text(arena *a, const source *s, size_t index)
     return names_join(a, parts, ", ");
 }
 
+static const char *order_text(arena *a, const source *s)
+{
+    names columns = {0};
+    for (size_t i = 0; i < s->order_columns.count; i++)
+        names_add(a, &columns, column_text(a, s, s->order_columns.items[i]));
+    return names_join(a, columns, ", ");
+}
+
 static const char *roles_text(arena *a, const target *link)
 {
     names roles = {0};
@@ -121,7 +129,7 @@ static void add_feed_facts(arena *a, names *facts, const feed *f)
     if (t->kind == TARGET_LINK)
         return;
     add_fact(a, facts, "source", s->name);
-    add_fact(a, facts, "order_by", s->order_by ? column_text(a, s, s->order_by) : NULL);
+    add_fact(a, facts, "order_by", order_text(a, s));
     if (t->kind == TARGET_FACT)
         add_fact(a, facts, "lookups", lookups_text(a, f));
 }
@@ -156,6 +164,29 @@ static void sign_all(buffer *b, names list)
     buffer_add_text(b, ";");
 }
 
+/* Only what is set, so that a config without these keys keeps the signature that it has had. */
+static void sign_optional_format(buffer *b, const file_format *f)
+{
+    if (f->long_delimiter) {
+        sign(b, "delimiter");
+        sign(b, f->long_delimiter);
+    }
+    if (f->comment) {
+        sign(b, "comment");
+        sign(b, f->comment);
+    }
+    if (f->extra_header_lines > 0 || f->footer_lines > 0)
+        buffer_printf(b, "lines %zu %zu;", f->extra_header_lines, f->footer_lines);
+    for (size_t i = 0; i < f->column_null_count; i++) {
+        buffer_printf(b, "null %s;", f->column_nulls[i].column);
+        sign_all(b, f->column_nulls[i].words);
+    }
+    for (size_t i = 0; i < f->pin_count; i++) {
+        buffer_printf(b, "header %s;", f->pins[i].column);
+        sign(b, f->pins[i].label);
+    }
+}
+
 static void sign_format(buffer *b, const file_format *f)
 {
     buffer_printf(b, "format %d %d %d %d %d %d %d %zu;", f->delimiter, f->quote, f->escape,
@@ -171,6 +202,7 @@ static void sign_format(buffer *b, const file_format *f)
         sign(b, f->aliases[i].column);
         sign_all(b, f->aliases[i].headers);
     }
+    sign_optional_format(b, f);
 }
 
 static void sign_feed(arena *a, buffer *b, const feed *f)
@@ -194,7 +226,7 @@ const char *draft_signature(arena *a, const model *m, const source *s)
     buffer b = {0};
     sign_all(&b, hash_facts(a, m));
     sign(&b, yes_no(s->full));
-    sign(&b, s->order_by);
+    sign(&b, s->order_by ? names_join(a, s->order_columns, ", ") : NULL);
     sign(&b, s->delete_column);
     sign(&b, s->delete_value);
     sign_all(&b, s->optional);
@@ -205,6 +237,8 @@ const char *draft_signature(arena *a, const model *m, const source *s)
                       format->decimal_mark);
         sign(&b, format->pattern);
         sign(&b, format->zone ? timezone_name(format->zone) : NULL);
+        if (format->pivot_year)
+            buffer_printf(&b, "pivot %d;", format->pivot_year);
     }
     for (size_t i = 0; i < s->key_count; i++)
         buffer_printf(&b, "key %s %d %s;", s->keys[i].name, s->keys[i].owner, key_text(a, s, i));

@@ -151,18 +151,36 @@ static void read_watermark(draft *d, source_draft *s)
     }
 }
 
+static names former_order_columns(draft *d, const source_draft *s)
+{
+    const dated_sections periods = draft_dated_sections(d, s);
+    names columns = {0};
+    for (const section *then = periods.items; then && then < periods.items + periods.count;
+         then++) {
+        const setting *where = config_find(then, "order_by");
+        if (where && *where->value && (!s->undated || then->until < s->section->until))
+            columns = names_union(d->a, columns, draft_column_names(d, s, where, where->value));
+    }
+    return columns;
+}
+
 static void read_order_by(draft *d, source_draft *s)
 {
     const setting *where = config_find(s->section, "order_by");
-    const char *column = draft_column(d, s, where);
-    s->source->order_by = column;
-    if (!column)
+    const names columns = draft_columns(d, s, where);
+    if (columns.count == 0)
         return;
-    const value_type type = model_type(s->source, column);
-    if (type == TYPE_TEXT || type == TYPE_BOOLEAN) {
+    s->source->order_columns = columns;
+    s->source->order_by = columns.items[0];
+    s->source->former_order_columns = former_order_columns(d, s);
+    for (size_t i = 0; i < columns.count; i++) {
+        const value_type type = model_type(s->source, columns.items[i]);
+        if (type != TYPE_TEXT && type != TYPE_BOOLEAN)
+            continue;
         config_fail(d->config, where->line,
                     "\"order_by\" needs a column whose declared type gives an order");
-        config_hint(d->config, "Set type.%s to integer, decimal, date or timestamp.", column);
+        config_hint(d->config, "Set type.%s to integer, decimal, date or timestamp.",
+                    columns.items[i]);
     }
 }
 

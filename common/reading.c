@@ -8,12 +8,13 @@
 #include "common/reading_parts.h"
 
 static const char TYPE_KEY[] = "type.";
+static const char NULL_KEY[] = "null.";
 static const char NEXT_LINE[] = "\n    ";
 
 /* The keys that matter to every batch. */
-static const char *const FILE_KEYS[] = {"extract", "encoding",   "header", "columns",
-                                        "widths",  "skip_lines", "quote",  "escape",
-                                        "null",    "trim",       "trailer"};
+static const char *const FILE_KEYS[] = {
+    "extract", "encoding", "header", "columns", "widths",  "skip_lines",   "quote",
+    "escape",  "null",     "trim",   "trailer", "comment", "header_lines", "footer_lines"};
 
 key_value *reading_find(key_values list, const char *key)
 {
@@ -151,7 +152,9 @@ static void describe_format(arena *a, key_values *list, const source *s)
     const bool fixed = f->width_count > 0;
     if (f->encoding)
         add(a, list, "encoding", encoding_text(a, f->encoding));
-    if (f->delimiter && !(s->query && f->delimiter == ','))
+    if (f->long_delimiter)
+        add(a, list, "delimiter", quoted(a, f->long_delimiter, ";#"));
+    else if (f->delimiter && !(s->query && f->delimiter == ','))
         add(a, list, "delimiter", character_text(a, f->delimiter));
     if (!fixed && f->quote != '"')
         add(a, list, "quote", character_text(a, f->quote));
@@ -173,6 +176,15 @@ static void describe_format(arena *a, key_values *list, const source *s)
         add(a, list, "total_rows", f->total_rows == TOTALS_SKIP ? "skip" : "keep");
     if (f->trailer)
         add(a, list, "trailer", quoted(a, f->trailer, ";#"));
+    if (f->comment)
+        add(a, list, "comment", quoted(a, f->comment, ";#"));
+    if (f->extra_header_lines > 0)
+        add(a, list, "header_lines", text_number(a, (int64_t)f->extra_header_lines + 1));
+    if (f->footer_lines > 0)
+        add(a, list, "footer_lines", text_number(a, (int64_t)f->footer_lines));
+    for (size_t i = 0; i < f->column_null_count; i++)
+        add(a, list, arena_printf(a, "%s%s", NULL_KEY, f->column_nulls[i].column),
+            null_text(a, f->column_nulls[i].words));
 }
 
 static bool is_number(value_type type)
@@ -183,6 +195,11 @@ static bool is_number(value_type type)
 static bool is_time(value_type type)
 {
     return type == TYPE_DATE || type == TYPE_TIMESTAMP;
+}
+
+static bool has_short_year(const value_format *f)
+{
+    return is_time(f->type) && f->pattern && strstr(f->pattern, "%y");
 }
 
 /* Columns disagree only where the source leaves a key unset and a lookup inherits it. */
@@ -201,6 +218,7 @@ static void describe_types(arena *a, key_values *list, const source *s)
     const size_t first = list->count;
     const char *mark = NULL;
     const char *zone = NULL;
+    const char *pivot = NULL;
     for (size_t i = 0; i < s->type_count; i++) {
         const value_format *f = &s->types[i].format;
         add(a, list, arena_printf(a, "%s%s", TYPE_KEY, s->types[i].column),
@@ -209,11 +227,14 @@ static void describe_types(arena *a, key_values *list, const source *s)
             mark = agreed(mark, !f->decimal_mark ? "" : character_text(a, f->decimal_mark));
         if (f->type == TYPE_TIMESTAMP)
             zone = agreed(zone, zone_text(a, f->zone));
+        if (is_time(f->type))
+            pivot = agreed(pivot, f->pivot_year ? text_number(a, f->pivot_year) : "");
     }
     if (list->count > first)
         qsort(list->items + first, list->count - first, sizeof *list->items, by_key);
     add(a, list, "decimal_mark", mark ? mark : "");
     add(a, list, "timezone", zone ? zone : "");
+    add(a, list, "pivot_year", pivot ? pivot : "");
 }
 
 static const char *delete_when_text(arena *a, const source *s)
@@ -269,6 +290,7 @@ static void need_types(arena *a, key_values *needs, const source *s, key_values 
 {
     bool numbers = false;
     bool timestamps = false;
+    bool short_years = false;
     for (size_t i = 0; i < then.count; i++) {
         if (strncmp(then.items[i].key, TYPE_KEY, strlen(TYPE_KEY)) != 0)
             continue;
@@ -278,6 +300,7 @@ static void need_types(arena *a, key_values *needs, const source *s, key_values 
         const value_format was = read_type(a, then.items[i].value);
         const value_type type = model_type(s, column);
         numbers |= is_number(was.type) && is_number(type);
+        short_years |= has_short_year(&was) && is_time(type);
         timestamps |= was.type == TYPE_TIMESTAMP && type == TYPE_TIMESTAMP;
         if ((is_time(was.type) && is_time(type)) || (was.type == TYPE_BOOLEAN && type == was.type))
             reading_put(a, needs, arena_printf(a, "%s%s", TYPE_KEY, column),
@@ -287,6 +310,24 @@ static void need_types(arena *a, key_values *needs, const source *s, key_values 
         reading_put(a, needs, "decimal_mark", reading_value(then, "decimal_mark"));
     if (timestamps)
         reading_put(a, needs, "timezone", reading_value(then, "timezone"));
+    if (short_years)
+        reading_put(a, needs, "pivot_year", reading_value(then, "pivot_year"));
+}
+
+/* Each column of the batch must have the words that it had, or none if it had none. */
+static void need_column_nulls(arena *a, key_values *needs, const source *s, key_values then,
+                              names header)
+{
+    for (size_t i = 0; i < header.count; i++)
+        *ARENA_PUSH(a, needs->items, needs->count) =
+            (key_value){arena_printf(a, "%s%s", NULL_KEY, header.items[i]), ""};
+    for (size_t i = 0; i < then.count; i++) {
+        if (strncmp(then.items[i].key, NULL_KEY, strlen(NULL_KEY)) != 0)
+            continue;
+        const char *column = name_today(s, then.items[i].key + strlen(NULL_KEY));
+        if (naming_among(header, column))
+            reading_put(a, needs, arena_printf(a, "%s%s", NULL_KEY, column), then.items[i].value);
+    }
 }
 
 /* A rule on a column that the batch lacks deletes nothing, so today's may stay. */
@@ -322,6 +363,7 @@ key_values reading_needs(arena *a, const source *s, const batch *b)
         names_add(a, &header, name_today(s, b->header.items[i]));
     header = naming_sorted(a, header);
     need_types(a, &needs, s, then, header);
+    need_column_nulls(a, &needs, s, then, header);
     need_delete_when(a, &needs, s, reading_value(then, "delete_when"), header);
     return needs;
 }

@@ -15,8 +15,8 @@
 #include "common/reading_parts.h"
 
 /* These depend on each other: their defaults do, and so does which of them may be set. */
-static const char *const SHAPE_KEYS[] = {"header",    "columns", "widths", "skip_lines",
-                                         "delimiter", "quote",   "escape", "trim"};
+static const char *const SHAPE_KEYS[] = {"header", "columns", "widths", "skip_lines",  "delimiter",
+                                         "quote",  "escape",  "trim",   "header_lines"};
 
 typedef struct {
     instant until;

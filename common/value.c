@@ -75,7 +75,7 @@ const char *value_set_pattern(arena *a, value_format *format, const char *text)
     if (format->type == TYPE_BOOLEAN)
         return boolean_pattern(a, text, &format->pattern);
     if (format->type == TYPE_DATE || format->type == TYPE_TIMESTAMP)
-        return value_time_pattern(a, text, &format->pattern);
+        return value_time_pattern(a, text, format);
     return "has no use: only a date, timestamp or boolean takes one; for numbers see decimal_mark";
 }
 

@@ -15,9 +15,13 @@ typedef enum {
     TYPE_BOOLEAN,
 } value_type;
 
+enum { DEFAULT_PIVOT_YEAR = 1969 };
+
 typedef struct {
     value_type type;
     const char *pattern;        /* NULL: any spelling that is unambiguous */
+    names alternatives;         /* of a date or timestamp: the pattern's parts between "or" */
+    int pivot_year;             /* the first year that two digits can mean; 0 for the default */
     char decimal_mark;          /* 0 if unset */
     const timezone_rules *zone; /* for times without an offset; NULL is UTC */
 } value_format;

@@ -52,9 +52,12 @@ typedef struct {
 /* value_spelling.c: whether the whole text is a time in an unambiguous spelling, or by a pattern.
  */
 bool value_read_plain_time(span text, written_time *out);
-bool value_read_patterned_time(const char *pattern, span text, written_time *out);
+bool value_read_patterned_time(const char *pattern, int pivot_year, span text, written_time *out);
+
+/* How many units of an epoch format make a second; 0 for any other pattern. */
+int64_t value_epoch_units(const char *pattern);
 
 /* value_pattern.c: as value_set_pattern, for a date or timestamp. */
-const char *value_time_pattern(arena *a, const char *text, const char **pattern);
+const char *value_time_pattern(arena *a, const char *text, value_format *format);
 
 #endif

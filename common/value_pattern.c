@@ -96,6 +96,8 @@ static const char *check_fields(const char *pattern)
     for (size_t i = 0; i < COUNT_OF(FIELDS); i++)
         if (count_of(pattern, FIELDS[i]) > 1)
             return "has a field twice; the month is %m and the minute %M";
+    if (strstr(pattern, "%s%f"))
+        return "cannot tell the seconds from their fraction; write epoch_ms or epoch_us";
     if (count_of(pattern, FIELDS[0]) == 0 || count_of(pattern, FIELDS[1]) == 0)
         return "needs a year and a month, as in %d/%m/%Y";
     if (count_of(pattern, "MSp") > 0 && count_of(pattern, "HI") == 0)
@@ -105,12 +107,39 @@ static const char *check_fields(const char *pattern)
     return NULL;
 }
 
-const char *value_time_pattern(arena *a, const char *text, const char **pattern)
+static const char *one_pattern(arena *a, char *text, const char **pattern)
 {
+    if (strncasecmp(text, "epoch", strlen("epoch")) == 0) {
+        for (char *at = text; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        *pattern = text;
+        return value_epoch_units(text) > 0 ? NULL : "is none of epoch, epoch_ms and epoch_us";
+    }
     buffer out = {0};
     const bool known = strchr(text, '%') ? from_directives(text, &out) : from_picture(text, &out);
     *pattern = buffer_finish(&out, a);
     if (!known)
         return "has an unknown field; use %Y %y %m %b %d %j %a %H %I %p %M %S %f %z or %s";
     return check_fields(*pattern);
+}
+
+const char *value_time_pattern(arena *a, const char *text, value_format *format)
+{
+    static const char OR[] = " or ";
+    names alternatives = {0};
+    for (const char *next = NULL; text; text = next) {
+        const char *end = strcasestr(text, OR);
+        next = end ? end + strlen(OR) + strspn(end + strlen(OR), " ") : NULL;
+        size_t length = end ? (size_t)(end - text) : strlen(text);
+        while (end && length > 0 && text[length - 1] == ' ')
+            length--;
+        const char *pattern = NULL;
+        const char *fault = one_pattern(a, arena_copy_bytes(a, text, length), &pattern);
+        if (fault)
+            return fault;
+        names_add(a, &alternatives, pattern);
+    }
+    format->alternatives = alternatives;
+    format->pattern = names_join(a, alternatives, OR);
+    return NULL;
 }

@@ -3,9 +3,10 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "common/clock.h"
 #include "common/value_parts.h"
 
-enum { NO_MERIDIEM = -1, FIRST_SHORT_YEAR = 69, MAX_EPOCH_DIGITS = 11 };
+enum { NO_MERIDIEM = -1, MAX_EPOCH_DIGITS = 11, MAX_EPOCH_NUMBER_DIGITS = 18 };
 
 static const char *const MONTHS[] = {"january",   "february", "march",    "april",
                                      "may",       "june",     "july",     "august",
@@ -202,22 +203,66 @@ bool value_read_plain_time(span text, written_time *out)
 typedef struct {
     cursor text;
     written_time *time;
+    int pivot_year;
     int meridiem;
     int day_of_year; /* negative if the pattern has none */
 } reading;
 
+static bool take_count(cursor *c, int most_digits, int64_t *out)
+{
+    const char *start = c->at;
+    for (*out = 0; cursor_at_digit(c) && c->at - start < most_digits; c->at++)
+        *out = *out * 10 + (*c->at - '0');
+    return c->at > start;
+}
+
+static void set_seconds_since_1970(written_time *t, int64_t seconds)
+{
+    const int64_t days = calendar_divide(seconds, DAY_SECONDS);
+    const int clock = (int)(seconds - days * DAY_SECONDS);
+    t->date = calendar_date_of(days);
+    t->hour = clock / 3600;
+    t->minute = clock / 60 % 60;
+    t->second = clock % 60;
+    t->has_offset = true;
+}
+
 static bool take_epoch(cursor *c, written_time *t)
 {
     int64_t seconds = 0;
-    const char *start = c->at;
-    while (cursor_at_digit(c) && c->at - start < MAX_EPOCH_DIGITS)
-        seconds = seconds * 10 + (*c->at++ - '0');
-    t->date = calendar_date_of(seconds / DAY_SECONDS);
-    t->hour = (int)(seconds / 3600 % 24);
-    t->minute = (int)(seconds / 60 % 60);
-    t->second = (int)(seconds % 60);
-    t->has_offset = true;
-    return c->at > start;
+    if (!take_count(c, MAX_EPOCH_DIGITS, &seconds))
+        return false;
+    set_seconds_since_1970(t, seconds);
+    return true;
+}
+
+int64_t value_epoch_units(const char *pattern)
+{
+    if (*pattern != 'e')
+        return 0;
+    if (strcmp(pattern, "epoch") == 0)
+        return 1;
+    if (strcmp(pattern, "epoch_ms") == 0)
+        return 1000;
+    return strcmp(pattern, "epoch_us") == 0 ? MICROSECONDS : 0;
+}
+
+/* A number of `units` to the second, perhaps with a sign and a fraction. */
+static bool read_epoch_number(cursor c, int64_t units, written_time *t)
+{
+    const int64_t past_year_9999 = INT64_C(253402300800);
+    const bool negative = cursor_take(&c, '-');
+    int64_t count = 0;
+    if (!take_count(&c, MAX_EPOCH_NUMBER_DIGITS, &count) || count / units >= past_year_9999)
+        return false;
+    if ((cursor_take(&c, '.') && !take_fraction(&c, t)) || c.at < c.end)
+        return false;
+    const int64_t magnitude = count * (MICROSECONDS / units) + (t->microsecond + units / 2) / units;
+    const instant when = negative ? -magnitude : magnitude;
+    const int64_t seconds = calendar_divide(when, MICROSECONDS);
+    set_seconds_since_1970(t, seconds);
+    t->microsecond = (int)(when - seconds * MICROSECONDS);
+    return true;
 }
 
 /* A number that is `packed` against another needs its leading zeros. */
@@ -232,7 +277,7 @@ static bool take_directive(reading *r, char directive, bool packed)
     case 'y':
         if (!take_number(c, 2, 2, &t->date.year))
             return false;
-        t->date.year += t->date.year >= FIRST_SHORT_YEAR ? 1900 : 2000;
+        t->date.year = r->pivot_year + (t->date.year + 100 - r->pivot_year % 100) % 100;
         return true;
     case 'm':
         return take_number(c, least, 2, &t->date.month);
@@ -293,9 +338,13 @@ static bool follow_pattern(reading *r, const char *pattern)
     return true;
 }
 
-bool value_read_patterned_time(const char *pattern, span text, written_time *out)
+bool value_read_patterned_time(const char *pattern, int pivot_year, span text, written_time *out)
 {
-    reading r = {{text.data, text.data + text.length}, out, NO_MERIDIEM, -1};
+    const cursor whole = {text.data, text.data + text.length};
+    const int64_t units = value_epoch_units(pattern);
+    if (units > 0)
+        return read_epoch_number(whole, units, out);
+    reading r = {whole, out, pivot_year ? pivot_year : DEFAULT_PIVOT_YEAR, NO_MERIDIEM, -1};
     out->date.day = 1;
     if (!follow_pattern(&r, pattern) || !apply_meridiem(out, r.meridiem))
         return false;

@@ -66,33 +66,95 @@ static bool has_unknown_order(span text)
     return cursor_at_digit(&c);
 }
 
+/* The digits of a whole number without a sign; 0 for any other text. */
+static size_t digit_count(span text)
+{
+    cursor c = {text.data, text.data + text.length};
+    while (cursor_at_digit(&c))
+        c.at++;
+    return c.at == c.end ? text.length : 0;
+}
+
+/* The lengths are those of the years from 2001 to 2033. A first 2 is more likely that of
+ * 2024010112. */
+static const char *epoch_misfit(span text)
+{
+    const size_t digits = text.data[0] == '1' ? digit_count(text) : 0;
+    if (digits == 10)
+        return "is a number; if it counts seconds since 1970, give its type the format epoch";
+    if (digits == 13)
+        return "is a number; if it counts milliseconds since 1970, give its type the format epoch_ms";
+    if (digits == 16)
+        return "is a number; if it counts microseconds since 1970, give its type the format epoch_us";
+    return NULL;
+}
+
 static const char *misfit(const value_format *format, span text)
 {
     const bool date = format->type == TYPE_DATE;
+    if (epoch_misfit(text))
+        return epoch_misfit(text);
     if (format->pattern)
-        return date ? "is not a date in the declared format"
-                    : "is not a timestamp in the declared format";
+        return date ? "is not a date in the declared format; add its format after \"or\""
+                    : "is not a timestamp in the declared format; add its format after \"or\"";
     if (has_unknown_order(text))
         return date ? "may be day-first or month-first; give its type a format, as in date %d/%m/%Y"
                     : "may be day-first or month-first; give its type a format, as in "
                       "timestamp %d/%m/%Y %H:%M:%S";
-    return date ? "is not a date; give its type a format, or list it under null"
-                : "is not a timestamp; give its type a format, or list it under null";
+    return date ? "is not a date; give its type a format"
+                : "is not a timestamp; give its type a format";
+}
+
+static int64_t seconds_of_day(const written_time *t)
+{
+    return (t->hour * INT64_C(60) + t->minute) * 60 + t->second;
+}
+
+static const char *range_fault(const written_time *t)
+{
+    if (t->date.year < 1 || t->date.year > MAX_YEAR || !calendar_is_valid(t->date))
+        return "is not a date of the calendar";
+    /* As in PostgreSQL, 24:00:00 and a leap second run over. */
+    if (t->minute > 59 || t->second > 60 ||
+        seconds_of_day(t) * MICROSECONDS + t->microsecond > DAY_MICROSECONDS)
+        return "is not a time of day";
+    return NULL;
+}
+
+/* By the first format that makes a real date and time of the text. */
+static const char *read_time(const value_format *format, span text, written_time *out)
+{
+    if (!format->pattern)
+        return value_read_plain_time(text, out) ? range_fault(out) : misfit(format, text);
+    const char *first_fault = NULL;
+    for (size_t i = 0; i < format->alternatives.count; i++) {
+        *out = (written_time){0};
+        if (!value_read_patterned_time(format->alternatives.items[i], format->pivot_year, text,
+                                       out))
+            continue;
+        const char *fault = range_fault(out);
+        if (!fault)
+            return NULL;
+        if (!first_fault)
+            first_fault = fault;
+    }
+    return first_fault ? first_fault : misfit(format, text);
 }
 
 const char *value_parse_time(const value_format *format, span text, buffer *canonical,
                              buffer *binary)
 {
     written_time t = {0};
-    if (!(format->pattern ? value_read_patterned_time(format->pattern, text, &t)
-                          : value_read_plain_time(text, &t)))
-        return misfit(format, text);
-    if (t.date.year < 1 || t.date.year > MAX_YEAR || !calendar_is_valid(t.date))
-        return "is not a date of the calendar";
-    /* As in PostgreSQL, 24:00:00 and a leap second run over. */
-    const int64_t clock = (t.hour * INT64_C(60) + t.minute) * 60 + t.second;
-    if (t.minute > 59 || t.second > 60 || clock * MICROSECONDS + t.microsecond > DAY_MICROSECONDS)
-        return "is not a time of day";
+    const char *fault = read_time(format, text, &t);
+    if (fault)
+        return fault;
+    int64_t clock = seconds_of_day(&t);
+    /* The end of 9999 marks an open end, and must not run over into another year. */
+    if (t.date.year == MAX_YEAR && t.date.month == 12 && t.date.day == 31 &&
+        clock * MICROSECONDS + t.microsecond == DAY_MICROSECONDS) {
+        clock = DAY_SECONDS - 1;
+        t.microsecond = MICROSECONDS - 1;
+    }
     const int64_t days = calendar_days(t.date);
 
     if (format->type == TYPE_DATE) {

@@ -8,7 +8,10 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { LETTER_BYTES = 4 };
+enum { LETTER_BYTES = 4, EBCDIC_NEW_LINE = 0x15 };
+
+/* What iconv makes of EBCDIC's line end. */
+static const char NEXT_LINE[] = "\xc2\x85";
 
 typedef struct {
     char bytes[LETTER_BYTES];
@@ -22,8 +25,37 @@ struct decoder {
     buffer raw; /* read, and not yet converted */
     bool tabled;
     bool keeps_ascii;
+    bool ebcdic;
     letter table[UCHAR_MAX + 1];
 };
+
+static bool is_ebcdic(iconv_t conversion)
+{
+    char byte = EBCDIC_NEW_LINE;
+    char text[LETTER_BYTES + 1] = {0};
+    char *in = &byte;
+    char *out = text;
+    size_t left = 1;
+    size_t room = LETTER_BYTES;
+    (void)iconv(conversion, &in, &left, &out, &room);
+    (void)iconv(conversion, NULL, NULL, NULL, NULL);
+    return strcmp(text, NEXT_LINE) == 0;
+}
+
+/* Turns each NEXT_LINE from `start` on into LF. */
+static void end_lines(buffer *text, size_t start)
+{
+    size_t length = start;
+    for (size_t i = start; i < text->length; i++) {
+        char c = text->data[i];
+        if (c == NEXT_LINE[0] && i + 1 < text->length && text->data[i + 1] == NEXT_LINE[1]) {
+            c = '\n';
+            i++;
+        }
+        text->data[length++] = c;
+    }
+    text->length = length;
+}
 
 /* False if some byte is only a part of a letter, or changes what the next one means. */
 static bool fill_table(decoder *d)
@@ -62,7 +94,10 @@ decoder *decoder_open(gunzip *input, const char *encoding, dv_error *err)
         error_hint(err, "Set \"encoding\" to a name that `iconv -l` lists.");
         return NULL;
     }
+    d->ebcdic = is_ebcdic(d->conversion);
     d->tabled = fill_table(d);
+    if (d->ebcdic)
+        d->table[EBCDIC_NEW_LINE] = (letter){"\n", 1};
     return d;
 }
 
@@ -107,6 +142,7 @@ static bool convert_by_table(decoder *d, buffer *out)
 /* Keeps a letter that is cut off for the next call. At the end it flushes what iconv holds back. */
 static bool convert(decoder *d, buffer *out, bool at_end)
 {
+    const size_t before = out->length;
     char *in = d->raw.data;
     int fault = 0;
     do {
@@ -116,6 +152,8 @@ static bool convert(decoder *d, buffer *out, bool at_end)
         fault = result == (size_t)-1 ? errno : 0;
         out->length = (size_t)(to - out->data);
     } while (fault == E2BIG);
+    if (d->ebcdic)
+        end_lines(out, before);
     if (d->raw.length > 0)
         memmove(d->raw.data, in, d->raw.length);
     return at_end ? d->raw.length == 0 : fault != EILSEQ;

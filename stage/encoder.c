@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/blank.h"
 #include "stage/fields.h"
 #include "stage/key_cache.h"
 
@@ -44,8 +45,8 @@ struct row_plan {
     size_t longest_list;
     typed_plan *typed; /* those that the header has */
     size_t typed_count;
-    size_t order_by;     /* a column, or NOT_FOUND */
-    bool dates_versions; /* of a dimension, by that column */
+    column_list order_by;
+    bool dates_versions; /* of a dimension, by the first of those */
 };
 
 typedef struct {
@@ -97,8 +98,9 @@ const row_plan *encoder_plan(arena *a, const stage_request *request, const layou
                        .with_part = request->file_count > 1,
                        .width = l->header.count,
                        .list_count = s->key_count + l->payload_count,
-                       .order_by = s->order_by ? names_find(l->header, s->order_by) : NOT_FOUND,
                        .dates_versions = dates_versions(s)};
+    for (size_t i = 0; i < s->order_columns.count; i++)
+        list_column(a, &plan->order_by, l->header, s->order_columns.items[i]);
     plan->lists = ARENA_NEW(a, column_list, plan->list_count);
     for (size_t k = 0; k < s->key_count; k++) {
         plan->lists[k].exact = ARENA_NEW(a, bool, s->keys[k].part_count);
@@ -182,6 +184,18 @@ static void take_values(encoder *e, const fields *f)
     e->hashed = e->values;
 }
 
+/* Quotes or blanks make a null word text, which a typed column has no use for. */
+static bool is_null_word(const file_format *format, span text)
+{
+    text = blank_trim(text);
+    for (size_t i = 0; i < format->null_words.count; i++) {
+        const char *word = format->null_words.items[i];
+        if (strlen(word) == text.length && memcmp(word, text.data, text.length) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* The first typed column whose value does not fit, or NOT_FOUND. */
 static size_t parse_types(encoder *e)
 {
@@ -197,6 +211,8 @@ static size_t parse_types(encoder *e)
         v->canonical.length = v->binary.length = 0;
         v->misfit =
             text.data ? value_parse(&t->type->format, text, &v->canonical, &v->binary) : NULL;
+        if (v->misfit && is_null_word(&plan->source->format, text))
+            v->misfit = NULL;
         e->canonical[t->column] = span_of(&v->canonical);
         misfit = v->misfit ? i : misfit;
     }
@@ -268,6 +284,7 @@ static encoded_row refuse(encoder *e, const record *r, const fields *f)
                          .keys = e->hashes,
                          .traits = e->traits,
                          .reason = e->reason.data,
+                         .lines_are_rows = r->flaw != RECORD_SOUND || f->outcome == FIELDS_RAGGED,
                          .keys_sure = f->outcome == FIELDS_OK};
 }
 
@@ -304,12 +321,15 @@ static void explain_ghost(encoder *e, const source_key *key)
 static bool check_order(encoder *e)
 {
     const row_plan *plan = e->plan;
-    const span value = e->hashed[plan->order_by];
-    if (!value.data) {
+    for (size_t i = 0; i < plan->order_by.count; i++) {
+        const size_t column = plan->order_by.columns[i];
+        if (column != NOT_FOUND && e->hashed[column].data)
+            continue;
         buffer_printf(&e->reason, "has no value in column \"%s\", which order_by names",
-                      plan->source->order_by);
+                      plan->source->order_columns.items[i]);
         return false;
     }
+    const span value = e->hashed[plan->order_by.columns[0]];
     /* The canonical text starts with the year and a dash. */
     if (plan->dates_versions && strtol(value.data, NULL, 10) >= OPEN_END_YEAR) {
         buffer_printf(&e->reason,
@@ -333,7 +353,7 @@ static bool hash_row(encoder *e)
             return false;
         }
     }
-    if (plan->order_by != NOT_FOUND && !check_order(e))
+    if (plan->order_by.count > 0 && !check_order(e))
         return false;
     for (size_t i = s->key_count; i < plan->list_count; i++) {
         gather(e, &plan->lists[i]);

@@ -23,6 +23,7 @@ typedef struct {
     const key_traits *traits;
     const char *reason; /* follows "line 7 " */
     bool keys_sure;
+    bool lines_are_rows; /* if it has several lines, a stray quote may have joined them */
 } encoded_row;
 
 /* For one thread and one file. `positions` says where the file has each column of the layout's

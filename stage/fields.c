@@ -10,20 +10,33 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "common/blank.h"
 #include "stage/decoder.h"
 #include "stage/furniture.h"
 
-/* No valid UTF-8 has these bytes. While libcsv runs, they stand in for escaped characters. */
-enum { FIRST_STAND_IN = 0xf8, NO_QUOTE = 0xff };
+/* No valid UTF-8 has these bytes. While libcsv runs, they stand in for escaped characters, and
+ * for the first byte of a long delimiter. */
+enum { FIRST_STAND_IN = 0xf8, LONG_DELIMITER = 0xfe, NO_QUOTE = 0xff };
 enum { KEPT_BYTES = 1 << 20, CSV_BLOCK_BYTES = 64 << 10 };
 
 typedef enum { FIELD_PLAIN, FIELD_QUOTED } field_kind;
 
+/* One word of null.<column>, for a column that the file has. */
+typedef struct {
+    size_t column;
+    span word;
+    bool typed;
+} column_word;
+
 struct field_parser {
     const dialect *dialect;
     struct csv_parser csv;
+    char delimiter; /* as libcsv sees it */
+    size_t delimiter_bytes;
     char specials[5];
     span *null_words;
+    column_word *column_words;
+    size_t column_word_count;
     span *labels;
     size_t total_width;
 
@@ -53,14 +66,39 @@ static void start_csv(field_parser *p)
 {
     (void)csv_init(&p->csv, 0);
     csv_set_blk_size(&p->csv, CSV_BLOCK_BYTES);
-    csv_set_delim(&p->csv, (unsigned char)p->dialect->delimiter);
+    csv_set_delim(&p->csv, (unsigned char)p->delimiter);
     csv_set_quote(&p->csv, p->dialect->quote ? (unsigned char)p->dialect->quote : NO_QUOTE);
+}
+
+static void list_column_words(field_parser *p)
+{
+    const file_format *format = p->dialect->format;
+    for (size_t i = 0; i < format->column_null_count; i++) {
+        const column_null *nulls = &format->column_nulls[i];
+        const size_t column = names_find(p->dialect->header, nulls->column);
+        if (column == NOT_FOUND)
+            continue;
+        p->column_words = memory_resize(p->column_words, p->column_word_count + nulls->words.count,
+                                        sizeof *p->column_words);
+        for (size_t j = 0; j < nulls->words.count; j++) {
+            const span word = {nulls->words.items[j], strlen(nulls->words.items[j])};
+            p->column_words[p->column_word_count++] =
+                (column_word){column, nulls->typed ? blank_trim(word) : word, nulls->typed};
+        }
+    }
 }
 
 field_parser *field_parser_new(const dialect *d)
 {
     field_parser *p = memory_new(1, sizeof *p);
     p->dialect = d;
+    p->delimiter = d->delimiter;
+    p->delimiter_bytes = 1;
+    if (d->long_delimiter.length > 0) {
+        p->delimiter = (char)LONG_DELIMITER;
+        p->delimiter_bytes = d->long_delimiter.length;
+    }
+    list_column_words(p);
     start_csv(p);
     memcpy(p->specials, (char[]){d->escape, d->delimiter, d->quote, '\r', '\n'},
            sizeof p->specials);
@@ -87,6 +125,7 @@ void field_parser_free(field_parser *p)
         return;
     release_buffers(p);
     free(p->null_words);
+    free(p->column_words);
     free(p->labels);
     free(p->values);
     free(p->kinds);
@@ -119,7 +158,7 @@ static inline void add_value(field_parser *p, span value, field_kind kind)
 
 static inline const char *skip_blanks(const field_parser *p, const char *at)
 {
-    while (at < p->end && is_blank(*at) && *at != p->dialect->delimiter)
+    while (at < p->end && is_blank(*at) && *at != p->delimiter)
         at++;
     return at;
 }
@@ -156,7 +195,7 @@ static void on_field(void *parsed, size_t length, void *context)
         at = skip_blanks(p, at + length);
         add_value(p, (span){start, (size_t)(at - start)}, FIELD_PLAIN);
     }
-    p->at = at < p->end ? at + 1 : at;
+    p->at = at < p->end ? at + p->delimiter_bytes : at;
 }
 
 /* libcsv knows no escapes. Before any other character than a special one, an escape is data. */
@@ -178,11 +217,31 @@ static span mask_escapes(field_parser *p, span raw)
     return (span){out, p->masked.length};
 }
 
+/* libcsv knows delimiters of one byte. The others become spaces, which it passes over. */
+static span mask_delimiters(field_parser *p, span raw)
+{
+    const span delimiter = p->dialect->long_delimiter;
+    if (p->masked.length == 0)
+        buffer_add(&p->masked, raw.data, raw.length);
+    char *at = p->masked.data;
+    const char *end = at + p->masked.length;
+    while ((at = memmem(at, (size_t)(end - at), delimiter.data, delimiter.length))) {
+        memset(at, ' ', delimiter.length);
+        *at = p->delimiter;
+        at += delimiter.length;
+    }
+    return (span){p->masked.data, p->masked.length};
+}
+
 static void unmask(const field_parser *p, buffer *text)
 {
-    for (size_t i = 0; i < text->length; i++)
-        if ((unsigned char)text->data[i] >= FIRST_STAND_IN)
-            text->data[i] = p->specials[(unsigned char)text->data[i] - FIRST_STAND_IN];
+    for (size_t i = 0; i < text->length; i++) {
+        const unsigned char byte = (unsigned char)text->data[i];
+        if (byte == LONG_DELIMITER)
+            memcpy(text->data + i, p->dialect->long_delimiter.data, p->delimiter_bytes);
+        else if (byte >= FIRST_STAND_IN)
+            text->data[i] = p->specials[byte - FIRST_STAND_IN];
+    }
 }
 
 static bool split_delimited(field_parser *p, span raw)
@@ -190,13 +249,15 @@ static bool split_delimited(field_parser *p, span raw)
     const bool escapes = p->dialect->escape && memchr(raw.data, p->dialect->escape, raw.length);
     if (escapes)
         raw = mask_escapes(p, raw);
+    if (p->delimiter_bytes > 1)
+        raw = mask_delimiters(p, raw);
     p->at = raw.data;
     p->end = raw.data + raw.length;
     const bool whole = csv_parse(&p->csv, raw.data, raw.length, on_field, NULL, p) == raw.length;
     (void)csv_fini(&p->csv, whole ? on_field : NULL, NULL, p);
     if (p->found == 0)
         add_value(p, raw, FIELD_PLAIN);
-    if (escapes) {
+    if (p->masked.length > 0) {
         unmask(p, &p->masked);
         unmask(p, &p->unquoted);
     }
@@ -311,27 +372,38 @@ static bool has_label(const field_parser *p, span label)
     return false;
 }
 
+static bool is_line(span raw, const char *line)
+{
+    return line && raw.length == strlen(line) && memcmp(raw.data, line, raw.length) == 0;
+}
+
 /* Exports that were joined end to end: each brings its header, perhaps behind a byte order mark
  * or with its columns in another order. */
 static bool repeats_header(const field_parser *p, span raw)
 {
     const dialect *d = p->dialect;
     const size_t mark = sizeof UTF8_BOM - 1;
-    if (d->header_line && raw.length > mark && memcmp(raw.data, UTF8_BOM, mark) == 0 &&
-        raw.length - mark == strlen(d->header_line) &&
-        memcmp(raw.data + mark, d->header_line, raw.length - mark) == 0)
+    if (raw.length > mark && memcmp(raw.data, UTF8_BOM, mark) == 0 &&
+        is_line((span){raw.data + mark, raw.length - mark}, d->header_line))
         return true;
+    for (size_t i = 0; i < d->header_rows.count; i++)
+        if (is_line(raw, d->header_rows.items[i]))
+            return true;
     for (size_t i = 0; i < d->labels.count; i++)
         if (!has_label(p, p->labels[i]))
             return false;
     return d->labels.count > 0;
 }
 
+static bool same_text(span x, span y)
+{
+    return x.length == y.length && (x.length == 0 || memcmp(x.data, y.data, x.length) == 0);
+}
+
 static bool is_null_word(const field_parser *p, span value)
 {
     for (size_t i = 0; i < p->dialect->format->null_words.count; i++)
-        if (p->null_words[i].length == value.length &&
-            memcmp(p->null_words[i].data, value.data, value.length) == 0)
+        if (same_text(p->null_words[i], value))
             return true;
     return false;
 }
@@ -351,6 +423,15 @@ static void find_null_words(field_parser *p)
     for (size_t i = 0; i < kept(p); i++)
         if (!(quotes_protect && p->kinds[i] == FIELD_QUOTED) && is_null_word(p, p->values[i]))
             p->values[i] = (span){0};
+    for (size_t i = 0; i < p->column_word_count; i++) {
+        const column_word *w = &p->column_words[i];
+        if (w->column >= kept(p) || !p->values[w->column].data)
+            continue;
+        const span value = p->values[w->column];
+        const bool is_text = !w->typed && quotes_protect && p->kinds[w->column] == FIELD_QUOTED;
+        if (!is_text && same_text(w->word, w->typed ? blank_trim(value) : value))
+            p->values[w->column] = (span){0};
+    }
 }
 
 static void trim_values(field_parser *p)
@@ -365,7 +446,7 @@ static void mark_nulls(field_parser *p)
 {
     const dialect *d = p->dialect;
     const size_t count = kept(p);
-    if (d->format->null_words.count > 0)
+    if (d->format->null_words.count > 0 || p->column_word_count > 0)
         find_null_words(p);
     for (size_t i = 0; i < count; i++)
         if (p->values[i].length == 0 && !(d->empty_is_text && p->kinds[i] == FIELD_QUOTED))

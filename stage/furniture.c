@@ -2,13 +2,14 @@
 #include "stage/furniture.h"
 
 #include <strings.h>
+#include <utf8proc.h>
 
 #include "stage/fields.h"
 
 bool furniture_is_rule(const dialect *d, split_line line)
 {
     for (const char *c = line.raw.data; c < line.raw.data + line.raw.length; c++)
-        if (*c != '-' && *c != '+' && *c != ' ' && *c != d->delimiter)
+        if (*c != '-' && *c != '+' && *c != ' ' && !is_delimiter_byte(d, *c))
             return false;
     size_t filled = 0;
     for (size_t i = 0; i < line.count; i++)
@@ -33,6 +34,20 @@ static bool is_total_word(span text)
     return false;
 }
 
+static bool has_letter(span text)
+{
+    for (size_t i = 0; i < text.length;) {
+        utf8proc_int32_t code = 0;
+        const utf8proc_ssize_t bytes = utf8proc_iterate((const utf8proc_uint8_t *)text.data + i,
+                                                        (utf8proc_ssize_t)(text.length - i), &code);
+        const utf8proc_category_t category = utf8proc_category(code);
+        if (bytes < 1 || (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO))
+            return true;
+        i += (size_t)bytes;
+    }
+    return false;
+}
+
 bool furniture_is_total(split_line line)
 {
     size_t first = 0;
@@ -41,12 +56,11 @@ bool furniture_is_total(split_line line)
     if (first == line.count || !is_total_word(line.values[first]))
         return false;
     bool digits = false;
-    for (const span *v = line.values + first + 1; v < line.values + line.count; v++)
-        for (size_t i = 0; i < v->length; i++) {
-            const char letter = (char)(v->data[i] | ' ');
-            if (letter >= 'a' && letter <= 'z')
-                return false;
+    for (const span *v = line.values + first + 1; v < line.values + line.count; v++) {
+        if (has_letter(*v))
+            return false;
+        for (size_t i = 0; i < v->length; i++)
             digits |= v->data[i] >= '0' && v->data[i] <= '9';
-        }
+    }
     return digits;
 }

@@ -13,6 +13,8 @@ struct gunzip {
     buffer piece;
     bool compressed;
     bool member_open;
+    bool member_ended; /* there has been a whole one */
+    bool padded;       /* zero bytes have followed it */
     z_stream stream;
 };
 
@@ -55,6 +57,18 @@ static bool refuse(const gunzip *g, const char *fault, dv_error *err)
     return error_hint(err, "Have it delivered again.");
 }
 
+/* Tapes and some transfers fill the last block with zero bytes. Where more follows them, they are a
+ * hole in the file. */
+static bool skip_padding(gunzip *g, dv_error *err)
+{
+    z_stream *z = &g->stream;
+    g->padded = true;
+    for (; z->avail_in > 0; z->avail_in--)
+        if (*z->next_in++ != 0)
+            return refuse(g, "damaged", err);
+    return true;
+}
+
 static bool read_compressed(gunzip *g, buffer *out, size_t most, dv_error *err)
 {
     z_stream *z = &g->stream;
@@ -65,10 +79,16 @@ static bool read_compressed(gunzip *g, buffer *out, size_t most, dv_error *err)
             return false;
         if (z->avail_in == 0 && !g->member_open)
             break;
+        if (g->member_ended && !g->member_open && (g->padded || *z->next_in == 0)) {
+            if (!skip_padding(g, err))
+                return false;
+            continue;
+        }
         const int status = inflate(z, Z_NO_FLUSH);
         if (status != Z_OK && status != Z_STREAM_END)
             return refuse(g, status == Z_BUF_ERROR ? "cut short" : "damaged", err);
         g->member_open = status == Z_OK;
+        g->member_ended |= !g->member_open;
         if (!g->member_open)
             inflateReset(z);
     }

@@ -37,6 +37,11 @@ typedef struct {
     row_census census;
 } candidate;
 
+static span span_or_empty(const char *text)
+{
+    return (span){text, text ? strlen(text) : 0};
+}
+
 static search search_new(const reader_options *options, file_start start)
 {
     const source *s = options->source;
@@ -44,6 +49,10 @@ static search search_new(const reader_options *options, file_start start)
     search q = {.options = options, .start = start, .base = {.format = format}};
     q.base.empty_is_text = options->model->hash.rules == RULES_DATAVAULT4DBT;
     q.base.verbatim = s->kind == SOURCE_QUERY || s->kind == SOURCE_STAGE_QUERY;
+    if (!q.base.verbatim) {
+        q.base.comment = span_or_empty(format->comment);
+        q.base.long_delimiter = span_or_empty(format->long_delimiter);
+    }
     if (q.base.verbatim) {
         q.base.quote = '"';
         q.delimiters[0] = ',';
@@ -72,7 +81,7 @@ static candidate judge(const search *q, place at)
     arena *scratch = arena_new();
     const heading h = read_at(scratch, q, at);
     candidate c = {at, h.fault, h.dialect.header.count, h.missing.count, h.wordy, h.found, {0}};
-    if (c.missing == 0 && c.columns > 1 && q->options->required.count < 2)
+    if (c.missing == 0 && c.columns > 1 && !h.starts_alone && q->options->required.count < 2)
         c.census = heading_census(&h, q->start);
     arena_free(scratch);
     return c;
@@ -105,7 +114,7 @@ static candidate judge_line(const search *q, place at)
 }
 
 /* Moves on to a line that is not empty, and gives its text. */
-static span line_at(const search *q, place *at)
+static span filled_line_at(const search *q, place *at)
 {
     const span text = q->start.text;
     for (; at->offset < text.length; at->offset++) {
@@ -118,6 +127,19 @@ static span line_at(const search *q, place *at)
     while (end < text.length && text.data[end] != '\r' && text.data[end] != '\n')
         end++;
     return (span){text.data + at->offset, end - at->offset};
+}
+
+/* The same, for one that is no comment either. */
+static span line_at(const search *q, place *at)
+{
+    const span prefix = q->base.comment;
+    span line = filled_line_at(q, at);
+    while (prefix.length > 0 && line.length >= prefix.length &&
+           memcmp(line.data, prefix.data, prefix.length) == 0) {
+        at->offset += line.length;
+        line = filled_line_at(q, at);
+    }
+    return line;
 }
 
 /* Excel's "sep=;", which may be in quotes. */
@@ -224,6 +246,21 @@ static bool no_header(arena *a, const search *q, const heading *h, dv_error *err
     return lacks_columns(a, q, h, err);
 }
 
+/* NEL, the Unicode separators of lines and paragraphs, and ASCII's of records end no line, so such
+ * a file would pass for a header without rows. */
+static bool has_no_line_end(const search *q, const heading *h)
+{
+    static const char *const SIGNS[] = {"\xc2\x85", "\u2028", "\u2029", "\x1e"};
+    const dialect *d = &h->dialect;
+    if (d->verbatim || line_at(q, &(place){.offset = h->end}).length > 0)
+        return false;
+    for (size_t i = 0; i < d->labels.count; i++)
+        for (size_t j = 0; j < COUNT_OF(SIGNS); j++)
+            if (strstr(d->labels.items[i], SIGNS[j]))
+                return true;
+    return false;
+}
+
 static bool check_columns(arena *a, const search *q, const heading *h, dv_error *err)
 {
     const dialect *d = &h->dialect;
@@ -234,18 +271,13 @@ static bool check_columns(arena *a, const search *q, const heading *h, dv_error 
     }
     if (h->fault || h->missing.count > 0)
         return no_header(a, q, h, err);
-    for (size_t i = 0; !q->options->any_header && i < d->header.count; i++) {
-        const size_t first = names_find(d->header, d->header.items[i]);
-        if (first == i)
-            continue;
+    if (has_no_line_end(q, h)) {
         error_set(err, DV_BAD_INPUT,
-                  "headers \"%s\" and \"%s\" of file \"%s\" are both column \"%s\"",
-                  d->labels.items[first], d->labels.items[i], name, d->header.items[i]);
-        error_detail(err, "They are fields %zu and %zu of line %" PRId64 ".", first + 1, i + 1,
-                     h->line);
-        return error_hint(err, "Have one of them renamed in the file.");
+                  "file \"%s\" ends its lines with a sign other than LF, CRLF or CR", name);
+        return error_hint(err, "Have it delivered with one of those.");
     }
-    return true;
+    return q->options->any_header || !h->doubt.first ||
+           collisions_refuse(h->doubt, name, h->line, err);
 }
 
 /* Without a header line: the delimiter that gives the most rows the right number of fields. */
@@ -308,11 +340,12 @@ static void tidy_labels(arena *a, const file_format *format, dialect *d)
 
 static const char *signature(arena *a, const dialect *d)
 {
+    const char *text =
+        d->header_rows.count > 0 ? names_join(a, d->header_rows, "\n") : d->header_line;
     return text_digest(a, arena_printf(a, "%d %d %d %d %d %zu %d %d %s\n%s", d->delimiter, d->quote,
                                        d->escape, d->space_after_delimiter, d->delimiter_ends_line,
                                        d->spare_fields, d->empty_is_text, d->verbatim,
-                                       names_join(a, d->header, ","),
-                                       d->header_line ? d->header_line : ""));
+                                       names_join(a, d->header, ","), text ? text : ""));
 }
 
 static bool choose_heading(arena *a, search *q, heading *out, dv_error *err)

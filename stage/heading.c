@@ -1,6 +1,7 @@
 #include "stage/heading.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/naming.h"
 #include "stage/fields.h"
@@ -14,9 +15,9 @@ static chunk records_from(const dialect *d, file_start start, size_t offset, siz
     const span rest = {start.text.data + offset, start.text.length - offset};
     splitter s = splitter_start(d, 1);
     chunk c = {0};
-    while (c.count < most && s.scanned < rest.length) {
-        const size_t end = s.scanned + SCAN_STEP;
-        splitter_scan(&s, (span){rest.data, end < rest.length ? end : rest.length}, &c);
+    for (size_t end = 0; c.count < most && end < rest.length;) {
+        end = MIN(end + SCAN_STEP, rest.length);
+        splitter_scan(&s, (span){rest.data, end}, &c);
     }
     if (c.count < most && start.whole)
         splitter_finish(&s, rest, &c);
@@ -33,47 +34,79 @@ static void apply_alias(const column_alias *alias, names *header)
                 header->items[at] = alias->column;
 }
 
-static void name_columns(arena *a, const span *values, size_t width, heading *h)
+static void name_columns(arena *a, heading *h)
 {
     dialect *d = &h->dialect;
     h->wordy = true;
-    for (size_t i = 0; i < width && i <= COLUMN_LIMIT; i++) {
-        const span value = values[i];
-        const char *label = arena_copy_bytes(a, value.data, value.length);
-        const char *name = naming_column(a, value);
-        if (*name && label[strspn(label, "0123456789 +-.,:/")] == '\0')
+    for (size_t i = 0; i < d->labels.count; i++) {
+        const char *label = d->labels.items[i];
+        const char *name = naming_column(a, (span){label, strlen(label)});
+        if (*name && label[strspn(label, "0123456789 +-.,:/_")] == '\0')
             h->wordy = false;
-        names_add(a, &d->labels, label);
         names_add(a, &d->header, *name ? name : arena_printf(a, "column_%zu", i + 1));
     }
+    h->doubt = collisions_resolve(a, d->format, d->labels, &d->header);
     for (size_t i = 0; i < d->format->alias_count; i++)
         apply_alias(&d->format->aliases[i], &d->header);
 }
 
-static void read_record(arena *a, const record *r, heading *h)
+/* Joins a row of the header to the labels that the rows above it have given. */
+static void add_labels(arena *a, const span *values, size_t width, names *labels)
+{
+    for (size_t i = 0; i < width && i <= COLUMN_LIMIT; i++) {
+        const char *own = arena_copy_bytes(a, values[i].data, values[i].length);
+        if (i == labels->count)
+            names_add(a, labels, own);
+        else if (fields_trim(values[i]).length > 0)
+            labels->items[i] =
+                arena_printf(a, "%s%s%s", labels->items[i], *labels->items[i] ? "_" : "", own);
+    }
+}
+
+static void read_rows(arena *a, const chunk *rows, heading *h)
 {
     dialect *d = &h->dialect;
-    field_parser *p = field_parser_new(d);
-    const fields f = fields_split(p, r);
-    h->fault = f.reason;
-    h->found = f.found;
-    if (!h->fault) {
-        d->header_line = arena_copy_bytes(a, r->raw.data, r->raw.length);
-        d->space_after_delimiter = !d->verbatim && fields_padded(p);
-        name_columns(a, f.values, fields_width(p), h);
+    const dialect bare = *d;
+    field_parser *p = field_parser_new(&bare);
+    for (size_t i = 0; i < rows->count; i++) {
+        const record *r = &rows->records[i];
+        const fields f = fields_split(p, r);
+        h->fault = f.reason;
+        if (h->fault)
+            break;
+        const char *text = arena_copy_bytes(a, r->raw.data, r->raw.length);
+        if (i == 0) {
+            d->header_line = text;
+            d->space_after_delimiter = !d->verbatim && fields_padded(p);
+            h->starts_alone = f.found == 1;
+        }
+        if (rows->count > 1)
+            names_add(a, &d->header_rows, text);
+        h->found = MAX(h->found, f.found);
+        add_labels(a, f.values, fields_width(p), &d->labels);
+        /* A row of nothing but separators starts no header. */
+        if (d->labels.count == 0)
+            break;
     }
     field_parser_free(p);
+    if (!h->fault)
+        name_columns(a, h);
 }
 
 heading heading_read(arena *a, const reader_options *options, const dialect *d, file_start start,
                      size_t offset, int64_t line)
 {
-    heading h = {.dialect = *d, .line = line, .fault = "does not end within the first MiB"};
-    chunk c = records_from(d, start, offset, 1);
-    if (c.count > 0) {
-        const size_t end = offset + c.records[0].raw.length;
+    const size_t rows = d->verbatim ? 1 : 1 + d->format->extra_header_lines;
+    heading h = {.dialect = *d,
+                 .line = line,
+                 .fault = start.whole ? "has fewer rows than \"header_lines\""
+                                      : "does not end within the first MiB"};
+    chunk c = records_from(d, start, offset, rows);
+    if (c.count == rows) {
+        const span last = c.records[rows - 1].raw;
+        const size_t end = (size_t)(last.data - start.text.data) + last.length;
         h.end = end < start.text.length ? end + 1 : end;
-        read_record(a, &c.records[0], &h);
+        read_rows(a, &c, &h);
     }
     chunk_free(&c);
     h.missing = names_without(a, options->required, h.dialect.header);
@@ -96,8 +129,7 @@ row_census heading_census(const heading *h, file_start start)
     dialect d = h->dialect;
     d.header = d.labels = (names){0};
     chunk c = records_from(&d, start, h->end, SAMPLE_ROWS);
-    if (d.format->trailer && c.count > 0)
-        c.count--;
+    c.count -= MIN(c.count, d.format->footer_lines + (d.format->trailer != NULL));
     field_parser *p = field_parser_new(&d);
     row_census census = {0};
     for (size_t i = 0; i < c.count; i++) {

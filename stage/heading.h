@@ -2,6 +2,7 @@
 #ifndef DV_STAGE_HEADING_H
 #define DV_STAGE_HEADING_H
 
+#include "stage/collisions.h"
 #include "stage/header.h"
 
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
     names missing;     /* the required columns that it lacks */
     const char *fault; /* why it cannot be read, or NULL */
     bool wordy;        /* none of its fields is a number or a date */
+    bool starts_alone; /* its first row has one field, as a title has */
+    collision doubt;
 } heading;
 
 /* How the rows after a heading agree with it. Blank and broken ones are not counted. */
@@ -23,7 +26,7 @@ typedef struct {
     size_t spare_fields; /* how many of those the first such row has */
 } row_census;
 
-/* Reads the record that starts at `offset` in the dialect `d`. */
+/* Reads the record that starts at `offset`, and any further `header_lines`, in the dialect `d`. */
 heading heading_read(arena *a, const reader_options *options, const dialect *d, file_start start,
                      size_t offset, int64_t line);
 

@@ -75,8 +75,9 @@ static bool check_mark(const reader *r, span text, dv_error *err)
 
 static bool read_header(reader *r, const reader_options *options, dv_error *err)
 {
-    for (int64_t lines = 0;
-         !r->text_ended && r->start.length < HEADER_BYTES && lines <= HEADER_LINES + SAMPLE_ROWS;) {
+    /* Any number of the first lines may be comments. */
+    const int64_t enough = options->source->format.comment ? INT64_MAX : HEADER_LINES + SAMPLE_ROWS;
+    for (int64_t lines = 0; !r->text_ended && r->start.length < HEADER_BYTES && lines <= enough;) {
         const size_t before = r->start.length;
         if (!read_text(r, &r->start, 1, START_STEP, err))
             return false;
@@ -208,7 +209,7 @@ bool reader_next(reader *r, chunk *out, dv_error *err)
     shrink(&out->bytes);
     shrink(&out->first);
     while (r->failure.code == DV_OK && cut_chunk(r, out, &r->failure)) {
-        if (out->count == 0 || !r->dialect.format->trailer)
+        if (out->count == 0 || !trailer_expected(&r->dialect))
             return true;
         trailer_keep_back(&r->trailer, &r->dialect, out);
         if (out->count > 0)
@@ -229,8 +230,7 @@ bool reader_finish(reader *r, int64_t rows, dv_error *err)
 {
     return stored_finish(r->stored, r->arena, r->file, err) &&
            stored_check_promise(r->stored, err) &&
-           (!r->dialect.format->trailer ||
-            trailer_check(&r->trailer, r->arena, &r->dialect, r->file->name, rows, err));
+           trailer_check(&r->trailer, r->arena, &r->dialect, r->file->name, rows, err);
 }
 
 void reader_close(reader *r)
@@ -242,7 +242,7 @@ void reader_close(reader *r)
     stored_close(r->stored);
     buffer_free(&r->start);
     buffer_free(&r->carry);
-    buffer_free(&r->trailer.bytes);
+    trailer_free(&r->trailer);
     free(r);
 }
 

@@ -18,14 +18,14 @@ typedef struct {
     record_flaw flaw;
 } record;
 
-/* Start it at {0} and use it again for the next chunk. Blank lines, the header and the trailer are
- * not among the records. */
+/* Start it at {0} and use it again for the next chunk. Blank lines, comments, the header, the
+ * footer and the trailer are not among the records. */
 typedef struct {
     buffer bytes;
     record *records;
     size_t count;
     size_t capacity;
-    buffer first; /* the bytes of a record that was kept back in case it was the trailer */
+    buffer first; /* the bytes of records that were kept back in case they ended the file */
 } chunk;
 
 /* What the header and the settings together say of a file's shape. */
@@ -34,9 +34,12 @@ typedef struct {
     names header; /* by naming_column, with aliases resolved */
     names labels; /* the header as the file spells it */
     const char *header_line;
+    names header_rows; /* the text of each row of a header that has several */
     char delimiter;
-    char quote;  /* 0: none */
-    char escape; /* 0: none */
+    span long_delimiter; /* empty, or all its bytes, the first of which is `delimiter` */
+    span comment;        /* empty, or what a comment line starts with */
+    char quote;          /* 0: none */
+    char escape;         /* 0: none */
     bool space_after_delimiter;
     bool delimiter_ends_line;
     size_t spare_fields;   /* how many empty fields a row may have after the last column */
@@ -50,6 +53,12 @@ static inline bool is_blank(char c)
     return c == ' ' || c == '\t';
 }
 
+static inline bool is_delimiter_byte(const dialect *d, char c)
+{
+    return c == d->delimiter || (d->long_delimiter.length > 0 &&
+                                 memchr(d->long_delimiter.data, c, d->long_delimiter.length));
+}
+
 typedef struct {
     const model *model;
     const source *source;
@@ -57,7 +66,7 @@ typedef struct {
     names required;     /* the header is the first early line that has them all */
     bool archive;       /* copy a delivered file into the archive */
     size_t chunk_bytes; /* 0 for the default */
-    bool any_header;    /* also one that has a name twice */
+    bool any_header;    /* also one whose colliding names may have changed places */
 } reader_options;
 
 /* Reads up to the header. Faults of the file are DV_BAD_INPUT and name it; a delivered file that

@@ -2,10 +2,13 @@
  * first has rows to send, so that a small batch costs one connection and no thread. */
 #include "stage/scan.h"
 
+#include <inttypes.h>
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "stage/cut.h"
+#include "stage/splitter.h"
 
 enum {
     BLOCK_RECORDS = 64,     /* fingerprinted together, while their slots are fetched from memory */
@@ -71,6 +74,20 @@ static void note_parsed(worker *w, fingerprint print, const encoded_row *row)
     }
 }
 
+/* The lines that a stray quote has joined are refused one by one, so that each counts. */
+static bool refuse_lines(worker *w, const record *r, encoded_row row)
+{
+    char reason[64];
+    (void)snprintf(reason, sizeof reason, "is inside a quote of the row on line %" PRId64, r->line);
+    record rest = *r;
+    for (record line; splitter_take_line(&rest, &line); row.reason = reason) {
+        w->totals.refused++;
+        if (!spool_add(w->scan->request->rejects, w->turn.part, &line, &row, &w->err))
+            return false;
+    }
+    return true;
+}
+
 static bool take_record(worker *w, const record *r, fingerprint print, bool is_new)
 {
     const scan_request *request = w->scan->request;
@@ -79,6 +96,8 @@ static bool take_record(worker *w, const record *r, fingerprint print, bool is_n
         return true;
     if (request->parsed)
         note_parsed(w, print, &row);
+    if (row.outcome == ROW_REFUSED && row.lines_are_rows && r->raw.length > 0)
+        return refuse_lines(w, r, row);
     if (row.outcome == ROW_REFUSED) {
         w->totals.refused++;
         return spool_add(request->rejects, w->turn.part, r, &row, &w->err);

@@ -1,6 +1,7 @@
 /* Each block of 64 bytes becomes bit masks of its quotes, delimiters and line ends. A running XOR
  * over the quotes marks what is inside them. That is right only if every quote is next to a
- * separator or another quote; a block where one is not goes through the state machine instead. */
+ * separator or another quote; a block where one is not goes through the state machine instead.
+ * So does a block that may have a comment, and all of a file with a long delimiter. */
 #include "stage/splitter.h"
 
 #include <endian.h>
@@ -17,7 +18,7 @@ typedef struct {
     uint64_t delimiters;
     uint64_t returns;
     uint64_t feeds;
-    uint64_t escapes;
+    uint64_t escapes; /* and bytes that may start a comment */
 } masks;
 
 typedef uint64_t find_function(const char *block, char wanted);
@@ -56,7 +57,7 @@ static split_state after_byte(splitter *s, char c)
     const bool quote = d->quote && c == d->quote;
     if (s->state == IN_QUOTES)
         return quote ? AFTER_QUOTE : IN_QUOTES;
-    if (c == d->delimiter)
+    if (c == d->delimiter && d->long_delimiter.length == 0)
         return IN_FIELD_START;
     if (quote && (s->state == IN_FIELD_START || s->state == AFTER_QUOTE))
         return IN_QUOTES;
@@ -86,6 +87,69 @@ static void scan_bytes(splitter *s, const char *text, size_t end, chunk *out)
     }
 }
 
+typedef enum { MARK_ABSENT, MARK_THERE, MARK_CUT_OFF } mark_match;
+
+static mark_match match_mark(span text, size_t at, span mark, bool at_end)
+{
+    if (mark.length == 0 || text.data[at] != mark.data[0])
+        return MARK_ABSENT;
+    const size_t left = text.length - at;
+    if (left >= mark.length)
+        return memcmp(text.data + at, mark.data, mark.length) == 0 ? MARK_THERE : MARK_ABSENT;
+    return !at_end && memcmp(text.data + at, mark.data, left) == 0 ? MARK_CUT_OFF : MARK_ABSENT;
+}
+
+static bool is_line_end(char c)
+{
+    return c == '\r' || c == '\n';
+}
+
+/* Stops before the comment's line end, which then ends an empty line. */
+static void skip_comment(splitter *s, const char *text, size_t end)
+{
+    while (s->scanned < end && !is_line_end(text[s->scanned]))
+        s->scanned++;
+    if (s->scanned == end)
+        return;
+    s->record_start = s->scanned;
+    s->state = IN_FIELD_START;
+}
+
+/* As scan_bytes, with comments and long delimiters. One that starts before `end` may go past it. */
+static void scan_marks(splitter *s, span text, size_t end, bool at_end, chunk *out)
+{
+    const dialect *d = s->dialect;
+    while (s->scanned < end) {
+        if (s->state == IN_COMMENT) {
+            skip_comment(s, text.data, end);
+            continue;
+        }
+        mark_match comment = MARK_ABSENT;
+        mark_match delimiter = MARK_ABSENT;
+        if (s->scanned == s->record_start)
+            comment = match_mark(text, s->scanned, d->comment, at_end);
+        if (comment == MARK_ABSENT && s->state != IN_QUOTES && !s->escaped)
+            delimiter = match_mark(text, s->scanned, d->long_delimiter, at_end);
+        if (comment == MARK_CUT_OFF || delimiter == MARK_CUT_OFF)
+            return;
+        if (comment == MARK_ABSENT && delimiter == MARK_ABSENT) {
+            scan_bytes(s, text.data, s->scanned + 1, out);
+            continue;
+        }
+        s->state = comment == MARK_THERE ? IN_COMMENT : IN_FIELD_START;
+        s->scanned += comment == MARK_THERE ? d->comment.length : d->long_delimiter.length;
+        s->after_return = s->escaped_return = false;
+    }
+}
+
+static void scan_slowly(splitter *s, span text, size_t end, chunk *out)
+{
+    if (s->dialect->comment.length > 0 || s->dialect->long_delimiter.length > 0)
+        scan_marks(s, text, end, false, out);
+    else
+        scan_bytes(s, text.data, end, out);
+}
+
 /* Bit i is the XOR of bits 0 to i. */
 INLINED uint64_t running_xor(uint64_t bits)
 {
@@ -112,7 +176,8 @@ INLINED split_state state_outside(const splitter *s, const char *block, uint64_t
 /* False, having changed nothing, if the block needs the state machine. */
 INLINED bool scan_block(splitter *s, const char *text, masks m, chunk *out)
 {
-    if (m.escapes || s->escaped || s->escaped_return || s->state == AFTER_QUOTE_AND_BLANK)
+    if (m.escapes || s->escaped || s->escaped_return || s->state == AFTER_QUOTE_AND_BLANK ||
+        s->state == IN_COMMENT)
         return false;
     const uint64_t inside = running_xor(m.quotes) ^ (s->state == IN_QUOTES ? UINT64_MAX : 0);
     const uint64_t separators = m.delimiters | m.returns | m.feeds;
@@ -144,13 +209,15 @@ INLINED void scan_blocks(splitter *s, span text, chunk *out, find_function *find
     const dialect d = *s->dialect;
     while (text.length - s->scanned >= BLOCK) {
         const char *block = text.data + s->scanned;
-        const masks m = {.quotes = d.quote ? find(block, d.quote) : 0,
-                         .delimiters = find(block, d.delimiter),
-                         .returns = find(block, '\r'),
-                         .feeds = find(block, '\n'),
-                         .escapes = d.escape ? find(block, d.escape) : 0};
+        masks m = {.quotes = d.quote ? find(block, d.quote) : 0,
+                   .delimiters = find(block, d.delimiter),
+                   .returns = find(block, '\r'),
+                   .feeds = find(block, '\n'),
+                   .escapes = d.escape ? find(block, d.escape) : 0};
+        if (d.comment.length > 0)
+            m.escapes |= find(block, d.comment.data[0]);
         if (!scan_block(s, text.data, m, out))
-            scan_bytes(s, text.data, s->scanned + BLOCK, out);
+            scan_slowly(s, text, s->scanned + BLOCK, out);
     }
 }
 
@@ -187,22 +254,39 @@ __attribute__((target("avx2"))) static void scan_avx2(splitter *s, span text, ch
 
 void splitter_scan(splitter *s, span text, chunk *out)
 {
+    const scan_method method = s->dialect->long_delimiter.length > 0 ? SCAN_BYTES : s->method;
 #ifdef __x86_64__
-    if (s->method == SCAN_FASTEST && __builtin_cpu_supports("avx2"))
+    if (method == SCAN_FASTEST && __builtin_cpu_supports("avx2"))
         scan_avx2(s, text, out);
 #endif
-    if (s->method != SCAN_BYTES)
+    if (method != SCAN_BYTES)
         scan_blocks(s, text, out, find_portable);
-    scan_bytes(s, text.data, text.length, out);
+    scan_slowly(s, text, text.length, out);
 }
 
 void splitter_finish(splitter *s, span text, chunk *out)
 {
+    scan_marks(s, text, text.length, true, out);
     if (s->state == IN_QUOTES)
         s->flaw = RECORD_OPEN_QUOTE;
-    if (s->record_start < text.length)
+    if (s->record_start < text.length && s->state != IN_COMMENT)
         end_record(s, text.data, text.length, s->line, out);
     s->record_start = text.length;
+}
+
+bool splitter_take_line(record *rest, record *line)
+{
+    const span text = rest->raw;
+    size_t start = 0;
+    while (start < text.length && is_line_end(text.data[start]))
+        start++;
+    size_t end = start;
+    while (end < text.length && !is_line_end(text.data[end]))
+        end++;
+    rest->line += splitter_count_lines((span){text.data, start});
+    rest->raw = (span){text.data + end, text.length - end};
+    *line = (record){{text.data + start, end - start}, rest->line, rest->flaw};
+    return end > start;
 }
 
 int64_t splitter_count_lines(span text)

@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
+
+#include "stage/splitter.h"
 
 enum { TRAILER_LIMIT = 64 << 10 };
 
@@ -12,7 +15,7 @@ static span without_end(span text, const dialect *d)
 {
     for (; text.length > 0; text.length--) {
         const char c = text.data[text.length - 1];
-        if (!c || !(is_blank(c) || c == d->delimiter || c == d->quote))
+        if (!c || !(is_blank(c) || is_delimiter_byte(d, c) || c == d->quote))
             break;
     }
     return text;
@@ -26,23 +29,78 @@ static bool blank_record(const record *r, const dialect *d)
            !memmem(r->raw.data, r->raw.length, quotes, sizeof quotes);
 }
 
-void trailer_keep_back(trailer *t, const dialect *d, chunk *c)
+bool trailer_expected(const dialect *d)
 {
-    while (c->count > 0 && blank_record(&c->records[c->count - 1], d))
-        c->count--;
-    if (c->count == 0)
-        return;
-    const record newest = c->records[--c->count];
+    return d->format->trailer || d->format->footer_lines > 0;
+}
+
+/* A footer is measured in lines, or a stray quote could make all the rows below it a part of it. */
+static size_t lines_of(record r, const dialect *d)
+{
+    size_t count = 0;
+    for (record line; count <= d->format->footer_lines && splitter_take_line(&r, &line);)
+        count += without_end(line.raw, d).length > 0;
+    return count > 0 ? count : 1;
+}
+
+/* The chunk takes over the kept records and their bytes. */
+static void give_back(trailer *t, chunk *c)
+{
     const buffer spare = c->first;
     c->first = t->bytes;
     t->bytes = spare;
-    if (t->last.line > 0) {
-        memmove(c->records + 1, c->records, c->count++ * sizeof *c->records);
-        c->records[0] = t->last;
-    }
     t->bytes.length = 0;
-    buffer_add(&t->bytes, newest.raw.data, newest.raw.length);
-    t->last = (record){{t->bytes.data, t->bytes.length}, newest.line, newest.flaw};
+    if (t->count == 0)
+        return;
+    if (c->capacity < c->count + t->count) {
+        c->capacity = c->count + t->count;
+        c->records = memory_resize(c->records, c->capacity, sizeof *c->records);
+    }
+    memmove(c->records + t->count, c->records, c->count * sizeof *c->records);
+    memcpy(c->records, t->records, t->count * sizeof *c->records);
+    c->count += t->count;
+}
+
+/* Where the footer and trailer would start if the file ended with this chunk. */
+static size_t find_start(trailer *t, const dialect *d, const chunk *c)
+{
+    bool seeks_trailer = d->format->trailer != NULL;
+    size_t start = c->count;
+    for (t->footer_lines = 0; start > 0; start--) {
+        const record *r = &c->records[start - 1];
+        if (blank_record(r, d))
+            continue;
+        const size_t lines = seeks_trailer ? 0 : lines_of(*r, d);
+        if (t->footer_lines + lines > d->format->footer_lines)
+            break;
+        t->footer_lines += lines;
+        seeks_trailer = false;
+    }
+    return start;
+}
+
+void trailer_keep_back(trailer *t, const dialect *d, chunk *c)
+{
+    if (!t->records)
+        t->records = memory_new(d->format->footer_lines + 1, sizeof *t->records);
+    give_back(t, c);
+    const size_t start = find_start(t, d, c);
+    t->count = 0;
+    for (size_t i = start; i < c->count; i++) {
+        if (blank_record(&c->records[i], d))
+            continue;
+        t->records[t->count++] = c->records[i];
+        buffer_add(&t->bytes, c->records[i].raw.data, c->records[i].raw.length);
+    }
+    c->count = start;
+    for (size_t i = 0, at = 0; i < t->count; at += t->records[i++].raw.length)
+        t->records[i].raw.data = t->bytes.data + at;
+}
+
+void trailer_free(trailer *t)
+{
+    buffer_free(&t->bytes);
+    free(t->records);
 }
 
 /* Quotes, padding and separators at the end say nothing, in a trailer or in its pattern. */
@@ -52,7 +110,8 @@ static const char *plain_text(arena *a, span text, const dialect *d)
     char *plain = arena_alloc(a, text.length + 1, 1);
     size_t length = 0;
     for (size_t i = 0; i < text.length; i++) {
-        const bool padding = text.data[i] == ' ' && length > 0 && plain[length - 1] == d->delimiter;
+        const bool padding =
+            text.data[i] == ' ' && length > 0 && is_delimiter_byte(d, plain[length - 1]);
         if (text.data[i] != d->quote && !padding)
             plain[length++] = text.data[i];
     }
@@ -72,7 +131,7 @@ static const char *match_count(const char *at, int64_t rows, bool fixed_start)
     return at > first && !isdigit((unsigned char)*at) && (rows < 0 || number == rows) ? at : NULL;
 }
 
-static bool matches(const char *pattern, const char *text, int64_t rows, char delimiter)
+static bool matches(const char *pattern, const char *text, int64_t rows, const dialect *d)
 {
     const char *after_star = NULL;
     const char *star_end = NULL;
@@ -96,29 +155,45 @@ static bool matches(const char *pattern, const char *text, int64_t rows, char de
             return false;
         }
     }
-    return pattern[strspn(pattern, (char[]){'*', ' ', delimiter, '\0'})] == '\0';
+    while (*pattern == '*' || *pattern == ' ' || is_delimiter_byte(d, *pattern))
+        pattern++;
+    return *pattern == '\0';
 }
 
-bool trailer_check(const trailer *t, arena *a, const dialect *d, const char *file_name,
-                   int64_t rows, dv_error *err)
+static bool check_last_line(const trailer *t, arena *a, const dialect *d, const char *file_name,
+                            int64_t rows, dv_error *err)
 {
     const char *setting = d->format->trailer;
     const char *pattern = plain_text(a, (span){setting, strlen(setting)}, d);
-    const span raw = t->last.raw;
+    const record last = t->count > 0 ? t->records[t->count - 1] : (record){0};
+    const span raw = last.raw;
     const bool possible =
-        t->last.line > 0 && raw.length <= TRAILER_LIMIT && t->last.flaw != RECORD_OPEN_QUOTE;
+        last.line > 0 && raw.length <= TRAILER_LIMIT && last.flaw != RECORD_OPEN_QUOTE;
     const char *text = possible ? plain_text(a, raw, d) : "";
-    if (possible && matches(pattern, text, rows, d->delimiter))
+    if (possible && matches(pattern, text, rows, d))
         return true;
-    if (possible && matches(pattern, text, -1, d->delimiter))
+    if (possible && matches(pattern, text, -1, d))
         error_set(err, DV_BAD_INPUT,
                   "file \"%s\" has %" PRId64 " row%s, but its trailer gives another count",
                   file_name, rows, rows == 1 ? "" : "s");
     else
         error_set(err, DV_BAD_INPUT, "file \"%s\" does not end with its trailer", file_name);
-    if (t->last.line > 0)
-        error_detail(err, "Line %" PRId64 " is \"%.*s\", and \"trailer\" is \"%s\".", t->last.line,
+    if (last.line > 0)
+        error_detail(err, "Line %" PRId64 " is \"%.*s\", and \"trailer\" is \"%s\".", last.line,
                      (int)(raw.length < 200 ? raw.length : 200), raw.data, setting);
     return error_hint(
         err, "If the file is cut short, have it delivered again; otherwise correct \"trailer\".");
+}
+
+bool trailer_check(const trailer *t, arena *a, const dialect *d, const char *file_name,
+                   int64_t rows, dv_error *err)
+{
+    if (d->format->trailer && !check_last_line(t, a, d, file_name, rows, err))
+        return false;
+    if (t->footer_lines == d->format->footer_lines)
+        return true;
+    error_set(err, DV_BAD_INPUT, "file \"%s\" does not end with a footer of %zu line%s", file_name,
+              d->format->footer_lines, d->format->footer_lines == 1 ? "" : "s");
+    error_detail(err, "It has too few lines, or a quote joins a row to the footer.");
+    return error_hint(err, "Have it delivered again, or correct \"footer_lines\".");
 }

@@ -137,6 +137,8 @@ static void rules_totals_and_footers_are_not_rows(void **state)
         {"", "k", "k,v,w\nTotal,Paris,1\nTotal,,\nTotal,,\"1,200.5\"\n,GRAND TOTAL:,-3\n",
          "k|v|w / Total|Paris|1 / Total|~|~ / line 4 " TOTALS " / line 5 " TOTALS},
         {"total_rows = skip", "k", "k,v\n1,2\nTotal,2\n", "k|v / 1|2"},
+        {"total_rows = skip", "k", "k,v,w\nTotal,梨,4\nTotal,é,5\nTotal,,€ 9\n",
+         "k|v|w / Total|梨|4 / Total|é|5"},
         {"total_rows = keep", "k", "k,v\n1,2\nTotal,2\n", "k|v / 1|2 / Total|2"},
         {"trailer = End of*", "k", "k,v\n1,a\nEnd of report\n", "k|v / 1|a"},
         {"widths = 2, 3\ncolumns = k, v\nskip_lines = 1\ntrailer = T{count}", "k",
@@ -164,7 +166,7 @@ static void headers_are_found_or_explained(void **state)
         {"", "k v", "\"Open title\nk,\"v\n\",#\n1,a,b\n", "k|v|column_3 / 1|a|b"},
         {"", "select", "select,\"a\"\"b\",load_dts,名前\n1,2,3,4\n",
          "select|a_b|load_dts_src|名前 / 1|2|3|4"},
-        {"", "k", "k,First Name,first_name\n", "!headers \"First Name\" and \"first_name\""},
+        {"", "k", "k,First Name,first_name\n", "k|first_name|first_name_2"},
         {"", "k v w", "Title\nk;v;x\n1;2;3\n",
          "!lacks column \"w\". The nearest to a header is line 2, with: k, v, x. If it was renamed, set \"alias.w\" to its new header. If it is gone, list it under \"optional\"."},
         {"alias.v = Old One, older", "k v", "k,OLD ONE\n1,a\n", "k|v / 1|a"},
@@ -172,6 +174,96 @@ static void headers_are_found_or_explained(void **state)
         {"header = no\ncolumns = k, v", "k", "1\ta,b\n2\t\n", "k|v / 1|a,b / 2|~"},
         {"header = no\ncolumns = k, v", "k", "1|a|\n2||\n", "k|v / 1|a / 2|~"},
         {"", "k", "PK\3\4\xff\xff", "!is a zip file"},
+    };
+    check_all(EXAMPLES, COUNT_OF(EXAMPLES));
+}
+
+static void colliding_headers_are_numbered(void **state)
+{
+    (void)state;
+    static const example EXAMPLES[] = {
+        {"", "k", "k,Change,Change %\n1,2,3\n", "k|change|change_2 / 1|2|3"},
+        {"", "k", "a,k,a,a_2,a\n", "a|k|a_3|a_2|a_4"},
+        {"", "k", "k,,Column 2\n", "k|column_2|column_2_2"},
+        {"alias.share = change_2", "k share", "k,Change,Change %\n", "k|change|share"},
+        {"", "k", "k,Change %,Change\n",
+         "!header.change = \"Change\" and header.change_2 = \"Change %\""},
+        {"header.change = \"Change\"\nheader.change_2 = \"Change %\"", "k", "k, Change %, Change\n",
+         "k|change_2|change"},
+        {"header.share = Change %", "k", "k,Change %,Change\n", "k|share|change"},
+    };
+    check_all(EXAMPLES, COUNT_OF(EXAMPLES));
+}
+
+static void comments_are_dropped(void **state)
+{
+    (void)state;
+    static const example EXAMPLES[] = {
+        {"comment = #", "k", "#k,x\r\n# \"a\nk,v\n#1,\"\r2,#\n3,\"a\n#b\"\n#\r\n4\n#,\"",
+         "k|v / 2|# / 3|a\n#b / line 9 has 1 field where the header has 2" LONE},
+        {"comment = //", "k", "k,v\n/,a\n//,\"\n/",
+         "k|v / /|a / line 4 has 1 field where the header has 2" LONE},
+        {"comment = --\nheader = no\ncolumns = k, v\nskip_lines = 1", "k", "--\nHDR\n1;a\n--\xff\n",
+         "k|v / 1|a"},
+        {"comment = *\nwidths = 1, 1\ntrailer = T{count}", "k", "kv\n*x\n1a\nT1\n* end\n",
+         "k|v / 1|a"},
+    };
+    check_all(EXAMPLES, COUNT_OF(EXAMPLES));
+    const char *notes = repeated(
+        "# 5\", \"a note that is longer than one block of the splitter, by some bytes\n", 700);
+    put("a.csv", arena_printf(pool_of_test, "%sk,v\n1,a\n%s2,#\n", notes, notes));
+    check_file("comment = #", "k", "a.csv", "k|v / 1|a / 2|#");
+}
+
+static void headers_and_footers_take_several_lines(void **state)
+{
+    (void)state;
+    static const example EXAMPLES[] = {
+        {"header_lines = 2", "", "Report\n,,\nFruit,Picked,\nName,,Crates\nkiwi,8,6\n",
+         "fruit_name|picked|crates / kiwi|8|6"},
+        {"header_lines = 2", "", "Report\nFruit,Picked\nName,kg\nkiwi,8\n",
+         "fruit_name|picked_kg / kiwi|8"},
+        {"header_lines = 3", "k", "Title\n;a\r\nk;b\r\n;c\r\n1;2\r\nk;b\r\n",
+         "k|a_b_c / 1|2 / line 6 " REPEATS},
+        {"header_lines = 2", "k", "k,v\n", "!has fewer rows than \"header_lines\""},
+        {"footer_lines = 2", "k", "k,v\n1,a\n2,b\n\nBy hand,\n,\nDay 60\n,\n\n", "k|v / 1|a / 2|b"},
+        {"footer_lines = 2", "k", "k,v\n1,a\n\"Two\nlines\"", "k|v / 1|a"},
+        {"footer_lines = 2", "k", "k,v\n1,a\n\"Open\nquote\n", "k|v / 1|a"},
+        {"footer_lines = 1\ntrailer = T{count}", "k", "k,v\n1,a\nNote\nT1\n", "k|v / 1|a"},
+        {"footer_lines = 1", "k", "k,v\nNo rows\n", "k|v"},
+        {"footer_lines = 2", "k", "k,v\nNote\n", "!does not end with a footer of 2 lines"},
+        {"footer_lines = 1", "k", "k,v\n1,\"a\n2,b\nNote\n",
+         "!does not end with a footer of 1 line"},
+    };
+    check_all(EXAMPLES, COUNT_OF(EXAMPLES));
+}
+
+static void delimiters_may_be_long(void **state)
+{
+    (void)state;
+    static const example EXAMPLES[] = {
+        {"delimiter = ||", "k", "k||v||w\n1||a|\"b||\n2|||||\n\"3\" ||\"c||\"\"\nd\"||e|",
+         "k|v|w / 1|a|\"b|~ / 2|~|| / 3|c||\"\nd|e|"},
+        {"delimiter = ~|~", "k", "k~|~v\n1~~|~~\n\"2\"~|x\n~|~\n",
+         "k|v / 1~|~ / line 3 " AFTER_QUOTE_REASON},
+        {"delimiter = ¦", "k", "k¦v\n§¦\"¦\"\n", "k|v / §|¦"},
+        {"delimiter = \" | \"", "k", "k | v\n 1 |  a\n2 | \"b\"\n", "k|v /  1| a / 2|b"},
+        {"delimiter = ||\nescape = \\", "k", "k||v\na\\|||b\\||\n", "k|v / a||b||"},
+        {"delimiter = ~|~\ntrailer = T~|~{count}", "k",
+         "k~|~v~|~\n---~|~---\n1~|~a~|~\nT~|~1~|~\n~|~\n", "k|v / 1|a"},
+    };
+    check_all(EXAMPLES, COUNT_OF(EXAMPLES));
+}
+
+static void null_words_may_belong_to_one_column(void **state)
+{
+    (void)state;
+    static const example EXAMPLES[] = {
+        {"null.v = XX, -\nnull = NA", "k", "v,k\nXX,XX\n-,NA\nNA,-\n\"XX\",1\n XX,2\n",
+         "v|k / ~|XX / ~|~ / ~|- / XX|1 /  XX|2"},
+        {"null.v = XX\ntype.v = integer", "k", "k,v\n1,\"XX\"\n2, XX \n", "k|v / 1|~ / 2|~"},
+        {"null.v = XX\nalias.v = old\nshort_rows = pad", "k", "k,old\n1,XX\nXX\n",
+         "k|v / 1|~ / XX|~"},
     };
     check_all(EXAMPLES, COUNT_OF(EXAMPLES));
 }
@@ -218,6 +310,10 @@ static void encodings_are_never_guessed(void **state)
          "!line 2 of file \"a.csv\" is not valid shift_jis"},
         {"encoding = windows-1258", "k", "k,v\n1,a", "k|v / 1|a"},
         {"encoding = ibm037", "k", "\x92\x6b\xa5\x25\xf1\x6b\x81\x25", "k|v / 1|a"},
+        {"encoding = ibm037", "k", "\x92\x6b\xa5\x15\xf1\x6b\x81\x0d\x15", "k|v / 1|a"},
+        {"encoding = ibm930", "k", "\xd2\x6b\xe5\x15\xf1\x6b\xc1\x15", "k|v / 1|A"},
+        {"", "k", "k,v,w\xc2\x85x,a,b\xc2\x85", "!ends its lines with a sign other than"},
+        {"", "k", "k,v,w\u2028x,a,b\n", "!ends its lines with a sign other than"},
         {"encoding = windows-1252", "k", "k,v\r\n1,a\r\n2,\x81\r\n",
          "!line 3 of file \"a.csv\" is not valid windows-1252.  Set \"encoding\""},
         {"encoding = windows-1252", "k", "\xef\xbb\xbfv,k\n", "!Set \"encoding = utf-8\""},
@@ -252,6 +348,11 @@ static void gzip_is_whole_or_refused(void **state)
     check_file("", "k", "a.csv", "k|v / 1|a / 2|b");
     struct stat whole;
     assert_int_equal(stat("a.csv", &whole), 0);
+    put_bytes("a.csv", BYTES("\0\0\0"), "a");
+    check_file("", "k", "a.csv", "k|v / 1|a / 2|b");
+    put_gzip("a.csv", "3,c\n", 1);
+    check_file("", "k", "a.csv", "!is damaged");
+    assert_int_equal(truncate("a.csv", whole.st_size), 0);
     put_bytes("a.csv", BYTES("junk"), "a");
     check_file("", "k", "a.csv", "!is damaged");
     for (off_t size = whole.st_size - 1; size > first.st_size; size--) {
@@ -328,6 +429,11 @@ int main(void)
         IN_FOLDER(values_are_kept_or_refused),
         IN_FOLDER(rules_totals_and_footers_are_not_rows),
         IN_FOLDER(headers_are_found_or_explained),
+        IN_FOLDER(colliding_headers_are_numbered),
+        IN_FOLDER(comments_are_dropped),
+        IN_FOLDER(headers_and_footers_take_several_lines),
+        IN_FOLDER(delimiters_may_be_long),
+        IN_FOLDER(null_words_may_belong_to_one_column),
         IN_FOLDER(fixed_widths_count_letters),
         IN_FOLDER(trailers_must_count_the_rows),
         IN_FOLDER(encodings_are_never_guessed),

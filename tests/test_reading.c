@@ -164,7 +164,7 @@ static void a_lookup_keeps_the_formats_that_it_inherited(void **state)
 #define SHAPE(header, columns, widths, skip, delimiter, quote)                                     \
     "header =" header "\ncolumns =" columns "\nwidths =" widths "\nskip_lines =" skip              \
     "\ndelimiter =" delimiter "\nquote =" quote "\n"
-static const char *const TOPICS[][6] = {
+static const char *const TOPICS[][7] = {
     {"extract = full\n", "extract = delta\n"},
     {"encoding =\n", "encoding = utf8\n", "encoding = LATIN1\n", "encoding = utf-16\n"},
     {"null =\n", "null = NA\n", "null = none, \"a;b\", '\"'\n", "null = \"#N/A\", \" \"\n"},
@@ -174,9 +174,15 @@ static const char *const TOPICS[][6] = {
     {"delete_when =\n", "delete_when = op = D\n", "delete_when = id = \"# x\"\n"},
     {"timezone =\n", "timezone = +2\n", "timezone = Z\n"},
     {"decimal_mark =\n", "decimal_mark = ,\n", "decimal_mark = point\n"},
-    {"type.d = date\n", "type.d = date DD/MM/YYYY\n", "type.d = \"date %d ; %m # %Y\"\n"},
+    {"comment =\n", "comment = #\n", "comment = \"; \"\n", "comment = //\n"},
+    {"footer_lines =\n", "footer_lines = 0\n", "footer_lines = 2\n"},
+    {"null.n =\n", "null.n = -\n", "null.n = \"#N/A\", x\n"},
+    {"pivot_year =\n", "pivot_year = 1969\n", "pivot_year = 1930\n"},
+    {"type.d = date\n", "type.d = date DD/MM/YYYY\n", "type.d = date DD/MM/YY or epoch\n",
+     "type.d = \"date %d ; %m # %Y\"\n"},
     {SHAPE("", "", "", "", "", ""), SHAPE("yes", "", "", "", "#", "'"),
-     SHAPE("", "", "", "", ",", "\""), SHAPE("no", "id, n, d, t, op", "", "0", "\\x1f", "none"),
+     SHAPE("", "", "", "", "~;~", ""), SHAPE("", "", "", "", ",", "\""),
+     SHAPE("no", "id, n, d, t, op", "", "0", "\\x1f", "none"),
      SHAPE("", "op, id, n, d, t", "1, 2, 3, 4, 5", "2", "", ""),
      SHAPE("", "", "5, 4, 3, 2, 1", "", "", "")},
 };

@@ -98,7 +98,7 @@ static void refused_rows_keep_their_text_and_what_keys_can_be_read(void **state)
                                            "a,\"1\n2\"\n"
                                            "a,\xff,1\n");
     assert_int_equal(result.rows_staged, 1);
-    assert_int_equal(result.rows_rejected, 7);
+    assert_int_equal(result.rows_rejected, 8);
     assert_null(result.state);
     send_rejects(f, &result);
     const size_t key = key_index(model_source(f->model, "s"), "hk_c") + 1;
@@ -109,7 +109,7 @@ static void refused_rows_keep_their_text_and_what_keys_can_be_read(void **state)
                             " ORDER BY 1",
                             key, 3 - key)),
         "3|a,1,soon|t|t\n4| ,1,1|~|t\n5|a,1,|t|t\n6|a,1|t|f\n7|a,1,1b,1,1|~|f\n"
-        "8|a,\"1\n2\"|~|f\n10|a,\\xff,1|~|f");
+        "8|a,\"1|~|f\n9|2\"|~|f\n10|a,\\xff,1|~|f");
     const char *reasons = ask(f, "SELECT reason FROM stage.r ORDER BY line_number");
     expect_within(reasons, "has \"soon\" in column \"at\", which is not");
     expect_within(reasons, "has an empty key in column \"id\"\nhas no value in column \"at\"");

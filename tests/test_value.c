@@ -104,8 +104,8 @@ static void plain_timestamps(void **state)
           {"2024-02-09 10:20:30.1234567", "2024-02-09 10:20:30.123457+00"},
           {"2024-02-29 24:00:00", "2024-03-01 00:00:00+00"}, {"2024-02-09 25:00", "!time of day"},
           {"2024-02-09 13:00 PM", "!timestamp"}, {"2024-02-09 10:00 CET", "!timestamp"},
-          {"2024-02-09-05:00", "!timestamp"}, {"1707474030", "!timestamp"},
-          {"1701010101", "!timestamp"}, {"2/9/2024 10:00", "!day-first"});
+          {"2024-02-09-05:00", "!timestamp"}, {"1707474030", "!format epoch"},
+          {"1701010101", "!format epoch"}, {"2/9/2024 10:00", "!day-first"});
 }
 
 static void patterns(void **state)
@@ -124,6 +124,56 @@ static void patterns(void **state)
     CHECK("timestamp %FT%TZ", "timezone = +09:00",
           {"2024-02-09T10:00:00Z", "2024-02-09 10:00:00+00"});
     CHECK("timestamp %s", "timezone = +09:00", {"1707474030", "2024-02-09 10:20:30+00"});
+}
+
+static void the_first_format_that_fits_counts(void **state)
+{
+    (void)state;
+    CHECK("date %m/%d/%Y or %m/%d/%y", "", {"02/17/2026", "2026-02-17"}, {"02/18/26", "2026-02-18"},
+          {"19.02.2026", "!after \"or\""});
+    CHECK("date MM/DD/YY  OR  MM/DD/YYYY or %F", "", {"02/17/2026", "2026-02-17"},
+          {"2026-02-19", "2026-02-19"});
+    CHECK("date %d/%m/%Y or %m/%d/%Y", "", {"03/02/2026", "2026-02-03"},
+          {"02/17/2026", "2026-02-17"}, {"13/13/2026", "!calendar"});
+    CHECK("timestamp %F %T%z or epoch_ms or %F", "timezone = +01:00",
+          {"1000", "1970-01-01 00:00:01+00"}, {"2026-02-19", "2026-02-18 23:00:00+00"});
+}
+
+static void epoch_numbers(void **state)
+{
+    (void)state;
+    CHECK("timestamp epoch", "timezone = +09:00", {"1772366400", "2026-03-01 12:00:00+00"},
+          {"1772366400.25", "2026-03-01 12:00:00.25+00"}, {"0", "1970-01-01 00:00:00+00"},
+          {"-0.5", "1969-12-31 23:59:59.5+00"}, {"253402300799", "9999-12-31 23:59:59+00"},
+          {"253402300800", "!format"}, {"-99999999999", "!calendar"},
+          {"1772366400250", "!epoch_ms"}, {"1.7e9", "!format"}, {"-", "!format"},
+          {"1.", "!format"});
+    CHECK("timestamp epoch_ms", "", {"1772366400250", "2026-03-01 12:00:00.25+00"},
+          {"1772366400250.075", "2026-03-01 12:00:00.250075+00"},
+          {"-1", "1969-12-31 23:59:59.999+00"}, {"1772366400250075", "!epoch_us"});
+    CHECK("timestamp EPOCH_US", "", {"1772366400250075", "2026-03-01 12:00:00.250075+00"},
+          {"1772366400250075000", "!format"}, {"999999999999999999", "!format"});
+    CHECK("date epoch", "", {"86400", "1970-01-02"}, {"86401", "!time of day"});
+    CHECK("timestamp %s", "", {"1772366400250", "!epoch_ms"});
+}
+
+static void two_digits_count_from_the_pivot_year(void **state)
+{
+    (void)state;
+    CHECK("date %d.%m.%y", "pivot_year = 1930", {"1.6.29", "2029-06-01"}, {"1.6.30", "1930-06-01"},
+          {"29.2.00", "2000-02-29"});
+    CHECK("date %d.%m.%y", "pivot_year = 1900", {"1.6.99", "1999-06-01"}, {"29.2.00", "!calendar"});
+    CHECK("date %d.%m.%Y or %d.%m.%y", "pivot_year = 2000", {"1.6.99", "2099-06-01"},
+          {"1.6.1999", "1999-06-01"});
+}
+
+static void an_open_end_stays_in_9999(void **state)
+{
+    (void)state;
+    static const char LAST[] = "9999-12-31 23:59:59.999999+00";
+    CHECK("timestamp", "", {"9999-12-31 23:59:59.9999999", LAST},
+          {"9999-12-31-24.00.00.000000", LAST}, {"9999-12-31 23:59:60", LAST},
+          {"9998-12-31 23:59:59.9999999", "9999-01-01 00:00:00+00"});
 }
 
 static void zones_ignore_the_process(void **state)
@@ -160,6 +210,10 @@ int main(void)
         cmocka_unit_test(plain_dates),
         cmocka_unit_test(plain_timestamps),
         cmocka_unit_test(patterns),
+        cmocka_unit_test(the_first_format_that_fits_counts),
+        cmocka_unit_test(epoch_numbers),
+        cmocka_unit_test(two_digits_count_from_the_pivot_year),
+        cmocka_unit_test(an_open_end_stays_in_9999),
         cmocka_unit_test(zones_ignore_the_process),
         cmocka_unit_test(the_calendar_agrees_with_libc),
     };

@@ -83,8 +83,8 @@ static const char *remedy(const task *t, const version_spec *spec)
     if (!spec->historic)
         return "Deliver a corrected file, or add the column that tells the rows apart to \"child\".";
     if (t->job->source->order_by)
-        return "They also have one \"order_by\" value. Deliver a corrected file, or order by a "
-               "column that tells them apart.";
+        return "They also have one \"order_by\" value. Deliver a corrected file, or add a "
+               "column that tells them apart to \"order_by\".";
     if (t->target->kind == TARGET_SATELLITE && t->target->payload_count > 0)
         return "Deliver a corrected file. If they are successive changes, set \"order_by\"; if "
                "both hold at once, set \"multi_active = yes\".";

@@ -30,7 +30,7 @@ static const char OLD[] =
 
 /* A key that goes or comes back does so at the extract date, but never after its next event. */
 static const char EVENT_TIME[] =
-    "min(CASE WHEN _again IS FALSE THEN _order::timestamptz ELSE {extract_dts} END)\n"
+    "min(CASE WHEN _again IS FALSE THEN {order_time} ELSE {extract_dts} END)\n"
     "    OVER (PARTITION BY v._hk ORDER BY _step DESC)";
 
 /* A version that its own change dates may start after the delete does. It then lasts a microsecond,
@@ -183,6 +183,7 @@ static bool plan_versions(task *t, dv_error *err)
     const source *s = t->job->source;
     const value_type order = s->order_by ? model_type(s, s->order_by) : TYPE_TEXT;
     const bool dated = order == TYPE_DATE || order == TYPE_TIMESTAMP;
+    sql_bind_sql(t->q, "order_time", versions_order_time(s));
     sql_bind_template(t->q, "event_time", dated ? EVENT_TIME : "{extract_dts}");
     sql_bind_template(t->q, "earliest", dated ? AFTER_EDGE : "b._last_edge");
     task_bind_narrow(t, t->q, "c.{hk}", "SELECT _hk FROM {found}", t->changed);

@@ -49,10 +49,7 @@ static bool is_driven(const target *t)
 /* The time of an event is kept beside the payload, where it causes no version. */
 static names with_order(arena *a, const target *t, names stored)
 {
-    names columns = names_union(a, stored, (names){0});
-    if (t->feeds[0]->source->order_by)
-        names_add_new(a, &columns, t->feeds[0]->source->order_by);
-    return columns;
+    return names_union(a, stored, t->feeds[0]->source->order_columns);
 }
 
 static void shape(arena *a, const model *m, const target *t, names stored, tables *out)
@@ -108,12 +105,12 @@ static const char *named_tie(const task *t)
 static void add_values(const task *t, value_list *values, names stored)
 {
     const source *s = t->job->source;
-    const char *order_column = t->feed->source->order_by;
     for (size_t i = 0; i < stored.count; i++) {
         const char *column = stored.items[i];
-        const bool renamed =
-            text_equal(column, order_column) && !names_have(t->job->layout->header, column);
-        values_add(t->a, values, column, values_typed(t->a, s, renamed ? s->order_by : column));
+        const size_t place = names_find(t->feed->source->order_columns, column);
+        const bool renamed = place != NOT_FOUND && !names_have(t->job->layout->header, column);
+        values_add(t->a, values, column,
+                   values_typed(t->a, s, renamed ? s->order_columns.items[place] : column));
     }
 }
 

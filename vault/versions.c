@@ -102,14 +102,47 @@ static const char *order_column(const target *t)
     return t->feeds[0]->source->order_by;
 }
 
+/* Several columns make one array of numbers, in which a date or time is its seconds since 1970 and
+ * then its microseconds. Before PostgreSQL 14, extract is too coarse to give both at once. */
+static const char *order_value(arena *a, const source *s)
+{
+    if (s->order_columns.count == 1)
+        return values_typed(a, s, s->order_by);
+    names numbers = {0};
+    for (size_t i = 0; i < s->order_columns.count; i++) {
+        const value_type type = model_type(s, s->order_columns.items[i]);
+        const char *value = values_typed(a, s, s->order_columns.items[i]);
+        if (type == TYPE_DATE)
+            value = arena_printf(a, "extract(epoch FROM %s)::bigint, 0", value);
+        else if (type == TYPE_TIMESTAMP)
+            value = arena_printf(a,
+                                 "extract(epoch FROM date_trunc('second', %s))::bigint, "
+                                 "mod(extract(microseconds FROM %s)::bigint, 1000000)",
+                                 value, value);
+        names_add(a, &numbers, value);
+    }
+    return arena_printf(a, "ARRAY[%s]::numeric[]", names_join(a, numbers, ", "));
+}
+
+const char *versions_order_time(const source *s)
+{
+    if (s->order_columns.count == 1)
+        return "_order::timestamptz";
+    return "to_timestamp(_order[1]::float8) + _order[2]::integer * interval '1 microsecond'";
+}
+
+static const char *order_sql_type(const source *s)
+{
+    return s->order_columns.count == 1 ? value_sql_type(model_type(s, s->order_by)) : "numeric[]";
+}
+
 void versions_shape_trail(arena *a, const model *m, const target *t, tables *list)
 {
     if (!order_column(t))
         return;
     table *trail = table_inner(a, list, m, t, "trail", TABLE_HISTORY);
     table_column(a, trail, "_hk", "bytea", NULL);
-    table_column(a, trail, "_order",
-                 value_sql_type(model_type(t->feeds[0]->source, order_column(t))), NULL);
+    table_column(a, trail, "_order", order_sql_type(t->feeds[0]->source), NULL);
     table_column(a, trail, "_hd", "bytea", NULL);
     table_column(a, trail, "batch_id", "bigint", NULL);
     names_add(a, &trail->key, "_hk");
@@ -172,8 +205,8 @@ static void bind_values(task *t, const version_spec *spec)
     for (size_t i = 0; i < spec->values.columns.count; i++) {
         const char *column = spec->values.columns.items[i];
         const char *value = spec->values.expressions.items[i];
-        const bool kept = !blanks || *column == '_' || text_equal(column, s->order_by) ||
-                          text_equal(column, order_column(t->target)) ||
+        const bool kept = !blanks || *column == '_' || names_have(s->order_columns, column) ||
+                          names_have(t->feed->source->order_columns, column) ||
                           names_have(spec->spelled, column);
         names_add(t->a, &expressions,
                   kept ? value
@@ -193,7 +226,7 @@ static bool bind_keyed(task *t, const version_spec *spec, bool ordered, dv_error
     const job *j = t->job;
     const char *key = j->source->keys[spec->key].name;
     sql_bind_name(t->q, "key", key);
-    sql_bind_sql(t->q, "order", ordered ? values_typed(t->a, j->source, j->source->order_by) : "0");
+    sql_bind_sql(t->q, "order", ordered ? order_value(t->a, j->source) : "0");
     bind_values(t, spec);
     sql_bind_template(t->q, "all_keyed", spec->keyed ? spec->keyed : KEYED);
     sql_bind_template(t->q, "current", spec->current);
@@ -248,7 +281,8 @@ static bool diff_events(task *t, dv_error *err)
                      arena_printf(t->a,
                                   "is no newer by \"%s\" than what %s has for its key, and "
                                   "differs from what it had at that point",
-                                  j->source->order_by, t->target->table));
+                                  names_join(t->a, j->source->order_columns, ", "),
+                                  t->target->table));
     return t->changed >= 0 && versions_refuse(t, t->q, CONTRADICTIONS, err);
 }
 

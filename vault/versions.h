@@ -46,6 +46,9 @@ bool versions_count(task *t, dv_error *err);
 void versions_shape_trail(arena *a, const model *m, const target *t, tables *list);
 bool versions_apply_trail(task *t, dv_error *err);
 
+/* SQL for the time in _order, if the first column of order_by is a date or timestamp. */
+const char *versions_order_time(const source *s);
+
 /* Binds `name` to a LEFT JOIN of the template `relation`, as `alias`, on v._hk. */
 void versions_bind_join(task *t, const char *name, const char *relation, const char *alias,
                         dv_error *err);

@@ -209,3 +209,51 @@ test_files_of_one_date_load_in_the_order_of_the_numbers_in_their_names() {
     ok replay --from start
     assert_history 1 "${names[*]}"
 }
+
+test_further_columns_of_order_by_break_ties() {
+    local type
+    HEADER=id,at,seq,op,v
+    for type in date timestamp; do
+        start_over
+        SATELLITE='columns = v' vault delta 'order_by = at, seq' "type.at = $type" 'type.seq = decimal' \
+            'delete_when = op = D' '[dimension item]' 'source = item' 'key = id' 'type2 = v' \
+            '[fact item]' 'source = item' 'key = id' 'columns = v'
+        load 1 1,2026-02-20,10,U,C 1,1969-02-10,50,U,A 1,2026-02-20,9,U,B 1,2026-02-20,9.5,D,
+        load 2 1,2026-02-20,10.0,U,C 1,2026-02-20,11,U,D
+        assert_history 1 'A B - C D'
+        assert_sql "SELECT string_agg(seq::text, ' ' ORDER BY load_dts) FROM vault.sat_item_history" \
+            '50 9 9.5 10 11'
+        assert_sql "SELECT v, valid_from FROM mart.dim_item WHERE id = '1' ORDER BY 2" \
+            $'A|1969-02-10 00:00:00+00\nD|2026-02-20 00:00:00+00'
+        assert_sql "SELECT v FROM mart.fact_item" D
+        day 3 1,2026-02-20,9,U,X 1,2026-02-21,,U,Y
+        held 'has no value in column "seq"'
+        ok accept "$(batch_of 3)"
+        assert_sql "SELECT line_number FROM dvload.rejects WHERE reason LIKE '%no newer by \"at, seq\"%'" 2
+        ok verify
+    done
+}
+
+test_several_columns_of_order_by_keep_microseconds() {
+    HEADER=id,at,seq,v
+    vault delta 'order_by = at, seq' 'type.at = timestamp' 'type.seq = integer' \
+        '[dimension item]' 'source = item' 'key = id'
+    load 1 '1,2026-02-20 10:00:59.000002,1,B' '1,2026-02-20 10:00:59.000001,2,A'
+    assert_history 1 'A B'
+    assert_sql "SELECT valid_from FROM mart.dim_item WHERE v = 'B'" '2026-02-20 10:00:59.000002+00'
+}
+
+test_the_column_of_a_dated_order_by_is_no_value() {
+    feed 'type.old_seq = integer' 'optional = old_seq' '[dimension item]' 'source = item' 'key = id' \
+        '[source item until 2026-03-01]' 'order_by = old_seq' 'optional = seq'
+    HEADER=id,old_seq,v load 1 1,1,A 1,2,A 1,3,B
+    load 2 1,4,B 1,5,C
+    assert_history 1 'A B C'
+    assert_sql "SELECT string_agg(seq::text, ' ' ORDER BY load_dts) FROM vault.sat_item_history" '1 3 5'
+    assert_sql "SELECT count(*) FROM information_schema.columns
+                 WHERE table_schema IN ('vault', 'mart') AND column_name = 'old_seq'" 0
+    dump >before
+    ok replay --from start
+    assert_dump before
+    ok verify
+}

@@ -64,6 +64,20 @@ test_F3_a_quote_that_never_closes_is_held() {
     assert_current '1=A 2=B 3=C'
 }
 
+test_F3_a_stray_quote_counts_every_line_that_it_swallows() {
+    local script
+    vault delta 'max_rejects = 5'
+    for script in '10s/,/,"/; 15s/,/,"/' '10s/^/"/; 15s/$/"/' '10s/,/,"/; 15q'; do
+        { lines id,v && numbered 20; } | sed "$script" | deliver item_2026-03-01.csv
+        held 'ine 11 of "item_2026-03-01.csv" is inside a quote of the row on line 10'
+        assert_sql "SELECT min(line_number), count(*), max(raw) FILTER (WHERE line_number = 12)
+                      FROM dvload.rejects WHERE batch_id = $(batch_of 1)" '10|6|11,A'
+    done
+    ok accept "$(batch_of 1)"
+    assert_count vault.sat_item 8
+    ok verify
+}
+
 test_F4_a_ragged_row_is_refused_and_its_key_is_not_deleted() {
     vault full 'max_rejects = 2'
     HEADER=id,v,w
@@ -222,10 +236,16 @@ test_F10_awkward_headers_become_usable_columns() {
     ok verify
 }
 
-test_F10_two_headers_that_normalise_alike_are_held() {
+test_F10_two_headers_that_normalise_alike_are_numbered_and_held_if_they_change_places() {
     vault full
-    HEADER='id,Unit Price,unit-price' day 1 1,2,3
-    held 'Unit Price' unit-price
+    HEADER='id,V,V %' load 1 1,80,12
+    HEADER='id,V %,V' day 2 1,13,81
+    held 'header.v = "V"' 'header.v_2 = "V %"'
+    assert_sql 'SELECT v, v_2 FROM vault.sat_item_current' '80|12'
+    vault full 'header.v = "V"' 'header.v_2 = "V %"'
+    ok run
+    ok replay --from start
+    assert_sql 'SELECT v, v_2 FROM vault.sat_item_history ORDER BY load_dts' $'80|12\n81|13'
 }
 
 test_F11_a_renamed_column_is_held_until_it_has_an_alias() {
@@ -319,10 +339,10 @@ test_200_columns_load_and_a_row_too_wide_for_a_table_is_held() {
 
 test_a_placeholder_in_a_typed_column_points_to_null() {
     vault full 'type.v = integer'
-    raw_day 1 'id,v\n1,#DIV/0!\n2,1200.0\n3,(7)\n'
+    raw_day 1 'id,v\n1,#DIV/0!\n2,1200.0\n3,(7)\n4," #DIV/0!"\n'
     expect_exit 3 run
     assert_said 'which is not an integer; if it stands for no value, list it under "null"'
     vault full 'type.v = integer' 'null = "#DIV/0!"'
     ok run
-    assert_sql 'SELECT id, v FROM vault.sat_item_current ORDER BY id' $'1|\n2|1200\n3|-7'
+    assert_sql 'SELECT id, v FROM vault.sat_item_current ORDER BY id' $'1|\n2|1200\n3|-7\n4|'
 }
