@@ -6,10 +6,13 @@
 
 typedef struct {
     const char *name;
-    const char *pattern;
-    names key; /* empty if the samples show none */
+    const char *pattern; /* NULL if the user must choose one; the config has the choices */
+    names key;           /* empty if the samples show none */
     size_t column_count;
     size_t sample_count;
+    size_t rows; /* of the samples, that the draft would load */
+    size_t rejects;
+    bool held;   /* a sample would be; a note says why */
     names notes; /* sentences on what the user should check; the config has them too */
 } init_source;
 

@@ -36,7 +36,7 @@ static key_rank rank(const survey_column *column, const char *source_name)
     if (id_word(underscore ? underscore + 1 : name) || strncmp(name, "id_", 3) == 0)
         return RANK_ID;
     /* An unnamed column is most often a row number, which means another row tomorrow. */
-    const value_type type = survey_type(column);
+    const value_type type = init_type(&column->type).type;
     const bool measure = type == TYPE_DECIMAL || type == TYPE_TIMESTAMP || type == TYPE_BOOLEAN;
     return measure || strncmp(name, "column_", strlen("column_")) == 0 ? RANK_MEASURE : RANK_PLAIN;
 }

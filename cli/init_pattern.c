@@ -1,4 +1,6 @@
-/* Each run of digits in the path is tried as a date, as a part's number and as a counter. */
+/* Each run of digits in the path is tried as a date, as a part's number and as a counter.
+ * One name seldom shows whether its day or its month comes first, so a pattern has the day first
+ * until all the samples of its source are known. */
 #include "cli/init_pattern.h"
 
 #include <ctype.h>
@@ -10,10 +12,13 @@
 
 enum { NAME_BYTES = 30, LONGEST_DATE = 32, COUNTER_DIGITS = 6 };
 
-/* Those that cannot be read in two ways. */
-static const char *const DATES[] = {"{date}",          "{date:%Y_%m_%d}", "{date:%Y.%m.%d}",
-                                    "{date:%d.%m.%Y}", "{date:%d%b%Y}",   "{date:%d-%b-%Y}",
-                                    "{date:%Y/%m/%d}"};
+static const char *const DATES[] = {"%Y_%m_%d",   "%Y.%m.%d",   "%Y/%m/%d", "%d%b%Y",
+                                    "%d-%b-%Y",   "%d_%b_%Y",   "%d %b %Y", "%-d.%-m.%Y",
+                                    "%-d-%-m-%Y", "%-d_%-m_%Y", "%d%m%Y"};
+
+/* They follow a date and a separator. The longest come first. */
+static const char *const TIMES[] = {"%H-%M-%S", "%H_%M_%S", "%H.%M.%S", "%H:%M:%S", "%H%M%S",
+                                    "%H-%M",    "%H_%M",    "%H.%M",    "%H:%M",    "%H%M"};
 
 static const char *real_folder_of(arena *a, const char *path, dv_error *err)
 {
@@ -27,23 +32,73 @@ static const char *real_folder_of(arena *a, const char *path, dv_error *err)
     return real;
 }
 
-/* How many bytes at `text` are a date of these centuries, and in which spelling. */
-static size_t date_length(arena *a, const char *text, const char **spelling)
+static const char *month_first(arena *a, const char *text)
+{
+    static const char *const DAY_FIRST[] = {"{date:%d%m", "{date:%-d.%-m", "{date:%-d-%-m",
+                                            "{date:%-d_%-m"};
+    char *swapped = arena_copy(a, text);
+    for (size_t i = 0; i < COUNT_OF(DAY_FIRST); i++)
+        for (char *at = swapped; (at = strstr(at, DAY_FIRST[i]));) {
+            at += strlen("{date:");
+            *strchr(at, 'm') = 'd';
+            *strchr(at, 'd') = 'm';
+        }
+    return swapped;
+}
+
+/* With two digits for each day and month. */
+static const char *padded(arena *a, const char *text)
+{
+    buffer out = {0};
+    bool in_placeholder = false;
+    for (const char *at = text; *at; at++) {
+        in_placeholder = *at == '{' || (in_placeholder && *at != '}');
+        if (!in_placeholder || *at != '-' || at[-1] != '%')
+            buffer_add(&out, at, 1);
+    }
+    return buffer_finish(&out, a);
+}
+
+/* How many bytes at `text` are a date of these centuries in this spelling. */
+static size_t spelled_length(const char *spelling, const char *text)
 {
     const instant first = clock_parse("1900-01-01");
     const instant last = clock_parse("2100-01-01");
-    for (size_t i = 0; i < COUNT_OF(DATES); i++) {
-        const pattern *p = pattern_compile(a, DATES[i], &(dv_error){0});
-        pattern_values values;
-        for (size_t length = strnlen(text, LONGEST_DATE); length > 0; length--)
-            if (!isdigit((unsigned char)text[length]) &&
-                pattern_match(p, (span){text, length}, &values) && values.date >= first &&
-                values.date < last) {
-                *spelling = DATES[i];
-                return length;
+    arena *a = arena_new();
+    const pattern *either[] = {pattern_compile(a, spelling, &(dv_error){0}),
+                               pattern_compile(a, month_first(a, spelling), &(dv_error){0})};
+    size_t found = 0;
+    for (size_t length = strnlen(text, LONGEST_DATE); length > 0 && found == 0; length--)
+        for (size_t i = 0; i < COUNT_OF(either) && !isdigit((unsigned char)text[length]); i++) {
+            pattern_values values;
+            if (pattern_match(either[i], (span){text, length}, &values) && values.date >= first &&
+                values.date < last)
+                found = length;
+        }
+    arena_free(a);
+    return found;
+}
+
+/* How many bytes at `text` are a date, perhaps with a time, and in which spelling. */
+static size_t date_length(arena *a, const char *text, const char **spelling)
+{
+    *spelling = "{date}";
+    size_t length = spelled_length(*spelling, text);
+    for (size_t i = 0; length == 0 && i < COUNT_OF(DATES); i++) {
+        *spelling = arena_printf(a, "{date:%s}", DATES[i]);
+        length = spelled_length(*spelling, text);
+        const char after = text[length];
+        for (size_t n = 0; length > 0 && after && strchr("_- T", after) && n < COUNT_OF(TIMES);
+             n++) {
+            const char *timed = arena_printf(a, "{date:%s%c%s}", DATES[i], after, TIMES[n]);
+            const size_t timed_length = spelled_length(timed, text);
+            if (timed_length > 0) {
+                *spelling = timed;
+                return timed_length;
             }
+        }
     }
-    return 0;
+    return length;
 }
 
 static bool after_part_word(const char *start, const char *at)
@@ -124,21 +179,47 @@ static const char *relative_path(arena *a, const char *from, const char *folder,
     return buffer_finish(&path, a);
 }
 
-const char *init_pattern(arena *a, const char *config_path, const char *sample, dv_error *err)
+const char *init_relative_path(arena *a, const char *config_path, const char *sample, dv_error *err)
 {
     const char *from = real_folder_of(a, config_path, err);
     const char *folder = from ? real_folder_of(a, sample, err) : NULL;
-    if (!folder)
-        return NULL;
-    const char *path = relative_path(a, from, folder, listing_stem(listing_base_name(sample)));
+    return folder ? relative_path(a, from, folder, listing_stem(listing_base_name(sample))) : NULL;
+}
+
+const char *init_pattern(arena *a, const char *path)
+{
     /* Two dates in a path may differ, as in a range of days. Then the last one is the date. */
     const char *text = generalise(a, path, path);
-    for (const char *at = path; *at && !finds(a, text, path);) {
+    for (const char *at = path;
+         *at && !finds(a, text, path) && !finds(a, month_first(a, text), path);) {
         const size_t digits = strspn(at, "0123456789");
         at += digits > 0 ? digits : 1;
         text = generalise(a, path, at);
     }
     return text;
+}
+
+static bool finds_all(arena *a, const char *text, names paths)
+{
+    for (size_t i = 0; i < paths.count; i++)
+        if (!finds(a, text, paths.items[i]))
+            return false;
+    return true;
+}
+
+names init_pattern_readings(arena *a, const char *file_pattern, names paths)
+{
+    const char *orders[] = {file_pattern, month_first(a, file_pattern)};
+    names readings = {0};
+    for (size_t i = 0; i < COUNT_OF(orders); i++) {
+        const char *text = padded(a, orders[i]);
+        if (finds_all(a, orders[i], paths))
+            names_add_new(a, &readings, finds_all(a, text, paths) ? text : orders[i]);
+    }
+    /* Those who write dates with points put the day first. */
+    if (readings.count > 1 && strstr(file_pattern, "{date:%-d.%-m"))
+        readings.count = 1;
+    return readings;
 }
 
 static const char *words_of(arena *a, span text)

@@ -2,13 +2,8 @@
  * keys are tried. Only a key that holds there costs another pass. */
 #include "cli/init_survey.h"
 
-#include <ctype.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <xxhash.h>
-
-#include "stage/fields.h"
-#include "stage/listing.h"
 
 enum {
     ROW_LIMIT = 2000000,
@@ -17,66 +12,40 @@ enum {
     FEWEST_CELLS = 1 << 13, /* of one sample */
 };
 
-static const value_type SUGGESTED[] = {TYPE_INTEGER, TYPE_DECIMAL, TYPE_DATE, TYPE_TIMESTAMP,
-                                       TYPE_BOOLEAN};
-
-/* One reading of one sample. */
+/* One reading of the rows of one sample that would load, up to the limits. */
 typedef struct {
-    arena *arena;
-    model model;
-    batch_file file;
-    reader *reader;
-    field_parser *parser;
+    init_pass file;
     hasher *hasher;
-    chunk chunk;
-    size_t next;
     size_t rows;
     size_t bytes;
-    bool failed;
     bool cut_short;
-    const record *record;
 } pass;
 
-static bool pass_open(pass *p, const source *s, const char *path, bool any_header, dv_error *err)
+static bool pass_open(pass *p, const model *m, const init_sample *sample, dv_error *err)
 {
-    *p = (pass){.arena = arena_new(), .file = {.path = path}};
-    p->file.name = listing_printable(p->arena, path);
-    const reader_options options = {
-        .model = &p->model, .source = s, .file = &p->file, .any_header = any_header};
-    p->reader = reader_open(p->arena, &options, err);
-    p->parser = p->reader ? field_parser_new(reader_dialect(p->reader)) : NULL;
-    p->hasher = p->reader ? hasher_new(p->model.hash, err) : NULL;
-    p->failed = !p->hasher;
-    return !p->failed;
+    *p = (pass){0};
+    if (init_pass_open(&p->file, m, sample, err))
+        p->hasher = hasher_new(m->hash, err);
+    p->file.failed = !p->hasher;
+    return !p->file.failed;
 }
 
-/* The next row that is not blank. False at the end, at the limits and on failure. */
+/* False at the end, at the limits and on failure. */
 static bool pass_next(pass *p, fields *row, dv_error *err)
 {
-    do {
-        if (p->next == p->chunk.count) {
-            p->next = 0;
-            p->failed = !reader_next(p->reader, &p->chunk, err);
-            if (p->failed || p->chunk.count == 0)
-                return false;
-        }
-        p->cut_short = p->rows >= ROW_LIMIT || p->bytes >= BYTE_LIMIT;
-        p->record = &p->chunk.records[p->next++];
-        p->bytes += p->record->raw.length;
-        *row = fields_parse(p->parser, p->record);
-    } while (!p->cut_short && row->outcome == FIELDS_BLANK);
-    p->rows++;
-    return !p->cut_short;
+    while (init_pass_row(&p->file, row, err)) {
+        p->cut_short = p->rows++ >= ROW_LIMIT || p->bytes >= BYTE_LIMIT;
+        p->bytes += p->file.record->raw.length;
+        if (p->cut_short || row->outcome == FIELDS_OK)
+            return !p->cut_short;
+    }
+    return false;
 }
 
 static bool pass_close(pass *p)
 {
     hasher_free(p->hasher);
-    field_parser_free(p->parser);
-    chunk_free(&p->chunk);
-    reader_close(p->reader);
-    arena_free(p->arena);
-    return !p->failed;
+    return init_pass_close(&p->file);
 }
 
 /* By the rules that a hub would use, so 0 only for an empty key. */
@@ -93,41 +62,14 @@ static uint64_t hash_as_key(pass *p, span value)
 
 static uint64_t hash_row(const pass *p)
 {
-    return XXH3_64bits(p->record->raw.data, p->record->raw.length);
+    return XXH3_64bits(p->file.record->raw.data, p->file.record->raw.length);
 }
 
-/* 007 and +4930 are codes: as numbers they would lose their first character. */
-static bool is_code(span v)
-{
-    return v.length > 1 && (v.data[0] == '0' || v.data[0] == '+') &&
-           isdigit((unsigned char)v.data[1]);
-}
-
-static void note_value(survey_column *column, span value, buffer *canonical, buffer *binary)
+static void note_value(survey_column *column, span value, type_scratch *scratch)
 {
     value = fields_trim(value);
     column->gaps |= value.length == 0;
-    column->filled |= value.length > 0;
-    /* 500.00 is an integer, but the next amount will not be. */
-    if (value.length > 0 && memchr(value.data, '.', value.length))
-        column->ruled_out |= 1U << TYPE_INTEGER;
-    if (is_code(value))
-        column->ruled_out |= 1U << TYPE_INTEGER | 1U << TYPE_DECIMAL;
-    for (size_t i = 0; value.length > 0 && i < COUNT_OF(SUGGESTED); i++) {
-        const value_format format = {.type = SUGGESTED[i]};
-        canonical->length = binary->length = 0;
-        if (!(column->ruled_out & 1U << format.type) &&
-            value_parse(&format, value, canonical, binary))
-            column->ruled_out |= 1U << format.type;
-    }
-}
-
-value_type survey_type(const survey_column *column)
-{
-    for (size_t i = 0; column->filled && i < COUNT_OF(SUGGESTED); i++)
-        if (!(column->ruled_out & 1U << SUGGESTED[i]))
-            return SUGGESTED[i];
-    return TYPE_TEXT;
+    init_type_note(&column->type, value, scratch);
 }
 
 static void note_header(arena *a, survey *s, survey_sample *sample, names header)
@@ -155,103 +97,39 @@ static void keep_row(pass *p, survey *s, survey_sample *sample, const span *valu
     cells[sample->width] = hash_row(p);
 }
 
-static bool names_encoding(const char *text)
-{
-    return strstr(text, "\"encoding") != NULL;
-}
-
-/* Rows that are not UTF-8 are a failure here, since a setting settles them. */
 static void read_rows(arena *a, pass *p, survey *s, survey_sample *sample, dv_error *err)
 {
     const size_t share = KEPT_CELLS / s->sample_count;
     const size_t room = (share > FEWEST_CELLS ? share : FEWEST_CELLS) / (sample->width + 1);
     sample->cells = ARENA_NEW(a, uint64_t, room * (sample->width + 1));
-    buffer canonical = {0};
-    buffer binary = {0};
-    size_t rejects = 0;
-    for (fields row; !p->failed && pass_next(p, &row, err);) {
-        if (row.outcome == FIELDS_OK) {
-            sample->rows++;
-            for (size_t i = 0; i < sample->width; i++)
-                note_value(&s->columns[sample->slots[i]], row.values[i], &canonical, &binary);
-            if (sample->kept_rows < room)
-                keep_row(p, s, sample, row.values);
-            continue;
-        }
-        const bool undecoded = !s->source.format.encoding && strstr(row.reason, "not valid UTF-8");
-        if (!s->first_reject || undecoded)
-            s->first_reject = arena_printf(a, "line %" PRId64 " of \"%s\" %s", p->record->line,
-                                           p->file.name, row.reason);
-        if (undecoded)
-            p->failed = !error_set(err, DV_BAD_INPUT, "%s", s->first_reject);
-        if (++rejects > s->most_rejects)
-            s->most_rejects = rejects;
+    type_scratch scratch = type_scratch_new(a);
+    for (fields row; pass_next(p, &row, err); sample->rows++) {
+        for (size_t i = 0; i < sample->width; i++)
+            note_value(&s->columns[sample->slots[i]], row.values[i], &scratch);
+        if (sample->kept_rows < room)
+            keep_row(p, s, sample, row.values);
     }
     s->cut_short |= p->cut_short;
-    buffer_free(&canonical);
-    buffer_free(&binary);
+    type_scratch_free(&scratch);
 }
 
-/* Headers may be years or months, but not the first of them, and they are no other numbers. */
-static bool reads_as_a_row(names labels)
+bool survey_read(arena *a, const model *m, const init_sample *samples, size_t count, survey *out,
+                 dv_error *err)
 {
-    for (size_t i = 0; i < labels.count; i++) {
-        const char *label = labels.items[i];
-        const bool number =
-            strpbrk(label, "0123456789") && !label[strspn(label, "0123456789 +-.,:/")];
-        if (number && (i == 0 || !(strstr(label, "19") || strstr(label, "20"))))
-            return true;
-    }
-    return false;
-}
-
-static bool settle_header(arena *a, source *s, const char *path, dv_error *err)
-{
-    pass p;
-    const dialect *d = pass_open(&p, s, path, true, err) ? reader_dialect(p.reader) : NULL;
-    if (d && reads_as_a_row(d->labels)) {
-        s->format.has_header = false;
-        for (size_t n = 1; n <= d->header.count + d->spare_fields && n <= COLUMN_LIMIT; n++)
-            names_add(a, &s->format.columns, arena_printf(a, "column_%zu", n));
-    }
-    return pass_close(&p);
-}
-
-static bool read_samples(arena *a, names paths, const char *encoding, survey *s, dv_error *err)
-{
-    *s = (survey){.source = {.name = "sample",
-                             .format = {.quote = '"', .has_header = true, .encoding = encoding}},
-                  .samples = ARENA_NEW(a, survey_sample, paths.count),
-                  .sample_count = paths.count};
-    if (!settle_header(a, &s->source, paths.items[0], err))
-        return false;
-    for (size_t i = 0; i < paths.count; i++) {
-        survey_sample *sample = &s->samples[i];
-        sample->path = paths.items[i];
+    *out =
+        (survey){.model = m, .samples = ARENA_NEW(a, survey_sample, count), .sample_count = count};
+    for (size_t i = 0; i < count; i++) {
+        survey_sample *sample = &out->samples[i];
+        sample->file = &samples[i];
         pass p;
-        if (pass_open(&p, &s->source, sample->path, false, err)) {
-            note_header(a, s, sample, reader_dialect(p.reader)->header);
-            read_rows(a, &p, s, sample, err);
+        if (pass_open(&p, m, sample->file, err)) {
+            note_header(a, out, sample, reader_dialect(p.file.reader)->header);
+            read_rows(a, &p, out, sample, err);
         }
         if (!pass_close(&p))
             return false;
     }
     return true;
-}
-
-/* The draft must name some encoding to run at all; its notes say that the user has to check it. */
-bool survey_read(arena *a, names paths, survey *out, dv_error *err)
-{
-    dv_error first = {0};
-    if (read_samples(a, paths, NULL, out, &first))
-        return true;
-    const char *encoding = strstr(first.message, "is UTF-16") ? "utf-16" : "windows-1252";
-    if (first.code == DV_BAD_INPUT &&
-        (names_encoding(first.message) || names_encoding(first.hint)) &&
-        read_samples(a, paths, encoding, out, &(dv_error){0}))
-        return true;
-    *err = first;
-    return false;
 }
 
 /* Open addressing. Each key has a part of its row's hash with it. */
@@ -283,6 +161,20 @@ static bool key_set_add(key_set *set, const uint64_t *parts, size_t count, uint6
     return true;
 }
 
+bool survey_repeats_rows(const survey *s)
+{
+    bool repeats = false;
+    for (const survey_sample *one = s->samples; !repeats && one < s->samples + s->sample_count;
+         one++) {
+        key_set seen = key_set_new(one->kept_rows);
+        for (size_t row = 0; !repeats && row < one->kept_rows; row++)
+            repeats = !key_set_add(&seen, &one->cells[row * (one->width + 1) + one->width], 1, row);
+        free(seen.keys);
+        free(seen.rows);
+    }
+    return repeats;
+}
+
 /* A key being tried on one sample. */
 typedef struct {
     const survey_sample *sample;
@@ -304,16 +196,14 @@ static void try_kept_rows(trial *t)
     }
 }
 
-static bool try_all_rows(trial *t, const source *s, dv_error *err)
+static bool try_all_rows(trial *t, const model *m, dv_error *err)
 {
     pass p;
     /* The counts guard against a sample that has changed since the first pass. */
-    const bool opened = pass_open(&p, s, t->sample->path, false, err) &&
-                        reader_dialect(p.reader)->header.count == t->sample->width;
+    const bool opened = pass_open(&p, m, t->sample->file, err) &&
+                        reader_dialect(p.file.reader)->header.count == t->sample->width;
     size_t left = t->sample->rows;
     for (fields row; opened && t->unique && left > 0 && pass_next(&p, &row, err);) {
-        if (row.outcome != FIELDS_OK)
-            continue;
         uint64_t parts[SURVEY_KEY_PARTS];
         for (size_t i = 0; i < t->count; i++)
             parts[i] = hash_as_key(&p, row.values[t->fields[i]]);
@@ -337,7 +227,7 @@ bool survey_unique(const survey *s, const size_t *columns, size_t count, bool al
             while (sample->slots[t.fields[i]] != columns[i])
                 t.fields[i]++;
         if (reread)
-            ok = try_all_rows(&t, &s->source, err);
+            ok = try_all_rows(&t, s->model, err);
         else
             try_kept_rows(&t);
         *unique = t.unique;

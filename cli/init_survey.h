@@ -2,20 +2,20 @@
 #ifndef DV_CLI_INIT_SURVEY_H
 #define DV_CLI_INIT_SURVEY_H
 
-#include "common/model.h"
+#include "cli/init_pass.h"
+#include "cli/init_type.h"
 
 enum { SURVEY_KEY_PARTS = 3 };
 
 typedef struct {
     const char *name;
-    size_t samples;     /* how many of them have it */
-    bool filled;        /* some row has a value */
-    bool gaps;          /* some row has none */
-    unsigned ruled_out; /* a bit for each value_type that some value does not fit */
+    size_t samples; /* how many of them have it */
+    bool gaps;      /* some row has no value */
+    type_evidence type;
 } survey_column;
 
 typedef struct {
-    const char *path;
+    const init_sample *file;
     size_t *slots; /* for each field, its index in the survey's columns */
     size_t width;
     /* For each of the first rows: a hash of every field as a key, and then one of the whole row. */
@@ -25,20 +25,20 @@ typedef struct {
 } survey_sample;
 
 typedef struct {
-    source source; /* with the encoding and the columns that the samples need */
+    const model *model;
     survey_sample *samples;
     size_t sample_count;
     survey_column *columns;
     size_t column_count;
-    size_t most_rejects; /* in one sample */
-    const char *first_reject;
     bool cut_short; /* a sample was too large to read to its end */
 } survey;
 
-bool survey_read(arena *a, names paths, survey *out, dv_error *err);
+/* Reads by the model's first source. Refused rows do not count. */
+bool survey_read(arena *a, const model *m, const init_sample *samples, size_t count, survey *out,
+                 dv_error *err);
 
-/* TYPE_TEXT if no other fits every value. */
-value_type survey_type(const survey_column *column);
+/* Whether two of the first rows of a sample are alike in every column. */
+bool survey_repeats_rows(const survey *s);
 
 /* Whether these columns tell apart the rows of every sample, or only its first rows. Rows that are
  * alike in every column count as one. */

@@ -1,7 +1,6 @@
 /* The commands that only call another module and print what it says. */
 #include "cli/commands.h"
 #include "cli/grid.h"
-#include "cli/init.h"
 #include "cli/server.h"
 #include "cli/words.h"
 #include "vault/verify.h"
@@ -63,48 +62,5 @@ bool command_verify(session *s, dv_error *err)
                     words_count(s->a, (int64_t)result.targets_checked, "target"),
                     result.count > 0 ? words_count(s->a, (int64_t)result.count, "problem")
                                      : "all is well");
-    return true;
-}
-
-static void print_draft(const session *s, const init_summary *draft)
-{
-    const char *path = session_config_path(s);
-    grid *g = GRID_NEW(s->a, "lllr", "source", "files", "key", "columns");
-    for (const init_source *one = draft->sources; one < draft->sources + draft->source_count; one++)
-        GRID_ADD(g, TONE_PLAIN, one->name, one->pattern,
-                 one->key.count > 0 ? names_join(s->a, one->key, ", ") : "(none found)",
-                 words_number(s->a, (int64_t)one->column_count));
-    print_line(stdout, TONE_PLAIN, "Wrote %s.", path);
-    print_end(stdout);
-    grid_print(g, 2);
-    print_end(stdout);
-    for (const init_source *one = draft->sources; one < draft->sources + draft->source_count; one++)
-        for (size_t i = 0; i < one->notes.count; i++)
-            print_problem(stdout, TONE_WARN, one->name, one->notes.items[i], NULL, NULL);
-    print_line(stdout, TONE_PLAIN, "Look it over, then load with \"dvload run%s%s\".",
-               arguments_have(&s->args, OPTION_CONFIG) ? " -c " : "",
-               arguments_have(&s->args, OPTION_CONFIG) ? path : "");
-}
-
-bool command_init(session *s, dv_error *err)
-{
-    init_summary draft = {0};
-    if (!init_config(s->a, session_config_path(s), s->args.operands, &draft, err))
-        return false;
-    json_t *sources = json_array();
-    for (size_t i = 0; i < draft.source_count; i++) {
-        const init_source *one = &draft.sources[i];
-        json_array_append_new(
-            sources,
-            EXPORT_OBJECT({"source", export_text(one->name)}, {"files", export_text(one->pattern)},
-                          {"key", export_names(one->key)},
-                          {"columns", json_integer((json_int_t)one->column_count)},
-                          {"samples", json_integer((json_int_t)one->sample_count)},
-                          {"notes", export_names(one->notes)}));
-    }
-    session_set(s, "config", export_text(session_config_path(s)));
-    session_set(s, "sources", sources);
-    if (s->format == FORMAT_TEXT)
-        print_draft(s, &draft);
     return true;
 }

@@ -35,7 +35,12 @@ static void names_become_patterns(void **state)
         {"conf/stock/2026/01/02/20260102.txt", "stock/{date:%Y/%m/%d}/{date}.txt", "stock"},
         {"conf/sp500_02.01.2026_part-01.csv", "sp500_{date:%d.%m.%Y}_part-{part}.csv", "sp500"},
         {"conf/a_20260101_to_20260107.csv", "a_*_to_{date}.csv", "a_to"},
-        {"conf/b_01022026.csv", "b_*.csv", "b"},
+        {"conf/b_010226.csv", "b_*.csv", "b"},
+        {"conf/b_13022026.csv", "b_{date:%d%m%Y}.csv", "b"},
+        {"conf/b_02132026.csv", "b_{date:%m%d%Y}.csv", "b"},
+        {"conf/b_2-13-2026.csv", "b_{date:%-m-%-d-%Y}.csv", "b"},
+        {"conf/b_13_02_2026 18.40.05.csv", "b_{date:%d_%m_%Y %H.%M.%S}.csv", "b"},
+        {"conf/b_2026.02.13-1840.csv", "b_{date:%Y.%m.%d-%H%M}.csv", "b"},
         {"conf/{c}\xff.csv", "*c**.csv", "c"},
         {"conf/cache.csv", "cache.csv", "cache_2"},
     };
@@ -61,7 +66,9 @@ static void keys_are_unique_as_a_hub_sees_them(void **state)
     assert_string_equal(key_of("name,shop_id,order_id\nx,1,1\ny,2,2\n"), "order_id");
     assert_string_equal(key_of("id,code,name\na,1,x\nA ,,y\n"), "name");
     assert_string_equal(key_of(",name\n0,x\n1,y\n"), "name");
+    assert_null(strstr(contents("dvload.ini"), "alike in every column"));
     assert_string_equal(key_of("id,v\n1,x\n1,x\n2,x\n"), "id");
+    assert_has(contents("dvload.ini"), "alike in every column");
     assert_string_equal(key_of("v,order_id,line_no\nx,1,1\nx,1,2\nx,2,1\n"), "order_id line_no");
     assert_string_equal(key_of("a,b,c\n1,1,1\n1,1,2\n1,2,1\n2,1,1\n"), "a b c");
     assert_string_equal(key_of("a,b\n1,\n1,x\n"), "");
@@ -102,10 +109,26 @@ static void several_sources_and_days(void **state)
     const char *text = contents("dvload.ini");
     assert_has(text, "from.a = code\n");
     assert_has(text, "\noptional = new\n");
-    assert_has(text, "\nmax_rejects = 1\n");
+    assert_null(strstr(text, "max_rejects"));
+    assert_int_equal(summary.sources[0].rows, 4);
+    assert_int_equal(summary.sources[0].rejects, 1);
     assert_has(text, "# type.n = integer\n# type.price = decimal\n# type.day = date\n");
     assert_has(text, "\nencoding = windows-1252\n");
     assert_null(strstr(text, "type.zip"));
+}
+
+static void types_are_suggested_with_their_formats(void **state)
+{
+    (void)state;
+    (void)key_of(
+        "id,uk,us,either,at,kilos,grade\n"
+        "1,13/02/2026,2/13/26,01/02/2026,13/02/2026 18:40,NA,NA\n"
+        "2,01/03/2026,3/1/2026,02/03/2026,01/03/2026 07:05,8.5,top\n");
+    const char *text = contents("dvload.ini");
+    assert_has(text,
+               "# type.uk = date %d/%m/%Y\n# type.us = date %m/%d/%Y or %m/%d/%y\n"
+               "# type.at = timestamp %d/%m/%Y %H:%M\n"
+               "# type.kilos = decimal\n# null.kilos = \"NA\"\n\n");
 }
 
 static void nothing_is_overwritten(void **state)
@@ -126,9 +149,11 @@ static void nothing_is_overwritten(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        IN_FOLDER(names_become_patterns), IN_FOLDER(keys_are_unique_as_a_hub_sees_them),
-        IN_FOLDER(a_first_row_is_not_taken_for_a_header), IN_FOLDER(several_sources_and_days),
-        IN_FOLDER(nothing_is_overwritten)};
+    const struct CMUnitTest tests[] = {IN_FOLDER(names_become_patterns),
+                                       IN_FOLDER(keys_are_unique_as_a_hub_sees_them),
+                                       IN_FOLDER(a_first_row_is_not_taken_for_a_header),
+                                       IN_FOLDER(several_sources_and_days),
+                                       IN_FOLDER(types_are_suggested_with_their_formats),
+                                       IN_FOLDER(nothing_is_overwritten)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# status, check, rejects, diff, verify and init.
+# status, check, rejects, diff and verify.
 # shellcheck source=tests/e2e/support/cli.sh
 source "$ROOT/tests/e2e/support/cli.sh"
 
@@ -163,13 +163,4 @@ test_verify_exits_1_with_its_findings() {
     assert_json '[.error, .findings[0].check]' '[null,"archive"]'
     expect_exit 1 verify
     assert_contains out item_2026-03-01.csv
-}
-
-test_init_says_what_it_drafted() {
-    day 1 1,A 2,A
-    json 0 init inbox/item_2026-03-01.csv
-    assert_json '.sources[0] | [.source, .key, .columns]' '["item",["id"],2]'
-    json 2 init inbox/item_2026-03-01.csv
-    ok init -c other.ini inbox/item_2026-03-01.csv
-    assert_contains out 'dvload run -c other.ini'
 }

@@ -315,12 +315,6 @@ test_removing_a_stray_part_releases_the_batch() {
     assert_current 1=A
 }
 
-test_init_suggests_decimal_for_round_amounts() {
-    day 1 a,500.00 b,800.00
-    ok init inbox/*
-    assert_contains dvload.ini 'type.v = decimal'
-}
-
 test_a_late_fact_without_its_member_stops_the_replay_before_it_undoes() {
     vault delta "${STAR[@]}" 'no_match = reject'
     members 1 A,1

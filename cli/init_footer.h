@@ -1,0 +1,19 @@
+/* Which of a sample's last lines are no rows, and the keys that drop them. */
+#ifndef DV_CLI_INIT_FOOTER_H
+#define DV_CLI_INIT_FOOTER_H
+
+#include "cli/init_excerpt.h"
+
+typedef struct {
+    const excerpt_line *lines;
+    size_t count;
+    size_t rows; /* of the sample, above the footer */
+} init_footer;
+
+/* `above` is how many of the `first` lines are titles and header. */
+init_footer init_find_footer(const excerpt *first, size_t above, const excerpt *last);
+
+/* One footer for each sample of a source. */
+void init_write_footer(init_text *format, const init_footer *footers, size_t count);
+
+#endif
