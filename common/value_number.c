@@ -9,6 +9,8 @@ static const char NOT_A_NUMBER[] = "is not a number";
 static const char TOO_LONG[] = "has more than 1,000 digits, or an exponent beyond that";
 static const char NEEDS_MARK[] =
     "has a comma; set decimal_mark to say whether a comma or a point starts the fraction";
+static const char NEEDS_GROUPS[] =
+    "has its digits in groups; set decimal_mark to the sign that would start a fraction";
 static const char BAD_GROUPS[] = "has separators that do not fit decimal_mark and groups of three";
 
 typedef struct {
@@ -115,6 +117,17 @@ static const char *read_number(char mark, span text, number *n)
     return c.at == c.end && leading + fraction > 0 ? NULL : NOT_A_NUMBER;
 }
 
+/* Says so if it takes a decimal_mark to read the text. */
+static const char *read_or_explain(char mark, span text, number *n)
+{
+    const char *fault = read_number(mark, text, n);
+    if (mark || (fault != NOT_A_NUMBER && fault != NEEDS_MARK))
+        return fault;
+    if (read_number('.', text, n) && read_number(',', text, n))
+        return NOT_A_NUMBER;
+    return memchr(text.data, ',', text.length) ? NEEDS_MARK : NEEDS_GROUPS;
+}
+
 /* The digit that counts ten to the given power. */
 static int digit_of(const number *n, int power)
 {
@@ -139,13 +152,13 @@ static int lowest_power(const number *n)
 const char *value_parse_integer(char mark, span text, buffer *canonical, buffer *binary)
 {
     number n;
-    const char *fault = read_number(mark, text, &n);
-    if (fault == NOT_A_NUMBER || (!fault && (n.exponent || lowest_power(&n) < 0)))
-        return "is not an integer";
+    const char *fault = read_or_explain(mark, text, &n);
     if (fault)
-        return fault;
-    if (!mark && n.scale == 3)
+        return fault == NOT_A_NUMBER ? "is not an integer" : fault;
+    if (!mark && n.scale == 3 && !n.exponent)
         return "has a point; set decimal_mark to say whether it starts a fraction or groups digits";
+    if (n.exponent || lowest_power(&n) < 0)
+        return "is not an integer; declare the column as decimal";
     n.count = MAX(n.count - n.scale, 0);
     uint64_t magnitude = 0;
     for (int i = 0; i < n.count && i < 19; i++)
@@ -195,7 +208,7 @@ static void put_numeric(const number *n, int high, int low, buffer *binary)
 const char *value_parse_decimal(char mark, span text, buffer *canonical, buffer *binary)
 {
     number n;
-    const char *fault = read_number(mark, text, &n);
+    const char *fault = read_or_explain(mark, text, &n);
     if (fault)
         return fault == NOT_A_NUMBER ? "is not a decimal number" : fault;
     const int high = highest_power(&n);

@@ -89,11 +89,25 @@ static const char *epoch_misfit(span text)
     return NULL;
 }
 
+/* As in 10:20 CET. */
+static bool ends_in_zone_name(span text)
+{
+    size_t start = text.length;
+    while (start > 0 && text.data[start - 1] >= 'A' && text.data[start - 1] <= 'Z')
+        start--;
+    return text.length - start >= 3 && text.data[text.length - 1] == 'T' &&
+           memchr(text.data, ':', start);
+}
+
 static const char *misfit(const value_format *format, span text)
 {
     const bool date = format->type == TYPE_DATE;
     if (epoch_misfit(text))
         return epoch_misfit(text);
+    if (digit_count(text) == strlen("46082"))
+        return "is not a date; have a spreadsheet's day numbers exported as dates, or give a year and its day the format %y%j";
+    if (!date && ends_in_zone_name(text))
+        return "is not a timestamp with an offset; give its type a format that ends in the zone's name, and set timezone";
     if (format->pattern)
         return date ? "is not a date in the declared format; add its format after \"or\""
                     : "is not a timestamp in the declared format; add its format after \"or\"";
@@ -113,7 +127,7 @@ static int64_t seconds_of_day(const written_time *t)
 static const char *range_fault(const written_time *t)
 {
     if (t->date.year < 1 || t->date.year > MAX_YEAR || !calendar_is_valid(t->date))
-        return "is not a date of the calendar";
+        return "is not a date of the calendar; if its fields are in another order, give its type that format";
     /* As in PostgreSQL, 24:00:00 and a leap second run over. */
     if (t->minute > 59 || t->second > 60 ||
         seconds_of_day(t) * MICROSECONDS + t->microsecond > DAY_MICROSECONDS)

@@ -288,11 +288,13 @@ static encoded_row refuse(encoder *e, const record *r, const fields *f)
                          .keys_sure = f->outcome == FIELDS_OK};
 }
 
-/* NA, a dash, 0000-00-00, or a spreadsheet's #DIV/0!. */
-static bool is_placeholder(span text)
+/* NA, a dash or a spreadsheet's #DIV/0!; for a date also 0000-00-00 or 99999999. */
+static bool is_placeholder(span text, value_type type)
 {
+    const bool time = type == TYPE_DATE || type == TYPE_TIMESTAMP;
+    const char *telling = time || text.data[0] == '#' ? "12345678" : "0123456789";
     for (size_t i = 0; i < text.length; i++)
-        if (text.data[i] >= '1' && text.data[i] <= '9')
+        if (strchr(telling, text.data[i]))
             return false;
     return true;
 }
@@ -303,10 +305,16 @@ static void explain_misfit(encoder *e, size_t index)
     const span text = e->values[t->column];
     const size_t shown =
         text.length <= QUOTED_BYTES ? text.length : text_valid_length(text.data, QUOTED_BYTES);
+    /* A query takes neither `null` nor `decimal_mark`. */
+    const bool queried = e->plan->source->query != NULL;
+    const char *misfit = e->typed[index].misfit;
+    if (queried && strstr(misfit, "decimal_mark"))
+        misfit = "is not a plain number; convert it in the query";
     buffer_printf(&e->reason, "has \"%.*s%s\" in column \"%s\", which %s", (int)shown, text.data,
-                  shown < text.length ? "..." : "", t->type->column, e->typed[index].misfit);
-    if (is_placeholder(text))
-        buffer_add_text(&e->reason, "; if it stands for no value, list it under \"null\"");
+                  shown < text.length ? "..." : "", t->type->column, misfit);
+    if (is_placeholder(text, t->type->format.type))
+        buffer_printf(&e->reason, "; if it stands for no value, %s",
+                      queried ? "have the query give NULL" : "list it under \"null\"");
 }
 
 static void explain_ghost(encoder *e, const source_key *key)

@@ -13,6 +13,7 @@
 #include "common/blank.h"
 #include "stage/decoder.h"
 #include "stage/furniture.h"
+#include "stage/remedy.h"
 
 /* No valid UTF-8 has these bytes. While libcsv runs, they stand in for escaped characters, and
  * for the first byte of a long delimiter. */
@@ -318,13 +319,14 @@ fields fields_split(field_parser *p, const record *r)
         return broken(
             r->raw.data[valid]
                 ? "is not valid UTF-8; set \"encoding\" to the file's, such as windows-1252"
-                : "has a NUL byte; if the file is UTF-16, set \"encoding\"");
-    if (r->flaw == RECORD_OPEN_QUOTE)
-        return broken(
-            "opens a quote that is never closed; if quotes are data, set \"quote = none\"");
-    if (r->flaw == RECORD_TEXT_AFTER_QUOTE)
-        return broken(
-            "has text after a closing quote; double the quotes inside a value, or set \"escape\" or \"quote = none\"");
+                : "has a NUL byte, which PostgreSQL cannot store");
+    if (r->flaw != RECORD_SOUND) {
+        (void)snprintf(p->reason, sizeof p->reason, "%s%s",
+                       r->flaw == RECORD_OPEN_QUOTE ? "opens a quote that is never closed"
+                                                    : "has text after a closing quote",
+                       remedy_for_quotes(p->dialect, r));
+        return broken(p->reason);
+    }
     if (p->total_width > 0)
         split_fixed(p, r->raw);
     else if (!split_delimited(p, r->raw))
@@ -469,12 +471,10 @@ static size_t real_fields(const field_parser *p)
     return p->found;
 }
 
-static const char *ragged_reason(field_parser *p, size_t count)
+static const char *ragged_reason(field_parser *p, span raw, size_t count)
 {
     const size_t columns = p->dialect->header.count;
-    const char *remedy = count < columns ? "; \"short_rows = pad\" accepts that" : "";
-    if (count == 1 && columns > 1)
-        remedy = "; if it is a footer, set \"trailer\", and if a row, \"short_rows = pad\"";
+    const char *remedy = remedy_for_count(p->dialect, raw, count);
     if (p->total_width > 0)
         (void)snprintf(p->reason, sizeof p->reason, "is %s than the %zu characters of \"widths\"%s",
                        count < columns ? "shorter" : "longer", p->total_width, remedy);
@@ -519,7 +519,7 @@ fields fields_parse(field_parser *p, const record *r)
     if (result.found > d->header.count ||
         (result.found < d->header.count && !d->format->pad_short_rows)) {
         result.outcome = FIELDS_RAGGED;
-        result.reason = ragged_reason(p, result.found);
+        result.reason = ragged_reason(p, r->raw, result.found);
     }
     return result;
 }

@@ -64,3 +64,12 @@ bool furniture_is_total(split_line line)
     }
     return digits;
 }
+
+const char *furniture_comment_sign(span line)
+{
+    static const char *const SIGNS[] = {"#", "//", "--"};
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
+        if (line.length >= strlen(SIGNS[i]) && memcmp(line.data, SIGNS[i], strlen(SIGNS[i])) == 0)
+            return SIGNS[i];
+    return NULL;
+}

@@ -1,4 +1,4 @@
-/* Lines that a report or a spreadsheet puts among its rows, and that are no data. For fields.c. */
+/* Lines that a report or a spreadsheet puts among its rows, and that are no data. */
 #ifndef DV_STAGE_FURNITURE_H
 #define DV_STAGE_FURNITURE_H
 
@@ -16,5 +16,8 @@ bool furniture_is_rule(const dialect *d, split_line line);
 
 /* "Total" or a word like it, and after that nothing but numbers. */
 bool furniture_is_total(split_line line);
+
+/* The usual prefix of a comment that the line starts with, or NULL. It is only for hints. */
+const char *furniture_comment_sign(span line);
 
 #endif

@@ -3,11 +3,10 @@
  * below must also agree with it. */
 #include "stage/header.h"
 
-#include <inttypes.h>
 #include <strings.h>
 
 #include "stage/fields.h"
-#include "stage/heading.h"
+#include "stage/header_check.h"
 #include "stage/splitter.h"
 
 static const char DELIMITERS[] = ",;\t|";
@@ -29,7 +28,7 @@ typedef struct {
 /* What the search keeps of a heading, whose names would take too much memory. */
 typedef struct {
     place place;
-    const char *fault;
+    bool fault;
     size_t columns;
     size_t missing;
     bool wordy;
@@ -80,7 +79,8 @@ static candidate judge(const search *q, place at)
 {
     arena *scratch = arena_new();
     const heading h = read_at(scratch, q, at);
-    candidate c = {at, h.fault, h.dialect.header.count, h.missing.count, h.wordy, h.found, {0}};
+    candidate c = {at, h.fault != NULL, h.dialect.header.count, h.missing.count, h.wordy, h.found,
+                   {0}};
     if (c.missing == 0 && c.columns > 1 && !h.starts_alone && q->options->required.count < 2)
         c.census = heading_census(&h, q->start);
     arena_free(scratch);
@@ -89,8 +89,12 @@ static candidate judge(const search *q, place at)
 
 static bool reads_better(const candidate *x, const candidate *y)
 {
-    if (!x->fault != !y->fault)
-        return !x->fault;
+    /* A fault says more about a line than a delimiter that it does not have. */
+    if (x->fault != y->fault) {
+        const candidate *sound = x->fault ? y : x;
+        const bool is_unsplit = sound->columns == 1 && sound->missing > 0;
+        return is_unsplit ? x->fault : y->fault;
+    }
     /* A row of nothing but separators is blank, whatever other delimiters make of it. */
     if ((x->columns == 0) != (y->columns == 0))
         return x->columns == 0;
@@ -190,96 +194,6 @@ static candidate find_line(search *q)
     return best;
 }
 
-static bool lacks_columns(arena *a, const search *q, const heading *h, dv_error *err)
-{
-    const char *first = h->missing.items[0];
-    error_set(err, DV_BAD_INPUT, "file \"%s\" lacks column%s \"%s\"", q->options->file->name,
-              h->missing.count > 1 ? "s" : "", names_join(a, h->missing, "\", \""));
-    if (h->line > 0)
-        error_detail(err, "The nearest to a header is line %" PRId64 ", with: %s.", h->line,
-                     names_join(a, h->dialect.header, ", "));
-    if (h->line > 0 && !h->wordy && h->missing.count == q->options->required.count)
-        return error_hint(
-            err, "If the file has no header, set \"header = no\" and name its \"columns\".");
-    return error_hint(
-        err,
-        "If it was renamed, set \"alias.%s\" to its new header. If it is gone, list it under \"optional\".%s",
-        first,
-        h->dialect.header.count == 1 ? " If the line has several columns, set \"delimiter\"." : "");
-}
-
-/* Packed files would otherwise pass for text in an unknown encoding. */
-static const char *packing(span text)
-{
-    static const char *const KINDS[][2] = {{"PK\3\4", "a zip file or a spreadsheet"},
-                                           {"\xd0\xcf\x11\xe0", "a spreadsheet"},
-                                           {"\x28\xb5\x2f\xfd", "compressed with zstd"},
-                                           {"\xfd\x37\x7a\x58", "compressed with xz"},
-                                           {"BZh9", "compressed with bzip2"},
-                                           {"PAR1", "a Parquet file"}};
-    for (size_t i = 0; i < COUNT_OF(KINDS); i++)
-        if (text.length >= 4 && memcmp(text.data, KINDS[i][0], 4) == 0)
-            return KINDS[i][1];
-    return NULL;
-}
-
-static bool no_header(arena *a, const search *q, const heading *h, dv_error *err)
-{
-    const char *name = q->options->file->name;
-    const span text = q->start.text;
-    const size_t valid = text_valid_length(text.data, text.length);
-    const int64_t bad_line = 1 + splitter_count_lines((span){text.data, valid});
-    if (valid < text.length && packing(text)) {
-        error_set(err, DV_BAD_INPUT, "file \"%s\" is %s", name, packing(text));
-        return error_hint(err, "Deliver it as text, plain or compressed with gzip.");
-    }
-    const bool matched = h->missing.count < q->options->required.count;
-    if (valid < text.length && (matched ? bad_line < h->line : bad_line <= HEADER_LINES) &&
-        (q->start.whole || valid + 4 < text.length)) {
-        error_set(err, DV_BAD_INPUT, "line %" PRId64 " of file \"%s\" is not valid UTF-8", bad_line,
-                  name);
-        return error_hint(err, "Set \"encoding\" to the file's, such as windows-1252 or utf-16le.");
-    }
-    if (h->fault)
-        return error_set(err, DV_BAD_INPUT, "the header on line %" PRId64 " of file \"%s\" %s",
-                         h->line, name, h->fault);
-    return lacks_columns(a, q, h, err);
-}
-
-/* NEL, the Unicode separators of lines and paragraphs, and ASCII's of records end no line, so such
- * a file would pass for a header without rows. */
-static bool has_no_line_end(const search *q, const heading *h)
-{
-    static const char *const SIGNS[] = {"\xc2\x85", "\u2028", "\u2029", "\x1e"};
-    const dialect *d = &h->dialect;
-    if (d->verbatim || line_at(q, &(place){.offset = h->end}).length > 0)
-        return false;
-    for (size_t i = 0; i < d->labels.count; i++)
-        for (size_t j = 0; j < COUNT_OF(SIGNS); j++)
-            if (strstr(d->labels.items[i], SIGNS[j]))
-                return true;
-    return false;
-}
-
-static bool check_columns(arena *a, const search *q, const heading *h, dv_error *err)
-{
-    const dialect *d = &h->dialect;
-    const char *name = q->options->file->name;
-    if (d->header.count > COLUMN_LIMIT) {
-        error_set(err, DV_BAD_INPUT, "file \"%s\" has more than %d columns", name, COLUMN_LIMIT);
-        return error_hint(err, "Deliver it as several sources that share a key.");
-    }
-    if (h->fault || h->missing.count > 0)
-        return no_header(a, q, h, err);
-    if (has_no_line_end(q, h)) {
-        error_set(err, DV_BAD_INPUT,
-                  "file \"%s\" ends its lines with a sign other than LF, CRLF or CR", name);
-        return error_hint(err, "Have it delivered with one of those.");
-    }
-    return q->options->any_header || !h->doubt.first ||
-           collisions_refuse(h->doubt, name, h->line, err);
-}
-
 /* Without a header line: the delimiter that gives the most rows the right number of fields. */
 static heading given_heading(search *q)
 {
@@ -348,12 +262,18 @@ static const char *signature(arena *a, const dialect *d)
                                        names_join(a, d->header, ","), text ? text : ""));
 }
 
+static bool check(arena *a, const search *q, const heading *h, dv_error *err)
+{
+    const header_site site = {q->options, q->start, line_at(q, &(place){.offset = h->end})};
+    return header_check(a, &site, h, err);
+}
+
 static bool choose_heading(arena *a, search *q, heading *out, dv_error *err)
 {
     if (!q->base.format->has_header && !q->base.verbatim) {
         *out = given_heading(q);
         out->missing = names_without(a, q->options->required, out->dialect.header);
-        return out->missing.count == 0 || lacks_columns(a, q, out, err);
+        return check(a, q, out, err);
     }
     const place at = q->base.verbatim ? (place){0, 1, ','} : find_line(q).place;
     if (at.line == 0) {
@@ -361,7 +281,7 @@ static bool choose_heading(arena *a, search *q, heading *out, dv_error *err)
         return error_hint(err, "Even a delivery without rows needs its header line.");
     }
     *out = read_at(a, q, at);
-    return check_columns(a, q, out, err);
+    return check(a, q, out, err);
 }
 
 bool header_find(arena *a, const reader_options *options, file_start start, file_shape *out,

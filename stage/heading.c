@@ -71,7 +71,7 @@ static void read_rows(arena *a, const chunk *rows, heading *h)
     for (size_t i = 0; i < rows->count; i++) {
         const record *r = &rows->records[i];
         const fields f = fields_split(p, r);
-        h->fault = f.reason;
+        h->fault = arena_copy(a, f.reason);
         if (h->fault)
             break;
         const char *text = arena_copy_bytes(a, r->raw.data, r->raw.length);

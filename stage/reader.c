@@ -61,16 +61,33 @@ static bool starts_with(span text, const char *mark)
     return text.length >= strlen(mark) && memcmp(text.data, mark, strlen(mark)) == 0;
 }
 
-/* A byte order mark that contradicts the setting. The last two are such marks read as Latin-1. */
+/* A byte order mark that contradicts the setting. The last three are such marks read as Latin-1. */
 static bool check_mark(const reader *r, span text, dv_error *err)
 {
-    const bool utf16 = starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff") ||
-                       starts_with(text, "\xc3\xbf\xc3\xbe");
-    if (!utf16 && !(r->encoding && starts_with(text, "\xc3\xaf\xc2\xbb\xc2\xbf")))
-        return true;
-    error_set(err, DV_BAD_INPUT, "line 1 of file \"%s\" is %s, not %s", r->file->name,
-              utf16 ? "UTF-16" : "UTF-8", r->encoding ? r->encoding : "UTF-8");
-    return error_hint(err, "Set \"encoding = %s\".", utf16 ? "utf-16" : "utf-8");
+    static const struct {
+        span mark;
+        const char *name;
+        const char *setting;
+    } MARKS[] = {
+        {{"\xff\xfe\0\0", 4}, "UTF-32", "utf-32"},
+        {{"\0\0\xfe\xff", 4}, "UTF-32", "utf-32"},
+        {{"\xff\xfe", 2}, "UTF-16", "utf-16"},
+        {{"\xfe\xff", 2}, "UTF-16", "utf-16"},
+        {{"\xc3\xbf\xc3\xbe", 4}, "UTF-16", "utf-16"},
+        {{"\xc3\xbe\xc3\xbf", 4}, "UTF-16", "utf-16"},
+        {{"\xc3\xaf\xc2\xbb\xc2\xbf", 6}, "UTF-8", "utf-8"},
+    };
+    /* The last one is no mark of anything in a file that is read as UTF-8. */
+    const size_t count = COUNT_OF(MARKS) - !r->encoding;
+    for (size_t i = 0; i < count; i++) {
+        const span mark = MARKS[i].mark;
+        if (text.length < mark.length || memcmp(text.data, mark.data, mark.length) != 0)
+            continue;
+        error_set(err, DV_BAD_INPUT, "line 1 of file \"%s\" is %s, not %s", r->file->name,
+                  MARKS[i].name, r->encoding ? r->encoding : "UTF-8");
+        return error_hint(err, "Set \"encoding = %s\".", MARKS[i].setting);
+    }
+    return true;
 }
 
 static bool read_header(reader *r, const reader_options *options, dv_error *err)

@@ -83,9 +83,8 @@ static void ordinary_shapes_equal_the_clean_file(void **state)
 }
 
 #define AFTER_QUOTE_REASON                                                                         \
-    "has text after a closing quote; double the quotes inside a value, or set \"escape\" or \"quote = none\""
-#define PAD "; \"short_rows = pad\" accepts that"
-#define LONE "; if it is a footer, set \"trailer\", and if a row, \"short_rows = pad\""
+    "has text after a closing quote; have the quotes inside a value doubled or, if all quotes are data, set \"quote = none\""
+#define SHORT "; if it is a footer, set \"footer_lines\", and if a row, \"short_rows = pad\""
 #define TOTALS "looks like a row of totals; set \"total_rows\" to skip or keep"
 #define REPEATS "repeats the header; deliver exports as files of their own, joined by {part}"
 
@@ -99,12 +98,12 @@ static void values_are_kept_or_refused(void **state)
         {"", "k", "k,v\n1,\"a\n2,b\n",
          "k|v / line 2 opens a quote that is never closed; if quotes are data, set \"quote = none\""},
         {"", "k", "k,v\n1,a,b\n2\n3,c\n",
-         "k|v / line 2 has 3 fields where the header has 2 / line 3 has 1 field where the header has 2" LONE
+         "k|v / line 2 has 3 fields where the header has 2 / line 3 has 1 field where the header has 2" SHORT
          " / 3|c"},
         {"", "k", "k,v,w\n1,a,\n2,b,c,\n3,d,\n",
          "k|v|w / 1|a|~ / line 3 has 4 fields where the header has 3 / 3|d|~"},
         {"", "k", "k,v,\n1,a,\n2,\n3,b,\n4,c,d\n5,e,\n",
-         "k|v / 1|a / line 3 has 1 field where the header has 2" LONE
+         "k|v / 1|a / line 3 has 1 field where the header has 2" SHORT
          " / 3|b / line 5 has 3 fields where the header has 2 / 5|e"},
         {"short_rows = pad", "k", "k,v,w\n1\n2,b\n", "k|v|w / 1|~|~ / 2|b|~"},
         {"", "k", "k,v\nNA,NULL\n\\N,\\.\n007,1e5\n", "k|v / NA|NULL / \\N|\\. / 007|1e5"},
@@ -144,7 +143,7 @@ static void rules_totals_and_footers_are_not_rows(void **state)
         {"widths = 2, 3\ncolumns = k, v\nskip_lines = 1\ntrailer = T{count}", "k",
          "HDR20260101\r\n01abc\r\n02abcd\r\nT002\r\n",
          "k|v / 01|abc / line 3 is longer than the 5 characters of \"widths\""},
-        {"", "k", "k,v,w\n1,a\n", "k|v|w / line 2 has 2 fields where the header has 3" PAD},
+        {"", "k", "k,v,w\n1,a\n", "k|v|w / line 2 has 2 fields where the header has 3" SHORT},
         {"", "k", "1,a\n2,b\n", "!set \"header = no\""},
     };
     check_all(EXAMPLES, COUNT_OF(EXAMPLES));
@@ -200,9 +199,9 @@ static void comments_are_dropped(void **state)
     (void)state;
     static const example EXAMPLES[] = {
         {"comment = #", "k", "#k,x\r\n# \"a\nk,v\n#1,\"\r2,#\n3,\"a\n#b\"\n#\r\n4\n#,\"",
-         "k|v / 2|# / 3|a\n#b / line 9 has 1 field where the header has 2" LONE},
+         "k|v / 2|# / 3|a\n#b / line 9 has 1 field where the header has 2" SHORT},
         {"comment = //", "k", "k,v\n/,a\n//,\"\n/",
-         "k|v / /|a / line 4 has 1 field where the header has 2" LONE},
+         "k|v / /|a / line 4 has 1 field where the header has 2" SHORT},
         {"comment = --\nheader = no\ncolumns = k, v\nskip_lines = 1", "k", "--\nHDR\n1;a\n--\xff\n",
          "k|v / 1|a"},
         {"comment = *\nwidths = 1, 1\ntrailer = T{count}", "k", "kv\n*x\n1a\nT1\n* end\n",
@@ -277,7 +276,7 @@ static void fixed_widths_count_letters(void **state)
          "k|v|w / 1|Müller|\"a, / 02|abcdefghij|x / 03|~|y"},
         {"widths = 2, 3\ntrim = no", "k v", "Title\nK V\n1  a \n", "k|v / 1 | a "},
         {"widths = 2, 3", "k", "K V\n1\n2 abcd\n",
-         "k|v / line 2 is shorter than the 5 characters of \"widths\"" LONE
+         "k|v / line 2 is shorter than the 5 characters of \"widths\"" SHORT
          " / line 3 is longer than the 5 characters of \"widths\""},
     };
     check_all(EXAMPLES, COUNT_OF(EXAMPLES));

@@ -1,5 +1,6 @@
-/* Two bytes pick the settings and one the chunk size; the rest is the file. It must give valid
- * UTF-8 or be refused as bad input, and give the same for any chunk size. */
+/* Two bytes pick the settings and one the chunk size, and a fourth from 0xf0 up more settings; the
+ * rest is the file. It must give valid UTF-8 or be refused as bad input, and give the same for any
+ * chunk size. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -36,16 +37,37 @@ static file_format format_numbered(unsigned low, unsigned high)
                          .alias_count = 1};
 }
 
+static void add_numbered(file_format *format, unsigned bits)
+{
+    static const column_null NULLS = {"b", {others, 1}, true};
+    static const header_pin PIN = {"a_2", "A %"};
+    if (bits & 1 && format->width_count == 0) {
+        format->long_delimiter = "~|~";
+        format->delimiter = '~';
+    }
+    format->comment = bits & 2 ? "//" : NULL;
+    format->extra_header_lines = bits >> 2 & 1;
+    format->footer_lines = bits & 8 ? 2 : 0;
+    format->column_nulls = &NULLS;
+    format->column_null_count = 1;
+    format->pins = &PIN;
+    format->pin_count = 1;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (size < 3)
+    if (size < 4)
         return 0;
+    const bool more = data[3] >= 0xf0;
+    const size_t skipped = more ? 4 : 3;
     const int fd = memfd_create("sample", 0);
-    if (fd < 0 || write(fd, data + 3, size - 3) != (ssize_t)(size - 3))
+    if (fd < 0 || write(fd, data + skipped, size - skipped) != (ssize_t)(size - skipped))
         abort();
     arena *a = arena_new();
     const model m = {0};
-    const source s = {.name = "s", .format = format_numbered(data[0], data[1])};
+    source s = {.name = "s", .format = format_numbered(data[0], data[1])};
+    if (more)
+        add_numbered(&s.format, data[3]);
     batch_file file = {.name = "sample", .path = arena_printf(a, "/proc/self/fd/%d", fd)};
     reader_options options = {.model = &m,
                               .source = &s,

@@ -41,7 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     value_format format = {.type = (value_type)(TYPE_INTEGER + data[0] % 5),
                            .decimal_mark = "\0.,"[data[0] / 5 % 3],
-                           .zone = data[0] / 15 % 2 ? berlin() : NULL};
+                           .zone = data[0] / 15 % 2 ? berlin() : NULL,
+                           .pivot_year = data[0] / 30 % 2 ? 1930 : 0};
     span text = {(const char *)data + 1, size - 1};
     arena *a = arena_new();
     const char *end = memchr(text.data, '\n', text.length);

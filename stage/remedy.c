@@ -1,0 +1,58 @@
+#include "stage/remedy.h"
+
+#include "stage/furniture.h"
+
+static const char COMMENT[] = "; if it is a comment, set \"comment\" to the sign that starts it";
+
+static bool may_be_comment(const dialect *d, span raw)
+{
+    return d->comment.length == 0 && furniture_comment_sign(raw);
+}
+
+static bool has_pair(span raw, char first, char second)
+{
+    return memmem(raw.data, raw.length, (char[]){first, second}, 2) != NULL;
+}
+
+static bool opens_field(const dialect *d, span raw, char quote)
+{
+    return raw.data[0] == quote || has_pair(raw, d->delimiter, quote);
+}
+
+const char *remedy_for_quotes(const dialect *d, const record *r)
+{
+    if (may_be_comment(d, r->raw))
+        return COMMENT;
+    if (has_pair(r->raw, '\\', d->quote))
+        return d->escape ? "; if a backslash is data, set \"escape = none\""
+                         : "; if a backslash escapes a quote, set \"escape = backslash\"";
+    return r->flaw == RECORD_OPEN_QUOTE
+               ? "; if quotes are data, set \"quote = none\""
+               : "; have the quotes inside a value doubled or, if all quotes are data, set \"quote = none\"";
+}
+
+static const char *remedy_for_too_many(const dialect *d, span raw)
+{
+    if (d->format->width_count > 0)
+        return "";
+    if (!d->escape && has_pair(raw, '\\', d->delimiter))
+        return "; if a backslash escapes the delimiter, set \"escape = backslash\"";
+    if (d->quote != '"' && opens_field(d, raw, '"'))
+        return "; if double quotes enclose a value, unset \"quote\"";
+    if (d->quote != '\'' && opens_field(d, raw, '\''))
+        return "; if single quotes enclose a value, set \"quote = '\"";
+    return "";
+}
+
+const char *remedy_for_count(const dialect *d, span raw, size_t count)
+{
+    if (d->verbatim)
+        return "";
+    if (may_be_comment(d, raw))
+        return COMMENT;
+    if (count > d->header.count)
+        return remedy_for_too_many(d, raw);
+    if (d->escape && has_pair(raw, d->escape, d->delimiter))
+        return "; if a backslash is data, set \"escape = none\"";
+    return "; if it is a footer, set \"footer_lines\", and if a row, \"short_rows = pad\"";
+}
