@@ -34,6 +34,12 @@ static void count_rows(arena *a, init_pass *p, init_trial *t, dv_error *err)
         p->failed = !reader_finish(p->reader, rows, err);
 }
 
+/* The rows may add columns that have no name. */
+static bool starts_with(names header, names start)
+{
+    return header.count >= start.count && names_equal((names){header.items, start.count}, start);
+}
+
 bool init_try(arena *a, const model *m, const init_sample *samples, size_t count, bool guided,
               init_trial *out, dv_error *err)
 {
@@ -46,7 +52,7 @@ bool init_try(arena *a, const model *m, const init_sample *samples, size_t count
         dv_error fault = {0};
         init_pass p;
         if (init_pass_open(&p, m, &wanted, &fault)) {
-            if (s->header.count > 0 && !names_equal(s->header, reader_dialect(p.reader)->header))
+            if (!starts_with(reader_dialect(p.reader)->header, s->header))
                 out->misread = s;
             count_rows(a, &p, out, &fault);
         }

@@ -78,7 +78,9 @@ static heading read_at(arena *a, const search *q, place at)
 static candidate judge(const search *q, place at)
 {
     arena *scratch = arena_new();
-    const heading h = read_at(scratch, q, at);
+    heading h = read_at(scratch, q, at);
+    if (h.missing.count > 0)
+        heading_add_unnamed(scratch, q->options, &h, q->start);
     candidate c = {at, h.fault != NULL, h.dialect.header.count, h.missing.count, h.wordy, h.found,
                    {0}};
     if (c.missing == 0 && c.columns > 1 && !h.starts_alone && q->options->required.count < 2)
@@ -281,6 +283,7 @@ static bool choose_heading(arena *a, search *q, heading *out, dv_error *err)
         return error_hint(err, "Even a delivery without rows needs its header line.");
     }
     *out = read_at(a, q, at);
+    heading_add_unnamed(a, q->options, out, q->start);
     return check(a, q, out, err);
 }
 

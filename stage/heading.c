@@ -113,8 +113,9 @@ heading heading_read(arena *a, const reader_options *options, const dialect *d, 
     return h;
 }
 
-static void count_row(row_census *census, size_t found, size_t width, size_t columns)
+static void count_row(row_census *census, size_t found, size_t width, const heading *h)
 {
+    const size_t columns = h->dialect.header.count;
     if (width == 0)
         return;
     census->rows++;
@@ -122,6 +123,10 @@ static void count_row(row_census *census, size_t found, size_t width, size_t col
     census->exact += found == columns && width == columns;
     if (found > columns && width <= columns && census->spare++ == 0)
         census->spare_fields = found - columns;
+    if (found == h->found && width > columns) {
+        census->unnamed++;
+        census->widest = MAX(census->widest, width);
+    }
 }
 
 row_census heading_census(const heading *h, file_start start)
@@ -135,9 +140,24 @@ row_census heading_census(const heading *h, file_start start)
     for (size_t i = 0; i < c.count; i++) {
         const fields f = fields_split(p, &c.records[i]);
         if (f.outcome == FIELDS_OK)
-            count_row(&census, f.found, fields_width(p), h->dialect.header.count);
+            count_row(&census, f.found, fields_width(p), h);
     }
     field_parser_free(p);
     chunk_free(&c);
     return census;
+}
+
+void heading_add_unnamed(arena *a, const reader_options *options, heading *h, file_start start)
+{
+    dialect *d = &h->dialect;
+    if (h->fault || d->verbatim || h->found <= d->header.count)
+        return;
+    const row_census census = heading_census(h, start);
+    if (2 * census.unnamed <= census.rows || 2 * d->header.count <= census.widest)
+        return;
+    while (d->labels.count < census.widest && d->labels.count <= COLUMN_LIMIT)
+        names_add(a, &d->labels, "");
+    d->header = (names){0};
+    name_columns(a, h);
+    h->missing = names_without(a, options->required, d->header);
 }

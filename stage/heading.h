@@ -24,6 +24,8 @@ typedef struct {
     size_t exact;        /* as many fields as columns, and the last is not blank */
     size_t spare;        /* more fields than columns, but only blank ones */
     size_t spare_fields; /* how many of those the first such row has */
+    size_t unnamed;      /* as many fields as the heading, and a value under its blank last ones */
+    size_t widest;       /* the most fields that one of those fills */
 } row_census;
 
 /* Reads the record that starts at `offset`, and any further `header_lines`, in the dialect `d`. */
@@ -31,5 +33,10 @@ heading heading_read(arena *a, const reader_options *options, const dialect *d, 
                      size_t offset, int64_t line);
 
 row_census heading_census(const heading *h, file_start start);
+
+/* Makes columns of the heading's blank last fields, if most rows have values there. In only a few
+ * rows, such values come from a stray delimiter. A line that names no more than half
+ * of its columns is a title, and stays as it is. */
+void heading_add_unnamed(arena *a, const reader_options *options, heading *h, file_start start);
 
 #endif

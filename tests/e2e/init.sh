@@ -152,6 +152,7 @@ test_a_drafted_trailer_lets_deletes_through_and_holds_a_file_without_it() {
 }
 
 test_drafts_a_key_for_a_habit_and_none_for_damage() {
+    loads 'id|v|column_3 / 1|a|x / 2|b|y' Stock,, id,v, 1,a,x 2,b,y
     loads 'id|v|w / 1|a| / 2|b| / 3|c|' id,v,w 1,a 2,b 3,c
     loads 'id|v / 1|a "b" c / 2|d' id,v '1,"a \\"b\\" c"' '2,"d"'
     loads 'id|v / 1|"Big" saw / 2|d' 'id\tv' '1\t"Big" saw' '2\td'
