@@ -89,6 +89,21 @@ static const char *epoch_misfit(span text)
     return NULL;
 }
 
+#define UNKNOWN_ORDER "may be day-first or month-first; give its type a format, as in "
+
+/* With an example that has the text's separator. */
+static const char *order_misfit(bool date, span text)
+{
+    cursor c = {text.data, text.data + text.length};
+    while (cursor_at_digit(&c))
+        c.at++;
+    if (cursor_take(&c, '.'))
+        return date ? UNKNOWN_ORDER "date %d.%m.%Y" : UNKNOWN_ORDER "timestamp %d.%m.%Y %H:%M:%S";
+    if (cursor_take(&c, '-'))
+        return date ? UNKNOWN_ORDER "date %d-%m-%Y" : UNKNOWN_ORDER "timestamp %d-%m-%Y %H:%M:%S";
+    return date ? UNKNOWN_ORDER "date %d/%m/%Y" : UNKNOWN_ORDER "timestamp %d/%m/%Y %H:%M:%S";
+}
+
 /* As in 10:20 CET. */
 static bool ends_in_zone_name(span text)
 {
@@ -112,9 +127,7 @@ static const char *misfit(const value_format *format, span text)
         return date ? "is not a date in the declared format; add its format after \"or\""
                     : "is not a timestamp in the declared format; add its format after \"or\"";
     if (has_unknown_order(text))
-        return date ? "may be day-first or month-first; give its type a format, as in date %d/%m/%Y"
-                    : "may be day-first or month-first; give its type a format, as in "
-                      "timestamp %d/%m/%Y %H:%M:%S";
+        return order_misfit(date, text);
     return date ? "is not a date; give its type a format"
                 : "is not a timestamp; give its type a format";
 }

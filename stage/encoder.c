@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <utf8proc.h>
 
 #include "common/blank.h"
 #include "stage/fields.h"
@@ -293,9 +294,14 @@ static bool is_placeholder(span text, value_type type)
 {
     const bool time = type == TYPE_DATE || type == TYPE_TIMESTAMP;
     const char *telling = time || text.data[0] == '#' ? "12345678" : "0123456789";
-    for (size_t i = 0; i < text.length; i++)
-        if (strchr(telling, text.data[i]))
+    for (size_t i = 0; i < text.length; i++) {
+        utf8proc_int32_t code = 0;
+        (void)utf8proc_iterate((const utf8proc_uint8_t *)text.data + i,
+                               (utf8proc_ssize_t)(text.length - i), &code);
+        const bool foreign_digit = code > '9' && utf8proc_category(code) == UTF8PROC_CATEGORY_ND;
+        if (foreign_digit || strchr(telling, text.data[i]))
             return false;
+    }
     return true;
 }
 

@@ -139,6 +139,8 @@ test_hints_on_dates_and_times() {
     local noon='2026-03-01 12:00:00+00'
     follow_type date 01/03/2026 'date %d/%m/%Y' 'date %d/%m/%Y' 2026-03-01
     follow_type timestamp '01/03/2026 12:00:00' '%d/%m/%Y %H:%M:%S' 'timestamp %d/%m/%Y %H:%M:%S' "$noon"
+    follow_type date 01.03.2026 'date %d.%m.%Y' 'date %d.%m.%Y' 2026-03-01
+    follow_type date 01-03-2026 'date %d-%m-%Y' 'date %d-%m-%Y' 2026-03-01
     follow_type date 01-MAR-26 'a format' 'date DD-MON-YY' 2026-03-01
     follow_type date 01032026 'another order' 'date %d%m%Y' 2026-03-01
     follow_type date 26060 '%y%j' 'date %y%j' 2026-03-01
@@ -149,6 +151,16 @@ test_hints_on_dates_and_times() {
     follow_type timestamp 1772366400 'format epoch' 'timestamp epoch' "$noon"
     follow_type 'timestamp epoch' 1772366400000 epoch_ms 'timestamp epoch_ms' "$noon"
     follow_type timestamp 1772366400000000 epoch_us 'timestamp epoch_us' "$noon"
+}
+
+test_a_real_number_is_never_offered_as_a_null_word() {
+    local value
+    vault delta 'type.v = decimal'
+    for value in １２ '0 EUR'; do
+        day 1 "1,$value"
+        held 'is not a decimal number'
+        assert_lacks err '"null"'
+    done
 }
 
 test_a_query_is_not_told_to_use_the_keys_of_files() {
