@@ -63,6 +63,18 @@ static bool counts_rows(const excerpt_line *line, size_t rows)
     return digits && strtoull(digits, NULL, 10) == rows;
 }
 
+static bool is_total(const excerpt_line *line)
+{
+    return line->filled > 1 && strcasestr(line->cells[first_filled(line)].text, "total");
+}
+
+/* ",,Total for March,17". The reader knows only the plain word, for which it has `total_rows`. */
+static bool is_worded_total(const excerpt_line *line)
+{
+    const size_t first = first_filled(line);
+    return is_total(line) && first > 0 && cell_count_words(line->cells[first].text) > 2;
+}
+
 static bool unlike_rows(const excerpt_line *line, const column_profile *p, size_t rows)
 {
     const cell *c = excerpt_cell(line, first_filled(line));
@@ -70,6 +82,8 @@ static bool unlike_rows(const excerpt_line *line, const column_profile *p, size_
         return false;
     const bool emptier = line->filled < p->fewest_cells;
     const bool among_numbers = p->numeric > 0 && p->numeric == p->filled;
+    if (is_worded_total(line))
+        return emptier;
     if (starts_as_footer(c->text) || (among_numbers && counts_rows(line, rows)))
         return emptier || among_numbers;
     const size_t words = cell_count_words(c->text);
@@ -77,12 +91,6 @@ static bool unlike_rows(const excerpt_line *line, const column_profile *p, size_
         return false;
     return (among_numbers && (words > 1 || line->filled == 1)) || words > p->most_words + 2 ||
            (line->after_gap && words > 1);
-}
-
-/* The reader has `total_rows` for these. */
-static bool is_total(const excerpt_line *line)
-{
-    return line->filled > 1 && strcasestr(line->cells[first_filled(line)].text, "total");
 }
 
 init_footer init_find_footer(const excerpt *first, size_t above, const excerpt *last)
@@ -106,7 +114,7 @@ init_footer init_find_footer(const excerpt *first, size_t above, const excerpt *
         add_rows(&p, last->lines + first_row, end - first_row, first_filled(line));
         if (skipped > first->count)
             add_rows(&p, first->lines + above, first->count - above, first_filled(line));
-        if (is_total(line) && !counts_rows(line, rows))
+        if (is_total(line) && !is_worded_total(line) && !counts_rows(line, rows))
             break;
         if (unlike_rows(line, &p, rows))
             footer = (init_footer){line, count, rows};

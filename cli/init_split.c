@@ -58,7 +58,17 @@ static bool not_a_table(const init_sample *sample, const char *what, dv_error *e
     return error_hint(err, "Have it delivered as CSV, or convert it in a \"command\" source.");
 }
 
-/* From 0, for a delimiter that does not part these lines, to 1. */
+/* Comments may outnumber the rows, and say nothing of their delimiter. */
+static excerpt without_comments(arena *a, const excerpt *e)
+{
+    excerpt rest = {0};
+    for (size_t i = 0; i < e->count; i++)
+        if (e->lines[i].raw[0] != '#')
+            *ARENA_PUSH(a, rest.lines, rest.count) = e->lines[i];
+    return rest.count > 1 ? rest : *e;
+}
+
+/* 0 for a delimiter that does not part these lines, and above 1 for one that fits them all. */
 static double fit_of(const excerpt *e, sign_kind kind)
 {
     size_t fitting = 0;
@@ -78,7 +88,7 @@ static double fit_of(const excerpt *e, sign_kind kind)
     if (!enough || cells == 0)
         return 0;
     const double share = (double)(fitting + parted) / (double)(2 * e->count);
-    return share * (1 - (double)mixed / (double)(2 * cells));
+    return (fitting == e->count) + share * (1 - (double)mixed / (double)(2 * cells));
 }
 
 static bool has_sign(const excerpt *e, const sign *s)
@@ -186,7 +196,8 @@ bool init_find_split(const init_text *reading, const init_sample *sample, init_s
         /* Under the wrong delimiter, a quote may seem to stay open past the reader's limit. */
         if (!read_with(reading, sample, &split, &(dv_error){0}))
             continue;
-        const double fit = fit_of(&split.first, s->kind);
+        const excerpt rows = without_comments(a, &split.first);
+        const double fit = fit_of(&rows, s->kind);
         if (fit > best) {
             best = fit;
             *out = split;

@@ -76,6 +76,9 @@ test_finds_the_delimiter() {
     done
     loads 'column_1|column_2|column_3 / 1,5|2,5|3,5 / 4,5|5,5|6,5' '1,5;2,5;3,5' '4,5;5,5;6,5'
     loads 'column_1|column_2|column_3 / 1|a;b|7 / 2|c;d|8' '1,a;b,7' '2,c;d,8'
+    loads 'part|use / A1|saw / B2|wood; dry; soft / C3|oak; wet; hard / D4|ash; dry; hard' \
+        part,use A1,saw 'B2,wood; dry; soft' 'C3,oak; wet; hard' 'D4,ash; dry; hard'
+    loads 'id|tool / 1|awl' '# '{a..j}' is what this line of the preamble is about' 'id;tool' '1;awl'
     loads 'id|tool|grams / 1||8 / 2||9' 'id|tool|grams' '1||8' '2||9'
     loads 'full_name / Ada Okafor / Chen Wei' 'Full name' 'Ada Okafor' 'Chen Wei'
 }
@@ -128,7 +131,7 @@ test_tells_colliding_headers_apart_in_any_order() {
 test_drops_footers_and_comments() {
     local rows=('tool,grams,bin' 'awl,8,x' 'saw,9,y') table='tool|grams|bin / awl|8|x / saw|9|y' footer
     for footer in 'Printed at 18:05,,' 'Printed at 18:05,' 'End of report' '(2 rows affected)' 'TRL,2' \
-        'Total,17,' 'All weights are as the maker gives them; see #4' 'Notes:,,\n,,\n1. Estimated,,' \
+        'Total,17,' ',Total for the shelf,17' 'All weights are as the maker gives them; see #4' 'Notes:,,\n,,\n1. Estimated,,' \
         'Source: stores\nChecked by Ada, Chen' '"Note: weighed\nby hand"\n------\nEnd of list'; do
         loads "$table" "${rows[@]}" "$footer"
     done
