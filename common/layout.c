@@ -1,6 +1,8 @@
 /* Lists may have 1,600 names and a source many payloads, so every search is of a sorted copy. */
 #include "common/layout.h"
 
+#include <stdlib.h>
+
 #include "common/naming.h"
 
 /* The names of `list` that are in `others`, or those that are not. */
@@ -33,19 +35,62 @@ static names joined(arena *a, names first, names second)
     return both;
 }
 
-static names known_order(column_orders known, const payload *p)
+static names known_order(column_orders known, const char *name)
 {
     for (size_t i = 0; i < known.count; i++)
-        if (strcmp(known.items[i].payload, p->name) == 0)
+        if (strcmp(known.items[i].payload, name) == 0)
             return known.items[i].columns;
     return (names){0};
 }
 
-static names slots_of(arena *a, hash_rules rules, const payload_layout *l)
+typedef struct {
+    const char *delivered;
+    const char *stored;
+} column_names;
+
+/* A column keeps its place among the others when it gets "_src" for having a name of dvload's. */
+static const char *delivered_name(arena *a, const source *s, const char *column)
+{
+    const char *stem = naming_before_set_apart(a, column);
+    if (!stem)
+        return column;
+    if (text_equal(naming_column(a, (span){stem, strlen(stem)}), column))
+        return stem;
+    return names_have(s->own_names, stem) ? stem : column;
+}
+
+static int by_delivered_name(const void *x, const void *y)
+{
+    return strcmp(((const column_names *)x)->delivered, ((const column_names *)y)->delivered);
+}
+
+static names sorted_as_delivered(arena *a, const source *s, names columns)
+{
+    column_names *pairs = ARENA_NEW(a, column_names, columns.count + 1);
+    for (size_t i = 0; i < columns.count; i++)
+        pairs[i] = (column_names){delivered_name(a, s, columns.items[i]), columns.items[i]};
+    qsort(pairs, columns.count, sizeof *pairs, by_delivered_name);
+    names sorted = {0};
+    for (size_t i = 0; i < columns.count; i++)
+        names_add(a, &sorted, pairs[i].stored);
+    return sorted;
+}
+
+static bool sort_two_ways(arena *a, const source *s, names columns)
+{
+    return !names_equal(sorted_as_delivered(a, s, columns), naming_sorted(a, columns));
+}
+
+const char *layout_mark(arena *a, const char *payload_name)
+{
+    return arena_printf(a, "%s by delivered name", payload_name);
+}
+
+static names slots_of(arena *a, hash_rules rules, const source *s, const payload_layout *l)
 {
     const names sorted = naming_sorted(a, l->columns);
     if (rules == RULES_AUTOMATEDV)
-        return sorted;
+        return l->mark ? sorted_as_delivered(a, s, l->columns) : sorted;
     if (rules == RULES_DATAVAULT4DBT)
         return joined(a, l->payload->columns, l->columns);
     names slots = {0};
@@ -61,8 +106,9 @@ static names excluded(arena *a, const source *s, const payload *p)
 }
 
 static payload_layout lay_out(arena *a, const model *m, const source *s, const payload *p,
-                              names header, names known)
+                              names header, column_orders orders)
 {
+    const names known = known_order(orders, p->name);
     names stored = p->columns;
     if (p->open) {
         const names offered = joined(a, header, within(a, known, s->optional));
@@ -70,7 +116,12 @@ static payload_layout lay_out(arena *a, const model *m, const source *s, const p
     }
     payload_layout l = {.payload = p, .order = joined(a, known, stored)};
     l.columns = within(a, l.order, stored);
-    l.slots = slots_of(a, m->hash.rules, &l);
+    const char *mark = layout_mark(a, p->name);
+    const bool of_format_1 = m->hash.rules == RULES_AUTOMATEDV &&
+                             known_order(orders, mark).count == 0 && sort_two_ways(a, s, known);
+    if (!of_format_1 && sort_two_ways(a, s, l.order))
+        l.mark = mark;
+    l.slots = slots_of(a, m->hash.rules, s, &l);
     return l;
 }
 
@@ -83,8 +134,7 @@ const layout *layout_build(arena *a, const model *m, const source *s, names head
     for (size_t i = 0; i < s->feed_count; i++) {
         const target *t = s->feeds[i].target;
         for (const payload *p = t->payloads; p < t->payloads + t->payload_count; p++)
-            *ARENA_PUSH(a, payloads, l->payload_count) =
-                lay_out(a, m, s, p, header, known_order(known, p));
+            *ARENA_PUSH(a, payloads, l->payload_count) = lay_out(a, m, s, p, header, known);
     }
     l->payloads = payloads;
     return l;

@@ -21,6 +21,8 @@ typedef struct {
     names columns; /* those that are stored now: the named ones, and an open payload's others */
     /* What hash_diff takes, in order. A NULL name, or one that the header lacks, gives NULL. */
     names slots;
+    /* NULL, or a name under which the ledger must keep `order` too: see layout_mark. */
+    const char *mark;
 } payload_layout;
 
 typedef struct {
@@ -29,6 +31,11 @@ typedef struct {
     const payload_layout *payloads;
     size_t payload_count;
 } layout;
+
+/* AutomateDV sorts a column such as valid_from_src by the name that it was delivered under. Format
+ * 1 sorted it by the stored name, and a payload that was hashed so must go on that way, also in a
+ * rebuild. So where the two differ, any other payload has a second column order, of this name. */
+const char *layout_mark(arena *a, const char *payload_name);
 
 const layout *layout_build(arena *a, const model *m, const source *s, names header,
                            column_orders known);

@@ -304,8 +304,11 @@ bool ledger_column_orders(const warehouse *w, arena *a, const source *s, column_
     *out = (column_orders){0};
     names payloads = {0};
     for (size_t i = 0; i < s->feed_count; i++)
-        for (size_t p = 0; p < s->feeds[i].target->payload_count; p++)
-            names_add(a, &payloads, s->feeds[i].target->payloads[p].name);
+        for (size_t p = 0; p < s->feeds[i].target->payload_count; p++) {
+            const char *name = s->feeds[i].target->payloads[p].name;
+            names_add(a, &payloads, name);
+            names_add(a, &payloads, layout_mark(a, name));
+        }
     if (!w->exists || payloads.count == 0)
         return true;
     const db_rows *rows = warehouse_query(

@@ -213,6 +213,7 @@ static void set_header_apart(arena *a, source_draft *s, const char *header)
 static void finish_source(draft *d, source_draft *s)
 {
     source *out = s->source;
+    out->own_names = s->own_names;
     for (size_t i = 0; i < s->own_names.count; i++)
         set_header_apart(d->a, s, s->own_names.items[i]);
     names keys = {0};

@@ -154,7 +154,8 @@ struct source {
     /* Within one extract date, batches load by rank and then by name. A source ranks above those
      * whose dimensions its facts look up, and above those it comes `after`. */
     size_t rank;
-    names named_columns;    /* every column that the config names for it, keys first */
+    names named_columns; /* every column that the config names for it, keys first */
+    names own_names; /* dvload's columns beside this source's; a header of that name gets _src */
     names excluded_columns; /* those that only `exclude` names; they are not among the above */
     const source_key *keys;
     size_t key_count;

@@ -86,6 +86,12 @@ const char *naming_set_apart(arena *a, const char *name)
     return arena_printf(a, "%s_src", name);
 }
 
+const char *naming_before_set_apart(arena *a, const char *column)
+{
+    const char *last = strrchr(column, '_');
+    return text_equal(last, "_src") ? arena_copy_bytes(a, column, (size_t)(last - column)) : NULL;
+}
+
 /* Edits between two names, where swapping neighbours is one. */
 static size_t distance(const char *x, size_t x_length, const char *y, size_t y_length)
 {

@@ -18,6 +18,9 @@ const char *naming_column(arena *a, span header);
 /* What a column is called whose header is a name of dvload's own. */
 const char *naming_set_apart(arena *a, const char *name);
 
+/* The name that naming_set_apart would turn into this one, or NULL. */
+const char *naming_before_set_apart(arena *a, const char *column);
+
 /* The choice that a mistyped name most likely means, or NULL if none is near. */
 const char *naming_nearest(const char *name, names choices);
 

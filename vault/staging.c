@@ -91,16 +91,22 @@ bool staging_wait(staging *s, dv_error *err)
     return s->ok;
 }
 
+static bool save_order(const warehouse *w, column_orders known, column_order order, dv_error *err)
+{
+    for (size_t i = 0; i < known.count; i++)
+        if (text_equal(known.items[i].payload, order.payload) &&
+            known.items[i].columns.count >= order.columns.count)
+            return true;
+    return order.columns.count == 0 || ledger_save_column_order(w, order, err);
+}
+
 static bool save_orders(const warehouse *w, const staging *s, dv_error *err)
 {
     const layout *l = s->result.layout;
     for (const payload_layout *p = l->payloads; p < l->payloads + l->payload_count; p++) {
-        column_order order = {.payload = p->payload->name};
-        for (size_t i = 0; i < s->request.orders.count; i++)
-            if (text_equal(s->request.orders.items[i].payload, order.payload))
-                order = s->request.orders.items[i];
-        if (order.columns.count < p->order.count &&
-            !ledger_save_column_order(w, (column_order){order.payload, p->order}, err))
+        if (p->mark && !save_order(w, s->request.orders, (column_order){p->mark, p->order}, err))
+            return false;
+        if (!save_order(w, s->request.orders, (column_order){p->payload->name, p->order}, err))
             return false;
     }
     return true;

@@ -45,3 +45,48 @@ test_a_link_key_is_its_hubs_parts_and_then_the_child() {
     assert_sql "SELECT encode(hk_stock, 'hex') FROM vault.link_stock WHERE batch_id <> 0" \
         "$(printf 'SE||S||I||3' | sha256sum | cut -c 1-32)"
 }
+
+# assert_hashed TEXT: the current row's hashdiff is that text's MD5.
+assert_hashed() {
+    assert_sql "SELECT encode(hashdiff, 'hex') = md5('$1') FROM vault.sat_item_current" t
+}
+
+test_automatedv_sorts_columns_by_their_delivered_names() {
+    local HEADER=id,valid_from_date,valid_from,hk_item_old,hk_item,x_src,x_a
+    vault full '[warehouse]' 'hash = md5' 'hash_rules = automatedv'
+    load 1 1,D,C,B,A,F,E
+    load 2 1,D,C,B,A,F,E
+    assert_hashed 'A||B||C||D||E||F'
+    assert_count vault.sat_item 1
+    ok verify --deep
+    switch_warehouse
+    ok replay --from start
+    assert_hashed 'A||B||C||D||E||F'
+}
+
+test_automatedv_hashdiffs_of_format_1_keep_their_order() {
+    local HEADER=id,valid_from_date,valid_from
+    vault full '[warehouse]' 'hash = md5' 'hash_rules = automatedv'
+    load 1 1,B,A
+    # This gives the ledger and the rows that format 1 had.
+    q "DELETE FROM dvload.column_orders WHERE payload <> 'hd_sat_item'"
+    rm archive/journal.jsonl
+    ok replay --from start
+    assert_hashed 'B||A'
+
+    load 2 1,B,A
+    assert_count vault.sat_item 1
+    ok verify --deep
+    switch_warehouse
+    ok replay --from start
+    assert_hashed 'B||A'
+}
+
+# U+10EFD came with Unicode 15, which PostgreSQL 15 does not know, and goes before an acute accent.
+test_a_key_with_a_mark_that_the_server_does_not_know_is_one_key() {
+    HUB='key_case = fold' vault full
+    load 1 $'x\xcc\x81\xf0\x90\xbb\xbd,A'
+    load 2 $'x\xf0\x90\xbb\xbd\xcc\x81,A'
+    assert_count vault.hub_item 1
+    ok verify
+}
