@@ -88,7 +88,8 @@ static void clear_stale_locks(arena *a, const server_home *home)
     unlinkat(home->pg, SERVER_SOCKET ".lock", 0);
 }
 
-/* Passes the `alive` lock on to a new server. */
+/* Passes the `alive` lock on to a new server. Its shared segments are files among its data, since
+ * logind removes any others at the user's last logout, and a container's /dev/shm is small. */
 static bool launch(arena *a, server_home *home, int log, dv_error *err)
 {
     const char *const argv[] = {"postgres",
@@ -97,6 +98,7 @@ static bool launch(arena *a, server_home *home, int log, dv_error *err)
                                 "--port=" SERVER_PORT,
                                 "--unix_socket_directories=" SERVER_PG,
                                 "--unix_socket_permissions=0700",
+                                "--dynamic_shared_memory_type=mmap",
                                 NULL};
     server_programs programs;
     clear_stale_locks(a, home);

@@ -4,12 +4,13 @@
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
+
+#include "common/disk.h"
 
 #define DRAFT "data.new"
 
-enum { MEGABYTE_BITS = 20, ENOUGH_SHARED_MEGABYTES = 1024 };
+enum { MEGABYTE_BITS = 20 };
 
 /* One statement a line. ALTER SYSTEM leaves the owner free to change any of it later. */
 #define SET_UP                                                                                     \
@@ -23,7 +24,6 @@ enum { MEGABYTE_BITS = 20, ENOUGH_SHARED_MEGABYTES = 1024 };
     "MB'\n"                                                                                        \
     "ALTER SYSTEM SET maintenance_work_mem = '%" PRIu64                                            \
     "MB'\n"                                                                                        \
-    "ALTER SYSTEM SET dynamic_shared_memory_type = %s\n"                                           \
     "ALTER SYSTEM SET max_wal_size = '4GB'\n"                                                      \
     "ALTER SYSTEM SET checkpoint_timeout = '15min'\n"                                              \
     "ALTER SYSTEM SET max_wal_senders = 0\n"                                                       \
@@ -49,16 +49,6 @@ static uint64_t memory_megabytes(void)
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 {
     return value < least ? least : value > most ? most : value;
-}
-
-/* A container's /dev/shm is often 64 MB, which a parallel join outgrows. */
-static const char *shared_memory_type(void)
-{
-    struct statvfs status;
-    const bool roomy =
-        statvfs("/dev/shm", &status) == 0 &&
-        ((uint64_t)status.f_blocks * status.f_frsize) >> MEGABYTE_BITS >= ENOUGH_SHARED_MEGABYTES;
-    return roomy ? "posix" : "sysv";
 }
 
 /* Text sorts by bytes, which no upgrade of the C library changes; upper() still knows accents. */
@@ -88,14 +78,13 @@ bool server_create(arena *a, const server_programs *p, dv_error *err)
     const char *const set_up[] = {"postgres",           "--single", "-D", draft,
                                   "--exit_on_error=on", "postgres", NULL};
     const uint64_t memory = memory_megabytes();
-    const char *script =
-        arena_printf(a, SET_UP, clamp(memory / 8, 32, 2048), clamp(memory / 64, 4, 256),
-                     clamp(memory / 32, 32, 512), shared_memory_type());
+    const char *script = arena_printf(a, SET_UP, clamp(memory / 8, 32, 2048),
+                                      clamp(memory / 64, 4, 256), clamp(memory / 32, 32, 512));
     if (!server_programs_run(a, p, clear, "", err) || !server_programs_run(a, p, initdb, "", err) ||
         !server_programs_run(a, p, set_up, script, err))
         return false;
     const server_home *home = p->home;
-    return (renameat(home->pg, DRAFT, home->pg, "data") == 0 && fsync(home->pg) == 0 &&
-            fsync(home->folder) == 0) ||
+    return (renameat(home->pg, DRAFT, home->pg, "data") == 0 && disk_sync_folder(home->pg) &&
+            disk_sync_folder(home->folder)) ||
            error_system(err, "could not create \"%s/pg/data\"", home->path);
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/disk.h"
 #include "common/ledger_schema.h"
 
 #define FORMAT_FIELD "{\"format\": %d,"
@@ -74,16 +75,32 @@ static bool read_ends(arena *a, journal_file *f, dv_error *err)
     return (f->warehouse_id && f->revision > 0) || journal_file_damaged(f, 0, err);
 }
 
+static int open_journal(const char *path, journal_access access)
+{
+    if (access == JOURNAL_CREATE) {
+        const int fresh = disk_create(path);
+        if (fresh >= 0)
+            close(fresh);
+        else if (errno != EEXIST)
+            return -1;
+    }
+    return open(path, (access == JOURNAL_READ ? O_RDONLY : O_RDWR) | O_CLOEXEC);
+}
+
 bool journal_file_open(arena *a, const model *m, journal_access access, journal_file *f,
                        dv_error *err)
 {
-    static const int FLAGS[] = {
-        [JOURNAL_READ] = O_RDONLY, [JOURNAL_WRITE] = O_RDWR, [JOURNAL_CREATE] = O_RDWR | O_CREAT};
     *f = (journal_file){.path = arena_printf(a, "%s/journal.jsonl", m->archive),
                         .folder = m->archive};
-    f->fd = open(f->path, FLAGS[access] | O_CLOEXEC, 0666);
+    f->fd = open_journal(f->path, access);
     if (f->fd < 0 && errno == ENOENT && access == JOURNAL_READ)
         return true;
+    if (f->fd < 0 && errno == EACCES) {
+        error_system(err, "could not open \"%s\"", f->path);
+        return error_hint(err,
+                          "Give the command as the user who loads, or share the archive with a "
+                          "group, as \"Access\" in the manual's archive.md shows.");
+    }
     struct stat status;
     if (f->fd < 0 || flock(f->fd, access == JOURNAL_READ ? LOCK_SH : LOCK_EX) != 0 ||
         fstat(f->fd, &status) != 0)
@@ -148,10 +165,7 @@ bool journal_file_append(const journal_file *f, const char *warehouse_id, span l
 
 bool journal_file_flush(const journal_file *f, dv_error *err)
 {
-    const int folder = open(f->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool ok = (folder >= 0 && fdatasync(f->fd) == 0 && fsync(folder) == 0) ||
-                    error_system(err, "could not write \"%s\"", f->path);
-    if (folder >= 0)
-        close(folder);
-    return ok;
+    if (fdatasync(f->fd) != 0)
+        return error_system(err, "could not write \"%s\"", f->path);
+    return disk_sync_parent(f->path, err);
 }

@@ -6,6 +6,7 @@
 #include <openssl/sha.h>
 #include <unistd.h>
 
+#include "common/disk.h"
 #include "stage/archive_copy.h"
 #include "stage/gunzip.h"
 
@@ -95,8 +96,9 @@ static const char *cache_path(arena *a, const model *m, const char *source_name)
 
 const char *archive_cache(arena *a, const model *m, const char *source_name, dv_error *err)
 {
-    const char *path = cache_path(a, m, source_name);
-    return archive_make_folder(a, path, err) ? path : NULL;
+    if (!disk_make_folder(a, m->archive, arena_printf(a, "cache/%s", source_name), err))
+        return NULL;
+    return cache_path(a, m, source_name);
 }
 
 void archive_forget(arena *a, const model *m, const char *source_name, const char *name)

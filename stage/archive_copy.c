@@ -6,10 +6,10 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
+#include "common/disk.h"
 #include "stage/archive.h"
 
 enum {
@@ -37,36 +37,6 @@ const char *archive_path(arena *a, const model *m, const char *source_name, cons
     return arena_printf(a, "%s/%s/%s_%s", m->archive, source_name, file->sha256, name);
 }
 
-bool archive_sync_parent(arena *a, const char *path, dv_error *err)
-{
-    const char *slash = strrchr(path, '/');
-    const char *folder = slash ? arena_copy_bytes(a, path, (size_t)(slash - path) + 1) : ".";
-    const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* EINVAL: this file system has no way to sync a folder, and no need. */
-    const bool ok = (fd >= 0 && (fsync(fd) == 0 || errno == EINVAL)) ||
-                    error_system(err, "could not sync folder \"%s\"", folder);
-    if (fd >= 0)
-        close(fd);
-    return ok;
-}
-
-bool archive_make_folder(arena *a, const char *path, dv_error *err)
-{
-    if (access(path, F_OK) == 0)
-        return true;
-    for (const char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        const char *folder = arena_copy_bytes(a, path, (size_t)(end - path));
-        if (mkdir(folder, 0777) == 0) {
-            if (!archive_sync_parent(a, folder, err))
-                return false;
-        } else if (errno != EEXIST) {
-            return error_system(err, "could not create folder \"%s\"", folder);
-        }
-    }
-    return true;
-}
-
 static bool write_failed(const archive_copy *copy, dv_error *err)
 {
     const bool full = errno == ENOSPC || errno == EDQUOT;
@@ -74,8 +44,8 @@ static bool write_failed(const archive_copy *copy, dv_error *err)
     return full && error_hint(err, "Make room on its disk, or move it and set \"archive\".");
 }
 
-archive_copy *archive_copy_open(arena *a, const model *m, const char *source_name, mode_t mode,
-                                bool compress, dv_error *err)
+archive_copy *archive_copy_open(arena *a, const model *m, const char *source_name, bool compress,
+                                dv_error *err)
 {
     const char *cache = archive_cache(a, m, source_name, err);
     if (!cache)
@@ -84,7 +54,7 @@ archive_copy *archive_copy_open(arena *a, const model *m, const char *source_nam
     copy->model = m;
     copy->source_name = source_name;
     copy->temporary = arena_printf(a, "%s/incoming-%s", cache, text_random(a));
-    copy->fd = open(copy->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    copy->fd = disk_create(copy->temporary);
     if (copy->fd < 0 || (compress && !(copy->zstd = ZSTD_createCCtx()))) {
         write_failed(copy, err);
         archive_copy_close(copy);
@@ -139,16 +109,15 @@ bool archive_copy_write(archive_copy *copy, const char *bytes, size_t length, dv
 
 bool archive_copy_commit(archive_copy *copy, arena *a, const batch_file *file, dv_error *err)
 {
-    const char *folder = arena_printf(a, "%s/%s", copy->model->archive, copy->source_name);
     const char *plain = archive_path(a, copy->model, copy->source_name, file);
     const char *packed = arena_printf(a, "%s" ARCHIVE_COMPRESSED, plain);
     if ((copy->zstd && !pack(copy, (span){"", 0}, ZSTD_e_end, err)) ||
-        !archive_make_folder(a, folder, err))
+        !disk_make_folder(a, copy->model->archive, copy->source_name, err))
         return false;
     if (fsync(copy->fd) != 0 || rename(copy->temporary, copy->zstd ? packed : plain) != 0)
         return write_failed(copy, err);
     copy->temporary = NULL;
-    if (!archive_sync_parent(a, plain, err))
+    if (!disk_sync_parent(plain, err))
         return false;
     /* An older plain copy would be read first, and it may be the damaged one that this repairs. */
     if (copy->zstd)

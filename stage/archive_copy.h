@@ -2,8 +2,6 @@
 #ifndef DV_STAGE_ARCHIVE_COPY_H
 #define DV_STAGE_ARCHIVE_COPY_H
 
-#include <sys/types.h>
-
 #include "common/batch.h"
 #include "common/model.h"
 
@@ -14,14 +12,8 @@ typedef struct archive_copy archive_copy;
 /* Where the archive keeps the file, less any ARCHIVE_COMPRESSED. */
 const char *archive_path(arena *a, const model *m, const char *source_name, const batch_file *file);
 
-/* Makes the path's name durable in its folder. */
-bool archive_sync_parent(arena *a, const char *path, dv_error *err);
-
-/* Creates a folder and those above it, durably. */
-bool archive_make_folder(arena *a, const char *path, dv_error *err);
-
-archive_copy *archive_copy_open(arena *a, const model *m, const char *source_name, mode_t mode,
-                                bool compress, dv_error *err);
+archive_copy *archive_copy_open(arena *a, const model *m, const char *source_name, bool compress,
+                                dv_error *err);
 bool archive_copy_write(archive_copy *copy, const char *bytes, size_t length, dv_error *err);
 
 /* Makes the copy durable under the name and sha256 of `file`. */

@@ -11,6 +11,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "common/disk.h"
 #include "stage/scratch.h"
 
 enum { FORMAT = 1, HUGE_PAGE_BYTES = 2 * 1024 * 1024 };
@@ -60,12 +61,12 @@ static uint64_t heading_checksum(const heading *h)
     return checksum((const char *)h + skipped, heading_bytes(h->bits) - skipped);
 }
 
-static prints *open_file(const char *folder, const char *name, int flags)
+static prints *open_file(const char *folder, const char *name, bool creates)
 {
     prints *p = memory_new(1, sizeof *p);
     p->folder = folder;
     buffer_printf(&p->path, "%s/%s%c", folder, name, '\0');
-    p->fd = open(p->path.data, flags | O_CLOEXEC, 0666);
+    p->fd = creates ? disk_create(p->path.data) : open(p->path.data, O_RDONLY | O_CLOEXEC);
     return p;
 }
 
@@ -83,7 +84,7 @@ void prints_close(prints *p)
 
 prints *prints_open(const char *folder, const char *name, prints_shape shape)
 {
-    prints *p = open_file(folder, name, O_RDONLY);
+    prints *p = open_file(folder, name, false);
     const heading *h = &p->heading;
     if (p->fd >= 0 && pread(p->fd, &p->heading, sizeof *h, 0) > 0 && h->format == FORMAT &&
         h->bits <= SPILL_MAX_BITS && h->checksum == heading_checksum(h) &&
@@ -144,7 +145,7 @@ bool prints_read(const prints *p, spill_group group, buffer *out)
 prints *prints_create(const char *folder, const char *name, prints_shape shape, unsigned bits,
                       dv_error *err)
 {
-    prints *p = open_file(folder, name, O_WRONLY | O_CREAT | O_EXCL);
+    prints *p = open_file(folder, name, true);
     if (p->fd < 0) {
         error_system(err, "could not create file \"%s\"", p->path.data);
         prints_close(p);

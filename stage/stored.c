@@ -154,9 +154,7 @@ static bool start_copy(stored *s, arena *a, const model *m, const char *source_n
     char magic[2];
     const bool compress = m->compress_archive && !(pread(s->fd, magic, sizeof magic, 0) == 2 &&
                                                    memcmp(magic, GZIP_MAGIC, sizeof magic) == 0);
-    /* Whoever may not read the delivery may not read its copy. */
-    const mode_t mode = S_IRUSR | S_IWUSR | (s->opened.st_mode & (S_IRGRP | S_IROTH));
-    s->copy = archive_copy_open(a, m, source_name, mode, compress, err);
+    s->copy = archive_copy_open(a, m, source_name, compress, err);
     return s->copy != NULL;
 }
 

@@ -1,7 +1,7 @@
 #include "vault/archive_guard.h"
 
+#include "common/disk.h"
 #include "stage/archive.h"
-#include "stage/archive_copy.h"
 #include "vault/retired.h"
 
 static const char FILES[] =
@@ -43,7 +43,7 @@ bool archive_guard_check(const warehouse *w, arena *a, dv_error *err)
 bool archive_guard_claim(const warehouse *w, arena *a, dv_error *err)
 {
     bool anew = false;
-    if (!archive_make_folder(a, w->model->archive, err) || !journal_claim(w, &anew, err))
+    if (!disk_make_folder(a, w->model->archive, "", err) || !journal_claim(w, &anew, err))
         return false;
     for (const target *t = w->model->targets;
          anew && t < w->model->targets + w->model->target_count; t++)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "stage/archive_copy.h"
+#include "common/disk.h"
 #include "vault/mart.h"
 
 enum { PIECE_BYTES = 64 * 1024 };
@@ -78,9 +78,11 @@ bool retired_export(const warehouse *w, arena *a, const target *dimension, dv_er
 {
     const char *draft = draft_of(w, a, dimension->table);
     const char *copy = sql_render(bind_dimension(w, a, w->names, dimension), EXPORT, err);
-    if (!copy || !archive_make_folder(a, arena_printf(a, "%s/keys", w->model->archive), err))
+    if (!copy || !disk_make_folder(a, w->model->archive, "keys", err))
         return false;
-    FILE *file = fopen(draft, "we");
+    (void)unlink(draft);
+    const int fd = disk_create(draft);
+    FILE *file = fd >= 0 ? fdopen(fd, "w") : NULL;
     if (!file)
         return error_system(err, "could not write \"%s\"", draft);
     const bool ok = db_copy_start(w->conn, copy, err) && copy_out(w->conn, file, draft, err) &&
@@ -95,7 +97,7 @@ bool retired_publish(const warehouse *w, arena *a, const char *table_name, dv_er
     const char *path = path_of(w, a, table_name);
     if (rename(draft_of(w, a, table_name), path) != 0)
         return error_system(err, "could not write \"%s\"", path);
-    return archive_sync_parent(a, path, err);
+    return disk_sync_parent(path, err);
 }
 
 void retired_discard(const warehouse *w, arena *a, const char *table_name)

@@ -192,3 +192,8 @@ test_a_server_that_cannot_start_says_why() {
     expect_exit 1 run
     assert_said "could not find PostgreSQL 99"
 }
+
+test_the_server_keeps_no_segment_that_a_logout_would_remove() {
+    private_project
+    answer "current_setting('dynamic_shared_memory_type')" mmap
+}
