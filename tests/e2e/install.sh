@@ -80,3 +80,33 @@ test_the_man_page_has_every_command_and_option() {
         for option in $(completions "$command" --); do assert_contains entries "$option"; done
     done
 }
+
+test_the_manuals_systemd_units_are_valid() {
+    command -v systemd-analyze >/dev/null || skip "needs systemd-analyze"
+    awk -v program="$DVLOAD_PLAIN" '
+        /^# \/etc\/systemd\/system\// { unit = $2; sub(/.*\//, "", unit) }
+        /^```/ { unit = "" }
+        unit { sub(/\/usr\/bin\/dvload/, program); print >unit }' "$ROOT/docs/install.md"
+    systemd-analyze verify ./dvload.service ./dvload.timer ./dvload-server.service &>said || fail "$(<said)"
+    assert_lacks said dvload
+}
+
+# cron gives a command /bin/sh, hardly any environment and no terminal, and mails its output.
+as_cron() {
+    local line
+    line=$(sed -n 's/^\*\/15 \* \* \* \* //p' "$ROOT/docs/install.md")
+    line=${line//\/usr\/bin\/dvload/$DVLOAD_PLAIN}
+    env -i -C / HOME=/ LOGNAME=etl PATH=/usr/bin:/bin /bin/sh -c "${line//\/srv\/warehouse/$PWD}" </dev/null &>mail
+}
+
+test_the_manuals_cron_line_mails_only_what_needs_attention() {
+    printf '%s\n' '[warehouse]' "url = $DVLOAD_URL" '[source people]' 'files = inbox/people_{date}.csv' \
+        'extract = full' '[hub people]' 'from.people = id' | config
+    printf 'id\n1\n' | deliver people_2026-01-01.csv
+    as_cron
+    assert_eq "$(<mail)" '' "mail after a good run"
+    assert_sql 'SELECT id FROM vault.hub_people WHERE batch_id > 0' 1
+    printf 'other\n1\n' | deliver people_2026-01-02.csv
+    as_cron
+    assert_contains mail held
+}
