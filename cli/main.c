@@ -48,6 +48,20 @@ static const command COMMANDS[] = {
     {"server", command_server, "start|stop|status", 1, 1, 0, "control the private server"},
 };
 
+/* Tidying up needs answers from the server. To end without it is as safe as a kill. */
+enum { TIDY_UP_SECONDS = 5 };
+
+static void on_alarm(int number)
+{
+    static const char MESSAGE[] =
+        "error: interrupted, and could not tidy up in time\n"
+        "hint: The server may not be answering. The next run finishes the job.\n";
+    (void)number;
+    const ssize_t written = write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
+    (void)written;
+    _exit(EXIT_FAILED);
+}
+
 static void on_stop_signal(int number)
 {
     static atomic_bool asked_before;
@@ -56,6 +70,8 @@ static void on_stop_signal(int number)
         (void)signal(number, SIG_DFL);
         (void)raise(number);
     }
+    (void)signal(SIGALRM, on_alarm);
+    alarm(TIDY_UP_SECONDS);
     db_interrupt();
     errno = saved;
 }
@@ -79,6 +95,11 @@ static void handle_signals(void)
         sigaction(SIGHUP, &stop, NULL);
     sigaction(SIGPIPE, &ignore, NULL);
     sigaction(SIGXFSZ, &ignore, NULL);
+    /* A scheduler may hand these down. With SIGCHLD ignored, children leave no exit status. */
+    (void)signal(SIGCHLD, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
 /* A closed standard stream would lend its number to a socket or an archive file. */

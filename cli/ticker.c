@@ -10,6 +10,7 @@
 #include "cli/print.h"
 #include "cli/words.h"
 
+enum { PATIENCE_SECONDS = 2 };
 enum { TICKS_A_SECOND = 8, SECONDS_A_LINE = 30, BAR_COLUMNS = 20, SPARE_CONNECTIONS = 8 };
 
 struct ticker {
@@ -87,17 +88,19 @@ static void draw(ticker *t, arena *a)
     t->drawn = true;
 }
 
-/* Failures are ignored: the next second tries again. */
+/* Failures are ignored: the next second tries again. A pooler does not tell how much room it
+ * has, so it gets its connection back at once. */
 static void publish(ticker *t, arena *a, int64_t run_id, const char *line)
 {
     dv_error ignored;
-    if (!t->conn && (t->conn = db_open(t->url, &ignored))) {
+    if (!t->conn && (t->conn = db_open_another(t->url, PATIENCE_SECONDS, &ignored))) {
+        db_limit_silence(t->conn, PATIENCE_SECONDS);
         const db_rows *room = db_query(t->conn, a, ROOM, DB_NO_ARGS, &ignored);
         t->crowded = !room || db_integer(room, 0, 0) < (int64_t)t->jobs + SPARE_CONNECTIONS;
     }
     if (t->conn &&
         (!db_query(t->conn, a, t->publish_sql, DB_ARGS(text_number(a, run_id), line), &ignored) ||
-         t->crowded)) {
+         t->crowded || db_is_pooled(t->conn))) {
         db_close(t->conn);
         t->conn = NULL;
     }

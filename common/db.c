@@ -1,14 +1,15 @@
 #include "common/db.h"
 
 #include <inttypes.h>
-#include <libpq-fe.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "common/db_connect.h"
+
+enum { POOLER_ROUNDS = 4 };
 enum { MAX_CONNECTIONS = 256, COPY_PIECE_BYTES = 256 * 1024, RELAY_BYTES = 128 * 1024 };
 
 struct db {
@@ -18,6 +19,9 @@ struct db {
     db_usage used;
     int64_t silence_limit; /* seconds, or 0 */
     bool fell_silent;
+    bool pooled;
+    buffer preamble; /* ends with a NUL, if there is one */
+    bool wrapped;    /* the open transaction was begun only for the preamble */
 };
 
 /* The signal handler can take no lock, so db_close waits until it has finished. */
@@ -26,17 +30,40 @@ static atomic_int cancelling;
 static atomic_bool slot_taken[MAX_CONNECTIONS];
 static atomic_bool interrupted;
 
-/* With client_connection_check_interval the server drops the statement and the locks of a killed
- * dvload within a second. */
-static const char SESSION[] =
-    "SET DateStyle = 'ISO, YMD'; SET TimeZone = 'UTC';"
-    "SET IntervalStyle = postgres; SET bytea_output = hex;"
-    "SET extra_float_digits = 1; SET standard_conforming_strings = on;"
-    "SET search_path = pg_catalog, pg_temp; SET jit = off;"
-    "SET client_min_messages = error;"
-    "SELECT set_config(name, '1000', false) FROM pg_settings"
-    " WHERE name = 'client_connection_check_interval'"
-    "   AND version() ILIKE '%linux%'";
+/* What a role or a database could set to change the meaning of our SQL. The join leaves out what an
+ * older server lacks. With client_connection_check_interval and the keepalives, the server drops
+ * the statement and the locks of a dvload that was killed, or whose host is gone. */
+#define APPLY_SETTINGS(locally, zone)                                                              \
+    "SELECT pg_catalog.set_config(name, wanted, " locally                                          \
+    ")\n"                                                                                          \
+    "  FROM pg_catalog.pg_settings JOIN (VALUES\n"                                                 \
+    "       ('DateStyle', 'ISO, YMD'), ('TimeZone', '" zone                                        \
+    "'), ('IntervalStyle', 'postgres'),\n"                                                         \
+    "       ('bytea_output', 'hex'), ('extra_float_digits', '1'), ('array_nulls', 'on'),\n"        \
+    "       ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'),\n"            \
+    "       ('transform_null_equals', 'off'), ('search_path', 'pg_catalog, pg_temp'),\n"           \
+    "       ('exit_on_error', 'off'), ('client_min_messages', 'error'), ('jit', 'off'),\n"         \
+    "       ('tcp_keepalives_idle', '" DB_KEEPALIVE_IDLE                                           \
+    "'),\n"                                                                                        \
+    "       ('tcp_keepalives_interval', '" DB_KEEPALIVE_INTERVAL                                   \
+    "'),\n"                                                                                        \
+    "       ('tcp_keepalives_count', '" DB_KEEPALIVE_COUNT                                         \
+    "'),\n"                                                                                        \
+    "       ('tcp_user_timeout', '" DB_UNANSWERED_MS                                               \
+    "'),\n"                                                                                        \
+    "       ('client_connection_check_interval',\n"                                                \
+    "        CASE WHEN pg_catalog.version() ILIKE '%linux%' THEN '1000' ELSE '0' END)\n"           \
+    "       ) ours(name, wanted) USING (name)"
+
+static const char SESSION[] = APPLY_SETTINGS("false", "UTC");
+
+/* A pooler gives its client a process id of its own making. */
+static const char SESSION_UNLESS_POOLED[] =
+    APPLY_SETTINGS("false", "UTC") " WHERE pg_catalog.pg_backend_pid() = $1";
+
+/* A server knows this spelling of UTC without its time zone files. */
+const char DB_BEGIN_READING[] =
+    "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;\n" APPLY_SETTINGS("true", "UTC0");
 
 void db_interrupt(void)
 {
@@ -77,39 +104,10 @@ static bool fail(const db *conn, const PGresult *result, dv_error *err)
     return false;
 }
 
-/* libpq quotes what it cannot parse. With a bare "@" or "/" in a password, it takes a part of the
- * password for a host or a port, and would quote that. */
-static bool check_url(const char *url, dv_error *err)
-{
-    const char *scheme_end = strstr(url, "://");
-    const char *rest = scheme_end ? scheme_end + 3 : "";
-    const size_t before_query = strcspn(rest, "?");
-    const char *last_at = memrchr(rest, '@', before_query);
-    const char *colon = strchr(rest, ':');
-    const bool stray = last_at ? last_at != rest + strcspn(rest, "@/")
-                               : colon && colon < rest + strcspn(rest, "/?[") &&
-                                     !strchr("/?,", colon[1 + strspn(colon + 1, "0123456789")]) &&
-                                     !strchr(colon, '@');
-    PQconninfoOption *options = PQconninfoParse(url, NULL);
-    const bool database_name = !scheme_end && !strpbrk(url, "=@:");
-    PQconninfoFree(options);
-    if ((options || database_name) && !stray)
-        return true;
-    error_set(err, DV_USAGE, "cannot read the database URL");
-    return error_hint(err,
-                      "Write postgresql://user:password@host:port/database, with any @, / or "
-                      "%% in the password as %%40, %%2F or %%25.");
-}
-
 static void ignore_notice(void *context, const char *message)
 {
     (void)context;
     (void)message;
-}
-
-db *db_open(const char *url, dv_error *err)
-{
-    return db_open_limited(url, 0, err);
 }
 
 void db_limit_silence(db *conn, int64_t seconds)
@@ -122,34 +120,134 @@ bool db_fell_silent(const db *conn)
     return conn->fell_silent;
 }
 
-db *db_open_limited(const char *url, int64_t seconds, dv_error *err)
+static db *open_bare(db_address address, dv_error *err)
 {
-    if (!check_url(url, err))
+    PGconn *pg = db_connect(address, err);
+    if (!pg)
         return NULL;
-    char limit[24];
-    snprintf(limit, sizeof limit, "%" PRId64, seconds);
-    /* What stands before the URL, the URL may override. */
-    const char *const keys[] = {"connect_timeout", "dbname", "client_encoding",
-                                "fallback_application_name", NULL};
-    const char *const values[] = {seconds > 0 ? limit : "", url, "UTF8", "dvload", NULL};
     db *conn = memory_new(1, sizeof *conn);
-    conn->silence_limit = seconds;
+    conn->pg = pg;
+    /* A pooler whose connections are all taken lets us in, and holds the first statement. */
+    conn->silence_limit = db_connect_timeout(pg);
+    PQsetNoticeProcessor(pg, ignore_notice, NULL);
+    conn->cancel = PQgetCancel(pg);
     while (conn->slot < MAX_CONNECTIONS && atomic_exchange(&slot_taken[conn->slot], true))
         conn->slot++;
-    conn->pg = PQconnectdbParams(keys, values, 1);
-    if (PQstatus(conn->pg) != CONNECTION_OK) {
-        fail(conn, NULL, err);
-        error_context(err, "could not connect to the database");
-    } else {
-        PQsetNoticeProcessor(conn->pg, ignore_notice, NULL);
-        conn->cancel = PQgetCancel(conn->pg);
-        if (conn->slot < MAX_CONNECTIONS)
-            atomic_store(&cancels[conn->slot], conn->cancel);
-        if (db_run(conn, SESSION, err))
-            return conn;
+    if (conn->slot < MAX_CONNECTIONS)
+        atomic_store(&cancels[conn->slot], conn->cancel);
+    return conn;
+}
+
+static const db_rows *greet(db *conn, arena *a, const char *sql, db_args args, dv_error *err)
+{
+    const db_rows *rows = db_query(conn, a, sql, args, err);
+    if (!rows && conn->fell_silent) {
+        error_set(err, DV_DISCONNECTED,
+                  "could not connect to the database: no answer within %" PRId64 " s",
+                  conn->silence_limit);
+        error_hint(err,
+                   "If a pooler is in between, it may have no connection free. dvload needs two.");
     }
+    return rows;
+}
+
+/* 0 on failure. */
+static int64_t server_process(db *conn, arena *a, dv_error *err)
+{
+    const db_rows *rows = greet(conn, a, "SELECT pg_catalog.pg_backend_pid()", DB_NO_ARGS, err);
+    return rows ? db_integer(rows, 0, 0) : 0;
+}
+
+static bool refuse_pooler(dv_error *err)
+{
+    error_set(err, DV_USAGE, "cannot work through a pooler in transaction or statement mode");
+    error_detail(err, "dvload holds locks and settings for a whole session.");
+    return error_hint(err,
+                      "Connect to PostgreSQL itself, or set pool_mode = session in PgBouncer.");
+}
+
+/* Outside session mode, a pooler that lends the oldest idle process gives us another one for our
+ * next statement, and one that lends the newest gives ours to the other client. The rounds make it
+ * unlikely that a busy pool hides both. */
+static bool compare_processes(db *conn, db *other, arena *a, dv_error *err)
+{
+    const int64_t ours = server_process(conn, a, err);
+    if (ours == 0)
+        return false;
+    db *const order[] = {conn, other, conn};
+    for (size_t i = 0; i < POOLER_ROUNDS * COUNT_OF(order); i++) {
+        db *asked = order[i % COUNT_OF(order)];
+        const int64_t process = server_process(asked, a, err);
+        if (process == 0)
+            return false;
+        if ((process == ours) != (asked == conn))
+            return refuse_pooler(err);
+    }
+    return true;
+}
+
+static bool check_pooler(db *conn, arena *a, db_address address, dv_error *err)
+{
+    db *other = open_bare(address, err);
+    const bool ok = other && compare_processes(conn, other, a, err);
+    db_close(other);
+    return ok;
+}
+
+static bool start_session(db *conn, arena *a, db_address address, bool checks_pooler, dv_error *err)
+{
+    const db_rows *applied =
+        greet(conn, a, SESSION_UNLESS_POOLED, DB_ARGS(text_number(a, PQbackendPID(conn->pg))), err);
+    if (!applied)
+        return false;
+    conn->pooled = applied->count == 0;
+    if (!conn->pooled)
+        return true;
+    if (checks_pooler && !check_pooler(conn, a, address, err))
+        return false;
+    return db_run(conn, SESSION, err);
+}
+
+static db *open_session(db_address address, bool checks_pooler, dv_error *err)
+{
+    db *conn = open_bare(address, err);
+    if (!conn)
+        return NULL;
+    arena *a = arena_new();
+    const bool ok = start_session(conn, a, address, checks_pooler, err);
+    arena_free(a);
+    conn->silence_limit = 0;
+    if (ok)
+        return conn;
     db_close(conn);
     return NULL;
+}
+
+db *db_open(const char *url, dv_error *err)
+{
+    return open_session((db_address){.url = url, .seconds = DB_CONNECT_SECONDS}, true, err);
+}
+
+db *db_open_another(const char *url, int64_t connect_seconds, dv_error *err)
+{
+    return open_session((db_address){.url = url, .seconds = connect_seconds}, false, err);
+}
+
+db *db_open_source(const char *url, int64_t silence_seconds, dv_error *err)
+{
+    const bool sooner = silence_seconds > 0 && silence_seconds < DB_CONNECT_SECONDS;
+    const db_address address = {
+        .url = url, .seconds = sooner ? silence_seconds : DB_CONNECT_SECONDS, .secret = true};
+    db *conn = open_bare(address, err);
+    if (conn)
+        conn->silence_limit = silence_seconds;
+    return conn;
+}
+
+void db_set_preamble(db *conn, const char *statements)
+{
+    conn->preamble.length = 0;
+    buffer_printf(&conn->preamble, "%s%c", statements, '\0');
 }
 
 void db_close(db *conn)
@@ -164,6 +262,7 @@ void db_close(db *conn)
         sched_yield();
     PQfreeCancel(conn->cancel);
     PQfinish(conn->pg);
+    buffer_free(&conn->preamble);
     free(conn);
 }
 
@@ -204,7 +303,7 @@ static PGresult *execute_limited(db *conn, const char *sql, db_args args)
 }
 
 /* NULL unless the statement succeeded. */
-static PGresult *execute(db *conn, const char *sql, db_args args, dv_error *err)
+static PGresult *exchange(db *conn, const char *sql, db_args args, dv_error *err)
 {
     if (!db_may_continue(err))
         return NULL;
@@ -222,6 +321,55 @@ static PGresult *execute(db *conn, const char *sql, db_args args, dv_error *err)
     if (status != PGRES_FATAL_ERROR && status != PGRES_BAD_RESPONSE)
         return result;
     fail(conn, result, err);
+    PQclear(result);
+    return NULL;
+}
+
+static bool exchange_quietly(db *conn, const char *sql, dv_error *err)
+{
+    PGresult *result = exchange(conn, sql, DB_NO_ARGS, err);
+    const bool ok = result != NULL;
+    PQclear(result);
+    return ok;
+}
+
+/* Begins a transaction and sends the preamble. Takes the BEGIN off `*sql`, if it starts with one.
+ */
+static bool begin_with_preamble(db *conn, const char **sql, dv_error *err)
+{
+    conn->wrapped = strncmp(*sql, "BEGIN", strlen("BEGIN")) != 0;
+    const size_t length = conn->wrapped ? 0 : strcspn(*sql, ";");
+    arena *a = arena_new();
+    const char *begin = conn->wrapped ? "BEGIN" : arena_copy_bytes(a, *sql, length);
+    const bool ok =
+        exchange_quietly(conn, begin, err) && exchange_quietly(conn, conn->preamble.data, err);
+    arena_free(a);
+    *sql += length;
+    return ok;
+}
+
+/* Ends the transaction that was begun around a statement on its own, if there is one. */
+static bool unwrap(db *conn, bool ok, dv_error *err)
+{
+    if (!conn->wrapped)
+        return ok;
+    conn->wrapped = false;
+    if (ok && exchange_quietly(conn, "COMMIT", err))
+        return true;
+    db_rollback(conn);
+    return false;
+}
+
+/* NULL unless the statement succeeded. */
+static PGresult *execute(db *conn, const char *sql, db_args args, dv_error *err)
+{
+    const bool begins = conn->preamble.data && PQtransactionStatus(conn->pg) == PQTRANS_IDLE;
+    PGresult *result = NULL;
+    if (!begins || begin_with_preamble(conn, &sql, err))
+        result = exchange(conn, sql, args, err);
+    const ExecStatusType status = PQresultStatus(result);
+    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || unwrap(conn, result != NULL, err))
+        return result;
     PQclear(result);
     return NULL;
 }
@@ -269,8 +417,11 @@ void db_run_last(db *conn, const char *sql)
 
 void db_rollback(db *conn)
 {
+    if (!conn)
+        return;
+    conn->wrapped = false;
     /* PQexec first ends a COPY that is under way. */
-    if (conn && PQtransactionStatus(conn->pg) != PQTRANS_IDLE)
+    if (PQtransactionStatus(conn->pg) != PQTRANS_IDLE)
         PQclear(PQexec(conn->pg, "ROLLBACK"));
 }
 
@@ -357,10 +508,10 @@ static bool copy_outcome(db *conn, int64_t *rows, dv_error *err)
             ok = fail(conn, result, err);
         if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) {
             PQclear(result);
-            break;
+            return ok;
         }
     }
-    return ok;
+    return unwrap(conn, ok, err);
 }
 
 bool db_copy_write(db *conn, const char *bytes, size_t length, dv_error *err)
@@ -416,7 +567,8 @@ int64_t db_copy_relay(db *from, const char *copy_to, db *to, const char *copy_fr
 {
     buffer rows = {0};
     int64_t total = -1;
-    bool ok = db_copy_start(from, copy_to, err) && db_copy_start(to, copy_from, err);
+    /* The receiver may wait for a lock, and a sender whose rows nobody reads would give us up. */
+    bool ok = db_copy_start(to, copy_from, err) && db_copy_start(from, copy_to, err);
     for (; ok && total < 0; rows.length = 0)
         ok = db_copy_read(from, &rows, RELAY_BYTES, &total, err) &&
              db_copy_write(to, rows.data, rows.length, err);
@@ -445,7 +597,12 @@ db_usage db_used(const db *conn)
     return conn->used;
 }
 
-bool db_is_pooled(const db *conn, int64_t backend_pid)
+bool db_is_pooled(const db *conn)
 {
-    return PQbackendPID(conn->pg) != backend_pid;
+    return conn->pooled;
+}
+
+int db_server_version(const db *conn)
+{
+    return PQserverVersion(conn->pg);
 }

@@ -31,12 +31,27 @@ typedef struct {
     int64_t bytes_sent;
 } db_usage;
 
+enum { DB_CONNECT_SECONDS = 30 };
+
 /* `url` is a URL or a libpq connection string; no error ever shows its password. The session has
- * UTF-8, ISO dates, UTC and no search_path of the user's, so qualify every table. */
+ * UTF-8, ISO dates, UTC and no search_path of the user's, so qualify every table. A pooler that
+ * would lend the session to others is refused before anything is set. */
 db *db_open(const char *url, dv_error *err);
 
-/* The same with db_limit_silence, which also holds while it connects. */
-db *db_open_limited(const char *url, int64_t seconds, dv_error *err);
+/* The same for a URL that db_open has accepted, without testing its pooler again. */
+db *db_open_another(const char *url, int64_t connect_seconds, dv_error *err);
+
+/* To another application's server, of version 10 or later and behind any pooler. Nothing is set, so
+ * send every statement after DB_BEGIN_READING. It has db_limit_silence, and no error of this call
+ * shows any part of the URL. */
+db *db_open_source(const char *url, int64_t silence_seconds, dv_error *err);
+
+/* Begins a read-only snapshot, with the settings of db_open until it ends. */
+extern const char DB_BEGIN_READING[];
+
+/* From now on each transaction starts with these, as a text of their own. So a text that begins a
+ * transaction must start with its BEGIN, and any other runs inside one, which VACUUM cannot. */
+void db_set_preamble(db *conn, const char *statements);
 
 /* A statement fails once the server has sent nothing for this long; 0 for no limit. The connection
  * is then cut, and db_fell_silent tells why. */
@@ -89,8 +104,8 @@ const char *db_shape(db *conn, arena *a, const char *sql, dv_error *err);
 
 db_usage db_used(const db *conn);
 
-/* Whether a pooler stands between us and the server process with this id. */
-bool db_is_pooled(const db *conn, int64_t backend_pid);
+bool db_is_pooled(const db *conn);
+int db_server_version(const db *conn); /* 150004 for 15.4 */
 
 /* Safe in a signal handler: cancels the statement on every connection, and makes each later call
  * fail with DV_INTERRUPTED. */

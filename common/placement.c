@@ -16,6 +16,28 @@ static const char RECOVER_OR_WAIT[] =
     "    PERFORM pg_sleep(0.2);\n"
     "END$$";
 
+/* Citus passes on only SET LOCAL, so each transaction has to say these again. It sends the workers
+ * the whole text that has such a statement, so it must pass on no other. */
+static const char SHARED_SETTINGS[] =
+    "SELECT 'SET LOCAL citus.propagate_set_commands = local;'\n"
+    "       || string_agg(format('SET LOCAL %s = %L;', name, setting), '')\n"
+    "       || 'SET LOCAL citus.propagate_set_commands = none;' FROM pg_settings\n"
+    " WHERE name IN ('TimeZone', 'DateStyle', 'IntervalStyle', 'bytea_output', 'array_nulls',\n"
+    "                'statement_timeout', 'lock_timeout', 'transaction_timeout',\n"
+    "                'idle_in_transaction_session_timeout')";
+
+bool placement_share_settings(db *conn, const model *m, dv_error *err)
+{
+    if (!m->distributed)
+        return true;
+    arena *a = arena_new();
+    const db_rows *rows = db_query(conn, a, SHARED_SETTINGS, DB_NO_ARGS, err);
+    if (rows)
+        db_set_preamble(conn, db_text(rows, 0, 0));
+    arena_free(a);
+    return rows != NULL;
+}
+
 bool placement_spread(db *conn, arena *a, const model *m, const char *table, const char *column,
                       dv_error *err)
 {

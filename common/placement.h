@@ -11,6 +11,10 @@
 bool placement_spread(db *conn, arena *a, const model *m, const char *table, const char *column,
                       dv_error *err);
 
+/* On a new connection, once it has its settings: the workers get those that decide what a time
+ * means and how long a statement may take, in place of their own and the role's. */
+bool placement_share_settings(db *conn, const model *m, dv_error *err);
+
 /* Early in a transaction: one connection to each worker, which still work at the same time. Citus
  * needs that to create a view, and to join a spread table to one that every node has after writing
  * both. */

@@ -7,11 +7,18 @@
 /* Any thread may use a pool. */
 typedef struct pool pool;
 
-/* `setup` runs on each new connection. Both strings are copied. */
-pool *pool_new(const char *url, const char *setup);
+typedef bool pool_setup(db *conn, const void *context, dv_error *err);
+
+/* `setup`, if not NULL, runs on each new connection. db_open must have accepted the URL. */
+pool *pool_new(const char *url, pool_setup *setup, const void *context);
 void pool_free(pool *p);
 
+/* Once the server gives no more connections, this waits for one to come back. So hold nothing
+ * meanwhile that a thread with a connection may wait for. */
 db *pool_take(pool *p, dv_error *err);
+
+/* For work that others can do as well: NULL where pool_take would wait or fail. */
+db *pool_try(pool *p);
 
 /* Takes the connection back, or closes it if it is not `sound`, as after any failure on it. */
 void pool_give(pool *p, db *conn, bool sound);

@@ -2,16 +2,18 @@
 
 #include "common/ledger_schema.h"
 #include "common/migrate.h"
+#include "common/placement.h"
 
 enum { OLDEST_SERVER = 150000 };
 
 /* No plan may depend on statistics, since a target may have been analysed while empty: rule out
  * the nested loop that rescans it. A lateral lookup has no other plan, and so keeps its loop. */
 static const char SETUP[] =
-    "SET enable_nestloop = off; SET enable_mergejoin = off;"
+    "SET enable_nestloop = off; SET enable_mergejoin = off; SET enable_hashjoin = on;"
     "SET default_transaction_isolation = 'read committed';"
-    "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;"
-    "SET idle_session_timeout = 0;"
+    "SET statement_timeout = 0; SET lock_timeout = 0;"
+    "SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0;"
+    "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout';"
     "SELECT set_config(name, greatest(setting::bigint, 131072)::text, false) FROM pg_settings"
     " WHERE name IN ('work_mem', 'maintenance_work_mem');"
     "SELECT set_config(name, 'local', false) FROM pg_settings"
@@ -22,7 +24,7 @@ static const char SIDE_SETUP[] = "SET lock_timeout = '60s'";
 
 static const char SERVER[] =
     "SELECT current_setting('server_version_num'), current_setting('server_encoding'),\n"
-    "       pg_backend_pid(), EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')";
+    "       EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')";
 
 /* Locks are named by two numbers: the warehouse within its database, and the thing locked. */
 static const char TRY_LOCKS[] =
@@ -31,28 +33,6 @@ static const char TRY_LOCKS[] =
     " LIMIT 1";
 static const char WAIT_LOCKS[] =
     "SELECT pg_advisory_lock(hashtext($1), hashtext(name)) FROM unnest($2::text[]) name";
-
-/* A pooler in transaction mode lends our idle server process to the next client. */
-static bool check_pooler(const warehouse *w, int64_t backend_pid, dv_error *err)
-{
-    if (!db_is_pooled(w->conn, backend_pid))
-        return true;
-    db *other = db_open(w->url, err);
-    const db_rows *theirs =
-        other ? db_query(other, w->a, "BEGIN; SELECT pg_backend_pid()", DB_NO_ARGS, err) : NULL;
-    const db_rows *ours =
-        theirs ? db_query(w->conn, w->a, "SELECT pg_backend_pid()", DB_NO_ARGS, err) : NULL;
-    db_rollback(other);
-    db_close(other);
-    if (!ours && !strstr(err->message, "statement pooling"))
-        return false;
-    if (ours && db_integer(ours, 0, 0) == backend_pid && db_integer(theirs, 0, 0) != backend_pid)
-        return true;
-    error_set(err, DV_USAGE, "cannot work through a pooler in transaction or statement mode");
-    error_detail(err, "dvload holds locks and settings for a whole session.");
-    return error_hint(err,
-                      "Connect to PostgreSQL itself, or set pool_mode = session in PgBouncer.");
-}
 
 static bool check_server(warehouse *w, dv_error *err)
 {
@@ -66,14 +46,22 @@ static bool check_server(warehouse *w, dv_error *err)
                   db_text(server, 0, 1));
         return error_hint(err, "Create one with ENCODING 'UTF8' TEMPLATE template0.");
     }
-    if (w->model->distributed && !db_boolean(server, 0, 3)) {
+    if (w->model->distributed && !db_boolean(server, 0, 2)) {
         error_set(err, DV_USAGE,
                   "\"distributed = citus\" needs the Citus extension, which this "
                   "database does not have");
         return error_hint(err, "Connect to a Citus coordinator, or remove the setting.");
     }
-    return check_pooler(w, db_integer(server, 0, 2), err) && db_run(w->conn, SETUP, err) &&
+    return db_run(w->conn, SETUP, err) && placement_share_settings(w->conn, w->model, err) &&
            ledger_exists(w, &w->exists, err) && (!w->exists || migrate_ledger(w, err));
+}
+
+static bool set_up_spare(db *conn, const void *m, dv_error *err)
+{
+    arena *a = arena_new();
+    const bool ok = db_run(conn, arena_printf(a, "%s; %s", SETUP, SIDE_SETUP), err);
+    arena_free(a);
+    return ok && placement_share_settings(conn, m, err);
 }
 
 static const sql *bind_names(arena *a, const model *m)
@@ -127,7 +115,7 @@ void warehouse_close(warehouse *w)
 bool warehouse_reconnect(warehouse *w, dv_error *err)
 {
     warehouse_close(w);
-    w->connections = pool_new(w->url, arena_printf(w->a, "%s; %s", SETUP, SIDE_SETUP));
+    w->connections = pool_new(w->url, set_up_spare, w->model);
     w->conn = db_open(w->url, err);
     return w->conn && check_server(w, err);
 }
@@ -153,7 +141,7 @@ bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_er
     *done = db_run(w->conn,
                    arena_printf(a,
                                 "SAVEPOINT short_cut; SET LOCAL lock_timeout = '50ms'; %s;"
-                                "SET LOCAL lock_timeout TO DEFAULT; RELEASE short_cut",
+                                "SET LOCAL lock_timeout = 0; RELEASE short_cut",
                                 statements),
                    &failure);
     arena_free(a);

@@ -8,10 +8,8 @@ enum { WRITE_BYTES = 256 * 1024 };
 
 /* The rollback undoes these settings, and any that the query makes. A scan that joins another in
  * mid-table would give the same rows in a new order. */
-static const char BEGIN_SNAPSHOT[] =
-    "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;\n"
-    "SET LOCAL search_path TO DEFAULT;\n"
-    "SET LOCAL synchronize_seqscans = off";
+static const char SNAPSHOT_SETTINGS[] =
+    "SET LOCAL search_path TO DEFAULT; SET LOCAL synchronize_seqscans = off";
 
 static const char COPY_OUT[] = "COPY ({query}) TO STDOUT (FORMAT csv, HEADER)";
 
@@ -19,6 +17,11 @@ static const char COPY_OUT[] = "COPY ({query}) TO STDOUT (FORMAT csv, HEADER)";
 static const char ON_STAGE[] =
     "WITH {inputs:% AS NOT MATERIALIZED (@)}\n"
     "SELECT * FROM ({query}) q ORDER BY ROW(q.*)::text COLLATE \"C\"";
+
+static const char *begin_snapshot(arena *a)
+{
+    return arena_printf(a, "%s;\n%s", DB_BEGIN_READING, SNAPSHOT_SETTINGS);
+}
 
 static const char *copy_statement(arena *a, const char *select, dv_error *err)
 {
@@ -42,20 +45,6 @@ static bool copy_to_file(db *conn, arena *a, const char *select, fetch_file *fil
     return ok;
 }
 
-/* libpq starts with the server's address, and both it and the server put names in quotes. */
-static void hide_connection(arena *a, dv_error *err)
-{
-    const char *address_end = strstr(err->message, "failed: ");
-    const char *cause = address_end ? address_end + strlen("failed: ") : err->message;
-    const char *first = strchr(cause, '"');
-    const char *text =
-        first ? arena_printf(a, "%.*s\"...%s", (int)(first - cause), cause, strrchr(first, '"'))
-              : arena_copy(a, cause);
-    error_set(err, DV_FAILED, "%s%s", address_end ? "could not connect to its database: " : "",
-              text);
-    error_hint(err, "Check \"connect\", and that its server is running.");
-}
-
 /* Leaves `conn` for the caller to close, also after a failure. */
 static bool open_query(arena *a, const source *s, const char *watermark, db **conn,
                        narrowed_query *out, dv_error *err)
@@ -63,14 +52,14 @@ static bool open_query(arena *a, const source *s, const char *watermark, db **co
     *out = (narrowed_query){.select = query_text_body(a, s->query, err)};
     if (!out->select)
         return false;
-    *conn = db_open_limited(s->connect, s->timeout_seconds, err);
-    if (!*conn && err->code != DV_USAGE && err->code != DV_INTERRUPTED)
-        hide_connection(a, err);
+    *conn = db_open_source(s->connect, s->timeout_seconds, err);
+    if (!*conn && err->code == DV_DISCONNECTED)
+        error_hint(err, "Check \"connect\", and that its server is running.");
     if (!*conn)
         return false;
     return s->watermark
-               ? watermark_narrow(*conn, a, s, out->select, watermark, BEGIN_SNAPSHOT, out, err)
-               : db_run(*conn, BEGIN_SNAPSHOT, err);
+               ? watermark_narrow(*conn, a, s, out->select, watermark, begin_snapshot(a), out, err)
+               : db_run(*conn, begin_snapshot(a), err);
 }
 
 /* `conn` may be NULL. */
@@ -142,7 +131,7 @@ bool fetch_stage_query(arena *a, const model *m, const source *s, instant date, 
     file.meter = meter_start(warehouse);
     const char *select = select_on_stage(a, m, s, inputs, input_count, err);
     db_limit_silence(warehouse, s->timeout_seconds);
-    const bool ok = select && db_run(warehouse, BEGIN_SNAPSHOT, err) &&
+    const bool ok = select && db_run(warehouse, begin_snapshot(a), err) &&
                     copy_to_file(warehouse, a, select, &file, err);
     db_limit_silence(warehouse, 0);
     db_rollback(warehouse);

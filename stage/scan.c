@@ -1,5 +1,6 @@
-/* The caller is the first worker. Others start as chunks keep coming, and each connects when it
- * first has rows to send, so that a small batch costs one connection and no thread. */
+/* The caller is the first worker. Others start as chunks keep coming, if the server has connections
+ * for them. One that stays alone connects only when it has rows to send, so that a small batch
+ * costs at most one connection and no thread. */
 #include "stage/scan.h"
 
 #include <inttypes.h>
@@ -246,6 +247,25 @@ static worker *add_worker(scan *s)
 
 static void work(void *context);
 
+/* Among several, no worker may wait for a connection: it has a chunk, for whose end those with the
+ * connections may be waiting. */
+static bool try_connect(worker *w)
+{
+    if (w->scan->request->request->depth < STAGE_COPY)
+        return true;
+    if (!w->copier.conn)
+        w->copier.conn = pool_try(w->copier.connections);
+    return w->copier.conn != NULL;
+}
+
+static void assist(void *context)
+{
+    if (try_connect(context))
+        work(context);
+    else
+        end_work(context, true);
+}
+
 /* Only the first worker starts others. */
 static void recruit(worker *w)
 {
@@ -254,9 +274,9 @@ static void recruit(worker *w)
     const size_t before =
         atomic_fetch_add(&s->bytes_taken, w->chunk.bytes.length + (new_part ? PART_BYTES : 0));
     while (w == s->workers[0] && s->worker_count < s->request->workers &&
-           before >= s->worker_count * s->request->worker_bytes) {
+           before >= s->worker_count * s->request->worker_bytes && try_connect(w)) {
         worker *other = add_worker(s);
-        errand_start(&other->errand, true, work, other);
+        errand_start(&other->errand, true, assist, other);
     }
 }
 

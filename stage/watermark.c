@@ -30,9 +30,11 @@ static const char HIGHEST_ABOVE[] =
     "SELECT q.{column} FROM ({query}) q WHERE q.{column} > {mark} ORDER BY 1 DESC LIMIT 1";
 
 static const char EDGE[] =
-    "SELECT pg_catalog.count(*),\n"
-    "       pg_catalog.sum(pg_catalog.hashtextextended(ROW(q.*)::text COLLATE \"C\", 0))\n"
+    "SELECT pg_catalog.count(*), pg_catalog.sum({row_hash})\n"
     "  FROM ({query}) q WHERE q.{column} = {mark} OR q.{column} IS NULL";
+
+static const char ROW_HASH[] = "pg_catalog.hashtextextended(ROW(q.*)::text COLLATE \"C\", 0)";
+static const char ROW_HASH_BEFORE_11[] = "('x' || pg_catalog.md5(ROW(q.*)::text))::bit(64)::bigint";
 
 static const char ABOVE[] = "SELECT * FROM ({query}) q WHERE q.{column} > {mark}";
 
@@ -98,6 +100,7 @@ static const char *mark_with_edge(db *conn, arena *a, const sql *query, const ch
 {
     sql *q = sql_new(a, query);
     sql_bind_literal(q, "mark", value);
+    sql_bind_sql(q, "row_hash", db_server_version(conn) >= 110000 ? ROW_HASH : ROW_HASH_BEFORE_11);
     const db_rows *rows = sql_query(conn, q, EDGE, DB_NO_ARGS, err);
     if (!rows)
         return NULL;

@@ -16,6 +16,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "common/disk.h"
 #include "common/model.h"
 #include "stage/archive_copy.h"
 
@@ -61,9 +62,9 @@ static inline void put_bytes(const char *path, span bytes, const char *mode)
 {
     const char *slash = strrchr(path, '/');
     if (slash)
-        assert_true(archive_make_folder(
-            pool_of_test, arena_copy_bytes(pool_of_test, path, (size_t)(slash - path)),
-            &(dv_error){0}));
+        assert_true(disk_make_folder(pool_of_test,
+                                     arena_copy_bytes(pool_of_test, path, (size_t)(slash - path)),
+                                     "", &(dv_error){0}));
     FILE *file = fopen(path, mode);
     assert_non_null(file);
     assert_int_equal(fwrite(bytes.data, 1, bytes.length, file), bytes.length);

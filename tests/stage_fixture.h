@@ -64,7 +64,7 @@ static inline int fixture_start(void **state)
                    .folder =
                        mkdtemp(arena_printf(a, "%s/stage-XXXXXX", temporary ? temporary : "/tmp")),
                    .url = url,
-                   .connections = pool_new(url, "SELECT")};
+                   .connections = pool_new(url, NULL, NULL)};
     f->conn = db_open(url, &f->err);
     expect_ok(f, f->conn && f->folder);
     ask(f, "DROP SCHEMA IF EXISTS stage CASCADE; CREATE SCHEMA stage");

@@ -119,3 +119,33 @@ test_a_warehouse_elsewhere_moves_to_the_cluster_through_its_archive() {
     assert_dump before
     ok verify
 }
+
+# impose NAME VALUE: on the role's later sessions on every node, until the test ends.
+impose() {
+    # shellcheck disable=SC2064
+    trap "q 'SET statement_timeout = 0; ALTER ROLE CURRENT_USER RESET $1'" EXIT
+    q "ALTER ROLE CURRENT_USER SET $1 = '$2'"
+    assert_sql "SET statement_timeout = 0; SELECT DISTINCT result FROM run_command_on_workers('SHOW $1')" "$2"
+}
+
+test_a_date_is_midnight_in_utc_whatever_the_workers_zone() {
+    local HEADER=id,v,day
+    impose TimeZone Europe/Berlin
+    item_source delta 'type.day = date' 'order_by = day' '[dimension item]' 'source = item' 'key = id' \
+        '[source sale]' 'files = inbox/sale_{date}.csv' 'extract = delta' 'type.day = date' \
+        '[fact sale]' 'source = sale' 'key = no' 'lookup.item = item at day' | config
+    load 3 1,A,2026-03-01 1,B,2026-03-02
+    lines no,item,day 7,1,2026-03-02 | deliver sale_2026-03-03.csv
+    ok run
+    assert_sql 'SELECT d.v, d.valid_from FROM mart.fact_sale JOIN mart.dim_item d USING (item_sk)' \
+        'B|2026-03-02 00:00:00+00'
+    ok verify
+}
+
+test_the_workers_statement_timeout_ends_no_statement() {
+    impose statement_timeout 700ms
+    vault full '[source slow]' 'after = item' 'extract = full' \
+        'query = SELECT id FROM stage.item WHERE pg_sleep(length(id)) IS NOT NULL'
+    load 1 1,A
+    assert_loaded 1 slow
+}
