@@ -13,6 +13,7 @@ typedef struct {
     session *s;
     json_t *files;
     int64_t held;
+    names labels; /* of the newest loaded batch of the source in hand */
 } checkup;
 
 static const char HELD[] =
@@ -46,6 +47,7 @@ static bool check_header(const checkup *c, const source *from, batch_file file, 
     const reader_options options = {.model = c->s->model,
                                     .source = from,
                                     .file = &file,
+                                    .labels_before = c->labels,
                                     .required = layout_required(a, from, *header, (names){0})};
     reader *r = reader_open(a, &options, err);
     if (!r)
@@ -130,6 +132,7 @@ static bool check_source(checkup *c, inbox *box, const source *from, dv_error *e
         return false;
     const batch *loaded = newest.count > 0 ? newest.items : NULL;
     names header = loaded ? loaded->header : (names){0};
+    c->labels = loaded ? loaded->labels : (names){0};
     if (!check_held(c, from, found, header, err))
         return false;
     if (from->kind == SOURCE_FILES && !loaded && found.count == 0)

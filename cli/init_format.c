@@ -104,10 +104,8 @@ static bool name_columns(finding *f, init_text *format, const shape *s, init_sam
     for (size_t i = 0; i < s->header.lines; i++)
         names_add(a, &lines.lines, s->split.first.lines[s->header.titles + i].raw);
     const char *text = init_joined(&lines);
-    const reader_options options = {.model = m,
-                                    .source = &m->sources[0],
-                                    .file = &(batch_file){.name = sample->name},
-                                    .any_header = true};
+    const reader_options options = {
+        .model = m, .source = &m->sources[0], .file = &(batch_file){.name = sample->name}};
     file_shape found;
     if (!header_find(a, &options, (file_start){{text, strlen(text)}, true}, &found, err))
         return false;

@@ -46,6 +46,7 @@ typedef struct {
     batch_file *files; /* in the order of their parts */
     size_t file_count;
     names header;
+    names labels; /* the header as the file spells it; none if that is not known */
     int64_t rows_read;
     int64_t rows_staged;
     int64_t rows_unchanged;

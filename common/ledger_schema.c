@@ -20,7 +20,7 @@ static const char LEDGER[] =
     "    accepted boolean NOT NULL DEFAULT false, deletes_waiting boolean NOT NULL DEFAULT false,\n"
     "    hold text, reason text, detail text, hint text, header text[], watermark text,\n"
     "    signature text, state text, tolerated bigint, revision bigint NOT NULL DEFAULT 0,\n"
-    "    arrival bigint, settings text[]);\n"
+    "    arrival bigint, settings text[], labels text[]);\n"
     "CREATE INDEX ON {ledger}.batches (source, extract_dts);\n"
     "CREATE INDEX ON {ledger}.batches (source, load_dts) WHERE status = 'loaded';\n"
     "CREATE INDEX ON {ledger}.batches (source)\n"

@@ -12,7 +12,7 @@ static const char FORMAT_2_TABLES[] =
     "    ADD takeover jsonb, ADD takeover_revision bigint;\n"
     "UPDATE {ledger}.warehouse SET holder = id;\n"
     "ALTER TABLE {ledger}.warehouse ALTER holder SET NOT NULL;\n"
-    "ALTER TABLE {ledger}.batches ADD arrival bigint, ADD settings text[]";
+    "ALTER TABLE {ledger}.batches ADD arrival bigint, ADD settings text[], ADD labels text[]";
 
 static const char FORMAT_2_BATCHES[] =
     "UPDATE {ledger}.batches b SET arrival = n.arrival, settings = n.settings::text[]\n"

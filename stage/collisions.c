@@ -1,9 +1,7 @@
-/* Numbers go by position, so two headers that change places would exchange their values. Only one
- * order of them is therefore taken on trust: the shorter first, as in "Change", "Change %". Any
- * other needs header.<column>. */
+/* Numbers go by position, so two headers that change places would exchange their values. Each batch
+ * therefore records its labels, and the next file is compared with them. */
 #include "stage/collisions.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/naming.h"
@@ -11,7 +9,6 @@
 
 typedef struct {
     const char *name;
-    const char *label;
     size_t position;
     bool pinned;
 } entry;
@@ -28,29 +25,32 @@ static int by_name(const void *left, const void *right)
     return (x->position > y->position) - (x->position < y->position);
 }
 
-static bool in_trusted_order(const char *first, const char *second)
+static names trimmed(arena *a, names labels)
 {
-    if (strlen(first) != strlen(second))
-        return strlen(first) < strlen(second);
-    return strcmp(first, second) <= 0;
+    names list = {0};
+    for (size_t i = 0; i < labels.count; i++) {
+        const span label = fields_trim((span){labels.items[i], strlen(labels.items[i])});
+        names_add(a, &list, arena_copy_bytes(a, label.data, label.length));
+    }
+    return list;
 }
 
-static entry *list_entries(arena *a, const file_format *format, names labels, names *header)
+static const char *plain_name(arena *a, const char *label)
+{
+    return naming_column(a, (span){label, strlen(label)});
+}
+
+static entry *list_entries(arena *a, const file_format *format, names labels)
 {
     entry *entries = ARENA_NEW(a, entry, labels.count);
     for (size_t i = 0; i < labels.count; i++) {
-        const span label = fields_trim((span){labels.items[i], strlen(labels.items[i])});
-        entries[i] =
-            (entry){header->items[i], arena_copy_bytes(a, label.data, label.length), i, false};
+        const char *name = plain_name(a, labels.items[i]);
+        entries[i] = (entry){*name ? name : arena_printf(a, "column_%zu", i + 1), i, false};
     }
     for (size_t p = 0; p < format->pin_count; p++) {
-        size_t i = 0;
-        while (i < labels.count && !text_equal(entries[i].label, format->pins[p].label))
-            i++;
-        if (i == labels.count)
-            continue;
-        entries[i].name = header->items[i] = format->pins[p].column;
-        entries[i].pinned = true;
+        const size_t at = names_find(labels, format->pins[p].label);
+        if (at != NOT_FOUND)
+            entries[at] = (entry){format->pins[p].column, at, true};
     }
     return entries;
 }
@@ -66,36 +66,79 @@ static const char *numbered(arena *a, const char *name, size_t *number, names ta
     }
 }
 
-collision collisions_resolve(arena *a, const file_format *format, names labels, names *header)
+names collisions_name(arena *a, const file_format *format, names labels)
 {
-    collision doubt = {0};
+    names header = {0};
     if (labels.count == 0)
-        return doubt;
-    entry *entries = list_entries(a, format, labels, header);
+        return header;
+    entry *entries = list_entries(a, format, trimmed(a, labels));
+    for (size_t i = 0; i < labels.count; i++)
+        names_add(a, &header, entries[i].name);
     qsort(entries, labels.count, sizeof *entries, by_name);
-    const names taken = naming_sorted(a, *header);
+    const names taken = naming_sorted(a, header);
     size_t number = 1;
-    for (const entry *e = entries + 1; e < entries + labels.count; e++) {
-        const entry *before = e - 1;
-        if (!text_equal(e->name, before->name)) {
+    for (size_t i = 1; i < labels.count; i++) {
+        if (text_equal(entries[i].name, entries[i - 1].name))
+            header.items[entries[i].position] = numbered(a, entries[i].name, &number, taken);
+        else
             number = 1;
-            continue;
-        }
-        header->items[e->position] = numbered(a, e->name, &number, taken);
-        if (!doubt.first && !before->pinned && !in_trusted_order(before->label, e->label))
-            doubt = (collision){before->label, e->label, header->items[before->position],
-                                header->items[e->position]};
     }
-    return doubt;
+    return header;
 }
 
-bool collisions_refuse(collision doubt, const char *file_name, int64_t line, dv_error *err)
+static bool is_pinned(const file_format *format, const char *label)
 {
-    error_set(err, DV_BAD_INPUT,
-              "headers \"%s\" and \"%s\" of file \"%s\" give one name, and may have changed places",
-              doubt.first, doubt.second, file_name);
-    error_detail(
-        err, "They are on line %" PRId64 ". Without a setting, the shorter must come first.", line);
-    return error_hint(err, "Say which is which: header.%s = \"%s\" and header.%s = \"%s\".",
-                      doubt.first_column, doubt.second, doubt.second_column, doubt.first);
+    for (size_t p = 0; p < format->pin_count; p++)
+        if (text_equal(format->pins[p].label, label))
+            return true;
+    return false;
+}
+
+/* The name of each label that does not simply give its own. */
+static names shared_names(arena *a, names labels, names header)
+{
+    names shared = {0};
+    for (size_t i = 0; i < labels.count; i++) {
+        const char *name = plain_name(a, labels.items[i]);
+        if (*name && !text_equal(name, header.items[i]))
+            names_add(a, &shared, name);
+    }
+    return naming_sorted(a, shared);
+}
+
+bool collisions_check(arena *a, const reader_options *options, names labels, dv_error *err)
+{
+    const file_format *format = &options->source->format;
+    const names now = trimmed(a, labels);
+    const names before = trimmed(a, options->labels_before);
+    if (before.count == 0)
+        return true;
+    const names header = collisions_name(a, format, now);
+    const names header_before = collisions_name(a, format, before);
+    const names shared = shared_names(a, now, header);
+    const names shared_before = shared_names(a, before, header_before);
+    for (size_t i = 0; i < now.count; i++) {
+        const char *label = now.items[i];
+        const char *name = plain_name(a, label);
+        if (is_pinned(format, label) ||
+            !(naming_among(shared, name) || naming_among(shared_before, name)))
+            continue;
+        const size_t place = names_find(header_before, header.items[i]);
+        const size_t former = names_find(before, label);
+        if (place == NOT_FOUND || text_equal(before.items[place], label))
+            continue;
+        header_pin pin = {header.items[i], label};
+        if (former != NOT_FOUND)
+            pin.column = header_before.items[former];
+        else if (names_have(now, before.items[place]))
+            pin.label = before.items[place];
+        error_set(err, DV_BAD_INPUT,
+                  "headers that give one name have changed places in file \"%s\"",
+                  options->file->name);
+        error_detail(err, "Column \"%s\" was \"%s\", and would now be \"%s\".", header.items[i],
+                     before.items[place], label);
+        return error_hint(err, "Say which is which, as in: header.%s = \"%s\"", pin.column,
+                          pin.label);
+    }
+    return true;
 }

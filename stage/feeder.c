@@ -28,6 +28,7 @@ struct feeder {
     size_t heavy_bytes;
     bool again;
     names header;
+    names labels;
     part *parts;
 
     pthread_mutex_t reading;
@@ -95,6 +96,7 @@ static bool open_part(const feeder *f, part *p, dv_error *err)
                                     .source = r->source,
                                     .file = &p->file,
                                     .required = r->required,
+                                    .labels_before = p == f->parts ? r->labels_before : f->labels,
                                     .archive = r->archive && p->file.path,
                                     .chunk_bytes = f->chunk_bytes};
     p->a = arena_new();
@@ -134,9 +136,10 @@ feeder *feeder_new(arena *a, const stage_request *request, size_t chunk_bytes, s
 {
     feeder *f = allocate(a, request, chunk_bytes, heavy_bytes);
     f->failed = !open_part(f, &f->parts[0], &f->failure);
-    const names header = f->failed ? (names){0} : f->parts[0].turn.dialect->header;
-    for (size_t i = 0; i < header.count; i++)
-        names_add(a, &f->header, arena_copy(a, header.items[i]));
+    if (f->failed)
+        return f;
+    f->header = names_copy(a, f->parts[0].turn.dialect->header);
+    f->labels = names_copy(a, f->parts[0].turn.dialect->labels);
     return f;
 }
 
@@ -145,6 +148,7 @@ feeder *feeder_again(arena *a, const feeder *first)
     feeder *f = allocate(a, first->request, first->chunk_bytes, first->heavy_bytes);
     f->again = true;
     f->header = first->header;
+    f->labels = first->labels;
     for (size_t i = 0; i < f->request->file_count; i++) {
         const part *before = &first->parts[i];
         f->parts[i].file = (batch_file){
@@ -167,6 +171,11 @@ void feeder_free(feeder *f)
 names feeder_header(const feeder *f)
 {
     return f->header;
+}
+
+names feeder_labels(const feeder *f)
+{
+    return f->labels;
 }
 
 fingerprint feeder_shape(const feeder *f)

@@ -25,6 +25,7 @@ void feeder_free(feeder *f);
 
 /* Of the first file. */
 names feeder_header(const feeder *f);
+names feeder_labels(const feeder *f);
 fingerprint feeder_shape(const feeder *f);
 
 /* Any thread may call these three. feeder_next is false at the end and after a failure. */

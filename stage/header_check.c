@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "common/naming.h"
+#include "stage/collisions.h"
 #include "stage/furniture.h"
 #include "stage/splitter.h"
 
@@ -193,6 +194,5 @@ bool header_check(arena *a, const header_site *site, const heading *h, dv_error 
         return no_header(a, site, h, err);
     if (!d->verbatim && !check_delimiter(site, h, err))
         return false;
-    return site->options->any_header || !h->doubt.first ||
-           collisions_refuse(h->doubt, name, h->line, err);
+    return collisions_check(a, site->options, d->labels, err);
 }

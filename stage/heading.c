@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "common/naming.h"
+#include "stage/collisions.h"
 #include "stage/fields.h"
 #include "stage/splitter.h"
 
@@ -40,12 +40,10 @@ static void name_columns(arena *a, heading *h)
     h->wordy = true;
     for (size_t i = 0; i < d->labels.count; i++) {
         const char *label = d->labels.items[i];
-        const char *name = naming_column(a, (span){label, strlen(label)});
-        if (*name && label[strspn(label, "0123456789 +-.,:/_")] == '\0')
+        if (strpbrk(label, "0123456789") && label[strspn(label, "0123456789 +-.,:/_")] == '\0')
             h->wordy = false;
-        names_add(a, &d->header, *name ? name : arena_printf(a, "column_%zu", i + 1));
     }
-    h->doubt = collisions_resolve(a, d->format, d->labels, &d->header);
+    d->header = collisions_name(a, d->format, d->labels);
     for (size_t i = 0; i < d->format->alias_count; i++)
         apply_alias(&d->format->aliases[i], &d->header);
 }

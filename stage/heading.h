@@ -2,7 +2,6 @@
 #ifndef DV_STAGE_HEADING_H
 #define DV_STAGE_HEADING_H
 
-#include "stage/collisions.h"
 #include "stage/header.h"
 
 typedef struct {
@@ -14,7 +13,6 @@ typedef struct {
     const char *fault; /* why it cannot be read, or NULL */
     bool wordy;        /* none of its fields is a number or a date */
     bool starts_alone; /* its first row has one field, as a title has */
-    collision doubt;
 } heading;
 
 /* How the rows after a heading agree with it. Blank and broken ones are not counted. */

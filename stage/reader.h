@@ -63,10 +63,11 @@ typedef struct {
     const model *model;
     const source *source;
     batch_file *file;
-    names required;     /* the header is the first early line that has them all */
-    bool archive;       /* copy a delivered file into the archive */
-    size_t chunk_bytes; /* 0 for the default */
-    bool any_header;    /* also one whose colliding names may have changed places */
+    names required;      /* the header is the first early line that has them all */
+    bool archive;        /* copy a delivered file into the archive */
+    size_t chunk_bytes;  /* 0 for the default */
+    names labels_before; /* of the file before, in which no colliding header may have had another
+                            place */
 } reader_options;
 
 /* Reads up to the header. Faults of the file are DV_BAD_INPUT and name it; a delivered file that

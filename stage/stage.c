@@ -249,6 +249,7 @@ static bool run_steps(staging *st, stage_result *out, dv_error *err)
     if (!feeder_outcome(f, err))
         return false;
     out->layout = layout_build(st->a, r->model, r->source, feeder_header(f), r->orders);
+    out->labels = feeder_labels(f);
     st->scan.plan = encoder_plan(st->a, r, out->layout);
     if (r->depth == STAGE_COPY && !prepare_copy(st, out->layout, err))
         return false;

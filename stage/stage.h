@@ -35,6 +35,7 @@ typedef struct {
     size_t file_count;
     bool archive; /* delivered files are archived, also on DV_BAD_INPUT; else there is no state */
     names required;
+    names labels_before; /* the header of the batch before, as its file spelled it */
     column_orders orders;
     const char *base_state; /* what the batch before left, or NULL */
     stage_depth depth;
@@ -69,6 +70,7 @@ typedef struct reject_spool reject_spool;
 
 typedef struct {
     const layout *layout;
+    names labels;      /* the header as the first file spells it */
     int64_t rows_read; /* staged + unchanged + rejected */
     int64_t rows_staged;
     int64_t rows_unchanged;

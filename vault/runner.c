@@ -91,6 +91,7 @@ static const batch *remember(const runner *r, const batch *b)
                     .files = ARENA_NEW(r->a, batch_file, b->file_count),
                     .file_count = b->file_count};
     kept->header = names_copy(r->a, b->header);
+    kept->labels = names_copy(r->a, b->labels);
     for (size_t i = 0; i < b->file_count; i++)
         kept->files[i] = (batch_file){.name = arena_copy(r->a, b->files[i].name),
                                       .sha256 = arena_copy(r->a, b->files[i].sha256),

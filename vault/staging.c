@@ -51,6 +51,9 @@ staging *staging_new(const warehouse *w, arena *a, batch *b, const batch *before
         return NULL;
     /* The batch before may be freed while this one is staged. */
     s->request.required = names_copy(a, s->request.required);
+    if (before)
+        s->request.labels_before =
+            names_copy(a, before->labels.count > 0 ? before->labels : before->header);
     s->own = arena_new();
     return s;
 }
@@ -118,6 +121,7 @@ bool staging_save(const warehouse *w, staging *s, dv_error *err)
     const stage_result *r = &s->result;
     const bool known = b->id > 0;
     b->header = names_copy(s->a, r->layout->header);
+    b->labels = names_copy(s->a, r->labels);
     b->rows_read = r->rows_read;
     b->rows_staged = r->rows_staged;
     b->rows_unchanged = r->rows_unchanged;

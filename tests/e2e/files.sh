@@ -240,12 +240,31 @@ test_F10_two_headers_that_normalise_alike_are_numbered_and_held_if_they_change_p
     vault full
     HEADER='id,V,V %' load 1 1,80,12
     HEADER='id,V %,V' day 2 1,13,81
-    held 'header.v = "V"' 'header.v_2 = "V %"'
+    held 'header.v_2 = "V %"'
     assert_sql 'SELECT v, v_2 FROM vault.sat_item_current' '80|12'
-    vault full 'header.v = "V"' 'header.v_2 = "V %"'
+    vault full 'header.v_2 = "V %"'
     ok run
     ok replay --from start
     assert_sql 'SELECT v, v_2 FROM vault.sat_item_history ORDER BY load_dts' $'80|12\n81|13'
+}
+
+test_F10_a_colliding_header_that_comes_or_goes_takes_no_other_column() {
+    SATELLITE='columns = v' vault full
+    HEADER='id,V %' load 1 1,12
+    HEADER='id,V,V %' day 2 1,80,13
+    expect_exit 3 check
+    held 'header.v = "V %"'
+    SATELLITE='columns = v' vault full 'header.v = "V %"'
+    ok run
+    assert_history 1 '12 13'
+
+    start_over
+    SATELLITE='columns = v' vault full
+    HEADER='id,V %' day 1 1,12
+    HEADER='id,V %,V' day 2 1,13,80
+    HEADER='id,V' day 3 1,81
+    held 'Column "v" was "V %"'
+    assert_history 1 '12 13'
 }
 
 test_F11_a_renamed_column_is_held_until_it_has_an_alias() {
