@@ -36,6 +36,8 @@ static const option OPTIONS[OPTION_COUNT] = {
                           "follow an archive that another database has taken over", false},
     [OPTION_DEEP] = {"--deep", 0, TAKES_NOTHING, "",
                      "also rebuild from the archive, and compare every row", false},
+    [OPTION_CHECK] = {"--check", 0, TAKES_NOTHING, "",
+                      "exit with 3 if a source needs attention or is overdue", false},
     [OPTION_DRY_RUN] = {"--dry-run", 0, TAKES_NOTHING, "",
                         "show what would happen and change nothing", false},
     [OPTION_SINCE] = {"--since", 0, TAKES_DATE, "DATE",

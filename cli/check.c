@@ -135,6 +135,9 @@ static bool check_source(checkup *c, inbox *box, const source *from, dv_error *e
     c->labels = loaded ? loaded->labels : (names){0};
     if (!check_held(c, from, found, header, err))
         return false;
+    const char *missing = inbox_missing_folder(s->a, s->model, from);
+    if (missing)
+        session_say(s, "No file can be found: %s. " INBOX_FOLDER_HINT, missing);
     if (from->kind == SOURCE_FILES && !loaded && found.count == 0)
         session_say(s, "No new file matches \"%s\" of source %s.", from->files, from->name);
     for (size_t i = 0; i < found.count; i++)

@@ -17,7 +17,7 @@ static const command COMMANDS[] = {
     {"load", command_load, "[SOURCE...]", 0, ANY_NUMBER, TAKES(SOURCE), "load the staged batches"},
     {"diff", command_diff, "[SOURCE]", 0, 1, TAKES(BATCH) | TAKES(TARGET) | TAKES(FORMAT),
      "show what the next batch would change, or what a loaded one did"},
-    {"status", command_status, "[SOURCE...]", 0, ANY_NUMBER, TAKES(SOURCE),
+    {"status", command_status, "[SOURCE...]", 0, ANY_NUMBER, TAKES(SOURCE) | TAKES(CHECK),
      "show what is loaded, waiting or held, and what to do"},
     {"history", command_history, "[SOURCE...]", 0, ANY_NUMBER,
      TAKES(SOURCE) | TAKES(SINCE) | TAKES(UNTIL) | TAKES(BATCH) | TAKES(LIMIT),

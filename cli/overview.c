@@ -1,5 +1,6 @@
 #include "cli/overview.h"
 
+#include "stage/upload.h"
 #include "vault/survey.h"
 
 enum { DAY_SECONDS = 86400 };
@@ -13,6 +14,7 @@ static const struct {
     [CONDITION_FAILED] = {"failed", "failed", TONE_BAD},
     [CONDITION_ROLLED_BACK] = {"rolled_back", "rolled back", TONE_BAD},
     [CONDITION_UNREADABLE] = {"unreadable", "inbox unreadable", TONE_BAD},
+    [CONDITION_STALLED] = {"stalled", "stalled", TONE_BAD},
     [CONDITION_STAGED] = {"staged", "staged", TONE_PLAIN},
     [CONDITION_NEW] = {"new", "new files", TONE_PLAIN},
     [CONDITION_WAITING] = {"waiting", "waiting", TONE_WARN},
@@ -63,14 +65,30 @@ static bool keep_fault(arena *a, const dv_error **kept, dv_error *err)
     return true;
 }
 
+static bool survey_source(const session *s, inbox *box, source_overview *state, dv_error *err)
+{
+    const char *missing = inbox_missing_folder(s->a, s->model, state->source);
+    if (missing) {
+        error_set(err, DV_FAILED, "%s", missing);
+        return error_hint(err, INBOX_FOLDER_HINT);
+    }
+    if (!survey_inbox(s->warehouse, s->a, box, state->source, &state->inbox, err))
+        return false;
+    for (size_t i = 0; i < state->inbox.count; i++) {
+        delivery *d = &state->inbox.items[i];
+        if (!d->waits_for)
+            d->waits_for = upload_look(s->a, d).waits_for;
+    }
+    return true;
+}
+
 static bool survey(const session *s, overview *out, dv_error *err)
 {
     inbox *box = inbox_new(s->a, s->model);
     bool readable = true;
     for (size_t i = 0; i < out->source_count; i++) {
         source_overview *state = &out->sources[i];
-        if (state->source->kind != SOURCE_FILES ||
-            survey_inbox(s->warehouse, s->a, box, state->source, &state->inbox, err))
+        if (state->source->kind != SOURCE_FILES || survey_source(s, box, state, err))
             continue;
         if (!keep_fault(s->a, &state->inbox_error, err))
             return false;
@@ -145,13 +163,29 @@ static instant overdue_since(const source_overview *state)
     return clock_now() >= due + grace * MICROSECONDS ? due : NO_INSTANT;
 }
 
-static condition condition_of(const source_overview *state)
+/* A delivery is incomplete, though a later one is complete or even loaded. */
+static bool is_stalled(const model *m, const source_overview *state)
+{
+    bool is_followed = false;
+    for (size_t i = state->inbox.count; i-- > 0;) {
+        const delivery *d = &state->inbox.items[i];
+        const source *s = model_source_at(m, state->source->name, d->extract_dts);
+        const bool late = state->newest && d->extract_dts < state->newest->extract_dts;
+        if (d->waits_for && (is_followed || late) && !(s->guards_off & GUARD(HOLD_STALLED)))
+            return true;
+        is_followed |= !d->waits_for;
+    }
+    return false;
+}
+
+static condition condition_of(const model *m, const source_overview *state)
 {
     bool applies[CONDITION_CURRENT + 1] = {
         [CONDITION_HELD] = state->open_counts[BATCH_HELD] > 0,
         [CONDITION_FAILED] = state->open_counts[BATCH_FAILED] > 0,
         [CONDITION_ROLLED_BACK] = state->open_counts[BATCH_ROLLED_BACK] > 0,
         [CONDITION_UNREADABLE] = state->inbox_error != NULL,
+        [CONDITION_STALLED] = is_stalled(m, state),
         [CONDITION_STAGED] = state->open_counts[BATCH_STAGED] > 0,
         [CONDITION_OVERDUE] = state->overdue_since != NO_INSTANT,
         [CONDITION_EMPTY] = !state->newest,
@@ -183,7 +217,17 @@ bool overview_take(const session *s, overview *out, dv_error *err)
         return false;
     for (size_t i = 0; i < out->source_count; i++) {
         out->sources[i].overdue_since = overdue_since(&out->sources[i]);
-        out->sources[i].condition = condition_of(&out->sources[i]);
+        out->sources[i].condition = condition_of(s->model, &out->sources[i]);
     }
     return true;
+}
+
+bool overview_needs_attention(const overview *all)
+{
+    for (size_t i = 0; i < all->source_count; i++) {
+        const source_overview *state = &all->sources[i];
+        if (state->condition < CONDITION_STAGED || state->overdue_since != NO_INSTANT)
+            return true;
+    }
+    return all->refusal != NULL;
 }

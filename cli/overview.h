@@ -17,7 +17,8 @@ typedef enum {
     CONDITION_FAILED,
     CONDITION_ROLLED_BACK,
     CONDITION_UNREADABLE,
-    CONDITION_STAGED,
+    CONDITION_STALLED,
+    CONDITION_STAGED, /* from here on, nobody needs to act */
     CONDITION_NEW,
     CONDITION_WAITING,
     CONDITION_OVERDUE,
@@ -56,6 +57,9 @@ typedef struct {
 
 /* Of the session's sources, or of all. It ends inside session_begin_reading. */
 bool overview_take(const session *s, overview *out, dv_error *err);
+
+/* Whether somebody has to act, or a source is overdue. */
+bool overview_needs_attention(const overview *all);
 
 const char *overview_condition_name(condition c); /* rolled_back */
 const char *overview_condition_text(condition c); /* rolled back */

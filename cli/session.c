@@ -113,7 +113,13 @@ bool session_url(session *s, server_need need, const char **url, dv_error *err)
 {
     const char *from_environment = getenv("DVLOAD_URL");
     *url = arguments_text(&s->args, OPTION_URL);
-    if (!*url && from_environment && *from_environment)
+    if (!*url && from_environment && !from_environment[strspn(from_environment, " \t\r\n")]) {
+        error_set(err, DV_USAGE, "DVLOAD_URL is set, but empty");
+        return error_hint(err,
+                          "Give it the warehouse's URL. To use \"url\" in the config, or the "
+                          "private server, unset it.");
+    }
+    if (!*url)
         *url = from_environment;
     if (*url)
         return true;

@@ -93,5 +93,7 @@ bool command_status(session *s, dv_error *err)
         export_overview(s, &all);
     else
         print_overview(s, &all);
+    if (arguments_have(&s->args, OPTION_CHECK) && overview_needs_attention(&all))
+        s->exit = EXIT_HELD;
     return true;
 }

@@ -20,11 +20,27 @@ typedef enum {
     HOLD_NONE,
     HOLD_INPUT,    /* it needs a new file or setting */
     HOLD_CHECKSUM, /* it needs a new file or checksum file */
-    HOLD_REJECTS,  /* accept overrides it */
-    HOLD_DELETES,  /* accept overrides it */
     HOLD_LATE,     /* replay merges it in; newer files go on */
     HOLD_NAMESAKE, /* a delta sent again under its name: accept adds it, replay swaps it in */
+
+    /* Accept overrides those from here on, and `guards_off` turns them off. Of several that
+     * apply, the first names the hold. */
+    HOLD_STALLED,
+    HOLD_FUTURE_DATE,
+    HOLD_REPEATED,
+    HOLD_REJECTS,
+    HOLD_NOTHING_USABLE,
+    HOLD_MISSING_PART,
+    HOLD_DELETES,
+    HOLD_CUT_SHORT,
+    HOLD_DELAYED_DELETES,
 } hold_kind;
+
+enum { FIRST_GUARD = HOLD_STALLED, HOLD_KINDS = HOLD_DELAYED_DELETES + 1 };
+
+/* A bit for each of the holds that accept can override. */
+typedef unsigned guard_set;
+#define GUARD(hold) (1U << (hold))
 
 typedef struct {
     const char *name;     /* below the fixed folder of the source's pattern; valid UTF-8 */
@@ -51,18 +67,21 @@ typedef struct {
     int64_t rows_staged;
     int64_t rows_unchanged;
     int64_t rows_rejected;
-    bool one_off;      /* given with --file, not found in the inbox */
-    bool added;        /* accept has put it beside its namesake */
-    bool accepted;     /* accept has overridden the guards on rejects and deletes */
-    bool proven;       /* it has been loaded before, so a replay does not hold it again, */
-    int64_t tolerated; /* unless it now has more rejects than these */
+    bool one_off;       /* given with --file, not found in the inbox */
+    bool added;         /* accept has put it beside its namesake */
+    guard_set accepted; /* the guards that accept has overridden */
+    bool proven;        /* it has been loaded before, so a replay does not hold it again, */
+    int64_t tolerated;  /* unless it now has more rejects than these */
     bool deletes_waiting;
+    bool ends_line;        /* each of its files is known to end with a line end */
+    names last_keys;       /* of a full extract, as stage/last_keys.h spells them */
     const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */
     const char *signature; /* of its source when it was last staged */
     names settings;        /* that decided how its values were read; none if they are not known */
     const char *state;     /* the fingerprints that it leaves for the next batch, or NULL */
 
     hold_kind hold;
+    guard_set shown; /* the guards that the user was told of, which accept would override */
     const char *reason;
     const char *detail;
     const char *hint;

@@ -5,8 +5,21 @@
 
 static const char *const STATUSES[] = {"staged",  "loaded",   "held",       "failed",
                                        "skipped", "replaced", "rolled_back"};
-static const char *const HOLDS[] = {NULL,      "input", "checksum", "rejects",
-                                    "deletes", "late",  "namesake"};
+static const char *const HOLDS[HOLD_KINDS] = {
+    [HOLD_INPUT] = "input",
+    [HOLD_CHECKSUM] = "checksum",
+    [HOLD_LATE] = "late",
+    [HOLD_NAMESAKE] = "namesake",
+    [HOLD_STALLED] = "stalled",
+    [HOLD_FUTURE_DATE] = "future_date",
+    [HOLD_REPEATED] = "repeated",
+    [HOLD_REJECTS] = "rejects",
+    [HOLD_NOTHING_USABLE] = "nothing_usable",
+    [HOLD_MISSING_PART] = "missing_part",
+    [HOLD_DELETES] = "deletes",
+    [HOLD_CUT_SHORT] = "cut_short",
+    [HOLD_DELAYED_DELETES] = "delayed_deletes",
+};
 
 #define FROM(status) (1U << BATCH_##status)
 #define FROM_OPEN (FROM(STAGED) | FROM(HELD) | FROM(FAILED) | FROM(ROLLED_BACK))
@@ -44,6 +57,24 @@ static size_t position(const char *const *words, size_t count, const char *word)
     return at;
 }
 
+names batch_guard_names(arena *a, guard_set guards)
+{
+    names list = {0};
+    for (unsigned hold = FIRST_GUARD; hold < HOLD_KINDS; hold++)
+        if (guards & GUARD(hold))
+            names_add(a, &list, HOLDS[hold]);
+    return list;
+}
+
+guard_set batch_guards_named(names list)
+{
+    guard_set guards = 0;
+    for (unsigned hold = FIRST_GUARD; hold < HOLD_KINDS; hold++)
+        if (names_have(list, HOLDS[hold]))
+            guards |= GUARD(hold);
+    return guards;
+}
+
 bool batch_read_state(batch *b, const char *status_name, const char *hold_name)
 {
     const size_t status = position(STATUSES, COUNT_OF(STATUSES), status_name);
@@ -70,6 +101,11 @@ bool batch_awaits_replay(const batch *b)
     return b->hold == HOLD_LATE || b->hold == HOLD_NAMESAKE;
 }
 
+bool batch_is_incomplete(const batch *b)
+{
+    return b->hold == HOLD_STALLED && !(b->accepted & GUARD(HOLD_STALLED));
+}
+
 bool batch_allows(const batch *b, batch_event event)
 {
     /* No override makes an unreadable or damaged file loadable. */
@@ -85,8 +121,9 @@ static void accept(batch *b)
         b->added = true;
         return;
     }
-    b->accepted = true;
-    b->proven = false;
+    b->accepted |= b->shown;
+    if (b->proven && b->shown & GUARD(HOLD_REJECTS))
+        b->tolerated = b->rows_rejected;
 }
 
 bool batch_move(batch *b, batch_event event, dv_error *err)
@@ -100,6 +137,7 @@ bool batch_move(batch *b, batch_event event, dv_error *err)
     }
     b->status = TRANSITIONS[event].to;
     b->hold = HOLD_NONE;
+    b->shown = 0;
     b->reason = b->detail = b->hint = NULL;
     switch (event) {
     case EVENT_LOAD:
@@ -129,9 +167,12 @@ bool batch_move(batch *b, batch_event event, dv_error *err)
 
 bool batch_hold(arena *a, batch *b, hold_kind hold, const dv_error *why, dv_error *err)
 {
+    /* What a replay has shown of a late batch still stands when a run finds it late again. */
+    const guard_set shown = hold == HOLD_LATE && b->hold == HOLD_LATE ? b->shown : 0;
     if (!batch_move(b, EVENT_HOLD, err))
         return false;
     b->hold = hold;
+    b->shown = hold >= (hold_kind)FIRST_GUARD ? GUARD(hold) : shown;
     batch_explain(a, b, why);
     return true;
 }

@@ -26,6 +26,10 @@ typedef enum {
 const char *batch_status_name(batch_status status);
 const char *batch_hold_name(hold_kind hold);
 
+/* Other names than those of guards are passed over. */
+names batch_guard_names(arena *a, guard_set guards);
+guard_set batch_guards_named(names list);
+
 /* False if a name is unknown. */
 bool batch_read_state(batch *b, const char *status_name, const char *hold_name);
 
@@ -36,6 +40,9 @@ bool batch_is_in_force(const batch *b);
 
 /* It is held until a replay gives it its place: late, or sent again under a loaded name. */
 bool batch_awaits_replay(const batch *b);
+
+/* It is held as stalled, and only the rest of its delivery or accept lets it load. */
+bool batch_is_incomplete(const batch *b);
 
 bool batch_allows(const batch *b, batch_event event);
 

@@ -88,6 +88,24 @@ names ledger_names_from_json(arena *a, const json_t *array)
     return list;
 }
 
+static guard_set guards_of(arena *a, const json_t *object, const char *key)
+{
+    return batch_guards_named(ledger_names_from_json(a, json_object_get(object, key)));
+}
+
+/* In format 1, accept let a batch load whatever it rejected or deleted, and a hold had one guard.
+ */
+static void read_guards(arena *a, const json_t *record, batch *b)
+{
+    const guard_set on_counts = GUARD(HOLD_REJECTS) | GUARD(HOLD_NOTHING_USABLE) |
+                                GUARD(HOLD_MISSING_PART) | GUARD(HOLD_DELETES) |
+                                GUARD(HOLD_CUT_SHORT) | GUARD(HOLD_DELAYED_DELETES);
+    b->accepted = guards_of(a, record, "overridden");
+    if (!b->accepted && json_is_true(json_object_get(record, "accepted")))
+        b->accepted = on_counts;
+    b->shown = guards_of(a, record, "shown") | (GUARD(b->hold) & on_counts);
+}
+
 batch *ledger_batch_from_json(arena *a, const json_t *record)
 {
     const json_t *files = json_object_get(record, "files");
@@ -109,7 +127,8 @@ batch *ledger_batch_from_json(arena *a, const json_t *record)
                  .rows_rejected = number_of(record, "rows_rejected"),
                  .one_off = json_is_true(json_object_get(record, "one_off")),
                  .added = json_is_true(json_object_get(record, "added")),
-                 .accepted = json_is_true(json_object_get(record, "accepted")),
+                 .ends_line = json_is_true(json_object_get(record, "ends_line")),
+                 .last_keys = ledger_names_from_json(a, json_object_get(record, "last_keys")),
                  .deletes_waiting = json_is_true(json_object_get(record, "deletes_waiting")),
                  .proven = json_object_get(record, "tolerated") != NULL,
                  .tolerated = number_of(record, "tolerated"),
@@ -123,6 +142,7 @@ batch *ledger_batch_from_json(arena *a, const json_t *record)
     if (!batch_read_state(b, json_string_value(json_object_get(record, "status")),
                           json_string_value(json_object_get(record, "hold"))))
         return NULL;
+    read_guards(a, record, b);
     for (size_t i = 0; i < b->file_count; i++) {
         const json_t *file = json_array_get(files, i);
         b->files[i] = (batch_file){.name = text_of(a, file, "name"),
@@ -182,6 +202,11 @@ bool ledger_newest(const warehouse *w, arena *a, names sources, batches *out, dv
     return ledger_find(w, a, NEWEST, DB_ARGS(db_array_text(a, sources)), out, err);
 }
 
+static const char *array_or_null(arena *a, names list)
+{
+    return list.count > 0 ? db_array_text(a, list) : NULL;
+}
+
 static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
 {
     names file_names = {0};
@@ -218,6 +243,10 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         {"tolerated", b->proven ? text_number(a, b->tolerated) : NULL},
         {"arrival", text_number(a, b->arrival)},
         {"settings", db_array_text(a, b->settings)},
+        {"shown", array_or_null(a, batch_guard_names(a, b->shown))},
+        {"overridden", array_or_null(a, batch_guard_names(a, b->accepted))},
+        {"ends_line", b->ends_line ? "t" : "f"},
+        {"last_keys", array_or_null(a, b->last_keys)},
     };
     names fields = {0};
     names values = {0};

@@ -12,7 +12,11 @@ static const char FORMAT_2_TABLES[] =
     "    ADD takeover jsonb, ADD takeover_revision bigint;\n"
     "UPDATE {ledger}.warehouse SET holder = id;\n"
     "ALTER TABLE {ledger}.warehouse ALTER holder SET NOT NULL;\n"
-    "ALTER TABLE {ledger}.batches ADD arrival bigint, ADD settings text[], ADD labels text[]";
+    "ALTER TABLE {ledger}.batches ADD arrival bigint, ADD settings text[], ADD labels text[],\n"
+    "    ADD shown text[], ADD overridden text[], ADD ends_line boolean, ADD last_keys text[];\n"
+    /* The guards need more of a batch than format 1 noted, so one that waits is staged again. */
+    "DELETE FROM {ledger}.stages\n"
+    " WHERE batch_id IN (SELECT batch_id FROM {ledger}.batches WHERE " LEDGER_OPEN ")";
 
 static const char FORMAT_2_BATCHES[] =
     "UPDATE {ledger}.batches b SET arrival = n.arrival, settings = n.settings::text[]\n"

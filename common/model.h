@@ -3,7 +3,7 @@
 #ifndef DV_COMMON_MODEL_H
 #define DV_COMMON_MODEL_H
 
-#include "common/clock.h"
+#include "common/batch.h"
 #include "common/hash.h"
 #include "common/value.h"
 
@@ -123,9 +123,11 @@ struct source {
     bool full;
 
     const char *files; /* the pattern as written, relative to the model's directory */
+    names parts;       /* what {part} stands for; none for numbers */
     const char *done_marker;
     const char *checksum_file;
     int64_t every_seconds; /* 0 for none */
+    int64_t settle_seconds;
 
     file_format format;
     names optional;
@@ -134,6 +136,8 @@ struct source {
 
     threshold max_rejects;
     threshold max_deleted;
+    bool max_deleted_is_set;
+    guard_set guards_off;
     names order_columns;        /* each has a type */
     const char *order_by;       /* the first of those, which dates a change; or NULL */
     names former_order_columns; /* those of the source's earlier periods */
@@ -283,6 +287,9 @@ const target *model_target(const model *m, const char *table);
 
 /* The source with the settings that apply to an extract of this date. NULL if there is none. */
 const source *model_source_at(const model *m, const char *name, instant extract_dts);
+
+/* Whether `count` of `total` is more than the limit allows. */
+bool model_exceeds(threshold limit, int64_t count, int64_t total);
 
 /* The column's index in the source's types, or NOT_FOUND; and its type, text if it has none. */
 size_t model_type_index(const source *s, const char *column);

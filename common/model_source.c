@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "common/batch_state.h"
 #include "common/model_draft.h"
 
 static const char *const KIND_TEXTS[] = {
@@ -101,6 +102,51 @@ static void read_origin(config *c, const section *s, source *out)
                         s->settings[i].key, KIND_TEXTS[out->kind], s->title);
 }
 
+static void read_parts(config *c, const section *s, source *out)
+{
+    const setting *where = config_find(s, "parts");
+    if (!where || !out->files)
+        return;
+    const names items = config_items(c, where, where->value);
+    for (size_t i = 0; i < items.count; i++) {
+        if (names_have(out->parts, items.items[i]))
+            config_fail(c, where->line, "\"%s\" is in \"parts\" twice", items.items[i]);
+        if (strchr(items.items[i], '/'))
+            config_fail(c, where->line, "the part \"%s\" cannot have a slash", items.items[i]);
+        names_add(c->a, &out->parts, items.items[i]);
+    }
+    /* The files of an earlier period may have come in one piece. */
+    if (!s->dated && !strstr(out->files, "{part}")) {
+        config_fail(c, where->line, "\"parts\" needs {part} in \"files\"");
+        config_hint(c, "Write {part} where a file's name has one of these names.");
+    }
+}
+
+static int64_t read_settle(config *c, const setting *where)
+{
+    enum { ONE_MINUTE = 60 };
+    if (!where)
+        return ONE_MINUTE;
+    return text_equal(config_text(c, where), "0") ? 0 : config_seconds(c, where);
+}
+
+static guard_set read_guards_off(config *c, const setting *where)
+{
+    const names known = batch_guard_names(c->a, ~0U);
+    const names given = config_names(c, where);
+    for (size_t i = 0; i < given.count; i++)
+        if (!names_have(known, given.items[i]))
+            config_unknown(c, where->line, "guard", given.items[i], known);
+    return batch_guards_named(given);
+}
+
+bool model_exceeds(threshold limit, int64_t count, int64_t total)
+{
+    if (limit.percent)
+        return (double)count * 100 > limit.amount * (double)total;
+    return (double)count > limit.amount;
+}
+
 static void read_delivery(config *c, const section *s, source *out)
 {
     static const char *const EXTRACTS[] = {"full", "delta", NULL};
@@ -111,6 +157,8 @@ static void read_delivery(config *c, const section *s, source *out)
                     "Write \"extract = full\" if a key that is absent from a file is deleted, "
                     "else \"extract = delta\".");
     out->full = config_choice(c, extract, EXTRACTS, 0) == 0;
+    read_parts(c, s, out);
+    out->settle_seconds = read_settle(c, config_find(s, "settle"));
     out->done_marker = config_text(c, config_find(s, "done_marker"));
     out->checksum_file = config_text(c, config_find(s, "checksum_file"));
     const setting *every = config_find(s, "every");
@@ -119,6 +167,8 @@ static void read_delivery(config *c, const section *s, source *out)
         config_fail(c, every->line, "\"every\" must be at least a second");
     out->max_rejects = config_threshold(c, config_find(s, "max_rejects"), (threshold){0, false});
     out->max_deleted = config_threshold(c, config_find(s, "max_deleted"), (threshold){20, true});
+    out->max_deleted_is_set = config_find(s, "max_deleted") != NULL;
+    out->guards_off = read_guards_off(c, config_find(s, "guards_off"));
     out->select_changed = config_choice(c, config_find(s, "select"), SELECTIONS, 0) == 1;
 }
 

@@ -276,9 +276,12 @@ static encoded_row refuse(encoder *e, const record *r, const fields *f)
 {
     const row_plan *plan = e->plan;
     memset(e->hashes, 0, plan->source->key_count * plan->hash_bytes);
-    for (size_t k = 0; k < plan->source->key_count; k++)
-        e->traits[k] =
-            key_is_readable(e, k, r, f) ? hash_one_key(e, k) : (key_traits){.ghost = true};
+    bool keys_sure = f->outcome == FIELDS_OK;
+    for (size_t k = 0; k < plan->source->key_count; k++) {
+        const bool readable = key_is_readable(e, k, r, f);
+        e->traits[k] = readable ? hash_one_key(e, k) : (key_traits){.ghost = true};
+        keys_sure &= readable || !plan->source->keys[k].owner;
+    }
     buffer_add(&e->reason, "", 1);
     e->reason.length = 0;
     return (encoded_row){.outcome = ROW_REFUSED,
@@ -286,7 +289,7 @@ static encoded_row refuse(encoder *e, const record *r, const fields *f)
                          .traits = e->traits,
                          .reason = e->reason.data,
                          .lines_are_rows = r->flaw != RECORD_SOUND || f->outcome == FIELDS_RAGGED,
-                         .keys_sure = f->outcome == FIELDS_OK};
+                         .keys_sure = keys_sure};
 }
 
 /* NA, a dash or a spreadsheet's #DIV/0!; for a date also 0000-00-00 or 99999999. */

@@ -7,7 +7,7 @@
 #include "stage/archive.h"
 #include "stage/crew.h"
 
-enum { SHA256_HEX_BYTES = 65 };
+enum { SHA256_HEX_BYTES = 65, NEAR_END_BYTES = 4 << 20 };
 
 typedef struct {
     batch_file file; /* the reader's own copy */
@@ -19,6 +19,7 @@ typedef struct {
     int64_t last_line;
     int64_t position;
     bool finished;
+    bool ends_line;
     char sha256[SHA256_HEX_BYTES];
 } part;
 
@@ -188,6 +189,7 @@ static void let_go(feeder *f, part *p)
     if (--p->holders > 0)
         return;
     dv_error err = {0};
+    p->ends_line = reader_ends_line(p->reader);
     p->finished = reader_finish(p->reader, p->rows, &err);
     if (p->finished)
         strncat(p->sha256, p->file.sha256, sizeof p->sha256 - 1);
@@ -237,6 +239,7 @@ bool feeder_next(feeder *f, chunk *out, turn *t)
             p->holders++;
             p->last_line = out->records[out->count - 1].line;
             *t = p->turn;
+            t->near_end = p->file.bytes - p->position < NEAR_END_BYTES;
             t->heavy = is_heavy(f, out);
             if (!t->heavy)
                 pthread_mutex_unlock(&f->reading);
@@ -273,6 +276,14 @@ const int64_t *feeder_offsets(arena *a, const feeder *f)
     for (size_t i = 0; i < f->request->file_count; i++)
         offsets[i + 1] = offsets[i] + f->parts[i].last_line + 1;
     return offsets;
+}
+
+bool feeder_ends_lines(const feeder *f)
+{
+    for (size_t i = 0; i < f->request->file_count; i++)
+        if (!f->parts[i].ends_line)
+            return false;
+    return true;
 }
 
 bool feeder_account(arena *a, feeder *f, dv_error *err)

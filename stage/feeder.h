@@ -17,6 +17,7 @@ typedef struct {
     const size_t *positions; /* as encoder_new takes them */
     fingerprint shape;       /* of the dialect and header: equal shapes read equal records alike */
     bool heavy;              /* it has a huge record, so nobody else gets a chunk meanwhile */
+    bool near_end;           /* it is among the last few megabytes of its file */
 } turn;
 
 /* Opens the first file. It always gives a feeder; feeder_outcome tells if that worked. */
@@ -41,6 +42,9 @@ void feeder_finish(feeder *f);
 const int64_t *feeder_offsets(arena *a, const feeder *f);
 
 bool feeder_outcome(const feeder *f, dv_error *err);
+
+/* After feeder_finish: whether every file ends with a line end. */
+bool feeder_ends_lines(const feeder *f);
 
 /* Fills in the files' sha256 and bytes, and reads and archives those that were not finished. */
 bool feeder_account(arena *a, feeder *f, dv_error *err);

@@ -5,13 +5,8 @@
 #include "stage/inbox.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/vfs.h>
-#include <unistd.h>
 
 #include "stage/companion.h"
 #include "stage/stored.h"
@@ -39,17 +34,18 @@ typedef struct {
 
 /* One source's files and what completes them. */
 typedef struct {
+    const source *source;
     const pattern *pattern;
     listed_files files;
     companions *markers;
     companions *checksums;
 } arrivals;
 
-static void add_companion_pattern(inbox *box, const char *text)
+static void add_companion_pattern(inbox *box, const char *text, names parts)
 {
     /* A mistake in it is reported when its own source is looked for. */
     dv_error later = {0};
-    const pattern *p = text ? pattern_compile(box->arena, text, &later) : NULL;
+    const pattern *p = text ? pattern_compile_with_parts(box->arena, text, parts, &later) : NULL;
     if (p)
         *ARENA_PUSH(box->arena, box->companion_patterns, box->companion_count) = p;
 }
@@ -75,8 +71,8 @@ inbox *inbox_new(arena *a, const model *m)
     for (size_t i = 0; i < m->source_count; i++) {
         for (size_t j = 0; j <= m->sources[i].dated_count; j++) {
             const source *s = period_of(&m->sources[i], j).source;
-            add_companion_pattern(box, s->done_marker);
-            add_companion_pattern(box, s->checksum_file);
+            add_companion_pattern(box, s->done_marker, s->parts);
+            add_companion_pattern(box, s->checksum_file, s->parts);
         }
     }
     return box;
@@ -135,7 +131,7 @@ static bool is_taken(file_set sorted, const listed_file *file)
 
 static bool find_data(inbox *box, const source *s, file_set taken, arrivals *out, dv_error *err)
 {
-    out->pattern = pattern_compile(box->arena, s->files, err);
+    out->pattern = pattern_compile_with_parts(box->arena, s->files, s->parts, err);
     if (out->pattern && out->pattern->has_file)
         return error_set(
             err, DV_USAGE,
@@ -160,11 +156,12 @@ static bool find_data(inbox *box, const source *s, file_set taken, arrivals *out
     return true;
 }
 
-static bool find_companions(inbox *box, const char *text, listed_files data, companions **out,
+static bool find_companions(inbox *box, const char *text, const arrivals *data, companions **out,
                             dv_error *err)
 {
-    const pattern *p = text ? pattern_compile(box->arena, text, err) : NULL;
-    *out = p ? companions_find(box->arena, box->listing, p, data, err) : NULL;
+    const pattern *p =
+        text ? pattern_compile_with_parts(box->arena, text, data->source->parts, err) : NULL;
+    *out = p ? companions_find(box->arena, box->listing, p, data->files, err) : NULL;
     return !text || *out;
 }
 
@@ -196,6 +193,9 @@ static int64_t missing_part(listed_files parts)
 static const char *waits_for(arena *a, const arrivals *found, listed_files parts, delivery *d)
 {
     const int64_t part = found->pattern->has_part ? missing_part(parts) : NO_PART;
+    if (part != NO_PART && found->pattern->parts.count > 0)
+        return arena_printf(a, "part \"%s\" of \"%s\"", found->pattern->parts.items[part - 1],
+                            found->pattern->text);
     if (part != NO_PART)
         return arena_printf(a, "part %" PRId64 " of \"%s\"", part, found->pattern->text);
     const char *cause = NULL;
@@ -218,12 +218,19 @@ static instant date_of(const pattern *p, listed_files parts)
     return date;
 }
 
+/* A marker, a checksum or a trailer shows that a file is whole. */
+static int64_t settle_seconds(const source *s)
+{
+    return s->done_marker || s->checksum_file || s->format.trailer ? 0 : s->settle_seconds;
+}
+
 static delivery make_delivery(arena *a, const arrivals *found, listed_files parts)
 {
     delivery d = {.extract_dts = date_of(found->pattern, parts),
                   .dated = found->pattern->has_date,
                   .files = ARENA_NEW(a, batch_file, parts.count),
-                  .file_count = parts.count};
+                  .file_count = parts.count,
+                  .settle_seconds = settle_seconds(found->source)};
     for (size_t i = 0; i < parts.count; i++) {
         const listed_file *file = &parts.items[i];
         d.files[i] = describe_file(a, file->name, file->path, &file->status);
@@ -271,10 +278,10 @@ static bool find_in_period(inbox *box, period p, file_set *taken, deliveries *ou
     const source *s = p.source;
     if (taken->count > 0)
         qsort(taken->items, taken->count, sizeof *taken->items, by_address);
-    arrivals found = {0};
+    arrivals found = {.source = s};
     if (!find_data(box, s, *taken, &found, err) ||
-        !find_companions(box, s->done_marker, found.files, &found.markers, err) ||
-        !find_companions(box, s->checksum_file, found.files, &found.checksums, err))
+        !find_companions(box, s->done_marker, &found, &found.markers, err) ||
+        !find_companions(box, s->checksum_file, &found, &found.checksums, err))
         return false;
 
     listed_file *files = found.files.items;
@@ -298,7 +305,8 @@ static bool find_in_period(inbox *box, period p, file_set *taken, deliveries *ou
 static bool same_patterns(const source *x, const source *y)
 {
     return text_equal(x->files, y->files) && text_equal(x->done_marker, y->done_marker) &&
-           text_equal(x->checksum_file, y->checksum_file);
+           text_equal(x->checksum_file, y->checksum_file) && names_equal(x->parts, y->parts) &&
+           settle_seconds(x) == settle_seconds(y);
 }
 
 bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err)
@@ -332,41 +340,30 @@ bool inbox_strays(inbox *box, names *out, dv_error *err)
     return true;
 }
 
-/* These refuse a lease with EAGAIN whenever their server has not granted one. */
-static bool on_network(int fd)
+const char *inbox_missing_folder(arena *a, const model *m, const source *s)
 {
-    static const uint32_t KINDS[] = {NFS_SUPER_MAGIC, 0xff534d42 /* CIFS */, 0xfe534d42 /* SMB2 */};
-    struct statfs system;
-    for (size_t i = 0; i < COUNT_OF(KINDS); i++)
-        if (fstatfs(fd, &system) != 0 || (uint32_t)system.f_type == KINDS[i])
-            return true;
-    return false;
+    /* A mistake in the pattern is reported when its files are looked for. */
+    const pattern *p = s->files ? pattern_compile(a, s->files, &(dv_error){0}) : NULL;
+    if (!p)
+        return NULL;
+    const char *path =
+        *p->folder == '/' ? p->folder : arena_printf(a, "%s/%s", m->directory, p->folder);
+    struct stat status;
+    if (stat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR))
+        return NULL;
+    return arena_printf(a, "the folder \"%s\" of source \"%s\" is missing",
+                        listing_printable(a, path), s->name);
 }
 
-static bool has_writer(const char *path)
+bool inbox_counts_parts(arena *a, const source *s, const batch *b)
 {
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return errno == EWOULDBLOCK;
-    /* A writer that comes while we hold the lease raises a signal. SIGIO would end the process;
-     * SIGURG is ignored. */
-    bool busy = false;
-    if (!on_network(fd) && fcntl(fd, F_SETSIG, SIGURG) == 0) {
-        if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
-            (void)fcntl(fd, F_SETLEASE, F_UNLCK);
-        else
-            busy = errno == EAGAIN;
-    }
-    close(fd);
-    return busy;
-}
-
-bool inbox_being_written(const delivery *d)
-{
-    for (size_t i = 0; i < d->file_count; i++)
-        if (d->files[i].path && has_writer(d->files[i].path))
-            return true;
-    return false;
+    const pattern *p = pattern_compile_with_parts(a, s->files, s->parts, &(dv_error){0});
+    const char *name = b->files[0].name;
+    pattern_values values;
+    if (!p || !(pattern_match(p, (span){name, strlen(name)}, &values) ||
+                pattern_match(p, listing_stem(name), &values)))
+        return false;
+    return values.part_total != NO_PART && values.part_total <= (int64_t)b->file_count;
 }
 
 /* If the end of `path` fits one of the source's patterns, sets `name` to it and `date` to the date
@@ -377,7 +374,8 @@ static bool name_by_pattern(arena *a, const source *s, const char *path, instant
     const instant given = *date;
     for (size_t i = 0; s->files && i <= s->dated_count; i++) {
         const period when = period_of(s, i);
-        const pattern *p = pattern_compile(a, when.source->files, err);
+        const pattern *p =
+            pattern_compile_with_parts(a, when.source->files, when.source->parts, err);
         if (!p)
             return false;
         const char *end = listing_last_parts(path, p->depth);

@@ -10,7 +10,8 @@ typedef struct {
     bool dated;        /* by its name, not by its modification time */
     batch_file *files; /* with name, path, checksum, identity and bytes */
     size_t file_count;
-    const char *waits_for; /* NULL if it is complete; else such as `part 2 of "a_{part}.csv"` */
+    const char *waits_for;  /* NULL if it is complete; else such as `part 2 of "a_{part}.csv"` */
+    int64_t settle_seconds; /* 0 if something else shows that its files are whole */
 } delivery;
 
 typedef struct {
@@ -30,8 +31,13 @@ bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err);
  * marker or checksum file. */
 bool inbox_strays(inbox *box, names *out, dv_error *err);
 
-/* Whether a process has one of its files open for writing, where the system can tell. */
-bool inbox_being_written(const delivery *d);
+/* If the folder that the source's pattern starts with is not there, a message that says so; else
+ * NULL. */
+const char *inbox_missing_folder(arena *a, const model *m, const source *s);
+#define INBOX_FOLDER_HINT "Mount or create it, or correct \"files\"."
+
+/* Whether `parts`, or a name such as 2of3, shows that the batch has all its files. */
+bool inbox_counts_parts(arena *a, const source *s, const batch *b);
 
 /* One file that the user names. Without `date`, the source's pattern or else the modification
  * time dates it. */

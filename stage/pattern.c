@@ -126,6 +126,11 @@ static bool add_tokens(builder *b, const char *text, const char *at, dv_error *e
 
 const pattern *pattern_compile(arena *a, const char *text, dv_error *err)
 {
+    return pattern_compile_with_parts(a, text, (names){0}, err);
+}
+
+const pattern *pattern_compile_with_parts(arena *a, const char *text, names parts, dv_error *err)
+{
     const char *slash = memrchr(text, '/', strcspn(text, "*{"));
     const char *rest = slash ? slash + 1 : text;
     builder b = {.arena = a};
@@ -137,6 +142,7 @@ const pattern *pattern_compile(arena *a, const char *text, dv_error *err)
     *p = (pattern){.text = text,
                    .folder = arena_copy_bytes(a, text, (size_t)(rest - text)),
                    .prefix = arena_copy_bytes(a, prefix.data, prefix.length),
+                   .parts = parts,
                    .has_date = b.fields != 0,
                    .tokens = b.tokens,
                    .token_count = b.count};

@@ -14,6 +14,7 @@ typedef struct {
     const char *folder; /* the leading folders without a placeholder, with their last slash */
     size_t depth;       /* how many folders follow them */
     const char *prefix; /* how every matching name after `folder` starts */
+    names parts;        /* what {part} stands for, numbered from 1; none for numbers */
     bool has_date;
     bool has_part;
     bool has_file;
@@ -25,7 +26,7 @@ typedef struct {
 typedef struct {
     instant date; /* NO_INSTANT without one */
     int64_t part;
-    int64_t part_total; /* as in 2of3; else NO_PART */
+    int64_t part_total; /* as in 2of3, or the number of named parts; else NO_PART */
     span file;
     span date_text; /* as a plain {date} and {part} are spelled; else empty */
     span part_text;
@@ -33,6 +34,7 @@ typedef struct {
 
 /* DV_USAGE if the text is no pattern. */
 const pattern *pattern_compile(arena *a, const char *text, dv_error *err);
+const pattern *pattern_compile_with_parts(arena *a, const char *text, names parts, dv_error *err);
 
 /* `name` is the path after the pattern's `folder`. The case of its ending does not count. */
 bool pattern_match(const pattern *p, span name, pattern_values *out);

@@ -155,7 +155,30 @@ static step outcome(bool taken)
     return taken ? STEP_TAKEN : STEP_TRY_NEXT;
 }
 
-static step take(position *p, const pattern_token *token, size_t way)
+/* Before a star, "north" must not take the file of "northeast". */
+static bool starts_longer_part(const position *p, names parts, size_t length)
+{
+    for (size_t i = 0; i < parts.count; i++) {
+        position after = *p;
+        const span name = {parts.items[i], strlen(parts.items[i])};
+        if (name.length > length && skip_text(&after, name, false))
+            return true;
+    }
+    return false;
+}
+
+static step take_named_part(position *p, names parts, size_t way)
+{
+    if (way >= parts.count)
+        return STEP_NONE_LEFT;
+    const span name = {parts.items[way], strlen(parts.items[way])};
+    p->values.part_total = (int64_t)parts.count;
+    const position start = *p;
+    return outcome(skip_text(p, name, false) && !starts_longer_part(&start, parts, name.length) &&
+                   agree(&p->values.part, (int64_t)way + 1));
+}
+
+static step take(position *p, const pattern_token *token, names parts, size_t way)
 {
     switch (token->kind) {
     case TOKEN_STAR:
@@ -165,6 +188,8 @@ static step take(position *p, const pattern_token *token, size_t way)
         return way > 2 * (size_t)TO_DAY || !at_digit(p) ? STEP_NONE_LEFT
                                                         : outcome(read_date(p, way));
     case TOKEN_PART:
+        if (parts.count > 0)
+            return take_named_part(p, parts, way);
         return way > 1 ? STEP_NONE_LEFT : outcome(read_part(p, way == 0));
     case TOKEN_MONTH_NAME:
         return way > 1 ? STEP_NONE_LEFT : outcome(read_month_name(p, way == 0));
@@ -248,7 +273,7 @@ static bool match(const pattern *p, span name, bool folder, pattern_values *out)
         if (!last && !cuts_number(p, token, here, name)) {
             here[1] = *here;
             here[1].way = 0;
-            result = take(&here[1], &p->tokens[token], here->way++);
+            result = take(&here[1], &p->tokens[token], p->parts, here->way++);
         }
         if (result == STEP_TAKEN)
             note_spelling(p->tokens[token].kind, here->at, &here[1]);

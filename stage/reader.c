@@ -24,6 +24,7 @@ struct reader {
     gunzip *gunzip;
     decoder *decoder;
     bool text_ended;
+    bool ends_line;
 
     buffer start; /* read to find the header */
     size_t start_used;
@@ -53,6 +54,9 @@ static bool read_text(reader *r, buffer *out, int64_t line, size_t most, dv_erro
     r->text_ended = result == DECODE_OK && out->length == before;
     if (r->text_ended && before > 0 && out->data[before - 1] == CTRL_Z)
         out->length--;
+    if (r->text_ended)
+        r->ends_line = out->length == 0 || out->data[out->length - 1] == '\n' ||
+                       out->data[out->length - 1] == '\r';
     return result == DECODE_OK;
 }
 
@@ -241,6 +245,11 @@ bool reader_next(reader *r, chunk *out, dv_error *err)
 int64_t reader_position(const reader *r)
 {
     return stored_position(r->stored);
+}
+
+bool reader_ends_line(const reader *r)
+{
+    return r->ends_line;
 }
 
 bool reader_finish(reader *r, int64_t rows, dv_error *err)

@@ -82,6 +82,9 @@ bool reader_next(reader *r, chunk *out, dv_error *err);
 /* Bytes of the stored file that have been read. */
 int64_t reader_position(const reader *r);
 
+/* After the end: whether the last line has its line end. */
+bool reader_ends_line(const reader *r);
+
 /* After the end: checks trailer and checksums, makes the archive copy durable and fills in the
  * file's sha256 and bytes. `rows` is how many records were not blank. */
 bool reader_finish(reader *r, int64_t rows, dv_error *err);

@@ -179,6 +179,8 @@ static bool take_chunk(worker *w)
     for (size_t at = 0; ok && at < c->count; at += BLOCK_RECORDS)
         ok = take_block(w, c->records + at,
                         c->count - at < BLOCK_RECORDS ? c->count - at : BLOCK_RECORDS);
+    if (ok && request->last_keys && w->turn.near_end)
+        last_keys_note(request->last_keys, w->turn.part, c, w->encoder);
     return ok;
 }
 

@@ -4,6 +4,7 @@
 
 #include "stage/census.h"
 #include "stage/feeder.h"
+#include "stage/last_keys.h"
 #include "stage/spool.h"
 
 typedef struct {
@@ -14,7 +15,8 @@ typedef struct {
     size_t workers;      /* at most CREW_MAX_THREADS, the caller included */
     size_t worker_bytes; /* of records, that make one more worker worth starting */
     reject_spool *rejects;
-    census *census; /* NULL short of STAGE_COPY */
+    census *census;       /* NULL short of STAGE_COPY */
+    last_keys *last_keys; /* likewise, and for a delta */
 
     /* For a cut, as cut_request describes them; otherwise NULL. */
     spill *parsed;

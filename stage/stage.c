@@ -122,6 +122,8 @@ static bool prepare_copy(staging *st, const layout *l, dv_error *err)
     const stage_request *r = st->request;
     st->scan.census =
         census_new(st->folder, r->source->key_count, st->hash_bytes, run_bytes(st, 1));
+    if (r->source->full)
+        st->scan.last_keys = last_keys_new(r->source, st->hash_bytes, r->file_count);
     prepare_cut(st, l);
     errand loading = {0};
     /* A skipped record that is needed after all comes from the archive. */
@@ -210,6 +212,7 @@ static bool stage_wanted(staging *st, dv_error *err)
     const int64_t expected = st->totals.staged + st->cut.wanted_rows;
     scan_request again = st->scan;
     again.feeder = feeder_again(st->a, st->scan.feeder);
+    again.last_keys = NULL;
     again.wanted = st->cut.wanted;
     scan_run(&again, &st->totals);
     feeder_finish(again.feeder);
@@ -293,6 +296,7 @@ static void release(staging *st)
     prints_close(st->after);
     drop_sightings(st);
     census_free(st->scan.census);
+    last_keys_free(st->scan.last_keys);
     feeder_free(st->scan.feeder);
 }
 
@@ -322,6 +326,9 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
     if (ok || err->code == DV_BAD_INPUT)
         ok = feeder_account(a, st.scan.feeder, err) && ok;
     ok = ok && seal_state(&st, out, err);
+    out->ends_line = feeder_ends_lines(st.scan.feeder);
+    if (st.scan.last_keys)
+        out->last_keys = last_keys_lines(a, st.scan.last_keys);
     release(&st);
     if (ok && st.totals.refused > 0)
         out->rejects = st.scan.rejects;

@@ -80,6 +80,8 @@ typedef struct {
     const stage_cut *cut;     /* NULL if every row counts; then none is unchanged */
     const char *state;        /* the name of a file in the source's cache, or NULL */
     bool new_rows_last;       /* the cut's rows probably lie at the end of the table */
+    bool ends_line;           /* this and the next as in a batch */
+    names last_keys;
     step_costs costs;
 } stage_result;
 
@@ -90,7 +92,8 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
 /* Copies the refused rows into `table`, which is quoted and has the columns batch_id bigint,
  * part integer, line_number bigint, raw text, reason text, keys bytea[] and keys_sure boolean.
  * `keys` has an element for each key of the source, NULL unless it is an owner that could be read.
- * From a ragged row that is a guess, and keys_sure is false. */
+ * From a ragged row that is a guess. keys_sure says that every owner was read, so NULL is an empty
+ * key. */
 bool stage_send_rejects(reject_spool *rejects, db *conn, const char *table, int64_t batch_id,
                         dv_error *err);
 void stage_free_rejects(reject_spool *rejects);

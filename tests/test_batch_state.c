@@ -1,4 +1,4 @@
-#include "common/batch_state.h"
+#include "common/ledger.h"
 #include "tests/model_support.h"
 
 static const char *outcomes(batch_status status, hold_kind hold)
@@ -66,11 +66,35 @@ static void accept_answers_only_the_hold_that_it_was_given_for(void **state)
     (void)state;
     dv_error err = {0};
     batch namesake = {.status = BATCH_HELD, .hold = HOLD_NAMESAKE};
-    batch rejects = {.status = BATCH_HELD, .hold = HOLD_REJECTS};
+    batch rejects = {.status = BATCH_HELD, .hold = HOLD_REJECTS, .shown = GUARD(HOLD_REJECTS)};
     must(batch_move(&namesake, EVENT_ACCEPT, &err) && batch_move(&rejects, EVENT_ACCEPT, &err),
          &err);
     assert_true(namesake.added && !namesake.accepted);
-    assert_true(rejects.accepted && !rejects.added);
+    assert_true(rejects.accepted == GUARD(HOLD_REJECTS) && !rejects.added);
+}
+
+static const batch *of_format_1(const char *fields)
+{
+    json_t *record = json_loads(
+        arena_printf(a,
+                     "{\"batch_id\": 1, \"source\": \"s\", \"extract_dts\": \"2026-03-01\", "
+                     "\"status\": \"held\", \"files\": [{\"name\": \"f\", \"sha256\": \"0\"}], %s}",
+                     fields),
+        0, NULL);
+    const batch *b = ledger_batch_from_json(a, record);
+    json_decref(record);
+    assert_non_null(b);
+    return b;
+}
+
+static void accept_keeps_its_meaning_for_batches_of_format_1(void **state)
+{
+    (void)state;
+    const batch *accepted = of_format_1("\"hold\": \"late\", \"accepted\": true");
+    assert_string_equal(names_join(a, batch_guard_names(a, accepted->accepted), " "),
+                        "rejects nothing_usable missing_part deletes cut_short delayed_deletes");
+    const batch *held = of_format_1("\"hold\": \"deletes\", \"accepted\": false");
+    assert_true(held->accepted == 0 && held->shown == GUARD(HOLD_DELETES));
 }
 
 static void batches_are_ordered_by_date_and_then_arrival(void **state)
@@ -92,6 +116,7 @@ int main(void)
         cmocka_unit_test(every_transition_is_as_written),
         cmocka_unit_test(a_move_drops_what_no_longer_holds),
         cmocka_unit_test(accept_answers_only_the_hold_that_it_was_given_for),
+        cmocka_unit_test(accept_keeps_its_meaning_for_batches_of_format_1),
         cmocka_unit_test(batches_are_ordered_by_date_and_then_arrival),
     };
     return cmocka_run_group_tests(tests, open_arena, close_arena);

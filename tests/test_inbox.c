@@ -1,6 +1,7 @@
 /* Patterns, and what the inbox makes of a folder. */
 #include "stage/inbox.h"
 #include "stage/pattern.h"
+#include "stage/upload.h"
 #include "tests/folder_fixture.h"
 
 #define MD5_A "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
@@ -197,13 +198,13 @@ static void single_file_and_its_writer(void **state)
     assert_true(d.dated && d.extract_dts == clock_parse("2026-01-02"));
     assert_true(inbox_single(pool_of_test, s, "b/other.csv", NO_INSTANT, &d, &err));
     assert_true(!d.dated && d.extract_dts == clock_parse("1970-01-02"));
-    assert_false(inbox_being_written(&d));
+    assert_int_equal(upload_look(pool_of_test, &d).state, UPLOAD_DONE);
 
     const int fd = open("b/other.csv", O_RDONLY);
     const bool leases = fcntl(fd, F_SETLEASE, F_RDLCK) == 0;
     close(fd);
     const int writer = open("b/other.csv", O_WRONLY);
-    assert_int_equal(inbox_being_written(&d), leases);
+    assert_int_equal(upload_look(pool_of_test, &d).state == UPLOAD_OPEN, leases);
     close(writer);
 }
 

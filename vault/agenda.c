@@ -51,8 +51,10 @@ static void add_delivery(arena *a, const model *m, agenda *list, size_t open_cou
                          const delivery *d, bool overtaken)
 {
     const source *dated = model_source_at(m, s->name, d->extract_dts);
-    for (size_t i = open_count; !d->waits_for && i-- > 0;) {
+    for (size_t i = open_count; i-- > 0;) {
         agenda_item *item = &list->items[i];
+        if (d->waits_for && !batch_is_incomplete(item->open))
+            continue;
         if (item->source != s || item->delivery || !intake_replaces(dated, d, item->open))
             continue;
         delivery *correction = ARENA_NEW(a, delivery, 1);
@@ -130,6 +132,17 @@ static bool add_new(const warehouse *w, arena *a, names sources, instant now, ag
     return unseen != NULL;
 }
 
+static void mark_followed(arena *a, const model *m, agenda list)
+{
+    bool *has_complete = ARENA_NEW(a, bool, m->source_count);
+    for (size_t i = list.count; i-- > 0;) {
+        agenda_item *item = &list.items[i];
+        bool *later = &has_complete[item->source - m->sources];
+        item->is_followed = *later;
+        *later |= item->delivery ? !item->delivery->waits_for : item->open != NULL;
+    }
+}
+
 bool agenda_make(const warehouse *w, arena *a, const run_options *options, const delivery *single,
                  instant now, agenda *out, dv_error *err)
 {
@@ -147,5 +160,6 @@ bool agenda_make(const warehouse *w, arena *a, const run_options *options, const
         return false;
     if (out->count > 0)
         qsort(out->items, out->count, sizeof *out->items, by_load_order);
+    mark_followed(a, w->model, *out);
     return true;
 }

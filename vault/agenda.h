@@ -13,7 +13,8 @@ typedef struct {
     batch *open; /* in the ledger, and not loaded */
     const delivery *delivery;
     bool fetches;
-    size_t position; /* keeps the sort stable */
+    bool is_followed; /* by a complete delivery or a batch of its source */
+    size_t position;  /* keeps the sort stable */
 } agenda_item;
 
 typedef struct {

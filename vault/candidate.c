@@ -109,6 +109,17 @@ static bool find_fetched(const warehouse *w, arena *a, const agenda_item *item,
     return true;
 }
 
+/* An incomplete delivery becomes a batch once it keeps another back, so that the user can accept or
+ * skip it. One that is late keeps nothing back. */
+static bool stalls(const warehouse *w, const agenda_item *item, const batch *newest)
+{
+    if (item->open)
+        return true;
+    const source *s = model_source_at(w->model, item->source->name, item->date);
+    const bool late = newest && item->date < newest->extract_dts;
+    return item->is_followed && !late && !(s->guards_off & GUARD(HOLD_STALLED));
+}
+
 bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,
                     candidate_setting setting, candidate *out, dv_error *err)
 {
@@ -126,11 +137,15 @@ bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,
     out->delivery = d;
     if (!judge(w, a, item, d, out, err) && err->code != DV_NOT_READY)
         return false;
-    const char *lacks = d->waits_for;
-    if (!lacks && !out->same && (!out->batch || inbox_being_written(d)))
-        lacks =
-            arena_printf(a, "the end of \"%s\", which is still being written", d->files[0].name);
-    if (lacks && !out->same)
-        *out = (candidate){.batch = item->open, .waits_for = item->open ? NULL : lacks};
+    if (out->same)
+        return true;
+    const upload sending = out->batch ? upload_look(a, d) : upload_of_changing(a, d->files);
+    if (!sending.waits_for && (!d->waits_for || stalls(w, item, setting.newest)))
+        out->waits_for = d->waits_for;
+    else if (item->open)
+        *out = (candidate){.batch = item->open};
+    else
+        *out = (candidate){.waits_for = d->waits_for ? d->waits_for : sending.waits_for,
+                           .upload = sending.state};
     return true;
 }

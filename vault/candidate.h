@@ -3,13 +3,15 @@
 #define DV_VAULT_CANDIDATE_H
 
 #include "stage/fetch.h"
+#include "stage/upload.h"
 #include "vault/agenda.h"
 
 typedef struct {
     batch *batch;          /* NULL if there is nothing to do; id 0 if it is new */
     batch *replaced;       /* the batch whose place it takes, or NULL */
     batch *same;           /* with no batch: the one that already has these bytes, or NULL */
-    const char *waits_for; /* with no batch: what its delivery lacks, or NULL */
+    const char *waits_for; /* what its delivery lacks, or NULL; a batch is then stalled */
+    upload_state upload;   /* with no batch: whether that is the end of a file */
     const dv_error *fault; /* with a batch: why it is held though it has not been read, or NULL */
     const delivery *delivery; /* the item's, with any checksums that were read */
 } candidate;

@@ -22,9 +22,10 @@ static const char TAIL_START[] =
  * rows in one process. */
 static const char FAVOUR_PARALLEL[] = "SET parallel_tuple_cost = 0.02";
 
+/* A key that was read, and is empty, hides none. */
 static const char KEY_HIDDEN[] =
     "SELECT FROM {ledger}.rejects, unnest($2::integer[]) k\n"
-    " WHERE batch_id = $1 AND keys[k] IS NULL LIMIT 1";
+    " WHERE batch_id = $1 AND keys[k] IS NULL AND NOT keys_sure LIMIT 1";
 
 static const char REFUSED[] =
     "SELECT DISTINCT ON (_line) _line, reason FROM ({refusals}) v\n"
@@ -318,6 +319,7 @@ static bool diff_until_clean(job *j, batch *b, dv_error *err)
 
 bool diffs_compute(job *j, batch *b, const staged *from, step_costs *costs, dv_error *err)
 {
+    b->deletes_waiting = false;
     j->census = from->census;
     j->cut = from->cut;
     j->row_count = from->cut ? from->cut->rows : b->rows_staged;
@@ -335,6 +337,7 @@ bool diffs_compute(job *j, batch *b, const staged *from, step_costs *costs, dv_e
     const double diffs_started = clock_seconds();
     const bool ok = diff_until_clean(j, b, err);
     add_costs(j, clock_seconds() - diffs_started, costs);
-    b->deletes_waiting = j->deletes_wait;
+    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        b->deletes_waiting |= j->deletes_wait && t->historic && t->state.live > 0;
     return ok;
 }

@@ -3,9 +3,49 @@
 #include <inttypes.h>
 
 #include "common/batch_state.h"
+#include "stage/inbox.h"
+#include "vault/deletes.h"
 
-/* Below this, a share of the keys says little. */
-enum { FEW_DELETES = 100 };
+/* Clocks and time zones differ, and some senders date a file for the next working day. */
+enum { DAYS_AHEAD = 2 };
+
+/* For each guard that applies, a clause that follows the name of the batch's file. */
+typedef struct {
+    const char *of[HOLD_KINDS];
+} signs;
+
+/* What a guard's sign may mean, and what to do unless the batch is right. */
+static const struct {
+    const char *detail;
+    const char *remedy;
+} ADVICE[HOLD_KINDS] = {
+    [HOLD_STALLED] = {"A later delivery is complete, and waits behind it.",
+                      "Deliver what it lacks."},
+    [HOLD_FUTURE_DATE] = {"Once it has loaded, every file of an earlier date is late.",
+                          "If the date is wrong, skip it and deliver it with the right one."},
+    [HOLD_REPEATED] =
+        {"Only its modification time dates it, so it may be a new delivery, or an old "
+         "one that was touched or copied.",
+         "If it is old, skip it, and take other old files out of the inbox."},
+    [HOLD_REJECTS] = {"", "Deliver a corrected file."},
+    [HOLD_NOTHING_USABLE] = {"", "Deliver a corrected file."},
+    [HOLD_MISSING_PART] = {"Nothing says that the delivery is complete.",
+                           "Deliver the other parts."},
+    [HOLD_DELETES] =
+        {"The file may be cut short. A full extract may not delete every key, nor more "
+         "than \"max_deleted\", or by default more than half of them.",
+         "Deliver the whole file."},
+    [HOLD_CUT_SHORT] = {"The file may be cut short.", "Deliver the whole file."},
+    [HOLD_DELAYED_DELETES] = {"No key is deleted while a refused row's key cannot be read.",
+                              "Deliver a corrected file, or drop a footer with \"footer_lines\"."},
+};
+
+static const char REPEATED_BATCH[] =
+    "SELECT batch_id\n"
+    "  FROM (SELECT batch_id FROM {ledger}.files JOIN {ledger}.batches USING (batch_id)\n"
+    "         WHERE name = $1 AND source = $2 AND extract_dts < $3\n"
+    "         ORDER BY batch_id DESC LIMIT 1) b\n"
+    " WHERE $4 = ARRAY(SELECT sha256 FROM {ledger}.files WHERE batch_id = b.batch_id ORDER BY part)";
 
 static const char LOADED_NAMESAKE[] =
     "SELECT batch_id FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
@@ -65,81 +105,191 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
     return true;
 }
 
-static bool exceeds(threshold limit, int64_t count, int64_t of)
+const char *guards_off_line(arena *a, const source *s, guard_set guards)
 {
-    return (double)count * (limit.percent ? 100 : 1) >
-           limit.amount * (limit.percent ? (double)of : 1);
+    if (guards == GUARD(HOLD_REJECTS))
+        return "\"max_rejects = 100%\"";
+    return arena_printf(a, "\"guards_off = %s\"",
+                        names_join(a, batch_guard_names(a, s->guards_off | guards), ", "));
 }
 
-/* When a tie moves, a satellite on a link deletes one key and inserts another. */
-static const char *mass_delete(arena *a, const job *j)
+static const char *future_date(arena *a, const batch *b)
 {
-    if (j->source->full && j->batch->rows_read == 0)
-        return "has no rows, though a full extract stands for every key";
-    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++) {
-        const bool of_ties = t->feed && t->target->parent &&
-                             t->target->parent->kind == TARGET_LINK &&
-                             t->feed->driving_key == NOT_FOUND;
-        const int64_t lost = t->absent - (of_ties ? t->change.inserted : 0);
-        if (lost > 0 &&
-            (lost >= t->state.live ||
-             (lost > FEW_DELETES && exceeds(j->source->max_deleted, lost, t->state.live))))
-            return arena_printf(a, "would delete %" PRId64 " of the %" PRId64 " keys of %s",
-                                t->absent, t->state.live, t->target->table);
-    }
-    return NULL;
+    if (b->extract_dts <= clock_now() + DAYS_AHEAD * ONE_DAY)
+        return NULL;
+    return arena_printf(a, "is of %s, more than %d days ahead", clock_brief(a, b->extract_dts),
+                        DAYS_AHEAD);
 }
 
-static bool hold_for_rejects(const warehouse *w, arena *a, const batch *b, const char *deletes,
-                             verdict *out, dv_error *err)
+static bool find_repeated(const warehouse *w, arena *a, const source *s, const batch *b,
+                          const char **sign, dv_error *err)
+{
+    if (!s->files || strstr(s->files, "{date") || b->one_off || b->rows_read == 0)
+        return true;
+    names digests = {0};
+    for (size_t i = 0; i < b->file_count; i++)
+        names_add(a, &digests, b->files[i].sha256);
+    const db_rows *same =
+        warehouse_query(w, a, REPEATED_BATCH,
+                        DB_ARGS(b->files[0].name, b->source, clock_iso(a, b->extract_dts),
+                                db_array_text(a, digests)),
+                        err);
+    if (same && same->count > 0)
+        *sign = arena_printf(a, "has the name and the bytes of batch %s", db_text(same, 0, 0));
+    return same != NULL;
+}
+
+/* A marker for each file says nothing of the files that are yet to come. */
+static bool has_marker_for_all(const source *s, const batch *b)
+{
+    if (!s->done_marker || b->one_off || b->accepted & GUARD(HOLD_STALLED))
+        return false;
+    return !strstr(s->done_marker, "{file}") && !strstr(s->done_marker, "{part}");
+}
+
+static const char *missing_part(arena *a, const source *s, const batch *b, const batch *previous)
+{
+    if (!s->files || !strstr(s->files, "{part}") || b->file_count >= previous->file_count)
+        return NULL;
+    if (has_marker_for_all(s, b) || inbox_counts_parts(a, s, b))
+        return NULL;
+    return arena_printf(a, "comes in %zu part%s, and the extract before it had %zu", b->file_count,
+                        b->file_count == 1 ? "" : "s", previous->file_count);
+}
+
+/* The signs that compare a full extract with the one before it. */
+static bool compare_extracts(arena *a, const source *s, const batch *b, const batch *previous,
+                             const job *diffed, signs *out, dv_error *err)
+{
+    out->of[HOLD_MISSING_PART] = missing_part(a, s, b, previous);
+    if (!diffed)
+        return true;
+    return deletes_cut_short(diffed, previous, &out->of[HOLD_CUT_SHORT], err) &&
+           deletes_delayed_again(diffed, previous, &out->of[HOLD_DELAYED_DELETES], err);
+}
+
+static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch *previous,
+                       const job *diffed, signs *out, dv_error *err)
+{
+    const source *s = model_source_at(w->model, b->source, b->extract_dts);
+    const bool tolerated = b->proven && b->rows_rejected <= b->tolerated;
+    if (!tolerated && model_exceeds(s->max_rejects, b->rows_rejected, b->rows_read))
+        out->of[HOLD_REJECTS] = "has more refused rows than \"max_rejects\" allows";
+    if (b->proven)
+        return true;
+    out->of[HOLD_FUTURE_DATE] = future_date(a, b);
+    if (b->rows_read > 0 && b->rows_rejected >= b->rows_read)
+        out->of[HOLD_NOTHING_USABLE] = "has no row that can load";
+    if (diffed)
+        out->of[HOLD_DELETES] = deletes_too_many(diffed);
+    if (!find_repeated(w, a, s, b, &out->of[HOLD_REPEATED], err))
+        return false;
+    if (!s->full || !previous || !model_source_at(w->model, b->source, previous->extract_dts)->full)
+        return true;
+    return compare_extracts(a, s, b, previous, diffed, out, err);
+}
+
+/* What accept overrode for a batch that has loaded since is its number of rejects, not any. */
+static guard_set guards_in_force(const source *s, const batch *b)
+{
+    return ~(s->guards_off | (b->proven ? 0 : b->accepted));
+}
+
+/* Each as "ine 7 of ...", so that it can start a message or a sentence. */
+static bool list_rejects(const warehouse *w, arena *a, const batch *b, names *out, dv_error *err)
 {
     const db_rows *first =
         warehouse_query(w, a, FIRST_REJECTS, DB_ARGS(text_number(a, b->id)), err);
-    if (!first)
-        return false;
-    names examples = {0};
-    for (size_t i = 0; i < first->count; i++)
-        names_add(a, &examples,
+    for (size_t i = 0; first && i < first->count; i++)
+        names_add(a, out,
                   arena_printf(a, "ine %s of \"%s\" %s", db_text(first, i, 1),
                                b->files[db_integer(first, i, 0)].name, db_text(first, i, 2)));
-    out->hold = HOLD_REJECTS;
-    error_set(&out->why, DV_BAD_INPUT, "l%s", examples.count > 0 ? examples.items[0] : "");
+    return first != NULL;
+}
+
+static void advise(arena *a, const source *s, const batch *b, const char *first, verdict *v)
+{
+    const char *id = text_number(a, b->id);
+    if (v->guards == GUARD(HOLD_REJECTS)) {
+        error_hint(&v->why,
+                   "%sDeliver a corrected file, or load the other rows with \"dvload accept %s\".",
+                   first, id);
+        return;
+    }
+    error_hint(&v->why,
+               "%s%s If it is right, load it with \"dvload accept %s\"; \"dvload skip %s\" sets it "
+               "aside. If this is normal for the source, set %s.",
+               first, ADVICE[v->hold].remedy, id, id, guards_off_line(a, s, v->guards));
+}
+
+/* The other guards come before the examples, since a long detail is cut. */
+static void explain(arena *a, const batch *b, const signs *found, names rejects, verdict *v)
+{
     buffer detail = {0};
-    buffer_printf(&detail,
-                  "%" PRId64 " of %" PRId64 " rows %s refused, more than \"max_rejects\" allows.",
-                  b->rows_rejected, b->rows_read, b->rows_rejected == 1 ? "is" : "are");
-    for (size_t i = 1; i < examples.count; i++)
-        buffer_printf(&detail, " L%s.", examples.items[i]);
-    if (deletes)
-        buffer_printf(&detail, " The batch also %s.", deletes);
-    error_detail(&out->why, "%s", buffer_finish(&detail, a));
-    error_hint(&out->why,
-               "\"dvload rejects --batch %" PRId64
-               "\" shows them. Deliver a corrected file, or "
-               "load the other rows with \"dvload accept %" PRId64 "\".",
-               b->id, b->id);
+    size_t told = 0;
+    if (v->hold == HOLD_REJECTS && rejects.count > 0) {
+        error_set(&v->why, DV_BAD_INPUT, "l%s", rejects.items[told++]);
+        buffer_printf(&detail,
+                      "%" PRId64 " of %" PRId64
+                      " rows %s refused, more than \"max_rejects\" allows.",
+                      b->rows_rejected, b->rows_read, b->rows_rejected == 1 ? "is" : "are");
+    } else {
+        error_set(&v->why, DV_BAD_INPUT, "\"%s\" %s", b->files[0].name, found->of[v->hold]);
+        buffer_add_text(&detail, ADVICE[v->hold].detail);
+    }
+    for (unsigned hold = v->hold + 1; hold < HOLD_KINDS; hold++)
+        if (v->guards & GUARD(hold))
+            buffer_printf(&detail, " The batch also %s.", found->of[hold]);
+    for (; told < rejects.count; told++)
+        buffer_printf(&detail, " L%s.", rejects.items[told]);
+    const char *text = buffer_finish(&detail, a);
+    error_detail(&v->why, "%s", text + strspn(text, " "));
+}
+
+static bool is_of_same_date(const batch *b, const batch *previous)
+{
+    return previous && previous->extract_dts == b->extract_dts &&
+           !batch_shares_name(previous, b->files, b->file_count);
+}
+
+bool guards_check_content(const warehouse *w, arena *a, const batch *b, const batch *previous,
+                          const job *diffed, verdict *out, dv_error *err)
+{
+    const guard_set on_rejects =
+        GUARD(HOLD_REJECTS) | GUARD(HOLD_NOTHING_USABLE) | GUARD(HOLD_DELAYED_DELETES);
+    const source *s = model_source_at(w->model, b->source, b->extract_dts);
+    *out = (verdict){0};
+    signs found = {0};
+    if (!find_signs(w, a, b, previous, diffed, &found, err))
+        return false;
+    for (unsigned hold = HOLD_KINDS; hold-- > FIRST_GUARD;) {
+        if (!found.of[hold] || !(guards_in_force(s, b) & GUARD(hold)))
+            continue;
+        out->hold = (hold_kind)hold;
+        out->guards |= GUARD(hold);
+    }
+    if (out->hold == HOLD_NONE)
+        return true;
+    names rejects = {0};
+    const char *first = "";
+    if (out->guards & on_rejects) {
+        if (!list_rejects(w, a, b, &rejects, err))
+            return false;
+        first = arena_printf(a, "\"dvload rejects --batch %" PRId64 "\" shows %s. ", b->id,
+                             out->guards == GUARD(HOLD_REJECTS) ? "them" : "the refused rows");
+    } else if (out->guards & GUARD(HOLD_DELETES) && is_of_same_date(b, previous)) {
+        first = "If the files of one date are one extract, join them with {part} and \"parts\". ";
+    }
+    explain(a, b, &found, rejects, out);
+    advise(a, s, b, first, out);
     return true;
 }
 
-bool guards_check_counts(const warehouse *w, arena *a, const batch *b, const job *diffed,
-                         verdict *out, dv_error *err)
+verdict guards_stalled(const warehouse *w, arena *a, const batch *b, const char *lacks)
 {
-    *out = (verdict){0};
-    const char *deletes = diffed && !b->proven && !b->accepted ? mass_delete(a, diffed) : NULL;
-    const bool forgiven = b->proven ? b->rows_rejected <= b->tolerated : b->accepted;
-    if (!forgiven && exceeds(model_source_at(w->model, b->source, b->extract_dts)->max_rejects,
-                             b->rows_rejected, b->rows_read))
-        return hold_for_rejects(w, a, b, deletes, out, err);
-    if (deletes) {
-        out->hold = HOLD_DELETES;
-        error_set(&out->why, DV_BAD_INPUT, "\"%s\" %s", b->files[0].name, deletes);
-        error_detail(&out->why,
-                     "The file may be cut short. A full extract may not delete every "
-                     "key, nor more than \"max_deleted\".");
-        error_hint(&out->why,
-                   "Deliver the whole file. If it is right, load it with \"dvload accept "
-                   "%" PRId64 "\"; \"dvload skip %" PRId64 "\" sets it aside.",
-                   b->id, b->id);
-    }
-    return true;
+    verdict v = {.hold = HOLD_STALLED, .guards = GUARD(HOLD_STALLED)};
+    const signs found = {.of[HOLD_STALLED] = arena_printf(a, "waits for %s", lacks)};
+    explain(a, b, &found, (names){0}, &v);
+    advise(a, model_source_at(w->model, b->source, b->extract_dts), b, "", &v);
+    return v;
 }

@@ -21,6 +21,10 @@ static const char CANDIDATES[] =
     "    AND (SELECT source FROM {ledger}.batches b WHERE b.batch_id = f.batch_id) = $1\n"
     "  ORDER BY batch_id DESC LIMIT 1)";
 
+static const char BATCH_BETWEEN[] =
+    "SELECT FROM {ledger}.batches WHERE source = $1 AND extract_dts > $2 AND extract_dts < $3\n"
+    "   AND status NOT IN ('skipped', 'replaced') LIMIT 1";
+
 deliveries *intake_unseen(const warehouse *w, arena *a, inbox *box, names sources, dv_error *err)
 {
     deliveries *found = ARENA_NEW(a, deliveries, sources.count);
@@ -100,6 +104,23 @@ static batch *newer(batch *x, batch *y)
     return x && x->id > y->id ? x : y;
 }
 
+/* Names may take turns, as weekdays do. Old bytes under a new modification time are then a new
+ * delivery, which undoes what has come in between. */
+static bool check_rotation(const warehouse *w, arena *a, const delivery *d, intake *found,
+                           dv_error *err)
+{
+    const batch *same = found->same;
+    if (!same || d->dated || !d->files[0].identity || batch_is_open(same) ||
+        same != found->namesake || was_gzipped(&d->files[0], &same->files[0]))
+        return true;
+    const db_rows *between = warehouse_query(
+        w, a, BATCH_BETWEEN,
+        DB_ARGS(same->source, clock_iso(a, same->extract_dts), clock_iso(a, d->extract_dts)), err);
+    if (between && between->count > 0)
+        found->same = NULL;
+    return between != NULL;
+}
+
 bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery *d, intake *out,
                   dv_error *err)
 {
@@ -131,7 +152,7 @@ bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery 
             return false;
         out->same = same ? b : NULL;
     }
-    return true;
+    return check_rotation(w, a, d, out, err);
 }
 
 /* An undated name comes again every day. The next day's full extract supersedes the last, but the

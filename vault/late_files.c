@@ -1,6 +1,7 @@
 #include "vault/late_files.h"
 
 #include "stage/archive.h"
+#include "stage/upload.h"
 #include "vault/guards.h"
 #include "vault/intake.h"
 #include "vault/shelve.h"
@@ -59,7 +60,7 @@ static bool take_in(const warehouse *w, arena *a, const source *s, const deliver
 {
     const neighbours around = find_neighbours(s, d, *ledger);
     const bool late = d->extract_dts < around.newest;
-    if ((!late && !around.has_namesake) || d->waits_for || inbox_being_written(d))
+    if ((!late && !around.has_namesake) || d->waits_for || upload_look(a, d).waits_for)
         return true;
     intake found;
     if (!intake_judge(w, a, s, d, &found, err))

@@ -142,10 +142,10 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
     j->replay = l->replay;
     j->plans = l->plans;
     if (!diffs_compute(j, b, l->from, &l->costs, err)) {
-        l->verdict = (verdict){HOLD_INPUT, *err};
+        l->verdict = (verdict){.hold = HOLD_INPUT, .why = *err};
         return err->code == DV_BAD_INPUT;
     }
-    if (!guards_check_counts(w, a, b, j, &l->verdict, err))
+    if (!guards_check_content(w, a, b, l->previous, j, &l->verdict, err))
         return false;
     if (l->extent == LOAD_ALL && l->verdict.hold != HOLD_NONE)
         return true;
@@ -160,9 +160,15 @@ void load_end(load *l)
 
 bool load_hold(const warehouse *w, arena *a, batch *b, const verdict *v, dv_error *err)
 {
-    if (b->status == BATCH_HELD && b->hold == v->hold && text_equal(b->reason, v->why.message))
+    const bool is_recorded = b->status == BATCH_HELD && b->hold == v->hold &&
+                             text_equal(b->reason, v->why.message) &&
+                             text_equal(b->hint ? b->hint : "", v->why.hint);
+    if (is_recorded && (v->guards == 0 || v->guards == b->shown))
         return true;
-    return batch_hold(a, b, v->hold, &v->why, err) && ledger_save(w, b, err);
+    if (!batch_hold(a, b, v->hold, &v->why, err))
+        return false;
+    b->shown |= v->guards;
+    return ledger_save(w, b, err);
 }
 
 static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest, bool *fit,
@@ -245,6 +251,7 @@ bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool
         return false;
     meter_add(a, &l->costs, meter_stop(&started, "check", NULL, 0));
     l->batch = &working;
+    l->previous = newest;
     const bool ok = load_in_transaction(w, a, l, err);
     db_rollback(w->conn);
     load_end(l);

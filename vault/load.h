@@ -11,7 +11,8 @@ typedef enum {
 } load_extent;
 
 typedef struct {
-    batch *batch; /* with the load_dts that its rows get */
+    batch *batch;          /* with the load_dts that its rows get */
+    const batch *previous; /* the loaded batch that it follows, or NULL */
     const staged *from;
     bool fresh; /* as for staged_find */
     load_extent extent;

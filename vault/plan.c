@@ -202,7 +202,7 @@ static entry *query_step(const planner *p, const source *s, const batch *like)
     *step = (entry){.batch = {.source = s->name,
                               .extract_dts = clock_end_of_day(like->extract_dts),
                               .load_dts = NO_INSTANT,
-                              .accepted = is_own && like->accepted},
+                              .accepted = is_own ? like->accepted : 0},
                     .source = s,
                     .wanted = true};
     return step;

@@ -159,26 +159,29 @@ static bool record(const reloader *r, turn *t, const load *l, dv_error *err)
     return command_bill(r->request->command, b, l->costs, &done->seconds, err);
 }
 
-static bool load_turn(const reloader *r, turn *t, hold_kind *hold, dv_error *err)
+static bool load_turn(const reloader *r, turn *t, guard_set *guards, dv_error *err)
 {
     const staging *s = t->staging;
     const staged from = staged_of(t->a, &s->request, &s->result);
-    load l = {.batch = &t->batch, .from = &from, .replay = &r->scope};
+    load l = {.batch = &t->batch,
+              .previous = lane_of(r, &t->batch)->newest,
+              .from = &from,
+              .replay = &r->scope};
     for (size_t i = 0; i < s->result.costs.count; i++)
         meter_add(t->a, &l.costs, s->result.costs.items[i]);
     const bool applied = load_apply(r->w, t->a, &l, err);
     load_end(&l);
     if (!applied)
         return false;
-    *hold = l.verdict.hold;
-    if (*hold != HOLD_NONE) {
+    *guards = l.verdict.guards;
+    if (l.verdict.hold != HOLD_NONE) {
         *err = l.verdict.why;
         return false;
     }
     return scratch_pool_release(r->scope.scratch, err) && record(r, t, &l, err);
 }
 
-static bool take_turn(const reloader *r, turn *t, turn **ahead, hold_kind *hold, dv_error *err)
+static bool take_turn(const reloader *r, turn *t, turn **ahead, guard_set *guards, dv_error *err)
 {
     batch *b = &t->batch;
     if (b->file_count == 0 && !run_query(r, t, err))
@@ -189,12 +192,14 @@ static bool take_turn(const reloader *r, turn *t, turn **ahead, hold_kind *hold,
         return false;
     if (b->load_dts == NO_INSTANT)
         b->load_dts = staging_next_load_dts(r->w, b, err);
-    return b->load_dts != NO_INSTANT && look_ahead(r, t, ahead, err) && load_turn(r, t, hold, err);
+    return b->load_dts != NO_INSTANT && look_ahead(r, t, ahead, err) &&
+           load_turn(r, t, guards, err);
 }
 
 /* A guard's own hint is for a batch that is recorded as held, which this one will not be. */
-static void advise(arena *a, const turn *t, hold_kind hold, dv_error *err)
+static void advise(const reloader *r, const turn *t, guard_set guards, dv_error *err)
 {
+    arena *a = t->a;
     const batch *b = &t->batch;
     const char *id = text_number(a, b->id);
     const char *leave_out =
@@ -202,20 +207,20 @@ static void advise(arena *a, const turn *t, hold_kind hold, dv_error *err)
             ? arena_printf(
                   a, " To take the batch out of the history, replay with \"--without %s\".", id)
             : "";
-    if (hold != HOLD_REJECTS && hold != HOLD_DELETES)
+    if (guards == 0)
         error_hint(err, "%s%s", arena_copy(a, err->hint), leave_out);
-    else if (t->planned->hold == HOLD_LATE)
+    else if (t->planned->hold == HOLD_LATE && r->request->command)
         error_hint(err,
                    "Deliver a corrected file, or give \"dvload accept %s\" and replay again.%s", id,
                    leave_out);
     else
-        error_hint(err,
-                   "Mend the cause, or allow it with \"%s = 100%%\" under [source %s until %s].%s",
-                   hold == HOLD_REJECTS ? "max_rejects" : "max_deleted", b->source,
-                   clock_brief(a, b->extract_dts), leave_out);
+        error_hint(
+            err, "Mend the cause, or allow it with %s under [source %s until %s].%s",
+            guards_off_line(a, model_source_at(r->w->model, b->source, b->extract_dts), guards),
+            b->source, clock_brief(a, b->extract_dts), leave_out);
 }
 
-static bool explain(const turn *t, hold_kind hold, dv_error *err)
+static bool explain(const reloader *r, const turn *t, guard_set guards, dv_error *err)
 {
     const batch *b = &t->batch;
     const char *name = t->planned->id > 0
@@ -226,7 +231,7 @@ static bool explain(const turn *t, hold_kind hold, dv_error *err)
         return error_context(err, "could not load %s, so nothing was changed", name);
     if (err->code != DV_BAD_INPUT)
         return false;
-    advise(t->a, t, hold, err);
+    advise(r, t, guards, err);
     return error_context(err, "%s would be held, so nothing was changed", name);
 }
 
@@ -250,11 +255,12 @@ static bool take_turns(const reloader *r, dv_error *err)
     turn *ahead = NULL;
     for (const batch *step = steps.items; step < steps.items + steps.count; step++) {
         turn *t = ahead ? ahead : new_turn(step);
-        hold_kind hold = HOLD_NONE;
+        guard_set guards = 0;
         ahead = NULL;
         lane_of(r, step)->steps_left--;
-        if (!take_turn(r, t, &ahead, &hold, err)) {
-            explain(t, hold, err);
+        if (!take_turn(r, t, &ahead, &guards, err)) {
+            explain(r, t, guards, err);
+            r->out->stopped_by = guards;
             r->out->stopped_at = step;
             end_turn(r, ahead, false);
             end_turn(r, t, false);

@@ -21,6 +21,7 @@ typedef struct {
     reloaded_batch *items; /* in the order of loading */
     size_t count;
     const batch *stopped_at; /* after a failure, the step that had it; or NULL */
+    guard_set stopped_by;    /* the guards that the error tells of */
 } reloaded_batches;
 
 /* The steps' batches are rolled back or held. If one would be held now, the error is DV_BAD_INPUT.

@@ -295,6 +295,19 @@ static bool commit(replay *r, arena *a, dv_error *err)
     return db_commit(w->conn, err);
 }
 
+/* So that accept overrides the guards that kept a late batch out. */
+static bool record_shown(const replay *r, arena *a, dv_error *err)
+{
+    const reloaded_batches *loaded = &r->done.loaded;
+    if (!loaded->stopped_by || loaded->stopped_at->hold != HOLD_LATE)
+        return true;
+    batch *late = ledger_get(r->base.w, a, loaded->stopped_at->id, err);
+    if (!late)
+        return false;
+    late->shown = loaded->stopped_by;
+    return ledger_commit(r->base.w, late, err);
+}
+
 static bool carry_out(replay *r, arena *a, dv_error *err)
 {
     const warehouse *w = r->base.w;
@@ -306,6 +319,7 @@ static bool carry_out(replay *r, arena *a, dv_error *err)
         db_rollback(w->conn);
         for (size_t i = 0; i < r->done.saved_keys.count; i++)
             retired_discard(w, a, r->done.saved_keys.items[i]);
+        (void)record_shown(r, a, &ignored);
         (void)tidy_sources(r, a, &ignored);
         return false;
     }

@@ -5,6 +5,9 @@
 #include "vault/schema.h"
 #include "vault/staging.h"
 
+static const char HAS_HAD_FILES[] =
+    "SELECT FROM {ledger}.batches WHERE source = $1 AND NOT one_off LIMIT 1";
+
 typedef struct {
     command base;
     const run_options *options;
@@ -38,15 +41,37 @@ static bool find_single(command *c, arena *a, const run_options *options, const 
     return true;
 }
 
+/* A source that has had files may be missing some now. A new one may have no folder yet. */
+static bool check_folders(command *c, arena *a, names selected, dv_error *err)
+{
+    const model *m = c->w->model;
+    const names sources = agenda_sources(a, m, selected);
+    for (size_t i = 0; i < sources.count; i++) {
+        const char *missing = inbox_missing_folder(a, m, model_source(m, sources.items[i]));
+        if (!missing)
+            continue;
+        const db_rows *earlier =
+            warehouse_query(c->w, a, HAS_HAD_FILES, DB_ARGS(sources.items[i]), err);
+        if (!earlier)
+            return false;
+        warehouse_note(c->w,
+                       arena_printf(a, "No file can be found: %s. " INBOX_FOLDER_HINT, missing));
+        c->held += earlier->count;
+    }
+    return true;
+}
+
 static bool attempt_run(command *c, arena *a, dv_error *err)
 {
     const run_options *options = ((run_command *)c)->options;
     const bool loads = options->mode != RUN_STAGE_ONLY;
+    const bool reads_inbox = options->mode != RUN_LOAD_ONLY && !options->file;
     const delivery *single = NULL;
     agenda list;
     names notes = {0};
     if (!command_begin(c, a, loads, options->sources, err) ||
         (options->file && !find_single(c, a, options, &single, err)) ||
+        (reads_inbox && !check_folders(c, a, options->sources, err)) ||
         !agenda_make(c->w, a, options, single,
                      options->date != NO_INSTANT ? options->date : c->started, &list, err) ||
         !runner_work(c, a, list, options->mode, options->date, err) ||

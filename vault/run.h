@@ -1,7 +1,8 @@
 /* The commands that load: run, stage, load, accept and skip.
  *
  * Each reports through the warehouse's observer, records itself in dvload.runs, and tries again a
- * few times when the connection is lost. A held batch is no failure: `*held` counts them. */
+ * few times when the connection is lost. A held batch is no failure: `*held` counts them, and
+ * whatever else may have arrived and could not be loaded. */
 #ifndef DV_VAULT_RUN_H
 #define DV_VAULT_RUN_H
 

@@ -84,7 +84,11 @@ bool runner_tidy(const warehouse *w, const source *s, const char *spare, dv_erro
 static const batch *remember(const runner *r, const batch *b)
 {
     batch *kept = ARENA_NEW(r->a, batch, 1);
-    *kept = (batch){.extract_dts = b->extract_dts,
+    *kept = (batch){.id = b->id,
+                    .extract_dts = b->extract_dts,
+                    .deletes_waiting = b->deletes_waiting,
+                    .ends_line = b->ends_line,
+                    .last_keys = names_copy(r->a, b->last_keys),
                     .arrival = b->arrival,
                     .state = arena_copy(r->a, b->state),
                     .watermark = arena_copy(r->a, b->watermark),
@@ -126,7 +130,7 @@ static bool prepare(runner *r, turn *t, dv_error *err)
     t->late = t->lane->newest && batch_compare(b, t->lane->newest) < 0;
     /* One that has been staged before tries to load as it is. */
     const bool unstaged = b->id == 0 || b->files[0].path;
-    return t->late || t->lane->blocked || t->found.fault || !unstaged ||
+    return t->late || t->lane->blocked || t->found.fault || t->found.waits_for || !unstaged ||
            (t->staging = staging_new(r->w, t->a, b, t->lane->before, err));
 }
 
@@ -203,8 +207,9 @@ static bool publish(runner *r, turn *t, dv_error *err)
         return false;
     for (size_t i = 0; i < t->staging->result.costs.count; i++)
         meter_add(t->a, &t->costs, t->staging->result.costs.items[i]);
-    verdict v = {text_equal(err->sqlstate, STAGE_WRONG_CHECKSUM) ? HOLD_CHECKSUM : HOLD_INPUT,
-                 *err};
+    verdict v = {.hold =
+                     text_equal(err->sqlstate, STAGE_WRONG_CHECKSUM) ? HOLD_CHECKSUM : HOLD_INPUT,
+                 .why = *err};
     if (!staged_well && !*v.why.hint)
         error_hint(&v.why, "Deliver a corrected file under the same name, or skip the batch.");
     if (staged_well ? !staging_publish(r->w, t->staging, replaced, err)
@@ -235,7 +240,7 @@ static bool only_stage(runner *r, turn *t, dv_error *err)
         return false;
     verdict v = {0};
     return b->status != BATCH_STAGED ||
-           (guards_check_counts(r->w, t->a, b, NULL, &v, err) &&
+           (guards_check_content(r->w, t->a, b, t->lane->before, NULL, &v, err) &&
             (v.hold == HOLD_NONE || hold(r->w, t->a, b, NULL, &v, err)));
 }
 
@@ -255,6 +260,28 @@ static bool load_turn(runner *r, turn *t, load *l, dv_error *err)
            (fit || error_set(err, DV_FAILED, "the stage was emptied while it was being loaded"));
 }
 
+/* Without the guard on stalls, later deliveries pass an incomplete one, which will then be late. */
+static bool lets_others_pass(const runner *r, const turn *t)
+{
+    const source *s = model_source_at(r->w->model, t->item->source->name, t->item->date);
+    const batch *b = t->found.batch;
+    const delivery *d = t->item->delivery;
+    const bool incomplete = b ? batch_is_incomplete(b) : d && d->waits_for;
+    return incomplete && s->guards_off & GUARD(HOLD_STALLED);
+}
+
+/* A file that has not settled may be whole, and so may one behind a file that is being written.
+ * Then not all that has arrived is loaded. */
+static void leave_waiting(runner *r, const turn *t, const char *waits_for)
+{
+    const bool blocks = !may_be_late(t->item, t->lane) && !lets_others_pass(r, t);
+    const bool keeps_back = blocks && t->item->is_followed;
+    warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" waits for %s.%s", t->item->source->name,
+                                      waits_for, keeps_back ? " Later files wait behind it." : ""));
+    r->c->held += keeps_back || t->found.upload == UPLOAD_UNSETTLED;
+    t->lane->blocked |= blocks;
+}
+
 /* A delivery that is not a batch yet, or needs to be none. */
 static bool pass(runner *r, const turn *t, const char *waits_for, dv_error *err)
 {
@@ -267,8 +294,7 @@ static bool pass(runner *r, const turn *t, const char *waits_for, dv_error *err)
           db_commit(r->w->conn, err)))
         return false;
     if (waits_for) {
-        warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" waits for %s.", s->name, waits_for));
-        t->lane->blocked |= !may_be_late(t->item, t->lane);
+        leave_waiting(r, t, waits_for);
     } else if (same && s->kind == SOURCE_STAGE_QUERY) {
         same->watermark = fetched_of(r, s)->watermark;
         return ledger_commit(r->w, same, err);
@@ -286,6 +312,11 @@ static bool advance(runner *r, turn *t, load *l, turn **ahead, dv_error *err)
         return (b->id > 0 || shelve_batch(r->w, t->a, b, t->found.replaced, NULL, err)) &&
                hold(r->w, t->a, b, NULL, &(verdict){.hold = HOLD_INPUT, .why = *t->found.fault},
                     err);
+    if (t->found.waits_for)
+        return shelve_stalled(r->w, t->a, b, t->found.replaced, t->found.waits_for, err);
+    /* Only the inbox can say that the rest has come. */
+    if (batch_is_incomplete(b) && !t->found.delivery)
+        return true;
     if (t->late || t->lane->blocked)
         return shelve_batch(r->w, t->a, b, t->found.replaced, t->lane->newest, err);
     /* Only its delivery has the checksum that it must meet. */
@@ -318,15 +349,12 @@ static bool take_turn(runner *r, turn *t, turn **ahead, dv_error *err)
     load l = {.batch = b};
     if (!advance(r, t, &l, ahead, err))
         return err->code == DV_NOT_READY &&
-               pass(r, t,
-                    arena_printf(t->a, "the end of \"%s\", which is still being written",
-                                 b->files[0].name),
-                    err);
+               pass(r, t, upload_of_changing(t->a, b->files).waits_for, err);
     for (size_t i = 0; i < l.costs.count; i++)
         meter_add(t->a, &t->costs, l.costs.items[i]);
     const bool stuck = b->status != BATCH_LOADED && b->status != BATCH_STAGED;
     r->c->held += stuck;
-    t->lane->blocked |= stuck && !t->late;
+    t->lane->blocked |= stuck && !t->late && !lets_others_pass(r, t);
     if (!stuck && !t->lane->blocked)
         t->lane->before = remember(r, b);
     if (b->status == BATCH_LOADED)

@@ -10,4 +10,8 @@
 bool shelve_batch(const warehouse *w, arena *a, batch *b, batch *replaced, const batch *newest,
                   dv_error *err);
 
+/* The same for a delivery that `lacks` something, which is held as stalled. */
+bool shelve_stalled(const warehouse *w, arena *a, batch *b, batch *replaced, const char *lacks,
+                    dv_error *err);
+
 #endif

@@ -126,6 +126,8 @@ bool staging_save(const warehouse *w, staging *s, dv_error *err)
     b->rows_staged = r->rows_staged;
     b->rows_unchanged = r->rows_unchanged;
     b->rows_rejected = r->rows_rejected;
+    b->ends_line = r->ends_line;
+    b->last_keys = names_copy(s->a, r->last_keys);
     b->signature = s->request.source->signature;
     b->state = arena_copy(s->a, r->state);
     /* The archived output of a query on the stage is still that of the query which made it. */

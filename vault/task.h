@@ -77,6 +77,8 @@ struct task {
     target_change change;
     int64_t changed; /* rows in {changes}; at most that many if `direct` */
     bool direct;     /* the target is empty, and {changes} only selects from {rows} */
+    bool historic;   /* a full extract deletes the keys that it lacks, */
+    size_t key;      /* which are this key of the source */
     int64_t absent;  /* keys deleted because a full extract lacks them */
     names refusals;  /* scratch tables (_line, reason) */
     bool unsure;     /* a refused row's key is only a guess, and is no live key */

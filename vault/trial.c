@@ -51,7 +51,7 @@ static bool choose(trial *t, names sources, dv_error *err)
         if (!candidate_find(w, t->a, t->options->batch_id > 0 ? &as_recorded : item, setting,
                             &found, err))
             return false;
-        t->batch = found.batch;
+        t->batch = found.waits_for && !item->open ? NULL : found.batch;
     }
     if (t->fetched.cost.name)
         meter_add(t->a, &t->out->costs, t->fetched.cost);
@@ -85,8 +85,11 @@ static bool apply(trial *t, staging *s, dv_error *err)
     const int64_t id = b->id;
     trial_hooks quiet = {0};
     trial_hooks *hooks = t->options->hooks ? t->options->hooks : &quiet;
-    load l = {
-        .batch = b, .extent = LOAD_DESPITE_COUNTS, .hooks = hooks, .plans = t->options->plans};
+    load l = {.batch = b,
+              .previous = t->newest,
+              .extent = LOAD_DESPITE_COUNTS,
+              .hooks = hooks,
+              .plans = t->options->plans};
     verdict order = {0};
     bool ok = db_run(w->conn, "BEGIN", err) && ledger_create(w, err) && schema_sync(w, err) &&
               staging_record(w, s, &b->load_dts, err) &&

@@ -78,7 +78,7 @@ test_options_stand_anywhere_and_the_url_has_an_order() {
     second=$(new_database)
     vault full '[warehouse]' "url = $second"
     mv dvload.ini other.ini
-    DVLOAD_URL='' ok sql --format=raw-csv 'SELECT current_database()' -c other.ini
+    (unset DVLOAD_URL && ok sql --format=raw-csv 'SELECT current_database()' -c other.ini)
     assert_contains out "${second##*/}"
     ok --config=other.ini --format raw-csv sql 'SELECT current_database()'
     assert_contains out "${first##*/}"
@@ -98,7 +98,7 @@ test_reading_commands_create_nothing() {
     json 0 report -o page.html
     assert_sql "SELECT count(*) FROM pg_namespace WHERE nspname ~ 'stage|vault|mart|dvload'" 0
     if on_citus; then return; fi
-    for command in status history rejects verify check; do DVLOAD_URL='' ok $command; done
+    for command in status history rejects verify check; do (unset DVLOAD_URL && ok $command); done
     assert_eq "$(find . -name .dvload -o -path './archive/*' -type f)" ''
 }
 

@@ -12,6 +12,7 @@ assert_state() {
 
 test_status_follows_a_source_through_its_states() {
     vault full 'done_marker = inbox/item_{date}.done'
+    mkdir inbox
     assert_state empty
     day 1 1,A
     assert_state waiting

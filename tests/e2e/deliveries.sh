@@ -64,7 +64,8 @@ test_newer_files_wait_behind_an_incomplete_one() {
     day 1 1,A
     day 2 1,B
     touch inbox/item_2026-03-02.done
-    ok run
+    held 'done marker'
+    assert_loaded ''
     touch inbox/item_2026-03-01.done
     ok run
     assert_history 1 'A B'

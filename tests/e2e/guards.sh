@@ -56,17 +56,17 @@ test_accept_and_skip_refuse_loaded_and_unknown_batches() {
 
 test_a_mass_delete_is_over_the_share_and_over_100_keys() {
     vault full
-    load 1 "$(numbered 1000)"
-    load 2 "$(numbered 800)"
-    day 3 "$(numbered 639)"
+    load 1 "$(numbered 1000 | tac)"
+    load 2 "$(numbered 800 | tac)"
+    day 3 "$(numbered 639 | tac)"
     held max_deleted 161
     assert_sql "SELECT count(*) FROM vault.sat_item_current" 800
     ok accept "$(batch_of 3)"
     assert_sql "SELECT count(*) FROM vault.sat_item_current" 639
     vault full 'max_deleted = 90%'
-    load 4 "$(numbered 110)"
+    load 4 "$(numbered 200 | tac)"
     vault full
-    load 5 "$(numbered 10)"
+    load 5 "$(numbered 100 | tac)"
     ok replay --from start
     assert_loaded '1 2 3 4 5'
     ok verify

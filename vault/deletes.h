@@ -1,0 +1,14 @@
+/* The signs that a full extract deletes keys by mistake, or keeps its deletes waiting. The job's
+ * diffs must be done. Each sign is a clause such as "would delete 9 of ...", or NULL. */
+#ifndef DV_VAULT_DELETES_H
+#define DV_VAULT_DELETES_H
+
+#include "vault/task.h"
+
+const char *deletes_too_many(const job *j);
+
+/* `previous` is the loaded batch that the job's follows. */
+bool deletes_cut_short(const job *j, const batch *previous, const char **sign, dv_error *err);
+bool deletes_delayed_again(const job *j, const batch *previous, const char **sign, dv_error *err);
+
+#endif
