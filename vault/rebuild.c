@@ -1,14 +1,10 @@
 #include "vault/rebuild.h"
 
 #include "common/model_move.h"
+#include "vault/freeze.h"
 #include "vault/kind.h"
-
-/* Transactions of this database that have a snapshot. One that waits for a lock may wait for us. */
-static const char SNAPSHOTS[] =
-    "SELECT pg_stat_clear_snapshot();\n"
-    "SELECT pid || ' ' || virtualxid, pid FROM pg_locks JOIN pg_stat_activity USING (pid)\n"
-    " WHERE locktype = 'virtualxid' AND datname = current_database() AND pid <> pg_backend_pid()\n"
-    "   AND backend_xmin IS NOT NULL AND usesysid IS NOT NULL AND pg_blocking_pids(pid) = '{}'";
+#include "vault/locks.h"
+#include "vault/satellite.h"
 
 /* A table that is moved into a schema does not get that schema's default privileges by itself. */
 static const char DEFAULT_GRANTS[] =
@@ -87,50 +83,12 @@ bool rebuild_begin(const warehouse *w, arena *a, const schema_review *review, re
     if (dropped.count == 0)
         return true;
     out->schema = schema;
+    out->dropped = dropped;
     out->drop =
         arena_printf(a, "%sDROP TABLE IF EXISTS %s", schema_drop_views_sql(a, w->model, review),
                      names_join(a, dropped, ", "));
     return try_drop(out, a, err) &&
            db_run(w->conn, arena_printf(a, "CREATE SCHEMA %s", sql_quote(a, schema)), err);
-}
-
-/* Gives the process of a transaction that was also in the look before, or 0. */
-static bool find_lasting_snapshot(const warehouse *w, arena *a, names *seen, int64_t *process,
-                                  dv_error *err)
-{
-    const db_rows *rows = db_query(w->conn, a, SNAPSHOTS, DB_NO_ARGS, err);
-    const names before = *seen;
-    *seen = (names){0};
-    *process = 0;
-    for (size_t i = 0; rows && i < rows->count; i++) {
-        names_add(a, seen, db_text(rows, i, 0));
-        if (names_have(before, db_text(rows, i, 0)))
-            *process = db_integer(rows, i, 1);
-    }
-    return rows != NULL;
-}
-
-/* A snapshot from before the commit would find the successors empty. */
-static bool await_older_snapshots(const warehouse *w, arena *a, dv_error *err)
-{
-    names seen = {0};
-    int64_t process = 0;
-    if (!find_lasting_snapshot(w, a, &seen, &process, err))
-        return false;
-    for (int64_t announced = 0; seen.count > 0;) {
-        if (!db_run(w->conn, "SELECT pg_sleep(0.1)", err) ||
-            !find_lasting_snapshot(w, a, &seen, &process, err))
-            return false;
-        if (process == 0)
-            break;
-        if (process != announced)
-            warehouse_note(w, arena_printf(a,
-                                           "Waiting for the transaction of server process %s to "
-                                           "end, since it would see the rebuilt tables empty.",
-                                           text_number(a, process)));
-        announced = process;
-    }
-    return true;
 }
 
 static bool move_in(const warehouse *w, arena *a, const table *built, const table *wanted,
@@ -148,11 +106,24 @@ static bool move_in(const warehouse *w, arena *a, const table *built, const tabl
     return grants && (!db_text(grants, 0, 0) || db_run(w->conn, db_text(grants, 0, 0), err));
 }
 
-static bool swap(const rebuild *r, arena *a, dv_error *err)
+static bool freeze_successors(const rebuild *r, arena *a, dv_error *err)
+{
+    const model *building = r->building->model;
+    for (size_t i = 0; i < building->target_count; i++) {
+        const tables built = kind_tables(a, building, &building->targets[i], (names){0});
+        for (const table *t = built.items; t < built.items + built.count; t++)
+            if (text_equal(t->schema, r->schema) && !freeze_table(r->w, a, t, err))
+                return false;
+    }
+    return true;
+}
+
+static bool swap(const rebuild *r, arena *a, names views, dv_error *err)
 {
     const warehouse *w = r->w;
     const model *building = r->building->model;
-    if (!await_older_snapshots(w, a, err))
+    if (!freeze_successors(r, a, err) ||
+        !locks_take_after_snapshots(w, a, names_union(a, views, r->dropped), err))
         return false;
     if (!db_run(w->conn, r->drop, err))
         return schema_explain_failure(err);
@@ -167,17 +138,22 @@ static bool swap(const rebuild *r, arena *a, dv_error *err)
 
 bool rebuild_finish(const rebuild *r, arena *a, dv_error *err)
 {
-    if (r->schema && !swap(r, a, err))
-        return false;
+    bool *outdated = ARENA_NEW(a, bool, r->review->count);
+    names views = {0};
     for (size_t i = 0; i < r->review->count; i++) {
         const target_review *review = &r->review->items[i];
         size_t columns = 0;
         if (!count_columns(r->w, a, review, &columns, err))
             return false;
-        if ((columns != r->column_counts[i] ||
-             schema_outdates_views(r->w->model, r->review, review)) &&
-            !schema_build_views(r->w, a, review, err))
-            return false;
+        outdated[i] =
+            columns != r->column_counts[i] || schema_outdates_views(r->w->model, r->review, review);
+        if (outdated[i])
+            views = names_union(a, views, satellite_view_names(a, review->target));
     }
+    if (r->schema ? !swap(r, a, views, err) : !locks_take(r->w, a, views, err))
+        return false;
+    for (size_t i = 0; i < r->review->count; i++)
+        if (outdated[i] && !schema_build_views(r->w, a, &r->review->items[i], err))
+            return false;
     return true;
 }

@@ -15,6 +15,7 @@ typedef struct {
     names new_tables;          /* the targets whose own table is made in this transaction */
     const char *schema;        /* of the successors; NULL if there are none */
     const char *drop;          /* the statements that drop what they replace */
+    names dropped;             /* those tables, quoted */
     size_t *column_counts;     /* of each target's table, at the start */
 } rebuild;
 

@@ -118,7 +118,7 @@ bool redo_plan(const warehouse *w, const warehouse *building, arena *a, const re
     undo_result undo;
     if (!undo_batches(w, a, undone, &undo, err) ||
         (request->adoption && !adopt_apply(w, a, request->adoption, err)) ||
-        !record_undo(w, a, request->plan, err) || !schema_sync_tables(building, err) ||
+        !record_undo(w, a, request->plan, err) || !schema_sync_tables(w, building, a, err) ||
         !carry_keys_over(building, a, request, undo.changed, &out->saved_keys, err) ||
         !undo_rederive(building, a, undo, err))
         return false;

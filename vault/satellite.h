@@ -17,6 +17,8 @@ business_key satellite_business_key(arena *a, const model *m, const target *pare
 names satellite_source_columns(arena *a, const target *t, names columns);
 
 bool satellite_views(const warehouse *w, arena *a, const target *t, names columns, dv_error *err);
-const char *satellite_drop_views_sql(arena *a, const target *t);
+
+/* Quoted and qualified. Other kinds of target have none. */
+names satellite_view_names(arena *a, const target *t);
 
 #endif

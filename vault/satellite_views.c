@@ -90,8 +90,12 @@ bool satellite_views(const warehouse *w, arena *a, const target *t, names column
     return sql_run(w->conn, q, VIEWS, DB_NO_ARGS, err);
 }
 
-const char *satellite_drop_views_sql(arena *a, const target *t)
+names satellite_view_names(arena *a, const target *t)
 {
-    return arena_printf(a, "DROP VIEW IF EXISTS %s, %s", view_name(a, t, "current"),
-                        view_name(a, t, "history"));
+    names views = {0};
+    if (t->kind == TARGET_SATELLITE) {
+        names_add(a, &views, view_name(a, t, "current"));
+        names_add(a, &views, view_name(a, t, "history"));
+    }
+    return views;
 }

@@ -134,7 +134,8 @@ const char *schema_drop_views_sql(arena *a, const model *m, const schema_review 
     buffer statements = {0};
     for (const target_review *r = review->items; r < review->items + review->count; r++)
         if (loses_views(review, m, r->target))
-            buffer_printf(&statements, "%s;", satellite_drop_views_sql(a, r->target));
+            buffer_printf(&statements, "DROP VIEW IF EXISTS %s;",
+                          names_join(a, satellite_view_names(a, r->target), ", "));
     return buffer_finish(&statements, a);
 }
 
@@ -209,7 +210,10 @@ bool schema_sync(const warehouse *w, dv_error *err)
     return sync_in_arena(w, true, err);
 }
 
-bool schema_sync_tables(const warehouse *w, dv_error *err)
+bool schema_sync_tables(const warehouse *w, const warehouse *building, arena *a, dv_error *err)
 {
-    return sync_in_arena(w, false, err);
+    /* To `building`, a table that was set aside is merely missing. */
+    schema_review review;
+    return schema_look(w, a, &review, err) && schema_allow(&review, err) &&
+           sync_in_arena(building, false, err);
 }

@@ -15,9 +15,9 @@ typedef struct {
     const target *target;
     target_fit fit;
     const char *why; /* of a conflict */
-    bool has_history;
-    bool returns;  /* the last run's config lacked it */
-    bool reshaped; /* the conflict cannot be settled by emptying the table */
+    names history;   /* of a conflict: the sources whose loaded batches are in the table */
+    bool returns;    /* the last run's config lacked it */
+    bool reshaped;   /* the conflict cannot be settled by emptying the table */
     tables tables;
     names recipe;
     const char *structure;
@@ -28,8 +28,10 @@ typedef struct {
 typedef struct {
     target_review *items; /* in the model's order */
     size_t count;
-    bool settled;          /* there is nothing to do */
-    bool blocked;          /* some conflict has history */
+    bool settled; /* there is nothing to do */
+    bool blocked; /* some conflict has history */
+    const char
+        *lost_sources;     /* NULL, or the sections that such history needs and the config lacks */
     bool to_distribute;    /* the warehouse is on one node, and the model says cluster */
     bool has_leavers;      /* the ledger still counts on targets that the model lacks */
     const char *functions; /* a digest of the installed hash functions */
@@ -45,8 +47,9 @@ bool schema_allow(const schema_review *review, dv_error *err);
  * history, remakes each target. */
 bool schema_sync(const warehouse *w, dv_error *err);
 
-/* The same without touching a view, for a replay, which does that at its end. */
-bool schema_sync_tables(const warehouse *w, dv_error *err);
+/* The same without touching a view, for a replay, which does that at its end. `building` is `w`, or
+ * has some of its tables in another schema. */
+bool schema_sync_tables(const warehouse *w, const warehouse *building, arena *a, dv_error *err);
 
 /* Whether carrying the review out calls for new views of this target, and making them. */
 bool schema_outdates_views(const model *m, const schema_review *review, const target_review *r);

@@ -13,9 +13,9 @@ static const char WHOLE[] =
     "       EXISTS (SELECT FROM {ledger}.targets WHERE target <> ALL ($1) AND settings <> '')\n"
     "  FROM {ledger}.warehouse";
 
-static const char HAS_HISTORY[] =
-    "SELECT FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id)\n"
-    " WHERE target = $1 AND status = 'loaded' LIMIT 1";
+static const char HISTORY[] =
+    "SELECT ARRAY(SELECT DISTINCT source FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id)\n"
+    "              WHERE target = $1 AND status = 'loaded' ORDER BY source)";
 
 static const char MISSED[] =
     "SELECT n.target, n.source,\n"
@@ -182,9 +182,20 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
             names_add(a, &r->recipe, stored.items[i]);
     if (r->fit != FIT_CONFLICT)
         return true;
-    const db_rows *history = warehouse_query(w, a, HAS_HISTORY, DB_ARGS(r->target->table), err);
-    r->has_history = history && history->count > 0;
+    const db_rows *history = warehouse_query(w, a, HISTORY, DB_ARGS(r->target->table), err);
+    if (history)
+        r->history = db_array(a, history, 0, 0);
     return history != NULL;
+}
+
+static const char *lost_sources(arena *a, const model *m, const schema_review *review)
+{
+    names sections = {0};
+    for (const target_review *r = review->items; r < review->items + review->count; r++)
+        for (size_t i = 0; i < r->history.count; i++)
+            if (!model_source(m, r->history.items[i]))
+                names_add_new(a, &sections, arena_printf(a, "[source %s]", r->history.items[i]));
+    return sections.count > 0 ? names_join(a, sections, ", ") : NULL;
 }
 
 bool schema_look(const warehouse *w, arena *a, schema_review *out, dv_error *err)
@@ -219,23 +230,29 @@ bool schema_look(const warehouse *w, arena *a, schema_review *out, dv_error *err
         if (!compare(w, a, &out->items[i], rows, i, err))
             return false;
         out->settled &= out->items[i].fit == FIT_SAME;
-        out->blocked |= out->items[i].has_history;
+        out->blocked |= out->items[i].history.count > 0;
     }
+    out->lost_sources = lost_sources(a, m, out);
     return true;
 }
 
 bool schema_allow(const schema_review *review, dv_error *err)
 {
     for (const target_review *r = review->items; r < review->items + review->count; r++) {
-        if (!r->has_history)
+        if (r->history.count == 0)
             continue;
         error_set(err, DV_USAGE, "the config does not fit the stored history: %s %s",
                   r->target->table, r->why);
         error_detail(err, "Nothing was changed.");
+        if (review->lost_sources)
+            return error_hint(err,
+                              "A rebuild needs every source whose batches are in the table. Put %s "
+                              "back into the config, with or without its targets, and give "
+                              "\"dvload replay --from start\".",
+                              review->lost_sources);
         return error_hint(err,
                           "Put the config back, or rebuild from the archive under the new one "
-                          "with \"dvload replay --from start\", with every source that fed "
-                          "the table still in the config.");
+                          "with \"dvload replay --from start\", naming no source.");
     }
     return true;
 }

@@ -41,7 +41,7 @@ static const audit_rule LEDGER_RULES[] = {
 static bool audit_target(audit *u, const target_review *review, dv_error *err)
 {
     const warehouse *w = u->w;
-    if (review->fit == FIT_NEW || (review->fit == FIT_CONFLICT && !review->has_history))
+    if (review->fit == FIT_NEW || (review->fit == FIT_CONFLICT && review->history.count == 0))
         return true;
     u->result->targets_checked++;
     if (review->fit == FIT_CONFLICT) {

@@ -40,15 +40,37 @@ stall_replay() {
     start_blocked replay "$@"
 }
 
-# Opens a REPEATABLE READ transaction; `ask SQL` then puts one line of its answer in ANSWER.
-open_snapshot() {
+# Opens a session; `ask SQL` then puts one line of its answer in ANSWER.
+open_reader() {
     coproc READER { "$PG_BIN/psql" -XqAt "$DVLOAD_URL" 2>&1; }
+}
+
+open_snapshot() {
+    open_reader
     ask "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
 }
 
 ask() {
     echo "$1;" >&"${READER[1]}"
     read -rt 30 ANSWER <&"${READER[0]}"
+}
+
+# await_note TEXT: until the dvload that was started has said it.
+await_note() {
+    until grep -q "$1" err; do
+        kill -0 "$PID" || fail "dvload did not say \"$1\""$'\n'"$(cat out err)"
+        sleep 0.05
+    done
+}
+
+# A PL/pgSQL body that ends once public.gate has a row, whatever its snapshot.
+AWAIT_GATE="BEGIN WHILE pg_relation_size(''public.gate'') = 0 LOOP PERFORM pg_sleep(0.05); END LOOP; END"
+
+# sat_item has rows, and the config now gives its column another type.
+retyped() {
+    vault full
+    load 1 "$(numbered "${1:-1}" 01)"
+    vault full 'type.v = integer'
 }
 
 test_a_killed_replay_changes_nothing_and_is_given_again() {
@@ -58,10 +80,11 @@ test_a_killed_replay_changes_nothing_and_is_given_again() {
     kill -KILL "$PID"
     finish
     unblock
-    rm -f archive/keys/*.new
-    assert_state before
+    state | grep -v 'archive/keys/dim_item.tsv.new$' >after
+    assert_same after before
     held late
     ok replay --from start
+    assert_eq "$(ls archive/keys)" dim_item.tsv
     assert_history 1 'A B C D'
     assert_sql "SELECT count(*) FROM pg_tables WHERE schemaname = 'stage'" 4
     ok verify --deep
@@ -152,16 +175,94 @@ test_an_older_snapshot_keeps_its_rows() {
 
 test_a_table_is_not_swapped_under_an_older_snapshot() {
     if on_citus; then skip "workers take snapshots of their own"; fi
-    vault full
-    load 1 1,01
-    vault full 'type.v = integer'
+    retyped
     open_snapshot
     start replay --from start
-    until grep -q 'Waiting for the transaction' err; do kill -0 "$PID" && sleep 0.05; done
+    await_note 'Waiting for the transaction'
     ask 'SELECT v FROM vault.sat_item_current; COMMIT'
     assert_eq "$ANSWER" 01
     finish_with 0
     assert_current 1=1
+}
+
+test_a_swap_that_waits_for_a_lock_lets_readers_by_and_waits_for_their_snapshots() {
+    local other
+    if on_citus; then skip "workers take snapshots of their own"; fi
+    retyped
+    q "CREATE TABLE public.gate ()"
+    open_reader
+    ask 'BEGIN; SELECT pg_backend_pid() FROM vault.sat_item LIMIT 1'
+    start_blocked replay --from start
+    assert_sql "SET lock_timeout = '3s'; SELECT v FROM vault.sat_item_current" 01
+    await_note "server process $ANSWER, which has a lock"
+    q "BEGIN ISOLATION LEVEL REPEATABLE READ; DO '$AWAIT_GATE'; SELECT v FROM vault.sat_item_current" >seen &
+    other=$!
+    await_note 'which has a snapshot'
+    ask 'COMMIT; SELECT pg_sleep(1)'
+    q "INSERT INTO public.gate DEFAULT VALUES"
+    wait "$other"
+    assert_eq "$(<seen)" 01
+    finish_with 0
+    assert_current 1=1
+}
+
+test_a_snapshot_from_the_moment_of_the_swap_finds_the_rows() {
+    if on_citus; then skip "needs a trigger"; fi
+    retyped 40000
+    q "CREATE TABLE public.gate ()"
+    admin "\\connect $(q 'SELECT current_database()')" "CREATE FUNCTION public.pass() RETURNS event_trigger LANGUAGE plpgsql AS '$AWAIT_GATE';
+              CREATE EVENT TRIGGER pass ON ddl_command_end WHEN TAG IN ('DROP SCHEMA')
+                  EXECUTE FUNCTION public.pass()"
+    start replay --from start
+    wait_for "SELECT count(*) > 0 FROM pg_stat_activity
+               WHERE datname = current_database() AND query LIKE 'DROP SCHEMA%'"
+    open_snapshot
+    q "INSERT INTO public.gate DEFAULT VALUES"
+    finish_with 0
+    ask 'SELECT count(*), sum(v) FROM vault.sat_item_current; COMMIT'
+    assert_eq "$ANSWER" '40000|40000'
+    ok verify
+}
+
+test_short_transactions_that_never_cease_do_not_hold_a_swap_up() {
+    local n deadline=$((SECONDS + 40))
+    retyped
+    for n in 1 2 3; do
+        yes 'SELECT pg_sleep(0.5);' | "$PG_BIN/psql" -XqAt "$DVLOAD_URL" &>/dev/null &
+        sleep 0.15
+    done
+    start replay --from start
+    while kill -0 "$PID" 2>/dev/null; do
+        ((SECONDS < deadline)) || fail "the replay still waits"
+        sleep 0.1
+    done
+    finish_with 0
+    assert_current 1=1
+}
+
+test_a_replay_of_another_source_says_why_a_table_does_not_fit() {
+    local other=('[source note]' 'files = inbox/note_{date}.csv' 'extract = delta'
+        '[dimension note]' 'source = note' 'key = id')
+    vault full "${other[@]}"
+    note 1 1,x
+    load 1 1,01
+    vault full 'type.v = integer' "${other[@]}"
+    expect_exit 2 replay --from start note
+    assert_said 'sat_item was loaded with "v character varying", and the config now gives "v bigint"'
+    follow_hint
+    assert_current 1=1
+}
+
+test_a_rebuild_names_the_source_that_the_config_has_lost() {
+    HUB=$NOTE_KEY vault full "${NOTES[@]}" '[pit item]' 'parent = item' 'satellites = item, note'
+    note 1 1,x
+    load 1 1,A
+    vault full '[pit item]' 'parent = item' 'satellites = item'
+    expect_exit 2 replay --from start
+    assert_said 'Put [source note] back'
+    vault full "${NOTES[@]:0:3}" '[pit item]' 'parent = item' 'satellites = item'
+    ok replay --from start
+    assert_current 1=A
 }
 
 # The rows that each table really lost and gained between two dumps.
