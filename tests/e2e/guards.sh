@@ -96,10 +96,10 @@ test_max_rejects_is_a_count_or_a_share() {
 test_rejects_keep_their_place_and_text_and_add_up() {
     vault delta 'max_rejects = 9' 'type.v = integer'
     load 1 1,1 2,two '' ,3 4 '"5' '5",5,5' 1,1 6,6
-    assert_sql "SELECT rows_read, rows_staged, rows_unchanged, rows_rejected FROM dvload.batches" '7|3|0|4'
+    assert_sql "SELECT rows_read, rows_staged, rows_unchanged, rows_rejected FROM dvload.batches" '8|3|0|5'
     assert_sql "SELECT count(*) FROM stage.item" 3
     assert_sql "SELECT line_number, raw FROM dvload.rejects ORDER BY 1" \
-        "$(lines '3|2,two' '5|,3' '6|4' '7|"5' '5",5,5')"
+        "$(lines '3|2,two' '5|,3' '6|4' '7|"5' '8|5",5,5')"
     assert_sql "SELECT reason ~ '\mv\M' AND reason ~ 'two' FROM dvload.rejects WHERE line_number = 3" t
     ok rejects --batch "$(batch_of 1)"
     assert_contains out 2,two

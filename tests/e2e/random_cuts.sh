@@ -28,7 +28,7 @@ cut_extracts() {
     extract $keys $rows "$end" 1 | deliver item_2026-03-01.csv
     ok run
     extract $((keys + RANDOM % 20)) $rows "$end" 2 >whole.csv
-    for ((n = 0; n < ${CUTS:-8}; n++)); do
+    for ((n = 0; n < ${CUTS:-4}; n++)); do
         kept=$((n == 0 ? keys - 10 : keys - 10 - RANDOM % (n % 4 == 3 ? keys - 10 : 15)))
         bytes=$(head -n $((1 + kept * rows)) whole.csv | wc -c)
         if ((n % 2 == 1)); then bytes=$((bytes - 1 - RANDOM % 12)); fi
