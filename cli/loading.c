@@ -154,7 +154,7 @@ static void show_result(const session *s, const replay_result *result, bool dry_
     if (result->tables.count > 0)
         print_tables(s, result->tables);
     if (dry_run)
-        print_line(stdout, TONE_PLAIN, "This was a dry run: nothing has changed.");
+        print_line(stdout, TONE_PLAIN, "This was a dry run: no batch or row has changed.");
 }
 
 static bool undo(session *s, bool reload, dv_error *err)

@@ -193,6 +193,16 @@ int batch_compare(const batch *x, const batch *y)
     return (x_arrival > y_arrival) - (x_arrival < y_arrival);
 }
 
+int batch_compare_records(const batch *x, const batch *y)
+{
+    const int by_source = strcmp(x->source, y->source);
+    if (by_source != 0)
+        return by_source;
+    if (x->extract_dts != y->extract_dts)
+        return x->extract_dts < y->extract_dts ? -1 : 1;
+    return (x->id > y->id) - (x->id < y->id);
+}
+
 static size_t length_without_gz(const char *name)
 {
     const size_t length = strlen(name);

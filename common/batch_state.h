@@ -60,6 +60,9 @@ void batch_explain(arena *a, batch *b, const dv_error *why);
  * not recorded yet arrives last. */
 int batch_compare(const batch *x, const batch *y);
 
+/* An order for lists: by source, extract date and id. */
+int batch_compare_records(const batch *x, const batch *y);
+
 /* Whether two files are one delivery's, though one of them may have been gzipped since. */
 bool batch_same_name(const char *x, const char *y);
 bool batch_shares_name(const batch *b, const batch_file *files, size_t count);

@@ -415,6 +415,11 @@ void db_run_last(db *conn, const char *sql)
     PQclear(PQexec(conn->pg, sql));
 }
 
+bool db_in_transaction(const db *conn)
+{
+    return PQtransactionStatus(conn->pg) != PQTRANS_IDLE;
+}
+
 void db_rollback(db *conn)
 {
     if (!conn)

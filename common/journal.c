@@ -81,9 +81,9 @@ static bool refuse_taken(const journal_file *f, dv_error *err)
     error_detail(err, "An archive serves one database. Nothing was changed in this one.");
     return error_hint(
         err,
-        "To keep this database as it is, move \"%s\" away; the next \"dvload run\" writes it anew. "
-        "To follow what the other database did, with its rollbacks and skips, give \"dvload replay "
-        "--take-over\".",
+        "To catch up with the archive, as after a restore, give \"dvload replay --take-over\". It "
+        "follows what was loaded, rolled back and skipped there. To keep this database as it is, and "
+        "give up the batches that it lacks, move \"%s\" away; the next \"dvload run\" writes it anew.",
         f->path);
 }
 

@@ -39,14 +39,7 @@ static const char FORMAT_2_DROP[] = "ALTER TABLE {ledger}.batches DROP replay_or
 
 static int by_source_and_date(const void *left, const void *right)
 {
-    const batch *x = *(batch *const *)left;
-    const batch *y = *(batch *const *)right;
-    const int by_source = strcmp(x->source, y->source);
-    if (by_source != 0)
-        return by_source;
-    if (x->extract_dts != y->extract_dts)
-        return x->extract_dts < y->extract_dts ? -1 : 1;
-    return (x->id > y->id) - (x->id < y->id);
+    return batch_compare_records(*(batch *const *)left, *(batch *const *)right);
 }
 
 /* `sorted[at]` has taken the place of its last namesake, if that one is replaced. */

@@ -251,6 +251,7 @@ key_values reading_describe(arena *a, const source *s)
     describe_format(a, &list, s);
     describe_types(a, &list, s);
     add(a, &list, "delete_when", delete_when_text(a, s));
+    add(a, &list, "order_by", names_join(a, s->order_columns, ", "));
     if (s->kind == SOURCE_STAGE_QUERY)
         add(a, &list, "query", reading_query(a, s->query));
     return list;
@@ -344,6 +345,24 @@ static void need_delete_when(arena *a, key_values *needs, const source *s, const
         reading_put(a, needs, "delete_when", delete_when_text(a, s));
 }
 
+/* An order of other types, or none, is a change of the model, which no dated section can undo. */
+static void need_order_by(arena *a, key_values *needs, const source *s, key_values then)
+{
+    names columns = {0};
+    for (const char *at = reading_value(then, "order_by"); *at; at += strspn(at, ", ")) {
+        const char *column = arena_copy_bytes(a, at, strcspn(at, ","));
+        const char *type = reading_value(then, arena_printf(a, "%s%s", TYPE_KEY, column));
+        const value_type was = read_type(a, type).type;
+        if (columns.count == s->order_columns.count ||
+            was != model_type(s, s->order_columns.items[columns.count]))
+            return;
+        at += strlen(column);
+        names_add(a, &columns, name_today(s, column));
+    }
+    if (columns.count == s->order_columns.count)
+        reading_put(a, needs, "order_by", names_join(a, columns, ", "));
+}
+
 key_values reading_needs(arena *a, const source *s, const batch *b)
 {
     const key_values then = read_lines(a, b->settings);
@@ -365,6 +384,7 @@ key_values reading_needs(arena *a, const source *s, const batch *b)
     need_types(a, &needs, s, then, header);
     need_column_nulls(a, &needs, s, then, header);
     need_delete_when(a, &needs, s, reading_value(then, "delete_when"), header);
+    need_order_by(a, &needs, s, then);
     return needs;
 }
 
@@ -372,9 +392,9 @@ bool reading_same(const char *key, const char *x, const char *y)
 {
     if (strcmp(x, y) == 0)
         return true;
-    /* To stop rejecting rows of totals only lets more in, and to start is seen by max_rejects. */
+    /* To stop rejecting rows of totals only lets more in, and skipped ones were not loaded. */
     if (strcmp(key, "total_rows") == 0)
-        return !*x || !*y;
+        return !*x || (!*y && text_equal(x, "skip"));
     return strcmp(key, "query") == 0 && reading_same_query(x, y);
 }
 

@@ -2,18 +2,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/batch_state.h"
 #include "common/reading_parts.h"
 
 static int by_source_and_date(const void *left, const void *right)
 {
-    const batch *x = ((const reading *)left)->batch;
-    const batch *y = ((const reading *)right)->batch;
-    const int order = strcmp(x->source, y->source);
-    if (order != 0)
-        return order;
-    if (x->extract_dts != y->extract_dts)
-        return x->extract_dts < y->extract_dts ? -1 : 1;
-    return (x->id > y->id) - (x->id < y->id);
+    return batch_compare_records(((const reading *)left)->batch, ((const reading *)right)->batch);
 }
 
 /* Neighbours mostly have the same settings and header, and then share one comparison. */

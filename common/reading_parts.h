@@ -20,6 +20,7 @@ key_values reading_describe(arena *a, const source *s);
  * not matter to this batch are left out. */
 key_values reading_needs(arena *a, const source *s, const batch *b);
 
+/* Whether a batch that needs `x` may be read with `y`. */
 bool reading_same(const char *key, const char *x, const char *y);
 
 /* The first of `needs` that `given` does not meet, or NULL. */

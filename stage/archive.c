@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/disk.h"
+#include "common/naming.h"
 #include "stage/archive_copy.h"
 #include "stage/gunzip.h"
 
@@ -87,6 +88,23 @@ bool archive_has(arena *a, const model *m, const char *source_name, const batch_
     const char *path = archive_path(a, m, source_name, file);
     return access(path, F_OK) == 0 ||
            access(arena_printf(a, "%s" ARCHIVE_COMPRESSED, path), F_OK) == 0;
+}
+
+void archive_list_others(arena *a, const model *m, const char *source_name, names checksums,
+                         names *paths)
+{
+    const char *path = arena_printf(a, "%s/%s", m->archive, source_name);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    const names known = naming_sorted(a, checksums);
+    for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
+        const size_t digits = strspn(entry->d_name, "0123456789abcdef");
+        if (digits == (size_t)2 * SHA256_DIGEST_LENGTH &&
+            !naming_among(known, arena_copy_bytes(a, entry->d_name, digits)))
+            names_add(a, paths, arena_printf(a, "%s/%s", path, entry->d_name));
+    }
+    closedir(folder);
 }
 
 static const char *cache_path(arena *a, const model *m, const char *source_name)

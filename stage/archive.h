@@ -28,6 +28,10 @@ bool archive_check(arena *a, const model *m, const char *source_name, const batc
 /* Whether the archived copy is there, without reading it. */
 bool archive_has(arena *a, const model *m, const char *source_name, const batch_file *file);
 
+/* Adds the paths of the source's archived files that have none of these checksums. */
+void archive_list_others(arena *a, const model *m, const char *source_name, names checksums,
+                         names *paths);
+
 /* <archive>/cache/<source>, created if it is missing. */
 const char *archive_cache(arena *a, const model *m, const char *source_name, dv_error *err);
 

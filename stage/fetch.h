@@ -34,8 +34,8 @@ bool fetch_standard_input(arena *a, const model *m, const source *s, instant dat
 bool fetch_query(arena *a, const model *m, const source *s, instant date, const char *watermark,
                  fetched *out, dv_error *err);
 
-/* Runs `query` on the warehouse, read-only, on a connection that is in no transaction. There is at
- * least one input. The rows come in the order of their text. */
+/* Runs `query` on the warehouse, read-only, within the transaction that is open, if one is. There
+ * is at least one input. The rows come in the order of their text. */
 bool fetch_stage_query(arena *a, const model *m, const source *s, instant date, db *warehouse,
                        const stage_input *inputs, size_t input_count, fetched *out, dv_error *err);
 

@@ -11,6 +11,10 @@ enum { WRITE_BYTES = 256 * 1024 };
 static const char SNAPSHOT_SETTINGS[] =
     "SET LOCAL search_path TO DEFAULT; SET LOCAL synchronize_seqscans = off";
 
+/* Rolling back to the savepoint also lets go of the query's locks on the stage. */
+static const char BEGIN_NESTED[] = "SAVEPOINT stage_query; SET LOCAL transaction_read_only = on";
+static const char END_NESTED[] = "ROLLBACK TO stage_query; RELEASE stage_query";
+
 static const char COPY_OUT[] = "COPY ({query}) TO STDOUT (FORMAT csv, HEADER)";
 
 /* Each input goes under a name that no query uses, and under its source's name as well. */
@@ -130,11 +134,19 @@ bool fetch_stage_query(arena *a, const model *m, const source *s, instant date, 
         return false;
     file.meter = meter_start(warehouse);
     const char *select = select_on_stage(a, m, s, inputs, input_count, err);
+    if (!select)
+        return fetch_file_close(&file, false, err) || failed(s, warehouse, err);
+    const bool is_nested = db_in_transaction(warehouse);
+    const char *begin =
+        is_nested ? arena_printf(a, "%s;\n%s", BEGIN_NESTED, SNAPSHOT_SETTINGS) : begin_snapshot(a);
     db_limit_silence(warehouse, s->timeout_seconds);
-    const bool ok = select && db_run(warehouse, begin_snapshot(a), err) &&
-                    copy_to_file(warehouse, a, select, &file, err);
+    bool ok = db_run(warehouse, begin, err) && copy_to_file(warehouse, a, select, &file, err);
     db_limit_silence(warehouse, 0);
-    db_rollback(warehouse);
+    dv_error after_failure = {0};
+    if (!is_nested)
+        db_rollback(warehouse);
+    else if (!db_run(warehouse, END_NESTED, ok ? err : &after_failure))
+        ok = false;
     return fetch_file_close(&file, ok, err) || failed(s, warehouse, err);
 }
 

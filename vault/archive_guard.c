@@ -1,6 +1,7 @@
 #include "vault/archive_guard.h"
 
 #include "common/disk.h"
+#include "common/naming.h"
 #include "stage/archive.h"
 #include "vault/retired.h"
 
@@ -37,6 +38,49 @@ bool archive_guard_check(const warehouse *w, arena *a, dv_error *err)
     if (standing == JOURNAL_ABSENT)
         return !w->exists || check_files(w, a, err);
     return standing == JOURNAL_OURS || journal_refuse(w, a, standing, err);
+}
+
+static bool refuse_without_journal(const warehouse *w, dv_error *err)
+{
+    error_set(err, DV_FAILED, "there is nothing to rebuild from: the archive \"%s\" has no journal",
+              w->model->archive);
+    return error_hint(err,
+                      "Mount it, restore its journal.jsonl, or correct \"archive\" under "
+                      "[warehouse]. If only its files are left, copy them to the inbox without the "
+                      "checksum before each name, and give \"dvload run\".");
+}
+
+static names checksums_of(arena *a, batches journal, const source *s)
+{
+    names checksums = {0};
+    for (const batch *b = journal.items; b < journal.items + journal.count; b++)
+        for (size_t i = 0; i < b->file_count && text_equal(b->source, s->name); i++)
+            names_add(a, &checksums, b->files[i].sha256);
+    return checksums;
+}
+
+/* A query on the stage is left out: a replay that fails leaves its output behind. */
+bool archive_guard_check_journal(const warehouse *w, arena *a, journal_standing standing,
+                                 batches journal, dv_error *err)
+{
+    const model *m = w->model;
+    if (standing == JOURNAL_ABSENT)
+        return refuse_without_journal(w, err);
+    names unlisted = {0};
+    for (const source *s = m->sources; s < m->sources + m->source_count; s++)
+        if (s->kind != SOURCE_STAGE_QUERY)
+            archive_list_others(a, m, s->name, checksums_of(a, journal, s), &unlisted);
+    if (unlisted.count == 0)
+        return true;
+    error_set(err, DV_FAILED, "the journal of the archive \"%s\" lacks %zu of its files",
+              m->archive, unlisted.count);
+    error_detail(err, "It may be cut off or out of date. It lacks:\n%s",
+                 names_join(a, naming_sorted(a, unlisted), "\n"));
+    return error_hint(
+        err,
+        "Restore the whole journal.jsonl. Or move those files out of the archive and "
+        "replay again; put into the inbox without the checksum before each name, they "
+        "load with the next \"dvload run\".");
 }
 
 /* The surrogate keys beside a journal that was lost may be lost too, or be another database's. */

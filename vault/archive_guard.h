@@ -11,4 +11,9 @@ bool archive_guard_check(const warehouse *w, arena *a, dv_error *err);
 /* After that check, with a ledger, outside a transaction: see journal_claim. */
 bool archive_guard_claim(const warehouse *w, arena *a, dv_error *err);
 
+/* Before a rebuild from the journal's batches: DV_FAILED if there is no journal, or the archive has
+ * files that it does not list. */
+bool archive_guard_check_journal(const warehouse *w, arena *a, journal_standing standing,
+                                 batches journal, dv_error *err);
+
 #endif

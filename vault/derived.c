@@ -185,8 +185,9 @@ static bool hold_for_column(const query_run *run, const source *s, instant date,
     return fetch_nothing(run->a, run->w->model, s, date, &why, out, err);
 }
 
-/* On a spare connection, since the main one may be in a replay's transaction. Where a source has
- * several batches, a first run without rows shows whether each has the columns that are used. */
+/* In a replay's transaction, so that the query sees the warehouse as far as it is loaded. Otherwise
+ * on a spare connection, which its timeout may close. Where a source has several batches, a first
+ * run without rows shows whether each has the columns that are used. */
 static bool run_query(const query_run *run, const source *s, instant date, fetched *out,
                       dv_error *err)
 {
@@ -198,7 +199,8 @@ static bool run_query(const query_run *run, const source *s, instant date, fetch
         if (!select_input(run, s->after.items[i], &all[i], &common[i], err))
             return false;
     s = model_source_at(w->model, s->name, date);
-    db *side = pool_take(w->connections, err);
+    const bool is_replay = db_in_transaction(w->conn);
+    db *side = is_replay ? w->conn : pool_take(w->connections, err);
     bool ok = side != NULL;
     if (ok && run->inputs.count > count) {
         ok = fetch_stage_query(run->a, w->model, s, date, side, common, count, out, err);
@@ -206,7 +208,8 @@ static bool run_query(const query_run *run, const source *s, instant date, fetch
             unlink(out->file.path);
     }
     ok = ok && fetch_stage_query(run->a, w->model, s, date, side, all, count, out, err);
-    pool_give(w->connections, side, ok);
+    if (!is_replay)
+        pool_give(w->connections, side, ok);
     return ok || (text_equal(err->sqlstate, "42703") && hold_for_column(run, s, date, out, err));
 }
 

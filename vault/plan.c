@@ -25,6 +25,7 @@ typedef struct {
     bool asked;
     bool wanted;    /* it is loaded in the end */
     bool misplaced; /* it has no load_dts, or one out of its source's order */
+    bool reread;
     bool dropped;
     batch_event end; /* of one that is dropped */
 } entry;
@@ -92,7 +93,7 @@ static int by_arrival(const void *left, const void *right)
     return order != 0 ? order : by_source(left, right);
 }
 
-static bool has_id(batch_ids ids, int64_t id)
+bool plan_has_id(batch_ids ids, int64_t id)
 {
     for (size_t i = 0; i < ids.count; i++)
         if (ids.items[i] == id)
@@ -157,6 +158,16 @@ static void replace_namesake(const planner *p, size_t at)
     }
 }
 
+/* A batch that `run` has yet to load must not be overtaken by a later one of its source. */
+static void take_waiting_before(const planner *p, size_t at)
+{
+    for (entry *e = NULL; (e = before(p, at)) && e->asked && !e->wanted; at--)
+        if (!e->dropped && (e->batch.status == BATCH_STAGED || e->batch.status == BATCH_FAILED)) {
+            e->wanted = true;
+            e->batch.load_dts = NO_INSTANT;
+        }
+}
+
 static void choose_wanted(planner *p)
 {
     const plan_request *request = p->request;
@@ -164,7 +175,7 @@ static void choose_wanted(planner *p)
     for (size_t i = 0; i < p->all.count; i++) {
         entry *e = p->all.items[i];
         e->asked = is_in_range(request, &e->batch) || (before(p, i) && before(p, i)->asked);
-        if (has_id(request->without, e->batch.id))
+        if (plan_has_id(request->without, e->batch.id))
             drop(e, EVENT_SKIP);
         else if (is_loaded(e))
             e->wanted = request->reload || !e->asked;
@@ -173,16 +184,19 @@ static void choose_wanted(planner *p)
                         (batch_awaits_replay(&e->batch) || e->batch.status == BATCH_ROLLED_BACK);
         if (e->wanted && batch_awaits_replay(&e->batch))
             replace_namesake(p, i);
+        if (e->wanted && !is_loaded(e))
+            take_waiting_before(p, i);
     }
 }
 
 /* The watermark of a query on the stage lists the ids of its inputs. */
-static bool lost_an_input(const planner *p, const batch *b)
+static bool has_stale_input(const planner *p, const batch *b)
 {
     char *end = NULL;
     for (const char *at = b->watermark; at && *at && *at != '}'; at = end) {
         const int64_t id = strtoll(at + 1, &end, 10);
-        if (id < 1 || id > p->last_id || !p->by_id[id] || p->by_id[id]->dropped)
+        if (id < 1 || id > p->last_id || !p->by_id[id] || p->by_id[id]->dropped ||
+            p->by_id[id]->reread)
             return true;
     }
     return false;
@@ -217,7 +231,7 @@ static instant first_outdated(const planner *p, const source *s)
         instant from = INT64_MAX;
         if (is_new_input(s, e))
             from = clock_end_of_day(b->extract_dts) + 1 - ONE_DAY;
-        else if (e->source == s && (lost_an_input(p, b) || has_id(p->request->outdated, b->id)))
+        else if (e->source == s && (e->reread || has_stale_input(p, b)))
             from = b->extract_dts;
         first = from < first ? from : first;
     }
@@ -261,7 +275,25 @@ static void derive_all_again(planner *p)
                 derive_again(p, s);
 }
 
-/* No batch may load over one of its source that stays rolled back. */
+/* A late batch is no gap, since it waits for a replay of its own date. */
+static bool leaves_gap(const entry *e)
+{
+    return !e->wanted && !e->dropped && batch_is_open(&e->batch) && !batch_awaits_replay(&e->batch);
+}
+
+static bool refuse_gap(arena *a, const batch *gap, dv_error *err)
+{
+    const char *id = text_number(a, gap->id);
+    error_set(err, DV_USAGE, "cannot replay over batch %s, which is %s", id,
+              gap->status == BATCH_ROLLED_BACK ? "rolled back" : batch_status_name(gap->status));
+    if (gap->status != BATCH_HELD)
+        return error_hint(err, "Start there, with %s, or skip it first.",
+                          guards_replay_command(a, gap));
+    error_detail(err, "It is held because %s.", gap->reason);
+    return error_hint(err, "%s Then replay again.", gap->hint ? gap->hint : "Skip it.");
+}
+
+/* No batch may load over one of its source that stays open. */
 static bool check_order(planner *p, dv_error *err)
 {
     const entry *gap = NULL;
@@ -271,16 +303,12 @@ static bool check_order(planner *p, dv_error *err)
         entry *e = p->all.items[i];
         if (!before(p, i))
             gap = last = NULL;
-        if (!gap && !e->wanted && !e->dropped && e->batch.status == BATCH_ROLLED_BACK)
+        if (!gap && leaves_gap(e))
             gap = e;
         if (!e->wanted)
             continue;
-        if (gap && !is_loaded(e)) {
-            error_set(err, DV_USAGE, "cannot replay over batch %s, which is rolled back",
-                      text_number(p->a, gap->batch.id));
-            return error_hint(err, "Start there, with %s, or skip it first.",
-                              guards_replay_command(p->a, &gap->batch));
-        }
+        if (gap && !is_loaded(e))
+            return refuse_gap(p->a, &gap->batch, err);
         e->misplaced = e->batch.load_dts == NO_INSTANT ||
                        (last && (last->misplaced || last->batch.load_dts > e->batch.load_dts));
         last = e;
@@ -400,6 +428,8 @@ static void read_entries(planner *p, batches ledger)
         if (e->source)
             push(p->a, &p->all, e);
     }
+    for (size_t i = 0; i < p->request->reread.count; i++)
+        p->by_id[p->request->reread.items[i]]->reread = true;
 }
 
 bool plan_make(arena *a, const model *m, batches ledger, const plan_request *request,
@@ -416,7 +446,7 @@ bool plan_make(arena *a, const model *m, batches ledger, const plan_request *req
     *out = (replay_plan){0};
     read_entries(&p, ledger);
     choose_wanted(&p);
-    if (request->takes_open || request->without.count + request->outdated.count > 0)
+    if (request->takes_open || request->without.count + request->reread.count > 0)
         derive_all_again(&p);
     if (!check_order(&p, err))
         return false;

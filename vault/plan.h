@@ -10,13 +10,14 @@ typedef struct {
 } batch_ids;
 
 typedef struct {
-    bool reload;        /* replay, not rollback */
-    names sources;      /* those that `from` applies to */
-    instant from;       /* an extract date; NO_INSTANT for the start */
-    const batch *at;    /* instead, the first batch to undo; or NULL */
-    bool takes_open;    /* also load late, corrected and rolled-back batches */
-    batch_ids without;  /* to be skipped */
-    batch_ids outdated; /* of queries on the stage, to be run again whatever their inputs */
+    bool reload;       /* replay, not rollback */
+    names sources;     /* those that `from` applies to */
+    instant from;      /* an extract date; NO_INSTANT for the start */
+    const batch *at;   /* instead, the first batch to undo; or NULL */
+    bool takes_open;   /* also load late, corrected and rolled-back batches */
+    batch_ids without; /* to be skipped */
+    batch_ids reread;  /* read otherwise than before: the queries on the stage among them, or on
+                          them, run again */
     /* When catching up with the archive: the database lacks the loaded batches from this load_dts
      * on, and those that have none. */
     bool catches_up;
@@ -31,6 +32,8 @@ typedef struct {
      * stands for running a query on the stage for the day that ends at its extract date. */
     batches steps;
 } replay_plan;
+
+bool plan_has_id(batch_ids ids, int64_t id);
 
 /* `ledger` has all batches, in any order. */
 bool plan_make(arena *a, const model *m, batches ledger, const plan_request *request,

@@ -8,37 +8,56 @@
 #include "vault/staging.h"
 #include "vault/undo.h"
 
+static const char ROLLED_BACK[] =
+    "SELECT batch_id FROM {ledger}.batches WHERE source = $1 AND status = 'rolled_back'";
+
 bool redo_check_settings(arena *a, const model *m, batches ledger, const replay_plan *plan,
                          dv_error *err)
 {
     const int64_t last_id = ledger_last_id(ledger);
-    bool *is_step = ARENA_NEW(a, bool, (size_t)last_id + 1);
+    bool *is_read = ARENA_NEW(a, bool, (size_t)last_id + 1);
     for (size_t i = 0; i < plan->steps.count; i++)
-        is_step[plan->steps.items[i].id] = true;
+        is_read[plan->steps.items[i].id] = true;
+    for (size_t i = 0; i < plan->dropped.count; i++)
+        is_read[plan->dropped.items[i].id] = plan->dropped.items[i].status == BATCH_REPLACED;
     batch *read = ARENA_NEW(a, batch, ledger.count);
     bool *replayed = ARENA_NEW(a, bool, ledger.count);
     size_t count = 0;
     for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
-        if (!b->proven || !batch_is_in_force(b) || !model_source(m, b->source))
+        if (!b->proven || !batch_is_in_force(b))
             continue;
-        replayed[count] = is_step[b->id];
+        replayed[count] = is_read[b->id];
         read[count++] = *b;
     }
     return reading_check(a, m, read, count, replayed, err);
 }
 
+/* The first batch with a file that the archive lacks, or NULL. */
+static const batch *find_unarchived(arena *a, const model *m, batches list, dv_error *err)
+{
+    for (const batch *b = list.items; b < list.items + list.count; b++)
+        for (const batch_file *f = b->files; f < b->files + b->file_count; f++)
+            if (!f->path && !archive_has(a, m, b->source, f) &&
+                !archive_check(a, m, b->source, f, err))
+                return b;
+    return NULL;
+}
+
 bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_error *err)
 {
-    for (const batch *b = plan->steps.items; b < plan->steps.items + plan->steps.count; b++)
-        for (const batch_file *f = b->files; f < b->files + b->file_count; f++) {
-            if (f->path || archive_has(a, m, b->source, f) ||
-                archive_check(a, m, b->source, f, err))
-                continue;
-            error_detail(err, "Batch %s needs it. Nothing was changed.", text_number(a, b->id));
-            return error_hint(err, "Restore the file, or replay with \"--without %s\".",
-                              text_number(a, b->id));
-        }
-    return true;
+    const batch *step = find_unarchived(a, m, plan->steps, err);
+    const batch *lost = step ? step : find_unarchived(a, m, plan->parked, err);
+    if (!lost)
+        return true;
+    const char *id = text_number(a, lost->id);
+    error_detail(err, "Batch %s could not be loaded again without it. Nothing was changed.", id);
+    return error_hint(
+        err,
+        "Restore the file, or copy the delivered one to that path. To take the batch "
+        "out of the history for good, %s.",
+        step && plan->parked.count == 0
+            ? arena_printf(a, "replay with \"--without %s\"", id)
+            : arena_printf(a, "give \"dvload replay --from %s --without %s\"", id, id));
 }
 
 batches redo_undone(arena *a, const replay_plan *plan, const adoption *adopted)
@@ -54,26 +73,55 @@ batches redo_undone(arena *a, const replay_plan *plan, const adoption *adopted)
     return undone;
 }
 
-static bool park(const warehouse *w, arena *a, batch *b, dv_error *err)
+/* A replay must start at the first of a source's rolled-back batches. */
+static bool explain_parked(const warehouse *w, arena *a, const batch *first, batch *b,
+                           dv_error *err)
 {
     dv_error why;
     error_set(&why, DV_BAD_INPUT, "\"%s\" was rolled back", b->files[0].name);
     error_hint(&why, "%s loads it again; \"dvload skip %s\" sets it aside.%s",
-               guards_replay_command(a, b), text_number(a, b->id),
+               guards_replay_command(a, first), text_number(a, b->id),
                model_source(w->model, b->source)->kind == SOURCE_FILES
                    ? " A corrected file with its name and date takes its place."
                    : "");
-    if (!batch_move(b, EVENT_ROLL_BACK, err))
-        return false;
     batch_explain(a, b, &why);
     return ledger_save(w, b, err);
+}
+
+static bool park_source(const warehouse *w, arena *a, batches parked, const char *source_name,
+                        dv_error *err)
+{
+    batches earlier;
+    if (!ledger_find(w, a, ROLLED_BACK, DB_ARGS(source_name), &earlier, err))
+        return false;
+    const batch *first = NULL;
+    for (batch *b = parked.items; b < parked.items + parked.count; b++) {
+        if (!text_equal(b->source, source_name))
+            continue;
+        first = first ? first : b;
+        if (!batch_move(b, EVENT_ROLL_BACK, err) || !explain_parked(w, a, first, b, err))
+            return false;
+    }
+    for (batch *b = earlier.items; first && b < earlier.items + earlier.count; b++)
+        if (!explain_parked(w, a, first, b, err))
+            return false;
+    return true;
+}
+
+static names sources_of(arena *a, batches list)
+{
+    names sources = {0};
+    for (size_t i = 0; i < list.count; i++)
+        names_add_new(a, &sources, list.items[i].source);
+    return sources;
 }
 
 /* Afterwards the ledger has as loaded just the batches that still have their rows. */
 static bool record_undo(const warehouse *w, arena *a, const replay_plan *plan, dv_error *err)
 {
-    for (batch *b = plan->parked.items; b < plan->parked.items + plan->parked.count; b++)
-        if (!park(w, a, b, err))
+    const names blocked = sources_of(a, plan->parked);
+    for (size_t i = 0; i < blocked.count; i++)
+        if (!park_source(w, a, plan->parked, blocked.items[i], err))
             return false;
     for (batch *b = plan->steps.items; b < plan->steps.items + plan->steps.count; b++)
         if (b->status == BATCH_LOADED &&
@@ -82,9 +130,7 @@ static bool record_undo(const warehouse *w, arena *a, const replay_plan *plan, d
     for (batch *b = plan->dropped.items; b < plan->dropped.items + plan->dropped.count; b++)
         if (!ledger_save(w, b, err))
             return false;
-    names reordered = {0};
-    for (size_t i = 0; i < plan->dropped.count; i++)
-        names_add_new(a, &reordered, plan->dropped.items[i].source);
+    const names reordered = sources_of(a, plan->dropped);
     for (size_t i = 0; i < reordered.count; i++)
         if (!staging_unseat(w, a, reordered.items[i], err))
             return false;

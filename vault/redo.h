@@ -19,12 +19,13 @@ typedef struct {
     names saved_keys; /* the dimensions whose surrogate keys wait for retired_publish */
 } redo_result;
 
-/* DV_USAGE if today's config would read one of the steps' batches differently than it was read.
- * `ledger` has all batches. */
+/* DV_USAGE if today's config would read one of the steps' batches differently than it was read, or
+ * a correction differently than the batch that it replaces. `ledger` has all batches. */
 bool redo_check_settings(arena *a, const model *m, batches ledger, const replay_plan *plan,
                          dv_error *err);
 
-/* DV_FAILED if the archive lacks a file of the steps. Damage shows when the file is read. */
+/* DV_FAILED if the archive lacks a file of the steps, or of the batches that stay rolled back.
+ * Damage shows when the file is read. */
 bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_error *err);
 
 /* The batches that have rows in the database and lose them, in the order of their loading. */

@@ -106,16 +106,6 @@ static bool read_request(replay *r, arena *a, dv_error *err)
     return true;
 }
 
-static bool refuse_without_journal(const warehouse *w, dv_error *err)
-{
-    error_set(err, DV_FAILED, "there is nothing to rebuild from: the archive \"%s\" has no journal",
-              w->model->archive);
-    return error_hint(err,
-                      "Mount it, restore its journal.jsonl, or correct \"archive\" under "
-                      "[warehouse]. If only its files are left, copy them to the inbox without the "
-                      "checksum before each name, and give \"dvload run\".");
-}
-
 /* Finds the batches to plan with, and makes sure that the archive may be used. */
 static bool read_batches(replay *r, arena *a, dv_error *err)
 {
@@ -136,22 +126,56 @@ static bool read_batches(replay *r, arena *a, dv_error *err)
     } else if (!archive_guard_check(w, a, err) || !ledger_all(w, a, &r->ledger, err)) {
         return false;
     }
-    if (options->reload && standing == JOURNAL_ABSENT && r->ledger.count == 0)
-        return refuse_without_journal(w, err);
+    if (options->reload && (r->adoption || r->ledger.count == 0) &&
+        !archive_guard_check_journal(w, a, standing, r->ledger, err))
+        return false;
     r->last_recorded = ledger_last_id(r->ledger);
     return true;
 }
 
-/* A query on the stage that has changed must run again, since the archive has its old output. */
+/* The archive has the old output of a query on the stage, so it must run again if it or an input is
+ * read otherwise. That can bring more batches into the plan. */
 static bool plan_reread(replay *r, arena *a, dv_error *err)
 {
     const model *m = r->base.w->model;
-    batch_ids *outdated = &r->request.outdated;
-    for (const batch *b = r->plan.steps.items; b < r->plan.steps.items + r->plan.steps.count; b++)
-        if (b->id > 0 && model_source(m, b->source)->kind == SOURCE_STAGE_QUERY &&
-            reading_differs(a, m, b))
-            *ARENA_PUSH(a, outdated->items, outdated->count) = b->id;
-    return outdated->count == 0 || plan_make(a, m, r->ledger, &r->request, &r->plan, err);
+    batch_ids *reread = &r->request.reread;
+    for (;;) {
+        const size_t known = reread->count;
+        const batches steps = r->plan.steps;
+        for (const batch *b = steps.items; b < steps.items + steps.count; b++)
+            if (b->proven && !plan_has_id(*reread, b->id) && reading_differs(a, m, b))
+                *ARENA_PUSH(a, reread->items, reread->count) = b->id;
+        if (reread->count == known)
+            return true;
+        if (!plan_make(a, m, r->ledger, &r->request, &r->plan, err))
+            return false;
+    }
+}
+
+/* A mistyped number must not take a loaded batch out of a history that is not being replayed. */
+static bool check_without(const replay *r, arena *a, size_t index, dv_error *err)
+{
+    const batch_ids without = r->request.without;
+    const batch *left_out = find_batch(r, without.items[index], err);
+    if (!left_out || left_out->status != BATCH_LOADED)
+        return left_out != NULL;
+    plan_request others = r->request;
+    others.without = (batch_ids){0};
+    for (size_t i = 0; i < without.count; i++)
+        if (without.items[i] != left_out->id)
+            *ARENA_PUSH(a, others.without.items, others.without.count) = without.items[i];
+    replay_plan plan;
+    dv_error gap = {0};
+    if (!plan_make(a, r->base.w->model, r->ledger, &others, &plan, &gap))
+        return true;
+    for (size_t i = 0; i < plan.undone.count; i++)
+        if (plan.undone.items[i].id == left_out->id)
+            return true;
+    const char *id = text_number(a, left_out->id);
+    error_set(err, DV_USAGE, "batch %s lies outside this replay: it is of source \"%s\", for %s",
+              id, left_out->source, clock_brief(a, left_out->extract_dts));
+    return error_hint(err, "Check the number, or give \"dvload replay --from %s --without %s\".",
+                      id, id);
 }
 
 static bool make_plan(replay *r, arena *a, dv_error *err)
@@ -162,6 +186,9 @@ static bool make_plan(replay *r, arena *a, dv_error *err)
         return false;
     if (!plan_make(a, w->model, r->ledger, &r->request, &r->plan, err))
         return false;
+    for (size_t i = 0; i < r->request.without.count; i++)
+        if (!check_without(r, a, i, err))
+            return false;
     if (r->options->reread ? !plan_reread(r, a, err)
                            : !redo_check_settings(a, w->model, r->ledger, &r->plan, err))
         return false;

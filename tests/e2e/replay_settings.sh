@@ -3,11 +3,6 @@
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
 
-# Appends to the config the dated sections that the last command printed.
-paste_sections() {
-    sed -n '/^ *\[source .* until /,$p' err | grep -E '^ *(\[source|[a-z_.]+ =)' >>dvload.ini
-}
-
 test_old_deltas_are_not_read_as_full_extracts() {
     vault delta
     load 1 1,A 2,A
@@ -138,7 +133,7 @@ test_a_deep_verify_finds_what_the_hashes_cannot_show() {
     load 2 a,B b,A
     ok verify --deep
     q "UPDATE vault.hub_item SET id = 'A' WHERE id = 'a'"
-    q "UPDATE mart.dim_item SET valid_from = valid_from - interval '1 day' WHERE id = 'b'"
+    q "UPDATE mart.dim_item SET valid_from = '2026-02-28 00:00Z' WHERE id = 'b'"
     dump >before
     cp archive/journal.jsonl journal
     ok verify

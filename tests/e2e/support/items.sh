@@ -64,6 +64,11 @@ follow_hint() {
     ok "${words[@]}"
 }
 
+# Appends to the config the dated sections that the last command printed.
+paste_sections() {
+    sed -n '/^ *\[source .* until /,$p' err | grep -E '^ *(\[source|[a-z_.]+ =)' >>dvload.ini
+}
+
 # assert_history KEY VALUES: v in each satellite row of the key, - for a delete and ~ for NULL.
 assert_history() {
     assert_sql "SELECT string_agg(CASE WHEN is_deleted THEN '-' ELSE coalesce(v::text, '~') END,
