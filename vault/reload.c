@@ -196,6 +196,12 @@ static bool take_turn(const reloader *r, turn *t, turn **ahead, guard_set *guard
            load_turn(r, t, guards, err);
 }
 
+/* A dry run's late files, and a query's new results, have no number that a user could give. */
+static bool is_recorded(const batch *planned)
+{
+    return planned->id > 0 && !planned->files[0].path;
+}
+
 /* A guard's own hint is for a batch that is recorded as held, which this one will not be. */
 static void advise(const reloader *r, const turn *t, guard_set guards, dv_error *err)
 {
@@ -203,7 +209,7 @@ static void advise(const reloader *r, const turn *t, guard_set guards, dv_error 
     const batch *b = &t->batch;
     const char *id = text_number(a, b->id);
     const char *leave_out =
-        t->planned->id > 0
+        is_recorded(t->planned)
             ? arena_printf(
                   a, " To take the batch out of the history, replay with \"--without %s\".", id)
             : "";
@@ -223,7 +229,7 @@ static void advise(const reloader *r, const turn *t, guard_set guards, dv_error 
 static bool explain(const reloader *r, const turn *t, guard_set guards, dv_error *err)
 {
     const batch *b = &t->batch;
-    const char *name = t->planned->id > 0
+    const char *name = is_recorded(t->planned)
                            ? arena_printf(t->a, "batch %s", text_number(t->a, b->id))
                            : arena_printf(t->a, "the new batch of source \"%s\" for %s", b->source,
                                           clock_brief(t->a, b->extract_dts));

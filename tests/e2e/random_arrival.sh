@@ -13,6 +13,22 @@ FILE_SOURCES=(customer phone product orders)
 OLD_FORMAT='type.ordered_at = timestamp %Y-%d-%mT%H:%M:%S'
 NEW_FORMAT='type.ordered_at = timestamp %Y-%m-%dT%H:%M:%S'
 
+# A query on the stage that passes the customers on, so its satellite must end like theirs.
+add_query() {
+    sed -i 's/^from.phone = .*/&\nfrom.echo = customer_id/' dvload.ini
+    lines '[source echo]' 'after = customer' 'extract = full' \
+        'query = SELECT customer_id, name, city, email FROM customer' \
+        '[satellite echo]' 'source = echo' 'parent = customer' >>dvload.ini
+    RUN_SOURCES+=(echo)
+}
+
+assert_query_agrees() {
+    local rows='SELECT hk_customer, extract_dts, is_deleted, name, city, email FROM vault.sat'
+    q "${rows}_customer ORDER BY hk_customer, load_dts" >direct
+    q "${rows}_echo ORDER BY hk_customer, load_dts" >queried
+    assert_same queried direct
+}
+
 use_format() {
     local today=$NEW_FORMAT
     trace "the config has the format: $1"
@@ -65,7 +81,7 @@ put_in_inbox() {
 }
 
 run_files() {
-    dv run "${FILE_SOURCES[@]}"
+    dv run "${RUN_SOURCES[@]}"
     ((STATUS != 2)) || fail "$(<err)"
     if ((STATUS == 0)); then rm -f waiting/*; fi
 }
@@ -120,7 +136,7 @@ a_correction() {
 settle() {
     local tries
     for ((tries = 0; tries < 20; tries++)); do
-        dv run "${FILE_SOURCES[@]}"
+        dv run "${RUN_SOURCES[@]}"
         if ((STATUS == 0)); then dv load; fi
         ((STATUS != 0)) || return 0
         replay_as_hinted
@@ -129,10 +145,13 @@ settle() {
 }
 
 arrive_in_any_order() {
-    local files at RANGE
+    local files at staged RANGE
     generate "$1" 12
     pick all changed
-    begin "$PICKED"
+    staged=$PICKED
+    begin "$staged"
+    RUN_SOURCES=("${FILE_SOURCES[@]}")
+    if [[ $staged == all ]]; then add_query; fi
     cp dvload.ini plain.ini
     rm -rf waiting && mkdir waiting
     OLD_UNTIL=2026-03-0$((1 + RANDOM % 2))
@@ -148,6 +167,7 @@ arrive_in_any_order() {
     done
     settle
     assert_model
+    if [[ $staged == all ]]; then assert_query_agrees; fi
     [[ $FORMAT == both ]] || use_format both
     if (($1 % 4 == 1)); then ok verify --deep; else ok verify; fi
 }

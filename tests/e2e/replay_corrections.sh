@@ -121,6 +121,15 @@ test_every_rolled_back_batch_hints_at_a_replay_that_works() {
     assert_sql "SELECT count(*) FROM dvload.batches WHERE hint LIKE '%replay --from 2026-03-02 item%'" 2
 }
 
+test_a_dry_run_hints_at_no_batch_that_only_it_has_recorded() {
+    vault full
+    load 2 1,b
+    day 1 1,a 2,too,long
+    expect_exit 3 replay --from start --dry-run
+    assert_said 'the new batch of source "item" for 2026-03-01'
+    ! grep -E '(accept|--without) 2' err || fail "$(<err)"
+}
+
 test_a_rollback_that_could_not_be_replayed_is_refused() {
     vault full
     load 1 1,a
