@@ -88,6 +88,19 @@ static const char LEDGER[] =
     "    wait_seconds double precision NOT NULL, peak_memory bigint NOT NULL);\n"
     "CREATE INDEX ON {ledger}.steps (batch_id, run_id)";
 
+static const char IDENTIFY_ROWS[] =
+    "SELECT string_agg(format('ALTER TABLE %s REPLICA IDENTITY FULL', c.oid::regclass), ';')\n"
+    "  FROM pg_class c WHERE relnamespace = to_regnamespace(quote_ident($1)) AND relkind = 'r'\n"
+    "   AND relreplident = 'd' AND pg_has_role(relowner, 'USAGE')\n"
+    "   AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)";
+
+bool ledger_identify_rows(const warehouse *w, arena *a, dv_error *err)
+{
+    const db_rows *keyless =
+        db_query(w->conn, a, IDENTIFY_ROWS, DB_ARGS(w->model->ledger_schema), err);
+    return keyless && (!db_text(keyless, 0, 0) || db_run(w->conn, db_text(keyless, 0, 0), err));
+}
+
 /* IF NOT EXISTS would ask for the right to create schemas even where they are there. */
 static bool create_schemas(const warehouse *w, dv_error *err)
 {
@@ -120,6 +133,6 @@ bool ledger_create(warehouse *w, dv_error *err)
     sql_bind_number(q, "format", LEDGER_FORMAT);
     sql_bind_literal(q, "id", text_random(w->a));
     sql_bind_sql(q, "distributed", w->model->distributed ? "true" : "false");
-    w->exists = sql_run(w->conn, q, LEDGER, DB_NO_ARGS, err);
+    w->exists = sql_run(w->conn, q, LEDGER, DB_NO_ARGS, err) && ledger_identify_rows(w, w->a, err);
     return w->exists || error_context(err, "could not create the warehouse");
 }

@@ -13,4 +13,8 @@ bool ledger_exists(const warehouse *w, bool *exists, dv_error *err);
 /* Inside a transaction: creates the schemas and the ledger, unless they are there. */
 bool ledger_create(warehouse *w, dv_error *err);
 
+/* Gives the tables of the ledger's schema that have no primary key a replica identity. Under a
+ * publication they would refuse UPDATE and DELETE. */
+bool ledger_identify_rows(const warehouse *w, arena *a, dv_error *err);
+
 #endif

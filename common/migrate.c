@@ -92,7 +92,7 @@ void migrate_journal_record(json_t *record, bool finishes_replay)
 static bool to_format_2(const warehouse *w, arena *a, dv_error *err)
 {
     batches all;
-    if (!warehouse_run(w, FORMAT_2_TABLES, DB_NO_ARGS, err) ||
+    if (!ledger_identify_rows(w, a, err) || !warehouse_run(w, FORMAT_2_TABLES, DB_NO_ARGS, err) ||
         !warehouse_run(w, FORMAT_2_QUEUE, DB_NO_ARGS, err) || !ledger_all(w, a, &all, err))
         return false;
     migrate_batches(a, w->model, all);

@@ -4,10 +4,12 @@
 static const char STAMPED[] = "SELECT *{,stamps:@} FROM ({select}) v {sorted}";
 
 /* Emptied in this transaction, the table takes rows that need no vacuum. With defaults, the stamps
- * need not travel. The division fails if the table has rows that the ledger does not know of. */
+ * need not travel. The division fails if the table has rows that the ledger does not know of, or a
+ * trigger, whose deferred events would keep it from being altered again. */
 static const char OPEN_UP[] =
     "ALTER TABLE {into} {drop_keys}{,stamps:ALTER % SET DEFAULT @};\n"
-    "SELECT 1 / (NOT EXISTS (SELECT FROM {into} WHERE batch_id <> 0))::integer;\n"
+    "SELECT 1 / (NOT EXISTS (SELECT FROM {into} WHERE batch_id <> 0)\n"
+    "            AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = {name}::regclass))::integer;\n"
     "TRUNCATE {into}";
 
 static const char CLOSE_UP[] = "ALTER TABLE {into} {add_keys}{,defaults:ALTER % DROP DEFAULT}";
@@ -59,6 +61,7 @@ int64_t insert_rows(task *t, const sql *parent, insertion what, dv_error *err)
     sql *q = sql_new(t->a, parent);
     table_bind_keys(t->a, q, what.into);
     sql_bind_sql(q, "into", what.into->quoted);
+    sql_bind_literal(q, "name", what.into->quoted);
     sql_bind_template(q, "columns", what.columns);
     sql_bind_template(q, "select", what.select);
     sql_bind_template(q, "stamped", STAMPED);

@@ -6,6 +6,7 @@
 #include "vault/diffs.h"
 #include "vault/kind.h"
 #include "vault/staging.h"
+#include "vault/widen.h"
 
 static const char OVERTAKEN[] =
     "SELECT FROM {ledger}.batches WHERE status = 'loaded' AND load_dts >= $1 LIMIT 1";
@@ -35,21 +36,14 @@ static bool lock_targets(const job *j, step_costs *costs, dv_error *err)
     return true;
 }
 
-/* A replay replaces views at its end, so that it does not lock their readers out. */
-static bool add_new_columns(task *t, dv_error *err)
+/* A user's trigger runs with our search_path, under which it may miss its tables. */
+static bool explain_apply(const task *t, dv_error *err)
 {
-    const warehouse *w = t->job->w;
-    const names present = t->state.columns;
-    const kind *k = kind_of(t->target);
-    t->state.columns = names_union(t->a, present, t->tables.items[0].columns);
-    if (t->state.columns.count == present.count)
-        return true;
-    names in_images = names_union(t->a, present, (names){0});
-    names_add(t->a, &in_images, "_changed_by");
-    return table_widen(w, t->a, &t->tables.items[0], present, err) &&
-           (t->tables.items[0].role != TABLE_MUTABLE ||
-            table_widen(w, t->a, &t->tables.items[1], in_images, err)) &&
-           (!k->views || t->job->replay || k->views(w, t->a, t->target, t->state.columns, err));
+    if (text_equal(err->sqlstate, "42P01") || text_equal(err->sqlstate, "42883"))
+        error_hint(err,
+                   "dvload has no schema in its search_path. If a trigger of yours needs one, "
+                   "give it with ALTER FUNCTION ... SET search_path.");
+    return error_context(err, "could not load %s", t->target->table);
 }
 
 static bool apply_all(job *j, load *l, dv_error *err)
@@ -60,8 +54,8 @@ static bool apply_all(job *j, load *l, dv_error *err)
         const meter started = meter_start(j->w->conn);
         warehouse_step(j->w, j->batch, "apply", t->target->table);
         t->step = "apply";
-        if (!add_new_columns(t, err) || !kind_of(t->target)->apply(t, err))
-            return error_context(err, "could not load %s", t->target->table);
+        if (!kind_of(t->target)->apply(t, err))
+            return explain_apply(t, err);
         meter_add(j->a, &l->costs,
                   meter_stop(&started, "apply", t->target->table,
                              t->feed ? t->change.written : t->change.inserted));
@@ -120,7 +114,7 @@ static bool needs_one_connection(const job *j)
     for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
         needs |= t->target->kind == TARGET_FACT ||
                  (t->target->kind == TARGET_LINK && t->target->payload_count > 0) ||
-                 names_without(j->a, t->tables.items[0].columns, t->state.columns).count > 0;
+                 widen_is_needed(t);
     return needs;
 }
 
@@ -149,7 +143,11 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
         return false;
     if (l->extent == LOAD_ALL && l->verdict.hold != HOLD_NONE)
         return true;
-    return apply_all(j, l, err) && save_changes(j, l->changes, err);
+    l->lacks_columns = !l->replay && !l->hooks && widen_affects_readers(j);
+    if (l->lacks_columns)
+        return true;
+    return widen_targets(j, &l->costs, err) && apply_all(j, l, err) &&
+           save_changes(j, l->changes, err);
 }
 
 void load_end(load *l)
@@ -190,12 +188,9 @@ static bool stamp(const warehouse *w, arena *a, const load *l, instant *load_dts
     const batch *b = l->batch;
     *load_dts = l->from->load_dts;
     const db_rows *later = warehouse_query(w, a, OVERTAKEN, DB_ARGS(clock_iso(a, *load_dts)), err);
-    if (!later ||
-        (later->count > 0 && (*load_dts = staging_next_load_dts(w, b, err)) == NO_INSTANT))
-        return false;
-    return *load_dts == l->from->load_dts ||
-           (db_run(w->conn, "BEGIN", err) && staged_show(w, a, b, *load_dts, err) &&
-            db_commit(w->conn, err));
+    if (later && later->count > 0)
+        *load_dts = staging_next_load_dts(w, b, err);
+    return later && *load_dts != NO_INSTANT;
 }
 
 /* What stage two refused when the batch was last tried may load now. */
@@ -209,17 +204,29 @@ static bool forget_refusals(const warehouse *w, arena *a, batch *b, dv_error *er
                          DB_ARGS(text_number(a, b->id)), err);
 }
 
-static bool save_loaded(const warehouse *w, batch *b, dv_error *err)
+static bool is_restamped(const load *l)
 {
+    return l->batch->load_dts != l->from->load_dts;
+}
+
+/* Only now does the stage show a new load_dts, so that a batch which stays held locks nothing. */
+static bool save_loaded(const warehouse *w, arena *a, const load *l, dv_error *err)
+{
+    batch *b = l->batch;
+    if (is_restamped(l) && !staged_show(w, a, b, b->load_dts, err))
+        return false;
     return batch_move(b, EVENT_LOAD, err) && ledger_save(w, b, err);
 }
 
 static bool load_in_transaction(const warehouse *w, arena *a, load *l, dv_error *err)
 {
     batch *b = l->batch;
-    if (!db_run(w->conn, "BEGIN", err) || !forget_refusals(w, a, b, err) ||
-        !load_apply(w, a, l, err))
+    if (!db_run(w->conn, "BEGIN", err) ||
+        (is_restamped(l) && !placement_use_one_connection(w->conn, w->model, err)) ||
+        !forget_refusals(w, a, b, err) || !load_apply(w, a, l, err))
         return false;
+    if (l->lacks_columns)
+        return true;
     /* A worker that has crashed since the count has lost its part of the stage. */
     const staged *still = l->from;
     if (w->model->distributed && !staged_find(w, a, b, false, &still, err))
@@ -229,10 +236,22 @@ static bool load_in_transaction(const warehouse *w, arena *a, load *l, dv_error 
     const meter started = meter_start(w->conn);
     warehouse_step(w, b, "commit", NULL);
     const bool ok = (l->verdict.hold != HOLD_NONE ? load_hold(w, a, b, &l->verdict, err)
-                                                  : save_loaded(w, b, err)) &&
+                                                  : save_loaded(w, a, l, err)) &&
                     db_commit(w->conn, err);
     meter_add(a, &l->costs, meter_stop(&started, "commit", NULL, 0));
     return ok;
+}
+
+/* The diff has only served the guards. The load starts again once the columns are there. */
+static bool widen_and_load(const warehouse *w, arena *a, load *l, dv_error *err)
+{
+    db_rollback(w->conn);
+    if (!db_run(w->conn, "BEGIN", err) || !placement_use_one_connection(w->conn, w->model, err) ||
+        !widen_targets(l->job, &l->costs, err) || !db_commit(w->conn, err))
+        return false;
+    load_end(l);
+    l->lacks_columns = false;
+    return load_in_transaction(w, a, l, err);
 }
 
 bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool *fit,
@@ -252,7 +271,12 @@ bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool
     meter_add(a, &l->costs, meter_stop(&started, "check", NULL, 0));
     l->batch = &working;
     l->previous = newest;
-    const bool ok = load_in_transaction(w, a, l, err);
+    const batch untried = working;
+    bool ok = load_in_transaction(w, a, l, err);
+    if (ok && l->lacks_columns) {
+        working = untried;
+        ok = widen_and_load(w, a, l, err);
+    }
     db_rollback(w->conn);
     load_end(l);
     l->batch = recorded;

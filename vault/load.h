@@ -21,6 +21,7 @@ typedef struct {
     const replay_scope *replay; /* NULL outside a replay */
 
     verdict verdict;
+    bool lacks_columns; /* so nothing was applied; only within load_batch */
     target_changes changes;
     step_costs costs;
     job *job; /* for load_end */

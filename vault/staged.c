@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/placement.h"
+#include "vault/locks.h"
 #include "vault/task.h"
 
 static const char RECORD[] =
@@ -233,7 +234,13 @@ static bool attach(const warehouse *w, arena *a, const batch *b, const char *nam
     sql_bind_literal(q, "extract_dts", clock_iso(a, b->extract_dts));
     sql_bind_literal(q, "source", b->source);
     sql_bind_number(q, "batch_id", b->id);
-    if (names_have(of_child.columns, "load_dts"))
+    const bool is_attached = names_have(of_child.columns, "load_dts");
+    names exclusive = {0};
+    if (is_attached || added.columns.count > 0)
+        names_add(a, &exclusive, is_attached ? child : parent);
+    if (!locks_take(w, a, exclusive, err))
+        return false;
+    if (is_attached)
         return sql_run(w->conn, q, REATTACH, DB_NO_ARGS, err);
     return (added.columns.count == 0 ||
             sql_run(w->conn, q,

@@ -122,9 +122,9 @@ bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err)
     sql_bind_template(q, "create",
                       t->roomy ? "CREATE TABLE {table} ({columns:% @}) WITH (fillfactor = 85)"
                                : "CREATE TABLE {table} ({columns:% @})");
-    return sql_run(w->conn, q,
-                   t->key.count > 0 ? "{create}; ALTER TABLE {table} {add_keys}" : "{create}",
-                   DB_NO_ARGS, err) &&
+    /* Under a publication, a table with neither refuses UPDATE and DELETE. */
+    sql_bind_template(q, "identity", t->key.count > 0 ? "{add_keys}" : "REPLICA IDENTITY FULL");
+    return sql_run(w->conn, q, "{create}; ALTER TABLE {table} {identity}", DB_NO_ARGS, err) &&
            placement_spread(w->conn, a, w->model, t->quoted, t->spread, err) &&
            table_add_ghost(w, a, t, err);
 }
