@@ -1,109 +1,102 @@
 #include "vault/rebuild.h"
 
 #include "common/model_move.h"
+#include "vault/carry.h"
 #include "vault/freeze.h"
 #include "vault/kind.h"
 #include "vault/locks.h"
 #include "vault/satellite.h"
 
-/* A table that is moved into a schema does not get that schema's default privileges by itself. */
-static const char DEFAULT_GRANTS[] =
-    "SELECT string_agg(format('GRANT %s ON %s TO %s%s', privilege_type, $2::text,\n"
-    "                         coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'),\n"
-    "                         CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END), ';')\n"
-    "  FROM pg_default_acl, aclexplode(defaclacl)\n"
-    " WHERE defaclrole = to_regrole(quote_ident(current_user)) AND defaclobjtype = 'r'\n"
-    "   AND defaclnamespace = to_regnamespace(quote_ident($1))";
+/* Everything in the draft schemas $2, with the statements that move it to the schemas $1. What has
+ * no predecessor is due the default privileges there, which a move does not give. */
+static const char MOVES[] =
+    "SELECT format('ALTER %s %s SET SCHEMA %I;', CASE relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END,\n"
+    "              c.oid::regclass, home)\n"
+    "       || array_to_string(ARRAY(\n"
+    "          SELECT format('GRANT %s ON %I.%I TO %s%s', privilege_type, home, relname,\n"
+    "                        coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'),\n"
+    "                        CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)\n"
+    "            FROM pg_default_acl, aclexplode(defaclacl)\n"
+    "           WHERE defaclrole = relowner AND defaclobjtype = 'r'\n"
+    "             AND defaclnamespace = to_regnamespace(quote_ident(home))\n"
+    "             AND to_regclass(format('%I.%I', home, relname)) IS NULL), ';')\n"
+    "  FROM unnest($1::text[], $2::text[]) s(home, draft)\n"
+    "  JOIN pg_class c ON relnamespace = to_regnamespace(quote_ident(draft))\n"
+    " WHERE relkind IN ('r', 'v') ORDER BY relkind, c.oid";
 
-/* Rolling back to the savepoint lets the locks go again. A busy table is left to the real drop. */
-static bool try_drop(const rebuild *r, arena *a, dv_error *err)
+/* Nobody else ever sees the schema. A successor's owner must be allowed to create in it. */
+static const char CREATE_SCHEMA[] =
+    "CREATE SCHEMA {draft}; GRANT CREATE ON SCHEMA {draft} TO PUBLIC";
+
+static const char *draft_of(const rebuild *r, arena *a, const char *schema)
 {
-    dv_error failure = {0};
-    (void)db_run(
-        r->w->conn,
-        arena_printf(a, "SAVEPOINT try_drop; SET LOCAL lock_timeout = '50ms'; %s", r->drop),
-        &failure);
-    if (failure.code != DV_OK && !text_equal(failure.sqlstate, "55P03")) {
-        *err = failure;
-        return schema_explain_failure(err);
-    }
-    return db_run(r->w->conn, "ROLLBACK TO try_drop; RELEASE try_drop", err);
+    return carry_draft_schema(a, r->w->model, r->draft, schema);
 }
 
-/* Moves the target aside if any of its tables must go, and adds those to `dropped`. */
-static bool set_aside(const warehouse *w, arena *a, const target_review *review, const char *schema,
-                      target *moved, names *dropped, dv_error *err)
+/* The draft schema of `schema`, which is created if need be. */
+static const char *open_draft(rebuild *r, arena *a, const char *schema, dv_error *err)
+{
+    const char *draft = draft_of(r, a, schema);
+    if (names_have(r->schemas, schema))
+        return draft;
+    names_add(a, &r->schemas, schema);
+    sql *q = sql_new(a, NULL);
+    sql_bind_name(q, "draft", draft);
+    return sql_run(r->w->conn, q, CREATE_SCHEMA, DB_NO_ARGS, err) ? draft : NULL;
+}
+
+/* Moves the target aside if any of its tables must go. */
+static bool set_aside(rebuild *r, arena *a, const target_review *review, target *moved,
+                      dv_error *err)
 {
     inner_tables inner;
     if (review->fit != FIT_CONFLICT)
         return true;
-    if (!schema_inner_tables(w, a, review, &inner, err))
+    if (!schema_inner_tables(r->w, a, review, &inner, err))
         return false;
     if (!review->reshaped && inner.unfit.count == 0)
         return true;
-    moved->inner_schema = schema;
-    *dropped = names_union(a, *dropped, names_union(a, inner.fit, inner.unfit));
-    if (review->reshaped) {
-        moved->schema = schema;
-        names_add(a, dropped, review->tables.items[0].quoted);
-    }
-    return true;
+    r->replaced = names_union(a, r->replaced, names_union(a, inner.fit, inner.unfit));
+    moved->inner_schema = open_draft(r, a, moved->inner_schema, err);
+    if (!moved->inner_schema)
+        return false;
+    if (!review->reshaped)
+        return true;
+    names_add(a, &r->replaced, review->tables.items[0].quoted);
+    moved->schema = open_draft(r, a, moved->schema, err);
+    return moved->schema != NULL;
 }
 
-static bool count_columns(const warehouse *w, arena *a, const target_review *review, size_t *count,
-                          dv_error *err)
+static bool read_columns(const warehouse *w, arena *a, const target *t, names *columns,
+                         dv_error *err)
 {
-    names columns;
     names types;
-    if (!table_describe(w, a, review->tables.items[0].quoted, &columns, &types, err))
-        return false;
-    *count = columns.count;
-    return true;
+    return table_describe(w, a, sql_quote_table(a, t->schema, t->table), columns, &types, err);
 }
 
 bool rebuild_begin(const warehouse *w, arena *a, const schema_review *review, rebuild *out,
                    dv_error *err)
 {
     const movable_model moved = model_move(a, w->model);
-    const char *schema =
-        arena_printf(a, "%s_rebuild_%.8s", w->model->ledger_schema, text_random(a));
     *out = (rebuild){.w = w,
                      .review = review,
                      .building = warehouse_with_model(w, a, moved.model),
+                     .replaced = schema_lost_views(a, w->model, review),
+                     .draft = text_random(a),
                      .column_counts = ARENA_NEW(a, size_t, review->count)};
-    names dropped = {0};
     for (size_t i = 0; i < review->count; i++) {
         const target_review *r = &review->items[i];
-        if (!set_aside(w, a, r, schema, &moved.targets[i], &dropped, err) ||
-            !count_columns(w, a, r, &out->column_counts[i], err))
+        names columns;
+        if (!set_aside(out, a, r, &moved.targets[i], err) ||
+            !read_columns(w, a, r->target, &columns, err))
             return false;
+        out->column_counts[i] = columns.count;
         if (r->fit == FIT_NEW || r->reshaped)
             names_add(a, &out->new_tables, r->target->table);
     }
-    if (dropped.count == 0)
-        return true;
-    out->schema = schema;
-    out->dropped = dropped;
-    out->drop =
-        arena_printf(a, "%sDROP TABLE IF EXISTS %s", schema_drop_views_sql(a, w->model, review),
-                     names_join(a, dropped, ", "));
-    return try_drop(out, a, err) &&
-           db_run(w->conn, arena_printf(a, "CREATE SCHEMA %s", sql_quote(a, schema)), err);
-}
-
-static bool move_in(const warehouse *w, arena *a, const table *built, const table *wanted,
-                    dv_error *err)
-{
-    if (text_equal(built->schema, wanted->schema))
-        return true;
-    if (!db_run(w->conn,
-                arena_printf(a, "ALTER TABLE %s SET SCHEMA %s", built->quoted,
-                             sql_quote(a, wanted->schema)),
-                err))
-        return false;
-    const db_rows *grants =
-        db_query(w->conn, a, DEFAULT_GRANTS, DB_ARGS(wanted->schema, wanted->quoted), err);
-    return grants && (!db_text(grants, 0, 0) || db_run(w->conn, db_text(grants, 0, 0), err));
+    /* A refusal is better now than after all the work. */
+    carried unused;
+    return out->replaced.count == 0 || carry_read(w, a, out->replaced, &unused, err);
 }
 
 static bool freeze_successors(const rebuild *r, arena *a, dv_error *err)
@@ -111,49 +104,89 @@ static bool freeze_successors(const rebuild *r, arena *a, dv_error *err)
     const model *building = r->building->model;
     for (size_t i = 0; i < building->target_count; i++) {
         const tables built = kind_tables(a, building, &building->targets[i], (names){0});
-        for (const table *t = built.items; t < built.items + built.count; t++)
-            if (text_equal(t->schema, r->schema) && !freeze_table(r->w, a, t, err))
+        const tables *wanted = &r->review->items[i].tables;
+        for (size_t t = 0; t < built.count; t++)
+            if (!text_equal(built.items[t].schema, wanted->items[t].schema) &&
+                !freeze_table(r->w, a, &built.items[t], err))
                 return false;
     }
     return true;
 }
 
-static bool swap(const rebuild *r, arena *a, names views, dv_error *err)
+static bool draft_views(rebuild *r, arena *a, dv_error *err)
 {
-    const warehouse *w = r->w;
-    const model *building = r->building->model;
-    if (!freeze_successors(r, a, err) ||
-        !locks_take_after_snapshots(w, a, names_union(a, views, r->dropped), err))
-        return false;
-    if (!db_run(w->conn, r->drop, err))
-        return schema_explain_failure(err);
-    for (size_t i = 0; i < r->review->count; i++) {
-        const tables built = kind_tables(a, building, &building->targets[i], (names){0});
-        for (size_t t = 0; t < built.count; t++)
-            if (!move_in(w, a, &built.items[t], &r->review->items[i].tables.items[t], err))
-                return false;
+    const model *m = r->w->model;
+    for (size_t i = 0; i < m->target_count; i++) {
+        if (!schema_loses_views(m, r->review, &m->targets[i]))
+            continue;
+        const target *built = &r->building->model->targets[i];
+        const char *schema = open_draft(r, a, m->targets[i].schema, err);
+        names columns;
+        if (!schema || !read_columns(r->w, a, built, &columns, err) ||
+            !satellite_views_in(r->building, a, built, schema, columns, err))
+            return false;
     }
-    return db_run(w->conn, arena_printf(a, "DROP SCHEMA %s", sql_quote(a, r->schema)), err);
+    return true;
 }
 
-bool rebuild_finish(const rebuild *r, arena *a, dv_error *err)
+/* Gives the successors all that the old tables and views have. */
+static bool furnish(rebuild *r, arena *a, carried *old, dv_error *err)
 {
+    if (!draft_views(r, a, err) || !carry_read(r->w, a, r->replaced, old, err))
+        return false;
+    for (size_t i = 0; i < old->count; i++)
+        if (!open_draft(r, a, old->relations[i].schema, err))
+            return false;
+    return carry_restore(r->w, a, old, r->draft, err);
+}
+
+static bool swap(const rebuild *r, arena *a, const carried *old, names other_views, dv_error *err)
+{
+    const warehouse *w = r->w;
+    names drafts = {0};
+    for (size_t i = 0; i < r->schemas.count; i++)
+        names_add(a, &drafts, draft_of(r, a, r->schemas.items[i]));
+    const db_rows *moves = db_query(
+        w->conn, a, MOVES, DB_ARGS(db_array_text(a, r->schemas), db_array_text(a, drafts)), err);
+    if (!moves ||
+        !locks_take_after_snapshots(w, a, names_union(a, other_views, carry_names(a, old)), err) ||
+        !carry_drop(w, a, old, err))
+        return false;
+    for (size_t i = 0; i < moves->count; i++)
+        if (!db_run(w->conn, db_text(moves, i, 0), err))
+            return false;
+    sql *q = sql_new(a, NULL);
+    sql_bind_list(q, "drafts", drafts, (names){0});
+    return sql_run(w->conn, q, "DROP SCHEMA {drafts}", DB_NO_ARGS, err);
+}
+
+bool rebuild_finish(rebuild *r, arena *a, bool dry_run, dv_error *err)
+{
+    const warehouse *w = r->w;
+    const bool swaps = r->replaced.count > 0;
+    carried old = {0};
+    if (swaps && ((!dry_run && !freeze_successors(r, a, err)) || !furnish(r, a, &old, err)))
+        return false;
+    if (dry_run)
+        return true;
+    /* The views that stay, and only gain columns. */
     bool *outdated = ARENA_NEW(a, bool, r->review->count);
     names views = {0};
     for (size_t i = 0; i < r->review->count; i++) {
         const target_review *review = &r->review->items[i];
-        size_t columns = 0;
-        if (!count_columns(r->w, a, review, &columns, err))
+        names columns;
+        if (!read_columns(w, a, review->target, &columns, err))
             return false;
-        outdated[i] =
-            columns != r->column_counts[i] || schema_outdates_views(r->w->model, r->review, review);
+        outdated[i] = !schema_loses_views(w->model, r->review, review->target) &&
+                      (columns.count != r->column_counts[i] ||
+                       schema_outdates_views(w->model, r->review, review));
         if (outdated[i])
             views = names_union(a, views, satellite_view_names(a, review->target));
     }
-    if (r->schema ? !swap(r, a, views, err) : !locks_take(r->w, a, views, err))
+    if (swaps ? !swap(r, a, &old, views, err) : !locks_take(w, a, views, err))
         return false;
     for (size_t i = 0; i < r->review->count; i++)
-        if (outdated[i] && !schema_build_views(r->w, a, &r->review->items[i], err))
+        if (outdated[i] && !schema_build_views(w, a, &r->review->items[i], err))
             return false;
     return true;
 }

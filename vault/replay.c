@@ -250,7 +250,7 @@ static bool change_history(replay *r, arena *a, dv_error *err)
     /* A user's deferred constraint must fail a dry run too, and would keep a table from moving. */
     if (!db_run(w->conn, "SET CONSTRAINTS ALL IMMEDIATE", err))
         return false;
-    return r->options->dry_run || rebuild_finish(&rebuilt, a, err);
+    return rebuild_finish(&rebuilt, a, r->options->dry_run, err);
 }
 
 static bool dry_run(replay *r, arena *a, dv_error *err)

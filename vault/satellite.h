@@ -18,6 +18,10 @@ names satellite_source_columns(arena *a, const target *t, names columns);
 
 bool satellite_views(const warehouse *w, arena *a, const target *t, names columns, dv_error *err);
 
+/* The same views, in another schema than the table's. */
+bool satellite_views_in(const warehouse *w, arena *a, const target *t, const char *schema,
+                        names columns, dv_error *err);
+
 /* Quoted and qualified. Other kinds of target have none. */
 names satellite_view_names(arena *a, const target *t);
 

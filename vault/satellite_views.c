@@ -1,15 +1,18 @@
 /* A satellite's _current and _history views. New columns go at the end, so that replacing a view
  * breaks none that users built on it. */
+#include "vault/carry.h"
 #include "vault/satellite.h"
 
+static const char *const SUFFIXES[] = {"current", "history"};
+
 static const char VIEWS[] =
-    "CREATE OR REPLACE VIEW {current} AS\n"
+    "CREATE OR REPLACE VIEW {current} {current_options} AS\n"
     "SELECT s.{hk}{,key:@ AS %}, s.load_dts, s.hashdiff, s.extract_dts, s.record_source,\n"
     "       s.batch_id{,values:@ AS %}\n"
     "  FROM {table} s JOIN {parent} p ON p.{hk} = s.{hk} {joins}\n"
     " WHERE s.batch_id <> 0 AND NOT s.is_deleted\n"
     "   AND NOT EXISTS (SELECT FROM {table} n WHERE n.{hk} = s.{hk} AND n.load_dts > s.load_dts);\n"
-    "CREATE OR REPLACE VIEW {history} AS\n"
+    "CREATE OR REPLACE VIEW {history} {history_options} AS\n"
     "SELECT s.{hk}{,key:@ AS %}, s.load_dts,\n"
     "       (SELECT coalesce(min(n.load_dts), {open_end}) FROM {table} n\n"
     "         WHERE n.{hk} = s.{hk} AND n.load_dts > s.load_dts) AS load_end_dts,\n"
@@ -65,12 +68,13 @@ names satellite_source_columns(arena *a, const target *t, names columns)
     return names_without(a, columns, (names){own, COUNT_OF(own)});
 }
 
-static const char *view_name(arena *a, const target *t, const char *suffix)
+static const char *view_name(arena *a, const char *schema, const target *t, const char *suffix)
 {
-    return sql_quote_table(a, t->schema, arena_printf(a, "%s_%s", t->table, suffix));
+    return sql_quote_table(a, schema, arena_printf(a, "%s_%s", t->table, suffix));
 }
 
-bool satellite_views(const warehouse *w, arena *a, const target *t, names columns, dv_error *err)
+bool satellite_views_in(const warehouse *w, arena *a, const target *t, const char *schema,
+                        names columns, dv_error *err)
 {
     const business_key key = satellite_business_key(a, w->model, t->parent);
     const names stored = satellite_source_columns(a, t, columns);
@@ -81,8 +85,14 @@ bool satellite_views(const warehouse *w, arena *a, const target *t, names column
     sql *q = sql_new(a, w->names);
     sql_bind_table(q, "table", t->schema, t->table);
     sql_bind_table(q, "parent", t->parent->schema, t->parent->table);
-    sql_bind_sql(q, "current", view_name(a, t, "current"));
-    sql_bind_sql(q, "history", view_name(a, t, "history"));
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++) {
+        const char *view = view_name(a, schema, t, SUFFIXES[i]);
+        const char *options = carry_view_options(w, a, view, err);
+        if (!options)
+            return false;
+        sql_bind_sql(q, SUFFIXES[i], view);
+        sql_bind_sql(q, arena_printf(a, "%s_options", SUFFIXES[i]), options);
+    }
     sql_bind_name(q, "hk", t->hash_key);
     sql_bind_list(q, "key", key.values.columns, key.values.expressions);
     sql_bind_list(q, "values", values.columns, values.expressions);
@@ -90,12 +100,15 @@ bool satellite_views(const warehouse *w, arena *a, const target *t, names column
     return sql_run(w->conn, q, VIEWS, DB_NO_ARGS, err);
 }
 
+bool satellite_views(const warehouse *w, arena *a, const target *t, names columns, dv_error *err)
+{
+    return satellite_views_in(w, a, t, t->schema, columns, err);
+}
+
 names satellite_view_names(arena *a, const target *t)
 {
     names views = {0};
-    if (t->kind == TARGET_SATELLITE) {
-        names_add(a, &views, view_name(a, t, "current"));
-        names_add(a, &views, view_name(a, t, "history"));
-    }
+    for (size_t i = 0; t->kind == TARGET_SATELLITE && i < COUNT_OF(SUFFIXES); i++)
+        names_add(a, &views, view_name(a, t->schema, t, SUFFIXES[i]));
     return views;
 }

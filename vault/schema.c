@@ -3,7 +3,9 @@
 
 #include "common/hash_sql.h"
 #include "common/placement.h"
+#include "vault/carry.h"
 #include "vault/kind.h"
+#include "vault/locks.h"
 #include "vault/mart.h"
 #include "vault/satellite.h"
 #include "vault/staged.h"
@@ -22,7 +24,7 @@ static bool is_dropped(const schema_review *review, const model *m, const target
 }
 
 /* A satellite's views also read its parent, and a link's hubs. */
-static bool loses_views(const schema_review *review, const model *m, const target *t)
+bool schema_loses_views(const model *m, const schema_review *review, const target *t)
 {
     if (t->kind != TARGET_SATELLITE)
         return false;
@@ -63,20 +65,18 @@ bool schema_inner_tables(const warehouse *w, arena *a, const target_review *r, i
     return true;
 }
 
-/* A table is kept where it can be, and with it users' views and grants, and its rows for older
- * snapshots. Retired surrogate keys always are. */
+/* A table is kept where it can be, and with it its rows for older snapshots. Retired surrogate keys
+ * always are. The others are out of the way by now. */
 static bool clear(const warehouse *w, arena *a, const target_review *r, dv_error *err)
 {
     const table *own = &r->tables.items[0];
     inner_tables old;
     if (!schema_inner_tables(w, a, r, &old, err))
         return false;
-    names_add(a, r->reshaped ? &old.unfit : &old.fit, own->quoted);
+    if (!r->reshaped)
+        names_add(a, &old.fit, own->quoted);
     for (size_t i = 0; i < old.fit.count; i++)
         if (!db_run(w->conn, arena_printf(a, "DELETE FROM %s", old.fit.items[i]), err))
-            return false;
-    for (size_t i = 0; i < old.unfit.count; i++)
-        if (!db_run(w->conn, arena_printf(a, "DROP TABLE IF EXISTS %s", old.unfit.items[i]), err))
             return false;
     return (r->reshaped || table_add_ghost(w, a, own, err)) &&
            warehouse_run(w, "DELETE FROM {ledger}.changes WHERE target = $1", DB_ARGS(own->name),
@@ -126,17 +126,34 @@ bool schema_build_views(const warehouse *w, arena *a, const target_review *r, dv
 
 bool schema_outdates_views(const model *m, const schema_review *review, const target_review *r)
 {
-    return r->fit != FIT_SAME || review->to_distribute || loses_views(review, m, r->target);
+    return r->fit != FIT_SAME || review->to_distribute || schema_loses_views(m, review, r->target);
 }
 
-const char *schema_drop_views_sql(arena *a, const model *m, const schema_review *review)
+names schema_lost_views(arena *a, const model *m, const schema_review *review)
 {
-    buffer statements = {0};
-    for (const target_review *r = review->items; r < review->items + review->count; r++)
-        if (loses_views(review, m, r->target))
-            buffer_printf(&statements, "DROP VIEW IF EXISTS %s;",
-                          names_join(a, satellite_view_names(a, r->target), ", "));
-    return buffer_finish(&statements, a);
+    names views = {0};
+    for (const target *t = m->targets; t < m->targets + m->target_count; t++)
+        if (schema_loses_views(m, review, t))
+            views = names_union(a, views, satellite_view_names(a, t));
+    return views;
+}
+
+/* Drops the tables that cannot be kept, with their views. `old` stays empty if there are none. */
+static bool drop_unfit(const warehouse *w, arena *a, const schema_review *review, carried *old,
+                       dv_error *err)
+{
+    names unfit = schema_lost_views(a, w->model, review);
+    for (const target_review *r = review->items; r < review->items + review->count; r++) {
+        inner_tables inner = {0};
+        if (r->fit == FIT_CONFLICT && !schema_inner_tables(w, a, r, &inner, err))
+            return false;
+        unfit = names_union(a, unfit, inner.unfit);
+        if (r->reshaped)
+            names_add(a, &unfit, r->tables.items[0].quoted);
+    }
+    return unfit.count == 0 ||
+           (carry_read(w, a, unfit, old, err) && locks_take(w, a, carry_names(a, old), err) &&
+            carry_drop(w, a, old, err));
 }
 
 static bool sync_target(const warehouse *w, arena *a, const schema_review *review,
@@ -166,8 +183,9 @@ static bool sync(const warehouse *w, arena *a, bool with_views, dv_error *err)
     if (!placement_use_one_connection(w->conn, w->model, err) || !schema_look(w, a, &review, err) ||
         !schema_allow(&review, err))
         return false;
-    const char *drop_views = schema_drop_views_sql(a, w->model, &review);
-    if (with_views && *drop_views && !db_run(w->conn, drop_views, err))
+    /* A replay has set them aside. */
+    carried old = {0};
+    if (with_views && !drop_unfit(w, a, &review, &old, err))
         return false;
     names targets = {0};
     /* A fact that was out of the config has missed what its dimensions did meanwhile. */
@@ -179,6 +197,8 @@ static bool sync(const warehouse *w, arena *a, bool with_views, dv_error *err)
         for (size_t i = 0; r->returns && i < r->target->lookup_count; i++)
             names_add(a, &shifted, r->target->lookups[i].dimension->table);
     }
+    if (old.count > 0 && !carry_restore(w, a, &old, NULL, err))
+        return false;
     return sync_functions(w, a, review.functions, err) && mart_repoint_all(w, a, shifted, err) &&
            (!review.has_leavers ||
             warehouse_run(w, LEAVERS, DB_ARGS(db_array_text(a, targets)), err)) &&
@@ -188,19 +208,10 @@ static bool sync(const warehouse *w, arena *a, bool with_views, dv_error *err)
                            err)));
 }
 
-bool schema_explain_failure(dv_error *err)
-{
-    if (text_equal(err->sqlstate, "2BP01"))
-        error_hint(
-            err,
-            "The config changes its columns. Drop what depends on it, and create that again afterwards.");
-    return false;
-}
-
 static bool sync_in_arena(const warehouse *w, bool with_views, dv_error *err)
 {
     arena *a = arena_new();
-    const bool ok = sync(w, a, with_views, err) || schema_explain_failure(err);
+    const bool ok = sync(w, a, with_views, err);
     arena_free(a);
     return ok;
 }

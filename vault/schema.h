@@ -55,8 +55,9 @@ bool schema_sync_tables(const warehouse *w, const warehouse *building, arena *a,
 bool schema_outdates_views(const model *m, const schema_review *review, const target_review *r);
 bool schema_build_views(const warehouse *w, arena *a, const target_review *r, dv_error *err);
 
-/* Statements, each with its semicolon, that drop the views on the reshaped tables. */
-const char *schema_drop_views_sql(arena *a, const model *m, const schema_review *review);
+/* Whether the target has views on a reshaped table, and the quoted names of all such views. */
+bool schema_loses_views(const model *m, const schema_review *review, const target *t);
+names schema_lost_views(arena *a, const model *m, const schema_review *review);
 
 /* The quoted inner tables that a target in conflict has now, but for its retired surrogate keys. */
 typedef struct {
@@ -66,9 +67,6 @@ typedef struct {
 
 bool schema_inner_tables(const warehouse *w, arena *a, const target_review *r, inner_tables *out,
                          dv_error *err);
-
-/* Gives our hint to a drop that something of the user's depends on. Always false. */
-bool schema_explain_failure(dv_error *err);
 
 /* Sentences on targets that lack batches which are loaded. With `remember`, notes in the ledger
  * which lack none, so that they need no second look. */

@@ -284,15 +284,6 @@ test_a_rebuild_names_the_sources_that_it_leaves_out() {
     assert_said '"item"'
 }
 
-test_a_users_view_that_stops_a_rebuild_gets_our_hint() {
-    vault full
-    load 1 1,1
-    q 'CREATE VIEW public.x AS SELECT * FROM vault.sat_item_current'
-    vault full 'type.v = integer'
-    anyhow replay --from start
-    assert_lacks err CASCADE
-}
-
 test_a_commands_delta_survives_a_failure_while_staging() {
     FROM='command = cat queue && echo id,v >queue' vault delta
     lines id,v 1,A >queue
