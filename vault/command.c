@@ -54,7 +54,7 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
         !placement_finish_commits(w->conn, w->model, err))
         return false;
     meter_add(w->a, &c->unbilled, meter_stop(&started, "lock", NULL, 0));
-    return true;
+    return schema_check_names(w, a, err);
 }
 
 bool command_check_source(const warehouse *w, const batch *b, dv_error *err)

@@ -40,6 +40,10 @@ typedef struct {
 /* Changes nothing. */
 bool schema_look(const warehouse *w, arena *a, schema_review *out, dv_error *err);
 
+/* DV_USAGE if the model needs the name of a table, view or schema that is somebody else's. Without
+ * a ledger, call it under the lock for loading. */
+bool schema_check_names(const warehouse *w, arena *a, dv_error *err);
+
 /* DV_USAGE, with the way to rebuild, if it is blocked. */
 bool schema_allow(const schema_review *review, dv_error *err);
 

@@ -220,3 +220,13 @@ test_a_revoke_while_the_swap_waits_is_not_lost() {
     ok replay --from start
     assert_sql "SELECT has_table_privilege('public', 'vault.sat_item', 'SELECT')" f
 }
+
+test_a_table_that_was_lost_comes_back_with_the_default_privileges() {
+    vault full
+    load 1 1,A,01
+    one_by_one 'DROP TABLE vault.sat_item CASCADE;
+        ALTER DEFAULT PRIVILEGES IN SCHEMA vault GRANT SELECT ON TABLES TO PUBLIC'
+    ok replay --from start
+    assert_current 1=A
+    assert_sql "SELECT has_table_privilege('public', 'vault.sat_item', 'SELECT')" t
+}
