@@ -1,7 +1,8 @@
 #include "cli/overview.h"
 
 #include "stage/upload.h"
-#include "vault/survey.h"
+#include "vault/failures.h"
+#include "vault/guards.h"
 
 enum { DAY_SECONDS = 86400 };
 
@@ -76,8 +77,11 @@ static bool survey_source(const session *s, inbox *box, source_overview *state, 
         return false;
     for (size_t i = 0; i < state->inbox.count; i++) {
         delivery *d = &state->inbox.items[i];
+        const char *uploading = upload_look(s->a, d).waits_for;
+        if (!uploading)
+            state->last_arrived = i;
         if (!d->waits_for)
-            d->waits_for = upload_look(s->a, d).waits_for;
+            d->waits_for = uploading;
     }
     return true;
 }
@@ -139,6 +143,23 @@ static bool read_counts(const session *s, const overview *out, dv_error *err)
     return rows != NULL;
 }
 
+static bool read_fetches(const session *s, const overview *out, dv_error *err)
+{
+    const db_rows *failures = failures_list(s->warehouse, s->a, err);
+    if (!failures)
+        return false;
+    for (size_t i = 0; i < failures->count; i++) {
+        source_overview *state = state_of(out, db_text(failures, i, 0));
+        if (state)
+            state->failure = db_text(failures, i, 1);
+    }
+    for (source_overview *state = out->sources; state < out->sources + out->source_count; state++)
+        if (state->source->kind == SOURCE_STAGE_QUERY &&
+            !survey_query(s->warehouse, s->a, state->source, &state->query, err))
+            return false;
+    return true;
+}
+
 static bool read_runs(const session *s, overview *out, dv_error *err)
 {
     const db_rows *rows = warehouse_query(s->warehouse, s->a, LIVE_RUNS, DB_NO_ARGS, err);
@@ -163,17 +184,14 @@ static instant overdue_since(const source_overview *state)
     return clock_now() >= due + grace * MICROSECONDS ? due : NO_INSTANT;
 }
 
-/* A delivery is incomplete, though a later one is complete or even loaded. */
 static bool is_stalled(const model *m, const source_overview *state)
 {
-    bool is_followed = false;
-    for (size_t i = state->inbox.count; i-- > 0;) {
+    for (size_t i = 0; i < state->inbox.count; i++) {
         const delivery *d = &state->inbox.items[i];
         const source *s = model_source_at(m, state->source->name, d->extract_dts);
-        const bool late = state->newest && d->extract_dts < state->newest->extract_dts;
-        if (d->waits_for && (is_followed || late) && !(s->guards_off & GUARD(HOLD_STALLED)))
+        if (d->waits_for &&
+            guards_is_stalled(s, d->extract_dts, i < state->last_arrived, state->newest))
             return true;
-        is_followed |= !d->waits_for;
     }
     return false;
 }
@@ -182,11 +200,13 @@ static condition condition_of(const model *m, const source_overview *state)
 {
     bool applies[CONDITION_CURRENT + 1] = {
         [CONDITION_HELD] = state->open_counts[BATCH_HELD] > 0,
-        [CONDITION_FAILED] = state->open_counts[BATCH_FAILED] > 0,
+        [CONDITION_FAILED] = state->open_counts[BATCH_FAILED] > 0 || state->failure,
         [CONDITION_ROLLED_BACK] = state->open_counts[BATCH_ROLLED_BACK] > 0,
         [CONDITION_UNREADABLE] = state->inbox_error != NULL,
         [CONDITION_STALLED] = is_stalled(m, state),
         [CONDITION_STAGED] = state->open_counts[BATCH_STAGED] > 0,
+        [CONDITION_NEW] = state->query.days_due > 0,
+        [CONDITION_WAITING] = state->query.awaited.count > 0,
         [CONDITION_OVERDUE] = state->overdue_since != NO_INSTANT,
         [CONDITION_EMPTY] = !state->newest,
         [CONDITION_CURRENT] = true,
@@ -212,8 +232,8 @@ bool overview_take(const session *s, overview *out, dv_error *err)
     }
     if (!survey(s, out, err) || !session_begin_reading(s, err))
         return false;
-    if (s->warehouse->exists &&
-        !(read_batches(s, sources, out, err) && read_counts(s, out, err) && read_runs(s, out, err)))
+    if (s->warehouse->exists && !(read_batches(s, sources, out, err) && read_counts(s, out, err) &&
+                                  read_fetches(s, out, err) && read_runs(s, out, err)))
         return false;
     for (size_t i = 0; i < out->source_count; i++) {
         out->sources[i].overdue_since = overdue_since(&out->sources[i]);

@@ -4,7 +4,7 @@
 
 #include "cli/print.h"
 #include "cli/session.h"
-#include "stage/inbox.h"
+#include "vault/survey.h"
 
 /* SQL: whether the process behind the row `r` of dvload.runs still works. */
 #define OVERVIEW_RUN_IS_LIVE                                                                       \
@@ -33,8 +33,11 @@ typedef struct {
     batches open;        /* staged, held, failed or rolled back: the oldest few of each */
     int64_t open_counts[BATCH_ROLLED_BACK + 1];
     deliveries inbox;
+    size_t last_arrived;         /* the last of those that is not being written, or 0 */
     const dv_error *inbox_error; /* NULL if the inbox could be read */
-    instant overdue_since;       /* NO_INSTANT if it is not */
+    const char *failure;         /* why the last run made no batch of it, or NULL */
+    query_survey query;
+    instant overdue_since; /* NO_INSTANT if it is not */
 } source_overview;
 
 typedef struct {

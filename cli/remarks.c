@@ -76,6 +76,27 @@ static void add_inbox(arena *a, remarks *list, const source_overview *state)
                      NULL});
 }
 
+static void add_fetches(arena *a, remarks *list, const source_overview *state)
+{
+    const char *name = state->source->name;
+    if (state->failure)
+        add(a, list,
+            (remark){"failed", TONE_BAD, state->failure, NULL,
+                     "The next \"dvload run\" tries it again."});
+    if (state->query.days_due > 0)
+        add(a, list,
+            (remark){"new", TONE_PLAIN,
+                     arena_printf(a, "the query of %s has yet to run for %s", name,
+                                  words_count(a, (int64_t)state->query.days_due, "day")),
+                     NULL, NULL});
+    if (state->query.awaited.count > 0)
+        add(a, list,
+            (remark){"waiting", TONE_WARN,
+                     arena_printf(a, "the query of %s waits for %s", name,
+                                  names_join(a, state->query.awaited, " and ")),
+                     NULL, NULL});
+}
+
 remarks overview_source_remarks(arena *a, const source_overview *state)
 {
     static const batch_status ORDER[] = {BATCH_HELD, BATCH_FAILED, BATCH_ROLLED_BACK, BATCH_STAGED};
@@ -83,6 +104,7 @@ remarks overview_source_remarks(arena *a, const source_overview *state)
     for (size_t i = 0; i < COUNT_OF(ORDER); i++)
         add_batches(a, &list, state, ORDER[i]);
     add_inbox(a, &list, state);
+    add_fetches(a, &list, state);
     const batch *newest = state->newest;
     if (newest && newest->deletes_waiting)
         add(a, &list,

@@ -26,7 +26,8 @@ static json_t *export_source(const source_overview *state)
         {"state", export_text(overview_condition_name(state->condition))},
         {"newest", export_batch(state->newest)}, {"open", export_batches(state->open)},
         {"open_counts", open_counts}, {"inbox", export_inbox(state->inbox)},
-        {"inbox_error", export_error(state->inbox_error)},
+        {"inbox_error", export_error(state->inbox_error)}, {"failure", export_text(state->failure)},
+        {"awaited_inputs", export_names(state->query.awaited)},
         {"deletes_waiting", json_boolean(state->newest && state->newest->deletes_waiting)},
         {"overdue", json_boolean(state->overdue_since != NO_INSTANT)});
 }

@@ -137,7 +137,7 @@ bool batch_move(batch *b, batch_event event, dv_error *err)
     }
     b->status = TRANSITIONS[event].to;
     b->hold = HOLD_NONE;
-    b->shown = 0;
+    b->shown &= event == EVENT_STAGE ? GUARD(HOLD_FUTURE_DATE) : 0;
     b->reason = b->detail = b->hint = NULL;
     switch (event) {
     case EVENT_LOAD:

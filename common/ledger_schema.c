@@ -72,6 +72,8 @@ static const char LEDGER[] =
     "    run_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, command text NOT NULL,\n"
     "    started_at timestamptz NOT NULL, ended_at timestamptz, exit_code integer, error text,\n"
     "    host text, backend_pid integer, progress text);\n"
+    "CREATE TABLE {ledger}.failures (\n"
+    "    source text PRIMARY KEY, run_id bigint NOT NULL, reason text NOT NULL);\n"
     /* One row for each time that a run worked on a batch; its steps have the same two ids. */
     "CREATE TABLE {ledger}.attempts (\n"
     "    run_id bigint NOT NULL, batch_id bigint NOT NULL, source text NOT NULL,\n"

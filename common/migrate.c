@@ -14,6 +14,8 @@ static const char FORMAT_2_TABLES[] =
     "ALTER TABLE {ledger}.warehouse ALTER holder SET NOT NULL;\n"
     "ALTER TABLE {ledger}.batches ADD arrival bigint, ADD settings text[], ADD labels text[],\n"
     "    ADD shown text[], ADD overridden text[], ADD ends_line boolean, ADD last_keys text[];\n"
+    "CREATE TABLE {ledger}.failures (\n"
+    "    source text PRIMARY KEY, run_id bigint NOT NULL, reason text NOT NULL);\n"
     /* The guards need more of a batch than format 1 noted, so one that waits is staged again. */
     "DELETE FROM {ledger}.stages\n"
     " WHERE batch_id IN (SELECT batch_id FROM {ledger}.batches WHERE " LEDGER_OPEN ")";

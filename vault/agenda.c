@@ -72,7 +72,8 @@ static void add_fetch(arena *a, agenda *list, size_t open_count, const source *s
 {
     for (size_t i = open_count; (s->full || s->watermark) && i-- > 0;) {
         const batch *open = list->items[i].open;
-        if (list->items[i].source == s && open->status == BATCH_HELD && open->hold != HOLD_LATE) {
+        if (list->items[i].source == s && open->status == BATCH_HELD && open->hold != HOLD_LATE &&
+            open->hold != HOLD_FUTURE_DATE) {
             list->items[i].fetches = true;
             return;
         }
@@ -112,6 +113,7 @@ static bool add_new(const warehouse *w, arena *a, names sources, instant now, ag
                     dv_error *err)
 {
     const size_t open_count = list->count;
+    list->surveyed = sources;
     const deliveries *unseen = intake_unseen(w, a, inbox_new(a, w->model), sources, err);
     size_t last_rank = 0;
     for (size_t i = 0; unseen && i < sources.count; i++) {
@@ -134,12 +136,12 @@ static bool add_new(const warehouse *w, arena *a, names sources, instant now, ag
 
 static void mark_followed(arena *a, const model *m, agenda list)
 {
-    bool *has_complete = ARENA_NEW(a, bool, m->source_count);
+    bool *has_later = ARENA_NEW(a, bool, m->source_count);
     for (size_t i = list.count; i-- > 0;) {
         agenda_item *item = &list.items[i];
-        bool *later = &has_complete[item->source - m->sources];
+        bool *later = &has_later[item->source - m->sources];
         item->is_followed = *later;
-        *later |= item->delivery ? !item->delivery->waits_for : item->open != NULL;
+        *later |= item->open ? item->open->hold != HOLD_FUTURE_DATE : item->delivery != NULL;
     }
 }
 

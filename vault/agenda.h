@@ -13,13 +13,14 @@ typedef struct {
     batch *open; /* in the ledger, and not loaded */
     const delivery *delivery;
     bool fetches;
-    bool is_followed; /* by a complete delivery or a batch of its source */
+    bool is_followed; /* by a delivery or a batch of its source, unless that is held for its date */
     size_t position;  /* keeps the sort stable */
 } agenda_item;
 
 typedef struct {
     agenda_item *items;
     size_t count;
+    names surveyed; /* the sources whose new deliveries and fetches it has */
 } agenda;
 
 /* Compares two sort keys of several numbers. */

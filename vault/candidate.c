@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "vault/derived.h"
+#include "vault/guards.h"
 
 delivery *candidate_delivery(arena *a, const fetched *f, instant date)
 {
@@ -47,6 +48,14 @@ static void keep_open(arena *a, const delivery *d, const batch *open, candidate 
             out->batch->files[i] = d->files[i];
 }
 
+/* A fetch brings back what was replaced, and a file that is given by hand what was skipped. */
+static bool comes_back(const agenda_item *item, const delivery *d, const batch *same)
+{
+    if (item->fetches)
+        return same->status == BATCH_REPLACED;
+    return same->status == BATCH_SKIPPED && !d->files[0].identity;
+}
+
 static bool judge(const warehouse *w, arena *a, const agenda_item *item, const delivery *d,
                   candidate *out, dv_error *err)
 {
@@ -67,7 +76,7 @@ static bool judge(const warehouse *w, arena *a, const agenda_item *item, const d
             !intake_same_bytes(a, d, found.loaded, &same, err))
             return false;
         out->same = same ? found.loaded : NULL;
-    } else if (found.same && !(item->fetches && found.same->status == BATCH_REPLACED)) {
+    } else if (found.same && !comes_back(item, d, found.same)) {
         out->same = found.same;
     } else if (found.namesake && found.namesake->status == BATCH_HELD &&
                intake_replaces(model_source_at(w->model, item->source->name, d->extract_dts), d,
@@ -109,15 +118,12 @@ static bool find_fetched(const warehouse *w, arena *a, const agenda_item *item,
     return true;
 }
 
-/* An incomplete delivery becomes a batch once it keeps another back, so that the user can accept or
- * skip it. One that is late keeps nothing back. */
+/* An incomplete delivery becomes a batch once it has stalled, so that the user can accept or skip
+ * it. */
 static bool stalls(const warehouse *w, const agenda_item *item, const batch *newest)
 {
-    if (item->open)
-        return true;
     const source *s = model_source_at(w->model, item->source->name, item->date);
-    const bool late = newest && item->date < newest->extract_dts;
-    return item->is_followed && !late && !(s->guards_off & GUARD(HOLD_STALLED));
+    return item->open || guards_is_stalled(s, item->date, item->is_followed, newest);
 }
 
 bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,

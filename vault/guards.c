@@ -19,8 +19,7 @@ static const struct {
     const char *detail;
     const char *remedy;
 } ADVICE[HOLD_KINDS] = {
-    [HOLD_STALLED] = {"A later delivery is complete, and waits behind it.",
-                      "Deliver what it lacks."},
+    [HOLD_STALLED] = {"A later delivery has come.", "Deliver what it lacks."},
     [HOLD_FUTURE_DATE] = {"Once it has loaded, every file of an earlier date is late.",
                           "If the date is wrong, skip it and deliver it with the right one."},
     [HOLD_REPEATED] =
@@ -47,6 +46,14 @@ static const char REPEATED_BATCH[] =
     "         ORDER BY batch_id DESC LIMIT 1) b\n"
     " WHERE $4 = ARRAY(SELECT sha256 FROM {ledger}.files WHERE batch_id = b.batch_id ORDER BY part)";
 
+/* A batch has the arrival of the one whose place it takes. */
+static const char REPLACED_PARTS[] =
+    "SELECT name FROM {ledger}.files\n"
+    " WHERE batch_id = (SELECT max(batch_id) FROM {ledger}.batches\n"
+    "                    WHERE source = $1 AND extract_dts = $2 AND arrival = $3\n"
+    "                      AND status = 'replaced' AND tolerated IS NOT NULL)\n"
+    " ORDER BY part";
+
 static const char LOADED_NAMESAKE[] =
     "SELECT batch_id FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
     " WHERE source = $1 AND extract_dts = $2 AND status = 'loaded' \n"
@@ -65,6 +72,17 @@ const char *guards_replay_command(arena *a, const batch *b)
                         b->extract_dts % MICROSECONDS == 0 ? clock_brief(a, b->extract_dts)
                                                            : clock_iso(a, b->extract_dts),
                         b->source);
+}
+
+static bool is_future(instant date)
+{
+    return date > clock_now() + DAYS_AHEAD * ONE_DAY;
+}
+
+bool guards_is_stalled(const source *s, instant date, bool is_followed, const batch *newest)
+{
+    const bool is_late = newest && date < newest->extract_dts;
+    return (is_followed || is_late) && !(s->guards_off & GUARD(HOLD_STALLED));
 }
 
 bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batch *newest,
@@ -93,9 +111,15 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
                   b->files[0].name, clock_brief(a, b->extract_dts),
                   clock_brief(a, newest->extract_dts));
     else
-        error_set(&out->why, DV_BAD_INPUT, "the delta \"%s\" was loaded before, with other bytes",
-                  b->files[0].name);
-    if (namesake->count == 0)
+        error_set(&out->why, DV_BAD_INPUT, "the delta \"%s\" was loaded before, with other %s",
+                  b->files[0].name, b->file_count > 1 ? "bytes or parts" : "bytes");
+    if (is_future(newest->extract_dts) && late)
+        error_hint(&out->why,
+                   "If the later date is wrong, \"dvload replay --from %" PRId64
+                   " --without %" PRId64
+                   "\" takes that batch out. Otherwise %s merges this one in.",
+                   newest->id, newest->id, replay);
+    else if (namesake->count == 0 || b->added)
         error_hint(&out->why, "%s merges it in; \"dvload skip %s\" sets it aside.", replay, id);
     else
         error_hint(&out->why,
@@ -113,12 +137,13 @@ const char *guards_off_line(arena *a, const source *s, guard_set guards)
                         names_join(a, batch_guard_names(a, s->guards_off | guards), ", "));
 }
 
+/* The hold does not lapse when the date comes near, since the date may be mistyped. */
 static const char *future_date(arena *a, const batch *b)
 {
-    if (b->extract_dts <= clock_now() + DAYS_AHEAD * ONE_DAY)
+    if (!is_future(b->extract_dts) && !(b->shown & GUARD(HOLD_FUTURE_DATE)))
         return NULL;
-    return arena_printf(a, "is of %s, more than %d days ahead", clock_brief(a, b->extract_dts),
-                        DAYS_AHEAD);
+    return arena_printf(a, "is of %s, and came more than %d days ahead",
+                        clock_brief(a, b->extract_dts), DAYS_AHEAD);
 }
 
 static bool find_repeated(const warehouse *w, arena *a, const source *s, const batch *b,
@@ -157,11 +182,29 @@ static const char *missing_part(arena *a, const source *s, const batch *b, const
                         b->file_count == 1 ? "" : "s", previous->file_count);
 }
 
+/* The old batch's marker may still be there, so it says nothing of a correction. */
+static bool find_replaced_part(const warehouse *w, arena *a, const source *s, const batch *b,
+                               const char **sign, dv_error *err)
+{
+    if (!s->files || !strstr(s->files, "{part}") || b->arrival == b->id ||
+        inbox_counts_parts(a, s, b))
+        return true;
+    const db_rows *parts = warehouse_query(
+        w, a, REPLACED_PARTS,
+        DB_ARGS(b->source, clock_iso(a, b->extract_dts), text_number(a, b->arrival)), err);
+    for (size_t i = 0; parts && parts->count > b->file_count && i < parts->count; i++)
+        if (!batch_shares_name(b, &(batch_file){.name = db_text(parts, i, 0)}, 1))
+            *sign = arena_printf(a, "comes without \"%s\", a part of the batch that it replaces",
+                                 db_text(parts, i, 0));
+    return parts != NULL;
+}
+
 /* The signs that compare a full extract with the one before it. */
 static bool compare_extracts(arena *a, const source *s, const batch *b, const batch *previous,
                              const job *diffed, signs *out, dv_error *err)
 {
-    out->of[HOLD_MISSING_PART] = missing_part(a, s, b, previous);
+    if (!out->of[HOLD_MISSING_PART])
+        out->of[HOLD_MISSING_PART] = missing_part(a, s, b, previous);
     if (!diffed)
         return true;
     return deletes_cut_short(diffed, previous, &out->of[HOLD_CUT_SHORT], err) &&
@@ -182,7 +225,8 @@ static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch
         out->of[HOLD_NOTHING_USABLE] = "has no row that can load";
     if (diffed)
         out->of[HOLD_DELETES] = deletes_too_many(diffed);
-    if (!find_repeated(w, a, s, b, &out->of[HOLD_REPEATED], err))
+    if (!find_repeated(w, a, s, b, &out->of[HOLD_REPEATED], err) ||
+        !find_replaced_part(w, a, s, b, &out->of[HOLD_MISSING_PART], err))
         return false;
     if (!s->full || !previous || !model_source_at(w->model, b->source, previous->extract_dts)->full)
         return true;
@@ -283,6 +327,18 @@ bool guards_check_content(const warehouse *w, arena *a, const batch *b, const ba
     explain(a, b, &found, rejects, out);
     advise(a, s, b, first, out);
     return true;
+}
+
+void guards_qualify_hint(arena *a, const source *s, const batch *b, verdict *v)
+{
+    const bool is_undated_delta = s->files && !strstr(s->files, "{date") && !s->full && !b->one_off;
+    const bool wants_correction = v->hold == HOLD_INPUT || v->hold == HOLD_REJECTS ||
+                                  v->hold == HOLD_NOTHING_USABLE || v->hold == HOLD_CUT_SHORT;
+    if (is_undated_delta && wants_correction)
+        error_hint(&v->why,
+                   "%s A delta without a date in its name is taken for a new one, so skip this "
+                   "batch once a corrected file is there.",
+                   arena_copy(a, v->why.hint));
 }
 
 verdict guards_stalled(const warehouse *w, arena *a, const batch *b, const char *lacks)

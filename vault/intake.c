@@ -155,15 +155,28 @@ bool intake_judge(const warehouse *w, arena *a, const source *s, const delivery 
     return check_rotation(w, a, d, out, err);
 }
 
-/* An undated name comes again every day. The next day's full extract supersedes the last, but the
- * next day's delta has other rows. */
+/* An undated name comes again and again. The next full extract supersedes the last, but the next
+ * delta may have other rows. So it replaces only a batch of its day that the user has rolled back,
+ * or whose files were never complete. */
+static bool supersedes(const source *s, const delivery *d, const batch *open)
+{
+    if (s->full)
+        return open->status == BATCH_ROLLED_BACK ||
+               (open->status == BATCH_HELD && open->hold != HOLD_LATE);
+    return d->extract_dts / ONE_DAY == open->extract_dts / ONE_DAY &&
+           (open->status == BATCH_ROLLED_BACK || open->hold == HOLD_CHECKSUM ||
+            open->hold == HOLD_STALLED);
+}
+
 bool intake_replaces(const source *s, const delivery *d, const batch *open)
 {
-    const bool is_faulty = open->status == BATCH_ROLLED_BACK ||
-                           (open->status == BATCH_HELD && open->hold != HOLD_LATE);
-    const bool supersedes = s->full || d->extract_dts / ONE_DAY == open->extract_dts / ONE_DAY;
-    return open->status != BATCH_STAGED && batch_shares_name(open, d->files, d->file_count) &&
-           (d->extract_dts == open->extract_dts || (!d->dated && is_faulty && supersedes));
+    if (open->status == BATCH_STAGED)
+        return false;
+    const bool has_its_date = d->extract_dts == open->extract_dts;
+    if (batch_shares_name(open, d->files, d->file_count))
+        return has_its_date || (!d->dated && supersedes(s, d, open));
+    /* A full extract that is given by hand corrects one of any name. */
+    return has_its_date && s->full && !d->files[0].identity && supersedes(s, d, open);
 }
 
 batch_file *intake_copy_files(arena *a, const batch_file *files, size_t count)
@@ -179,6 +192,7 @@ batch *intake_batch(arena *a, const source *s, const delivery *d, const batch *r
                  .arrival = replaced ? replaced->arrival : 0,
                  .load_dts = NO_INSTANT,
                  .one_off = s->kind == SOURCE_FILES && !d->files[0].identity,
+                 .added = s->watermark != NULL, /* its rows are news, and no correction */
                  .files = intake_copy_files(a, d->files, d->file_count),
                  .file_count = d->file_count};
     return b;

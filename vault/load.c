@@ -156,8 +156,11 @@ void load_end(load *l)
     l->job = NULL;
 }
 
-bool load_hold(const warehouse *w, arena *a, batch *b, const verdict *v, dv_error *err)
+bool load_hold(const warehouse *w, arena *a, batch *b, const verdict *given, dv_error *err)
 {
+    verdict qualified = *given;
+    const verdict *v = &qualified;
+    guards_qualify_hint(a, model_source_at(w->model, b->source, b->extract_dts), b, &qualified);
     const bool is_recorded = b->status == BATCH_HELD && b->hold == v->hold &&
                              text_equal(b->reason, v->why.message) &&
                              text_equal(b->hint ? b->hint : "", v->why.hint);

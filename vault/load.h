@@ -39,6 +39,6 @@ bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool
                 dv_error *err);
 
 /* Inside a transaction: records the hold. */
-bool load_hold(const warehouse *w, arena *a, batch *b, const verdict *v, dv_error *err);
+bool load_hold(const warehouse *w, arena *a, batch *b, const verdict *given, dv_error *err);
 
 #endif

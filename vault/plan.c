@@ -182,7 +182,7 @@ static void choose_wanted(planner *p)
         else
             e->wanted = request->takes_open && e->asked &&
                         (batch_awaits_replay(&e->batch) || e->batch.status == BATCH_ROLLED_BACK);
-        if (e->wanted && batch_awaits_replay(&e->batch))
+        if (e->wanted && batch_awaits_replay(&e->batch) && !e->batch.added)
             replace_namesake(p, i);
         if (e->wanted && !is_loaded(e))
             take_waiting_before(p, i);

@@ -117,6 +117,29 @@ static bool refuse(arena *a, const batch *b, const char *verb, dv_error *err)
     return b->hint && error_hint(err, "%s", b->hint);
 }
 
+/* The archived copy must not load when a correction of it is in the inbox. */
+static bool check_uncorrected(const warehouse *w, arena *a, const batch *b, dv_error *err)
+{
+    const source *s = model_source_at(w->model, b->source, b->extract_dts);
+    const deliveries *unseen =
+        intake_unseen(w, a, inbox_new(a, w->model), (names){(const char *[]){s->name}, 1}, err);
+    for (size_t i = 0; unseen && i < unseen->count; i++) {
+        const delivery *d = &unseen->items[i];
+        bool same = false;
+        if (!intake_replaces(s, d, b) || (d->waits_for && !batch_is_incomplete(b)))
+            continue;
+        if (!intake_same_bytes(a, d, b, &same, err))
+            return false;
+        if (same)
+            continue;
+        error_set(err, DV_USAGE,
+                  "cannot accept batch %s, since its delivery has changed in the inbox",
+                  text_number(a, b->id));
+        return error_hint(err, "\"dvload run\" takes \"%s\" in its place.", d->files[0].name);
+    }
+    return unseen != NULL;
+}
+
 static bool attempt_accept(command *c, arena *a, dv_error *err)
 {
     decision *d = (decision *)c;
@@ -125,6 +148,10 @@ static bool attempt_accept(command *c, arena *a, dv_error *err)
         return b != NULL;
     if (!d->decided && !batch_allows(b, EVENT_ACCEPT))
         return refuse(a, b, "accept", err);
+    if (!d->decided && !check_uncorrected(c->w, a, b, err))
+        return false;
+    if (b->hold == HOLD_LATE && b->shown)
+        warehouse_note(c->w, "The batch is accepted. It stays held until a replay merges it in.");
     if ((!d->decided && !batch_move(b, EVENT_ACCEPT, err)) || !ledger_commit(c->w, b, err))
         return false;
     d->decided = true;

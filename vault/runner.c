@@ -7,6 +7,7 @@
 
 #include "stage/archive.h"
 #include "vault/candidate.h"
+#include "vault/failures.h"
 #include "vault/load.h"
 #include "vault/shelve.h"
 #include "vault/staging.h"
@@ -154,6 +155,10 @@ static const agenda_item *peek(runner *r)
         const lane *l = lane_of(r, item->source);
         if (!l->blocked || is_perishable(item) || (may_be_late(item, l) && !item->fetches))
             return item;
+        if (item->fetches && item->source->kind != SOURCE_STAGE_QUERY)
+            warehouse_note(r->w,
+                           arena_printf(r->a, "Source \"%s\" is not fetched while it is blocked.",
+                                        item->source->name));
     }
     return NULL;
 }
@@ -410,6 +415,8 @@ static bool survive(runner *r, const turn *t, dv_error *err)
     }
     if (b)
         error_context(err, "could not load \"%s\"", b->files[0].name);
+    if (!known && !failures_record(r->w, t->a, t->item->source->name, err, &later))
+        return false;
     if (r->failure.code == DV_OK)
         r->failure = *err;
     else
@@ -473,6 +480,8 @@ bool runner_work(command *c, arena *a, agenda list, run_mode mode, instant date,
     for (const source *s = m->sources; s < m->sources + m->source_count; s++)
         if (lane_of(&r, s)->visited && !runner_tidy(r.w, s, fetched_of(&r, s)->file.path, err))
             return false;
+    if (list.surveyed.count > 0 && !failures_forget_earlier(r.w, a, list.surveyed, err))
+        return false;
     *err = r.failure;
     return r.failure.code == DV_OK;
 }

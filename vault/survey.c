@@ -1,6 +1,7 @@
 #include "vault/survey.h"
 
 #include "vault/archive_guard.h"
+#include "vault/derived.h"
 #include "vault/intake.h"
 #include "vault/schema.h"
 
@@ -17,6 +18,36 @@ bool survey_inbox(const warehouse *w, arena *a, inbox *box, const source *s, del
             *ARENA_PUSH(a, out->items, out->count) = unseen->items[i];
     }
     return unseen != NULL;
+}
+
+static instant newest_day(batches newest, const char *source_name)
+{
+    for (size_t i = 0; i < newest.count; i++)
+        if (text_equal(newest.items[i].source, source_name))
+            return clock_end_of_day(newest.items[i].extract_dts);
+    return NO_INSTANT;
+}
+
+bool survey_query(const warehouse *w, arena *a, const source *s, query_survey *out, dv_error *err)
+{
+    *out = (query_survey){0};
+    instant *due = NULL;
+    batches newest;
+    if (!derived_days(w, a, s, &due, &out->days_due, err) ||
+        !ledger_newest(w, a, s->after, &newest, err))
+        return false;
+    const names daily = names_without(a, s->after, s->latest);
+    instant last = NO_INSTANT;
+    for (size_t i = 0; i < daily.count; i++)
+        if (newest_day(newest, daily.items[i]) > last)
+            last = newest_day(newest, daily.items[i]);
+    for (size_t i = 0; last != NO_INSTANT && i < s->after.count; i++) {
+        const char *input = s->after.items[i];
+        const instant day = newest_day(newest, input);
+        if (names_have(daily, input) ? day < last : day == NO_INSTANT)
+            names_add(a, &out->awaited, input);
+    }
+    return true;
 }
 
 bool survey_warehouse(const warehouse *w, arena *a, names *notes, dv_error *err)

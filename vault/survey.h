@@ -9,6 +9,14 @@
 bool survey_inbox(const warehouse *w, arena *a, inbox *box, const source *s, deliveries *out,
                   dv_error *err);
 
+typedef struct {
+    size_t days_due; /* that `run` would query */
+    names awaited;   /* the inputs that are behind the others */
+} query_survey;
+
+/* For a query on the stage, in a warehouse that exists. */
+bool survey_query(const warehouse *w, arena *a, const source *s, query_survey *out, dv_error *err);
+
 /* Fails as `run` would if the config contradicts the warehouse, or the archive is not this
  * warehouse's or is ahead of it. `notes` gets what `run` would say, such as that a target lacks
  * the past. */

@@ -33,7 +33,7 @@ generate() {
 }
 
 # begin all|changed [SOURCE-SETTING]: an empty warehouse, inbox and archive, and the config.
-# counted/ holds the files whose batches count.
+# counted/ holds the files whose batches count. With so few keys, a day may lose its last ten.
 begin() {
     start_over
     rm -rf counted
@@ -43,7 +43,7 @@ begin() {
         DVLOAD_URL=$REMOTE q "CREATE TABLE payments
                               (customer_id text, store_code text, payment_id text, amount int)"
     fi
-    sed -e "s,@REMOTE@,$REMOTE," -e "/^extract = /a select = $1\n${2:-}" \
+    sed -e "s,@REMOTE@,$REMOTE," -e "/^extract = /a select = $1\nguards_off = cut_short\n${2:-}" \
         "$ROOT/tests/e2e/support/workload.ini" | config
 }
 
