@@ -94,7 +94,10 @@ config() {
     elif grep -q '^\[warehouse\]' dvload.ini; then
         sed -i '/^\[warehouse\]/a distributed = citus' dvload.ini
     else
-        printf '\n[warehouse]\ndistributed = citus\n' >>dvload.ini
+        # The last section stays last, so that a test can append keys to it.
+        local last
+        last=$(awk '/^\[/ { line = NR } END { print line ? line : 1 }' dvload.ini)
+        sed -i "${last}i [warehouse]\\ndistributed = citus" dvload.ini
     fi
 }
 
