@@ -189,6 +189,8 @@ static bool is_stalled(const model *m, const source_overview *state)
     for (size_t i = 0; i < state->inbox.count; i++) {
         const delivery *d = &state->inbox.items[i];
         const source *s = model_source_at(m, state->source->name, d->extract_dts);
+        if (d->has_unknown_part)
+            return true;
         if (d->waits_for &&
             guards_is_stalled(s, d->extract_dts, i < state->last_arrived, state->newest))
             return true;

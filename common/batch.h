@@ -73,8 +73,8 @@ typedef struct {
     bool proven;        /* it has been loaded before, so a replay does not hold it again, */
     int64_t tolerated;  /* unless it now has more rejects than these */
     bool deletes_waiting;
-    bool ends_line;        /* each of its files is known to end with a line end */
-    names last_keys;       /* of a full extract, as stage/last_keys.h spells them */
+    bool ends_line;        /* each file has a final line end; once loaded, the next should */
+    names last_keys;       /* as stage/last_keys.h spells them */
     const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */
     const char *signature; /* of its source when it was last staged */
     names settings;        /* that decided how its values were read; none if they are not known */

@@ -48,6 +48,7 @@ struct row_plan {
     size_t typed_count;
     column_list order_by;
     bool dates_versions; /* of a dimension, by the first of those */
+    size_t delete_column;
 };
 
 typedef struct {
@@ -102,6 +103,7 @@ const row_plan *encoder_plan(arena *a, const stage_request *request, const layou
                        .dates_versions = dates_versions(s)};
     for (size_t i = 0; i < s->order_columns.count; i++)
         list_column(a, &plan->order_by, l->header, s->order_columns.items[i]);
+    plan->delete_column = s->delete_column ? names_find(l->header, s->delete_column) : NOT_FOUND;
     plan->lists = ARENA_NEW(a, column_list, plan->list_count);
     for (size_t k = 0; k < s->key_count; k++) {
         plan->lists[k].exact = ARENA_NEW(a, bool, s->keys[k].part_count);
@@ -396,6 +398,16 @@ encoded_row encoder_read(encoder *e, const record *r)
     else if (e->plan->depth < STAGE_HASH || hash_row(e))
         return (encoded_row){.outcome = ROW_SOUND, .keys = e->hashes, .traits = e->traits};
     return refuse(e, r, &f);
+}
+
+bool encoder_is_delete(const encoder *e)
+{
+    const source *s = e->plan->source;
+    if (e->plan->delete_column == NOT_FOUND || !e->hashed[e->plan->delete_column].data)
+        return false;
+    const span value = blank_trim(e->hashed[e->plan->delete_column]);
+    const char *mark = s->delete_canonical ? s->delete_canonical : s->delete_value;
+    return strlen(mark) == value.length && memcmp(mark, value.data, value.length) == 0;
 }
 
 static size_t stored_bytes(size_t length)

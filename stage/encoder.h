@@ -37,6 +37,9 @@ void encoder_free(encoder *e);
 /* The result lasts until the next call. */
 encoded_row encoder_read(encoder *e, const record *r);
 
+/* Whether the sound row that was just read meets delete_when. */
+bool encoder_is_delete(const encoder *e);
+
 /* Hands the sound row that was just read to the copier. DV_BAD_INPUT if it is too wide. */
 bool encoder_write(encoder *e, size_t part, int64_t line, copier *to, dv_error *err);
 

@@ -278,6 +278,11 @@ const int64_t *feeder_offsets(arena *a, const feeder *f)
     return offsets;
 }
 
+bool feeder_ends_line(const feeder *f, size_t part_index)
+{
+    return f->parts[part_index].ends_line;
+}
+
 bool feeder_ends_lines(const feeder *f)
 {
     for (size_t i = 0; i < f->request->file_count; i++)

@@ -43,7 +43,8 @@ const int64_t *feeder_offsets(arena *a, const feeder *f);
 
 bool feeder_outcome(const feeder *f, dv_error *err);
 
-/* After feeder_finish: whether every file ends with a line end. */
+/* After feeder_finish: whether one file, and whether every file, ends with a line end. */
+bool feeder_ends_line(const feeder *f, size_t part);
 bool feeder_ends_lines(const feeder *f);
 
 /* Fills in the files' sha256 and bytes, and reads and archives those that were not finished. */

@@ -39,6 +39,7 @@ typedef struct {
     listed_files files;
     companions *markers;
     companions *checksums;
+    listed_files unknown_parts; /* they fit the pattern, but with a name that `parts` lacks */
 } arrivals;
 
 static void add_companion_pattern(inbox *box, const char *text, names parts)
@@ -156,6 +157,60 @@ static bool find_data(inbox *box, const source *s, file_set taken, arrivals *out
     return true;
 }
 
+/* Without a date, nothing but a marker for all parts tells today's from yesterday's. */
+static bool check_named_parts(const source *s, const pattern *p, dv_error *err)
+{
+    const char *marker = s->done_marker;
+    if (p->has_date || (marker && !strstr(marker, "{file}") && !strstr(marker, "{part}")))
+        return true;
+    error_set(err, DV_USAGE, "\"parts\" needs a {date} in \"files\", or one marker for all parts");
+    return error_hint(err,
+                      "A new part would load with the old copies of the others. Have the sender "
+                      "date the files, or write a file last and name it in \"done_marker\".");
+}
+
+static bool is_data_of(arena *a, const source *s, const listed_file *file)
+{
+    const pattern *p =
+        s->files ? pattern_compile_with_parts(a, s->files, s->parts, &(dv_error){0}) : NULL;
+    const span stem = listing_stem(file->path);
+    return p && (companion_named(p, file->path) ||
+                 companion_named(p, arena_copy_bytes(a, stem.data, stem.length)));
+}
+
+static bool is_data_of_another(const inbox *box, const source *own, const listed_file *file)
+{
+    const model *m = box->model;
+    for (const source *s = m->sources; s < m->sources + m->source_count; s++)
+        for (size_t i = 0; !text_equal(s->name, own->name) && i <= s->dated_count; i++)
+            if (is_data_of(box->arena, period_of(s, i).source, file))
+                return true;
+    return false;
+}
+
+static bool find_unknown_parts(inbox *box, arrivals *found, dv_error *err)
+{
+    const source *s = found->source;
+    if (s->parts.count == 0)
+        return true;
+    listed_files all = {0};
+    if (!check_named_parts(s, found->pattern, err) ||
+        !listing_find(box->listing, pattern_with_any_part(box->arena, found->pattern), NULL, true,
+                      &all, err))
+        return false;
+    listed_files *unknown = &found->unknown_parts;
+    for (size_t i = 0; i < all.count; i++) {
+        const listed_file *file = &all.items[i];
+        pattern_values unused;
+        const bool is_named =
+            pattern_match(found->pattern, (span){file->name, strlen(file->name)}, &unused) ||
+            pattern_match(found->pattern, listing_stem(file->name), &unused);
+        if (!is_named && !is_companion(box, file) && !is_data_of_another(box, s, file))
+            *ARENA_PUSH(box->arena, unknown->items, unknown->count) = *file;
+    }
+    return true;
+}
+
 static bool find_companions(inbox *box, const char *text, const arrivals *data, companions **out,
                             dv_error *err)
 {
@@ -192,6 +247,16 @@ static int64_t missing_part(listed_files parts)
 
 static const char *waits_for(arena *a, const arrivals *found, listed_files parts, delivery *d)
 {
+    for (size_t i = 0; i < found->unknown_parts.count; i++) {
+        const listed_file *file = &found->unknown_parts.items[i];
+        if (file->values.date != parts.items[0].values.date)
+            continue;
+        d->has_unknown_part = true;
+        return arena_printf(a,
+                            "you to add the part of \"%s\" to \"parts\", or to take that file out "
+                            "of the inbox",
+                            listing_printable(a, file->name));
+    }
     const int64_t part = found->pattern->has_part ? missing_part(parts) : NO_PART;
     if (part != NO_PART && found->pattern->parts.count > 0)
         return arena_printf(a, "part \"%s\" of \"%s\"", found->pattern->parts.items[part - 1],
@@ -279,7 +344,7 @@ static bool find_in_period(inbox *box, period p, file_set *taken, deliveries *ou
     if (taken->count > 0)
         qsort(taken->items, taken->count, sizeof *taken->items, by_address);
     arrivals found = {.source = s};
-    if (!find_data(box, s, *taken, &found, err) ||
+    if (!find_data(box, s, *taken, &found, err) || !find_unknown_parts(box, &found, err) ||
         !find_companions(box, s->done_marker, &found, &found.markers, err) ||
         !find_companions(box, s->checksum_file, &found, &found.checksums, err))
         return false;

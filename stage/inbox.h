@@ -11,6 +11,7 @@ typedef struct {
     batch_file *files; /* with name, path, checksum, identity and bytes */
     size_t file_count;
     const char *waits_for;  /* NULL if it is complete; else such as `part 2 of "a_{part}.csv"` */
+    bool has_unknown_part;  /* then it waits for the user, and not for the sender */
     int64_t settle_seconds; /* 0 if something else shows that its files are whole */
 } delivery;
 

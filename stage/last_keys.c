@@ -11,7 +11,7 @@ typedef struct {
 } key_place;
 
 typedef struct {
-    key_place items[LAST_KEY_COUNT];
+    key_place items[LAST_KEYS_KEPT];
     size_t count;
 } key_list;
 
@@ -20,7 +20,8 @@ struct last_keys {
     size_t hash_bytes;
     size_t part_count;
     pthread_mutex_t lock;
-    key_list *lists; /* by part, then by key */
+    key_list *lists;       /* by part, then by key */
+    key_place *final_rows; /* likewise; the line is 0 if a file has no record */
 };
 
 last_keys *last_keys_new(const source *s, size_t hash_bytes, size_t part_count)
@@ -29,7 +30,8 @@ last_keys *last_keys_new(const source *s, size_t hash_bytes, size_t part_count)
     *found = (last_keys){.source = s,
                          .hash_bytes = hash_bytes,
                          .part_count = part_count,
-                         .lists = memory_new(part_count * s->key_count, sizeof(key_list))};
+                         .lists = memory_new(part_count * s->key_count, sizeof(key_list)),
+                         .final_rows = memory_new(part_count * s->key_count, sizeof(key_place))};
     pthread_mutex_init(&found->lock, NULL);
     return found;
 }
@@ -40,6 +42,7 @@ void last_keys_free(last_keys *found)
         return;
     pthread_mutex_destroy(&found->lock);
     free(found->lists);
+    free(found->final_rows);
     free(found);
 }
 
@@ -53,7 +56,7 @@ static void add_key(key_list *list, const key_place *key)
         if (known->line < earliest->line)
             earliest = known;
     }
-    if (!same && list->count < LAST_KEY_COUNT) {
+    if (!same && list->count < LAST_KEYS_KEPT) {
         list->items[list->count++] = *key;
         return;
     }
@@ -62,24 +65,52 @@ static void add_key(key_list *list, const key_place *key)
         *rival = *key;
 }
 
+static bool has_list(const source *s, size_t key)
+{
+    return s->full && s->keys[key].owner;
+}
+
 static bool lacks_keys(const source *s, const key_list *lists)
 {
     for (size_t k = 0; k < s->key_count; k++)
-        if (s->keys[k].owner && lists[k].count < LAST_KEY_COUNT)
+        if (has_list(s, k) && lists[k].count < LAST_KEYS_KEPT)
             return true;
     return false;
+}
+
+static key_place place_of(const last_keys *found, const record *r, encoded_row row, size_t key)
+{
+    key_place place = {.line = r->line};
+    memcpy(place.hash, row.keys + key * found->hash_bytes, found->hash_bytes);
+    return place;
+}
+
+/* A refused row leaves zeros, which are the ghost key, and that never changes. */
+static void note_final_row(last_keys *found, size_t part, const record *r, encoder *e)
+{
+    const size_t count = found->source->key_count;
+    const encoded_row row = encoder_read(e, r);
+    key_place *known = found->final_rows + part * count;
+    pthread_mutex_lock(&found->lock);
+    for (size_t k = 0; k < count; k++)
+        if (r->line > known[k].line)
+            known[k] = row.outcome == ROW_SOUND ? place_of(found, r, row, k)
+                                                : (key_place){.line = r->line};
+    pthread_mutex_unlock(&found->lock);
 }
 
 void last_keys_note(last_keys *found, size_t part, const chunk *c, encoder *e)
 {
     const source *s = found->source;
+    note_final_row(found, part, &c->records[c->count - 1], e);
     key_list *own = memory_new(s->key_count, sizeof *own);
     for (size_t i = c->count; i-- > 0 && lacks_keys(s, own);) {
         const encoded_row row = encoder_read(e, &c->records[i]);
-        for (size_t k = 0; row.outcome == ROW_SOUND && k < s->key_count; k++) {
-            key_place key = {.line = c->records[i].line};
-            memcpy(key.hash, row.keys + k * found->hash_bytes, found->hash_bytes);
-            if (s->keys[k].owner)
+        if (row.outcome != ROW_SOUND || encoder_is_delete(e))
+            continue;
+        for (size_t k = 0; k < s->key_count; k++) {
+            const key_place key = place_of(found, &c->records[i], row, k);
+            if (has_list(s, k))
                 add_key(&own[k], &key);
         }
     }
@@ -98,34 +129,77 @@ static int by_line(const void *left, const void *right)
     return (x > y) - (x < y);
 }
 
-names last_keys_lines(arena *a, const last_keys *found)
+static const char *spell(arena *a, const last_keys *found, const char *name, const key_place *keys,
+                         size_t count)
+{
+    buffer line = {0};
+    buffer_add_text(&line, name);
+    for (size_t i = 0; i < count; i++) {
+        char hex[2 * HASH_MAX_BYTES + 1];
+        text_hex(keys[i].hash, found->hash_bytes, hex);
+        buffer_printf(&line, " %s", hex);
+    }
+    return buffer_finish(&line, a);
+}
+
+static const char *unended_name(arena *a, const char *key_name)
+{
+    return arena_printf(a, "unended:%s", key_name);
+}
+
+names last_keys_lines(arena *a, const last_keys *found, const feeder *f)
 {
     const source *s = found->source;
+    const size_t count = found->part_count * s->key_count;
     names lines = {0};
-    for (size_t at = 0; at < found->part_count * s->key_count; at++) {
-        key_list list = found->lists[at];
-        if (list.count < LAST_KEY_COUNT)
+    for (size_t at = 0; at < count; at++) {
+        if (!has_list(s, at % s->key_count))
             continue;
+        key_list list = found->lists[at];
         qsort(list.items, list.count, sizeof *list.items, by_line);
-        buffer line = {0};
-        buffer_add_text(&line, s->keys[at % s->key_count].name);
-        for (size_t i = 0; i < list.count; i++) {
-            char hex[2 * HASH_MAX_BYTES + 1];
-            text_hex(list.items[i].hash, found->hash_bytes, hex);
-            buffer_printf(&line, " %s", hex);
-        }
-        names_add(a, &lines, buffer_finish(&line, a));
+        const char *name = s->keys[at % s->key_count].name;
+        names_add(a, &lines, spell(a, found, name, list.items, list.count));
+    }
+    for (size_t at = 0; at < count; at++) {
+        if (feeder_ends_line(f, at / s->key_count) || found->final_rows[at].line == 0)
+            continue;
+        const char *name = unended_name(a, s->keys[at % s->key_count].name);
+        names_add(a, &lines, spell(a, found, name, &found->final_rows[at], 1));
     }
     return lines;
 }
 
-names last_keys_read(arena *a, const char *line, const char *key_name)
+void last_keys_take_over(arena *a, const source *s, batch *b, const batch *earlier)
+{
+    size_t count = 0;
+    for (size_t k = 0; k < s->key_count; k++)
+        count += has_list(s, k) ? earlier->file_count : 0;
+    b->last_keys = names_copy(a, b->last_keys);
+    for (size_t i = 0; i < count && i < earlier->last_keys.count; i++)
+        if (!names_have(b->last_keys, earlier->last_keys.items[i]))
+            names_add(a, &b->last_keys, arena_copy(a, earlier->last_keys.items[i]));
+}
+
+names last_keys_read(arena *a, const batch *b, size_t index, const char *key_name)
 {
     names hashes = {0};
-    char *rest = arena_copy(a, line);
+    if (index >= b->last_keys.count)
+        return hashes;
+    char *rest = arena_copy(a, b->last_keys.items[index]);
     if (!text_equal(strsep(&rest, " "), key_name))
         return hashes;
     while (rest)
         names_add(a, &hashes, strsep(&rest, " "));
+    return hashes;
+}
+
+names last_keys_unended(arena *a, const batch *b, const char *key_name)
+{
+    names hashes = {0};
+    for (size_t i = 0; i < b->last_keys.count; i++) {
+        const names row = last_keys_read(a, b, i, unended_name(a, key_name));
+        if (row.count > 0)
+            names_add(a, &hashes, row.items[0]);
+    }
     return hashes;
 }

@@ -154,3 +154,18 @@ const pattern *pattern_compile_with_parts(arena *a, const char *text, names part
     }
     return p;
 }
+
+const pattern *pattern_with_any_part(arena *a, const pattern *p)
+{
+    pattern_token *tokens = ARENA_NEW(a, pattern_token, p->token_count);
+    for (size_t i = 0; i < p->token_count; i++)
+        tokens[i] =
+            p->tokens[i].kind == TOKEN_PART ? (pattern_token){.kind = TOKEN_STAR} : p->tokens[i];
+    pattern *any = ARENA_NEW(a, pattern, 1);
+    *any = *p;
+    any->tokens = tokens;
+    any->parts = (names){0};
+    any->has_star |= p->has_part;
+    any->has_part = false;
+    return any;
+}

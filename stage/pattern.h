@@ -36,6 +36,9 @@ typedef struct {
 const pattern *pattern_compile(arena *a, const char *text, dv_error *err);
 const pattern *pattern_compile_with_parts(arena *a, const char *text, names parts, dv_error *err);
 
+/* The same pattern with a star for each {part}. */
+const pattern *pattern_with_any_part(arena *a, const pattern *p);
+
 /* `name` is the path after the pattern's `folder`. The case of its ending does not count. */
 bool pattern_match(const pattern *p, span name, pattern_values *out);
 

@@ -16,7 +16,7 @@ typedef struct {
     size_t worker_bytes; /* of records, that make one more worker worth starting */
     reject_spool *rejects;
     census *census;       /* NULL short of STAGE_COPY */
-    last_keys *last_keys; /* likewise, and for a delta */
+    last_keys *last_keys; /* likewise */
 
     /* For a cut, as cut_request describes them; otherwise NULL. */
     spill *parsed;

@@ -122,8 +122,7 @@ static bool prepare_copy(staging *st, const layout *l, dv_error *err)
     const stage_request *r = st->request;
     st->scan.census =
         census_new(st->folder, r->source->key_count, st->hash_bytes, run_bytes(st, 1));
-    if (r->source->full)
-        st->scan.last_keys = last_keys_new(r->source, st->hash_bytes, r->file_count);
+    st->scan.last_keys = last_keys_new(r->source, st->hash_bytes, r->file_count);
     prepare_cut(st, l);
     errand loading = {0};
     /* A skipped record that is needed after all comes from the archive. */
@@ -328,7 +327,7 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
     ok = ok && seal_state(&st, out, err);
     out->ends_line = feeder_ends_lines(st.scan.feeder);
     if (st.scan.last_keys)
-        out->last_keys = last_keys_lines(a, st.scan.last_keys);
+        out->last_keys = last_keys_lines(a, st.scan.last_keys, st.scan.feeder);
     release(&st);
     if (ok && st.totals.refused > 0)
         out->rejects = st.scan.rejects;

@@ -229,7 +229,8 @@ static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch
         !find_replaced_part(w, a, s, b, &out->of[HOLD_MISSING_PART], err))
         return false;
     if (!s->full || !previous || !model_source_at(w->model, b->source, previous->extract_dts)->full)
-        return true;
+        return !previous || !diffed ||
+               deletes_cut_short(diffed, previous, &out->of[HOLD_CUT_SHORT], err);
     return compare_extracts(a, s, b, previous, diffed, out, err);
 }
 

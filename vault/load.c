@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/placement.h"
+#include "vault/deletes.h"
 #include "vault/diffs.h"
 #include "vault/kind.h"
 #include "vault/staging.h"
@@ -146,6 +147,7 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
     l->lacks_columns = !l->replay && !l->hooks && widen_affects_readers(j);
     if (l->lacks_columns)
         return true;
+    deletes_hand_on(j, b, l->previous);
     return widen_targets(j, &l->costs, err) && apply_all(j, l, err) &&
            save_changes(j, l->changes, err);
 }

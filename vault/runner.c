@@ -88,6 +88,7 @@ static const batch *remember(const runner *r, const batch *b)
     *kept = (batch){.id = b->id,
                     .extract_dts = b->extract_dts,
                     .deletes_waiting = b->deletes_waiting,
+                    .rows_read = b->rows_read,
                     .ends_line = b->ends_line,
                     .last_keys = names_copy(r->a, b->last_keys),
                     .arrival = b->arrival,
@@ -283,7 +284,8 @@ static void leave_waiting(runner *r, const turn *t, const char *waits_for)
     const bool keeps_back = blocks && t->item->is_followed;
     warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" waits for %s.%s", t->item->source->name,
                                       waits_for, keeps_back ? " Later files wait behind it." : ""));
-    r->c->held += keeps_back || t->found.upload == UPLOAD_UNSETTLED;
+    const bool needs_user = t->item->delivery && t->item->delivery->has_unknown_part;
+    r->c->held += keeps_back || needs_user || t->found.upload == UPLOAD_UNSETTLED;
     t->lane->blocked |= blocks;
 }
 

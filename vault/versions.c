@@ -93,12 +93,6 @@ static const char ABSENT_FROM_CUT[] =
 static const char ABSENT[] = "INSERT INTO {found} (_hk, _before)\n" UNDELIVERED;
 static const char COUNT_ABSENT[] = "SELECT count(*) FROM (" UNDELIVERED ") v";
 
-static const char ABSENT_AMONG[] =
-    "SELECT encode(_hk, 'hex') FROM {found} v WHERE _line IS NULL AND _hk = ANY ({keys}::bytea[])";
-
-static const char LIVE_AMONG[] =
-    "SELECT encode(_hk, 'hex') FROM {current} v WHERE _hd IS NOT NULL AND _hk = ANY ({keys}::bytea[])";
-
 static const char COUNTS[] =
     "SELECT count(*) FILTER (WHERE _before IS NULL),\n"
     "       count(*) FILTER (WHERE _before <> _hd),\n"
@@ -371,27 +365,4 @@ int64_t versions_count_absent(const task *t, dv_error *err)
 {
     const db_rows *count = sql_query(t->conn, t->q, COUNT_ABSENT, DB_NO_ARGS, err);
     return count ? db_integer(count, 0, 0) : -1;
-}
-
-static bool select_among(const task *t, const char *template, names keys, names *out, dv_error *err)
-{
-    names values = {0};
-    for (size_t i = 0; i < keys.count; i++)
-        names_add(t->a, &values, arena_printf(t->a, "\\x%s", keys.items[i]));
-    sql *q = sql_new(t->a, t->q);
-    sql_bind_literal(q, "keys", db_array_text(t->a, values));
-    const db_rows *rows = sql_query(t->conn, q, template, DB_NO_ARGS, err);
-    if (rows)
-        *out = (names){rows->cells, rows->count};
-    return rows != NULL;
-}
-
-bool versions_absent_among(const task *t, names keys, names *out, dv_error *err)
-{
-    return select_among(t, ABSENT_AMONG, keys, out, err);
-}
-
-bool versions_live_among(const task *t, names keys, names *out, dv_error *err)
-{
-    return select_among(t, LIVE_AMONG, keys, out, err);
 }

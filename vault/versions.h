@@ -46,11 +46,6 @@ bool versions_count(task *t, dv_error *err);
  * -1 on failure. */
 int64_t versions_count_absent(const task *t, dv_error *err);
 
-/* Of these hash keys in hex: those that a diff with `absent` keys deletes, and those that are
- * stored and not deleted before the batch. */
-bool versions_absent_among(const task *t, names keys, names *out, dv_error *err);
-bool versions_live_among(const task *t, names keys, names *out, dv_error *err);
-
 /* With order_by: the inner table that remembers each key's events, and the insert into it. */
 void versions_shape_trail(arena *a, const model *m, const target *t, tables *list);
 bool versions_apply_trail(task *t, dv_error *err);

@@ -100,7 +100,79 @@ test_a_cut_that_leaves_a_tolerated_reject_is_held() {
 test_last_keys_that_were_deleted_already_do_not_hide_a_cut() {
     vault full 'delete_when = v = D'
     load 1 "$(rows 1 97)" "$(rows 98 100 D)"
-    day 2 "$(rows 1 90)"
+    day 2 "$(rows 1 87)"
+    held_for cut_short
+}
+
+test_a_cut_is_held_though_the_last_keys_also_occur_earlier() {
+    SATELLITE='multi_active = yes' vault full
+    load 1 "$(rows 1 1000)" 5,B
+    day 2 "$(rows 1 850)"
+    held_for cut_short
+    load 2 "$(rows 1 1000)" "$(rows 1 300 B)"
+    day 3 "$(rows 1 850)"
+    held_for cut_short
+    start_over
+    vault full
+    load 1 "$(rows 1 1000)" 5,A 6,A
+    day 2 "$(rows 1 990)"
+    held_for cut_short
+    load 2 "$(rows 1 980)" "$(rows 995 1000)" 5,A 6,A
+}
+
+test_new_rows_do_not_hide_a_cut_in_a_satellite_on_a_link() {
+    link_vault 'select = changed'
+    load 1 "$(rows 101 600)"
+    day 2 "$(rows 1 60)" "$(rows 101 550)"
+    held_for cut_short
+    load 2 "$(rows 101 550)" "$(rows 551 600 moved)"
+}
+
+test_a_cut_inside_the_last_row_is_held() {
+    local extract select
+    for extract in 'full all' 'full changed' 'delta all'; do
+        read -r extract select <<<"$extract"
+        start_over
+        vault "$extract" "select = $select"
+        load 1 1,A 2,12345
+        raw_day 2 'id,v\n1,A\n2,12'
+        held_for cut_short
+        assert_said 'middle of a line'
+        raw_day 2 'id,v\n1,B\n2,12345'
+        raw_day 3 'id,v\n1,B\n2,123'
+        held_for cut_short
+        held_for cut_short
+        assert_current '1=B 2=12345'
+        ok accept "$(batch_of 3)"
+        raw_day 4 'id,v\n1,B\n2,7'
+        ok run
+        assert_history 2 '12345 123 7'
+    done
+    load 5
+    raw_day 6 'id,v\n3,A'
+    ok run
+    load 7 4,A
+    raw_day 8 'id,v\n5,12'
+    held_for cut_short
+}
+
+test_a_batch_whose_deletes_wait_does_not_hide_the_next_cut() {
+    vault full 'max_rejects = 1'
+    HEADER=v,id
+    day 1 "$(seq -f A,%.0f 1000)"
+    day 2 "$(seq -f A,%.0f 400)" footer
+    day 3 "$(seq -f A,%.0f 910)"
+    held_for cut_short
+    held_for cut_short
+    assert_loaded '1 2'
+    assert_keys 1000
+}
+
+test_rows_with_delete_when_are_not_among_the_last_keys() {
+    vault full 'delete_when = v = D'
+    load 1 "$(rows 1 100)" "$(rows 101 109 D)"
+    load 2 "$(rows 1 99)" "$(rows 101 200 D)"
+    day 3 "$(rows 1 89)"
     held_for cut_short
 }
 
@@ -135,17 +207,55 @@ test_named_parts_are_one_delivery() {
     FROM='files = inbox/item_{date}_{part}*.csv' vault full 'parts = north, northeast, south'
     part 1 south 3,A
     part 1 northeast 2,A
-    part 1 west 4,A
     ok run
     assert_said 'part "north"'
     part 1 north 1,A
     ok run
     assert_current '1=A 2=A 3=A'
-    ok status
-    assert_said item_2026-03-01_west.csv
     vault full 'parts = north, south'
     expect_exit 2 run
     assert_said '{part}'
+}
+
+test_a_part_of_another_name_keeps_its_delivery_back() {
+    local other=('[source other]' 'files = inbox/item_{date}_other.csv' 'extract = delta')
+    FROM=$PARTS vault full 'parts = north, south' "${other[@]}"
+    part 1 north 1,A
+    part 1 south 2,A 3,A
+    part 1 other 9,A
+    ok run
+    part 2 north 1,A
+    part 2 south 2,A
+    part 2 west 3,B
+    held item_2026-03-02_west.csv '"parts"'
+    expect_exit 3 status --check
+    assert_loaded 1
+    FROM=$PARTS vault full 'parts = north, south, west' "${other[@]}"
+    ok run
+    assert_history 3 'A B'
+    for name in north south west copy; do part 3 $name 1,C; done
+    held item_2026-03-03_copy.csv
+    rm inbox/*_copy.csv
+    ok run
+    assert_current 1=C
+}
+
+test_named_parts_without_a_date_need_one_marker() {
+    local marker
+    FROM='files = inbox/{part}.csv'
+    lines id,v 1,A | deliver north.csv
+    lines id,v 2,A | deliver south.csv
+    for marker in '' 'done_marker = {file}.done'; do
+        vault full 'parts = north, south' "$marker"
+        expect_exit 2 run
+        assert_said done_marker
+    done
+    vault full 'parts = north, south' 'done_marker = all.done'
+    touch -d '1 hour ago' inbox/{north.csv,south.csv,all.done}
+    ok run
+    lines id,v 1,B | deliver north.csv
+    ok run
+    assert_current '1=A 2=A'
 }
 
 test_a_date_more_than_two_days_ahead_is_held_and_keeps_no_file_back() {

@@ -6,32 +6,53 @@
 # shellcheck source=tests/e2e/support/workload.sh
 source "$ROOT/tests/e2e/support/workload.sh"
 
-# extract KEYS ROWS-PER-KEY LINE-END SEED: the keys keep their order, and the values change.
+# extract FIRST LAST ROWS-PER-KEY LINE-END CHANGES SEED [KEY...]: the keys keep their order, and that
+# share of the values changes. Each KEY has one more row at the end.
 extract() {
-    awk -v keys="$1" -v rows="$2" -v end="$3" -v seed="$4" 'BEGIN {
-        srand(seed)
-        printf "id,v%s", end
-        for (key = 1; key <= keys; key++)
-            for (row = 1; row <= rows; row++)
-                printf "%d,%s%d%s", key * 7919 % 10007, (rand() < 0.1 ? "new" : "old"), row, end
-    }'
+    awk -v first="$1" -v last="$2" -v rows="$3" -v end="$4" -v changes="$5" -v seed="$6" \
+        -v apart="${*:7}" '
+        function put(key, value) { printf "%d,%s%s", (key + 100) * 7919 % 10007, value, end }
+        BEGIN {
+            srand(seed)
+            printf "id,v%s", end
+            for (key = first; key <= last; key++)
+                for (row = 1; row <= rows; row++)
+                    put(key, (rand() < changes ? "new" : "old") row)
+            for (i = split(apart, keys); i > 0; i--) put(keys[i], "apart")
+        }'
 }
 
-# The limit on mass deletes is out of the way, so it cannot hide a cut that gets through.
+# The seeds take turns: rows that are apart, a satellite on a link with new keys on top, and plain
+# sets. The limit on mass deletes is out of the way, so it cannot hide a cut that gets through.
 cut_extracts() {
-    local n kept bytes selects=(all changed) ends=('\n' '\r\n')
+    local n bytes least most selects=(all changed) ends=('\n' '\r\n')
     RANDOM=$1
-    local keys=$((100 + RANDOM % 3000)) rows=$((1 + $1 % 3)) end=${ends[RANDOM % 2]}
+    local keys=$((100 + RANDOM % 3000)) rows=$((1 + RANDOM % 3)) end=${ends[RANDOM % 2]}
+    local settings=("select = ${selects[$1 % 2]}" 'max_deleted = 100%' "max_rejects = $((RANDOM % 2))")
+    local apart=() on_top=0 changes=0.1
     start_over
-    SATELLITE='multi_active = yes' vault full "select = ${selects[$1 % 2]}" 'max_deleted = 100%' \
-        "max_rejects = $((RANDOM % 2))"
-    extract $keys $rows "$end" 1 | deliver item_2026-03-01.csv
+    SATELLITE='multi_active = yes' vault full "${settings[@]}"
+    if (($1 % 3 == 1)); then
+        mapfile -t apart < <(seq $((1 + RANDOM % 80)))
+    elif (($1 % 3 == 2)); then
+        link_vault "${settings[@]}"
+        on_top=60 changes=0
+    fi
+    extract 1 $keys $rows "$end" $changes 1 "${apart[@]}" | deliver item_2026-03-01.csv
     ok run
-    extract $((keys + RANDOM % 20)) $rows "$end" 2 >whole.csv
+    extract $((1 - on_top)) $((keys + RANDOM % 20)) $rows "$end" $changes 2 "${apart[@]}" >whole.csv
+    # A cut between these keeps one of the old keys, and loses at least 10.
+    least=$(head -n $((1 + (on_top + 1) * rows)) whole.csv | wc -c)
+    most=$(head -n $((1 + (on_top + keys - 10) * rows)) whole.csv | wc -c)
     for ((n = 0; n < ${CUTS:-4}; n++)); do
-        kept=$((n == 0 ? keys - 10 : keys - 10 - RANDOM % (n % 4 == 3 ? keys - 10 : 15)))
-        bytes=$(head -n $((1 + kept * rows)) whole.csv | wc -c)
-        if ((n % 2 == 1)); then bytes=$((bytes - 1 - RANDOM % 12)); fi
+        if ((n % 4 >= 2)); then
+            bytes=$((least + (RANDOM << 15 | RANDOM) % (most - least)))
+        else
+            bytes=$((n == 0 ? most : most - RANDOM % 200))
+        fi
+        if ((n % 2 == 0)); then
+            bytes=$(head -n "$(head -c "$bytes" whole.csv | wc -l)" whole.csv | wc -c)
+        fi
         trace "$keys keys, cut after $bytes bytes"
         head -c "$bytes" whole.csv | deliver item_2026-03-02.csv
         if ((RANDOM % 4 == 0)); then rm -rf archive/cache; fi

@@ -23,6 +23,16 @@ vault() {
     } | config
 }
 
+# link_vault [LINE...]: a full extract for sat_item, on a link between id and v.
+link_vault() {
+    {
+        lines '[hub id]' 'from.item = id' '[hub v]' 'from.item = v'
+        lines '[link item]' 'source = item' 'hubs = id, v'
+        lines '[satellite item]' 'source = item' 'parent = item' 'columns = none'
+        item_source full "$@"
+    } | config
+}
+
 # day DAY [ROW...]: delivers the item file of that day, under HEADER.
 day() {
     lines "$HEADER" "${@:2}" | deliver "item_$(date_of "$1").csv"
