@@ -86,6 +86,24 @@ names collisions_name(arena *a, const file_format *format, names labels)
     return header;
 }
 
+names collisions_rivals(arena *a, names labels)
+{
+    const names list = trimmed(a, labels);
+    if (list.count == 0)
+        return list;
+    entry *entries = list_entries(a, &(file_format){0}, list);
+    qsort(entries, list.count, sizeof *entries, by_name);
+    for (size_t start = 0, end = 0; start < list.count; start = end) {
+        const char *first = list.items[entries[start].position];
+        bool differ = false;
+        for (; end < list.count && text_equal(entries[end].name, entries[start].name); end++)
+            differ |= !text_equal(list.items[entries[end].position], first);
+        for (size_t i = start; !differ && i < end; i++)
+            list.items[entries[i].position] = "";
+    }
+    return list;
+}
+
 static bool is_pinned(const file_format *format, const char *label)
 {
     for (size_t p = 0; p < format->pin_count; p++)

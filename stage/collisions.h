@@ -8,6 +8,10 @@
  * the others, the second with a name gets _2, the third _3, and so on. */
 names collisions_name(arena *a, const file_format *format, names labels);
 
+/* For each label: its text as header.<column> takes it, if a label that is spelled otherwise gives
+ * the same name, and else an empty text. */
+names collisions_rivals(arena *a, names labels);
+
 /* DV_BAD_INPUT if those numbers would give a column to another label than in the file before. */
 bool collisions_check(arena *a, const reader_options *options, names labels, dv_error *err);
 

@@ -471,10 +471,10 @@ static size_t real_fields(const field_parser *p)
     return p->found;
 }
 
-static const char *ragged_reason(field_parser *p, span raw, size_t count)
+static const char *ragged_reason(field_parser *p, const record *r, size_t count)
 {
     const size_t columns = p->dialect->header.count;
-    const char *remedy = remedy_for_count(p->dialect, raw, count);
+    const char *remedy = remedy_for_count(p->dialect, r, count);
     if (p->total_width > 0)
         (void)snprintf(p->reason, sizeof p->reason, "is %s than the %zu characters of \"widths\"%s",
                        count < columns ? "shorter" : "longer", p->total_width, remedy);
@@ -519,7 +519,7 @@ fields fields_parse(field_parser *p, const record *r)
     if (result.found > d->header.count ||
         (result.found < d->header.count && !d->format->pad_short_rows)) {
         result.outcome = FIELDS_RAGGED;
-        result.reason = ragged_reason(p, r->raw, result.found);
+        result.reason = ragged_reason(p, r, result.found);
     }
     return result;
 }

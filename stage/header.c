@@ -300,6 +300,9 @@ bool header_find(arena *a, const reader_options *options, file_start start, file
     const char *text = start.text.data;
     if (h.end > 0 && h.end < start.text.length && text[h.end - 1] == '\r' && text[h.end] == '\n')
         h.end++;
+    place first_row = {.offset = h.end};
+    (void)line_at(&q, &first_row);
+    h.dialect.first_row_line = 1 + splitter_count_lines((span){text, first_row.offset});
     *out = (file_shape){h.dialect, h.end, 1 + splitter_count_lines((span){text, h.end})};
     return true;
 }

@@ -42,10 +42,11 @@ typedef struct {
     char escape;         /* 0: none */
     bool space_after_delimiter;
     bool delimiter_ends_line;
-    size_t spare_fields;   /* how many empty fields a row may have after the last column */
-    bool verbatim;         /* PostgreSQL wrote it: every line is a row, also an empty one */
-    bool empty_is_text;    /* a quoted empty field is not NULL: datavault4dbt's rules need that */
-    const char *signature; /* equal signatures read equal records alike */
+    size_t spare_fields;    /* how many empty fields a row may have after the last column */
+    bool verbatim;          /* PostgreSQL wrote it: every line is a row, also an empty one */
+    bool empty_is_text;     /* a quoted empty field is not NULL: datavault4dbt's rules need that */
+    int64_t first_row_line; /* of the first record */
+    const char *signature;  /* equal signatures read equal records alike */
 } dialect;
 
 static inline bool is_blank(char c)

@@ -44,15 +44,22 @@ static const char *remedy_for_too_many(const dialect *d, span raw)
     return "";
 }
 
-const char *remedy_for_count(const dialect *d, span raw, size_t count)
+const char *remedy_for_count(const dialect *d, const record *r, size_t count)
 {
+    const span raw = r->raw;
     if (d->verbatim)
         return "";
     if (may_be_comment(d, raw))
         return COMMENT;
-    if (count > d->header.count)
-        return remedy_for_too_many(d, raw);
+    const bool on_top = !d->format->has_header && r->line == d->first_row_line;
+    if (count > d->header.count) {
+        const char *remedy = remedy_for_too_many(d, raw);
+        return on_top && !*remedy ? "; if it stands above the rows, count it in \"skip_lines\""
+                                  : remedy;
+    }
     if (d->escape && has_pair(raw, d->escape, d->delimiter))
         return "; if a backslash is data, set \"escape = none\"";
-    return "; if it is a footer, set \"footer_lines\", and if a row, \"short_rows = pad\"";
+    if (on_top)
+        return "; if it stands above the rows, count it in \"skip_lines\", and if it is one, set \"short_rows = pad\"";
+    return "; if it is a footer, set \"trailer\", and if a row, \"short_rows = pad\"";
 }

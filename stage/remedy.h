@@ -8,6 +8,6 @@
 const char *remedy_for_quotes(const dialect *d, const record *r);
 
 /* `count` is the number of its fields, which is not that of the columns. */
-const char *remedy_for_count(const dialect *d, span raw, size_t count);
+const char *remedy_for_count(const dialect *d, const record *r, size_t count);
 
 #endif

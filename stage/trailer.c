@@ -4,11 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "stage/fields.h"
 #include "stage/splitter.h"
 
 enum { TRAILER_LIMIT = 64 << 10 };
 
 static const char COUNT[] = "{count}";
+static const char NEXT_LINE[] = "\\n";
 
 /* The text without the separators, blanks and quotes that end it. */
 static span without_end(span text, const dialect *d)
@@ -32,6 +34,16 @@ static bool blank_record(const record *r, const dialect *d)
 bool trailer_expected(const dialect *d)
 {
     return d->format->trailer || d->format->footer_lines > 0;
+}
+
+static size_t count_trailer_lines(const dialect *d)
+{
+    if (!d->format->trailer)
+        return 0;
+    size_t count = 1;
+    for (const char *at = d->format->trailer; (at = strstr(at, NEXT_LINE)); at++)
+        count++;
+    return count;
 }
 
 /* A footer is measured in lines, or a stray quote could make all the rows below it a part of it. */
@@ -64,17 +76,17 @@ static void give_back(trailer *t, chunk *c)
 /* Where the footer and trailer would start if the file ended with this chunk. */
 static size_t find_start(trailer *t, const dialect *d, const chunk *c)
 {
-    bool seeks_trailer = d->format->trailer != NULL;
+    size_t sought = count_trailer_lines(d);
     size_t start = c->count;
     for (t->footer_lines = 0; start > 0; start--) {
         const record *r = &c->records[start - 1];
         if (blank_record(r, d))
             continue;
-        const size_t lines = seeks_trailer ? 0 : lines_of(*r, d);
+        const size_t lines = sought > 0 ? 0 : lines_of(*r, d);
         if (t->footer_lines + lines > d->format->footer_lines)
             break;
         t->footer_lines += lines;
-        seeks_trailer = false;
+        sought -= sought > 0;
     }
     return start;
 }
@@ -82,7 +94,8 @@ static size_t find_start(trailer *t, const dialect *d, const chunk *c)
 void trailer_keep_back(trailer *t, const dialect *d, chunk *c)
 {
     if (!t->records)
-        t->records = memory_new(d->format->footer_lines + 1, sizeof *t->records);
+        t->records =
+            memory_new(d->format->footer_lines + count_trailer_lines(d), sizeof *t->records);
     give_back(t, c);
     const size_t start = find_start(t, d, c);
     t->count = 0;
@@ -160,12 +173,16 @@ static bool matches(const char *pattern, const char *text, int64_t rows, const d
     return *pattern == '\0';
 }
 
-static bool check_last_line(const trailer *t, arena *a, const dialect *d, const char *file_name,
-                            int64_t rows, dv_error *err)
+static int shown_length(span raw)
 {
-    const char *setting = d->format->trailer;
-    const char *pattern = plain_text(a, (span){setting, strlen(setting)}, d);
-    const record last = t->count > 0 ? t->records[t->count - 1] : (record){0};
+    return (int)text_valid_length(raw.data, raw.length < 200 ? raw.length : 200);
+}
+
+/* One line of the trailer against its part of the setting. The record is {0} if there is none. */
+static bool check_line(arena *a, const dialect *d, span part, record last, const char *file_name,
+                       int64_t rows, dv_error *err)
+{
+    const char *pattern = plain_text(a, part, d);
     const span raw = last.raw;
     const bool possible =
         last.line > 0 && raw.length <= TRAILER_LIMIT && last.flaw != RECORD_OPEN_QUOTE;
@@ -180,18 +197,75 @@ static bool check_last_line(const trailer *t, arena *a, const dialect *d, const 
         error_set(err, DV_BAD_INPUT, "file \"%s\" does not end with its trailer", file_name);
     if (last.line > 0)
         error_detail(err, "Line %" PRId64 " is \"%.*s\", and \"trailer\" is \"%s\".", last.line,
-                     (int)(raw.length < 200 ? raw.length : 200), raw.data, setting);
+                     shown_length(raw), raw.data, d->format->trailer);
     return error_hint(
         err, "If the file is cut short, have it delivered again; otherwise correct \"trailer\".");
+}
+
+static bool check_trailer(const trailer *t, arena *a, const dialect *d, const char *file_name,
+                          int64_t rows, dv_error *err)
+{
+    const char *part = d->format->trailer;
+    for (size_t left = count_trailer_lines(d); left > 0; left--) {
+        const char *end = left > 1 ? strstr(part, NEXT_LINE) : part + strlen(part);
+        const record r = left <= t->count ? t->records[t->count - left] : (record){0};
+        if (!check_line(a, d, (span){part, (size_t)(end - part)}, r, file_name, rows, err))
+            return false;
+        if (left > 1)
+            part = end + strlen(NEXT_LINE);
+    }
+    return true;
+}
+
+/* A note that is padded with separators is sound too, but has one value, of words. */
+static bool reads_as_row(field_parser *parser, const dialect *d, const record *r)
+{
+    const fields row = fields_parse(parser, r);
+    if (row.outcome != FIELDS_OK)
+        return false;
+    size_t filled = 0;
+    span value = {0};
+    for (size_t i = 0; i < d->header.count; i++) {
+        if (fields_trim(row.values[i]).length == 0)
+            continue;
+        filled++;
+        value = fields_trim(row.values[i]);
+    }
+    if (filled != 1 || d->header.count == 1)
+        return true;
+    return row.found == d->header.count && !memchr(value.data, ' ', value.length) &&
+           value.data[value.length - 1] != ':';
+}
+
+static bool check_no_row_dropped(const trailer *t, const dialect *d, const char *file_name,
+                                 dv_error *err)
+{
+    const size_t count = t->count - count_trailer_lines(d);
+    if (count == 0)
+        return true;
+    field_parser *parser = field_parser_new(d);
+    size_t n = 0;
+    while (n < count && !reads_as_row(parser, d, &t->records[n]))
+        n++;
+    field_parser_free(parser);
+    if (n == count)
+        return true;
+    const record *r = &t->records[n];
+    error_set(err, DV_BAD_INPUT, "file \"%s\" has a row where its footer should be", file_name);
+    error_detail(err, "\"footer_lines\" would drop line %" PRId64 ", which is \"%.*s\".", r->line,
+                 shown_length(r->raw), r->raw.data);
+    return error_hint(
+        err,
+        "If the footer is missing, have the file delivered again. If this is the footer, spell it in \"trailer\" instead of \"footer_lines\", with * for what varies and \\n between its lines.");
 }
 
 bool trailer_check(const trailer *t, arena *a, const dialect *d, const char *file_name,
                    int64_t rows, dv_error *err)
 {
-    if (d->format->trailer && !check_last_line(t, a, d, file_name, rows, err))
+    if (!check_trailer(t, a, d, file_name, rows, err))
         return false;
     if (t->footer_lines == d->format->footer_lines)
-        return true;
+        return check_no_row_dropped(t, d, file_name, err);
     error_set(err, DV_BAD_INPUT, "file \"%s\" does not end with a footer of %zu line%s", file_name,
               d->format->footer_lines, d->format->footer_lines == 1 ? "" : "s");
     error_detail(err, "It has too few lines, or a quote joins a row to the footer.");

@@ -19,8 +19,8 @@ bool trailer_expected(const dialect *d);
  * its start. That can leave the chunk without records. */
 void trailer_keep_back(trailer *t, const dialect *d, chunk *c);
 
-/* At the end of the file: DV_BAD_INPUT unless the kept records are a whole footer, and the trailer
- * of so many rows. */
+/* At the end of the file: DV_BAD_INPUT unless the kept records are a whole footer with no row in
+ * it, and the trailer of so many rows. */
 bool trailer_check(const trailer *t, arena *a, const dialect *d, const char *file_name,
                    int64_t rows, dv_error *err);
 

@@ -84,7 +84,7 @@ static void ordinary_shapes_equal_the_clean_file(void **state)
 
 #define AFTER_QUOTE_REASON                                                                         \
     "has text after a closing quote; have the quotes inside a value doubled or, if all quotes are data, set \"quote = none\""
-#define SHORT "; if it is a footer, set \"footer_lines\", and if a row, \"short_rows = pad\""
+#define SHORT "; if it is a footer, set \"trailer\", and if a row, \"short_rows = pad\""
 #define TOTALS "looks like a row of totals; set \"total_rows\" to skip or keep"
 #define REPEATS "repeats the header; deliver exports as files of their own, joined by {part}"
 
@@ -232,6 +232,15 @@ static void headers_and_footers_take_several_lines(void **state)
         {"footer_lines = 2", "k", "k,v\n1,a\n\"Two\nlines\"", "k|v / 1|a"},
         {"footer_lines = 2", "k", "k,v\n1,a\n\"Open\nquote\n", "k|v / 1|a"},
         {"footer_lines = 1\ntrailer = T{count}", "k", "k,v\n1,a\nNote\nT1\n", "k|v / 1|a"},
+        {"footer_lines = 2", "k", "k,v\n1,a\n2,b\n3,c\n", "!has a row where its footer"},
+        {"footer_lines = 2", "k", "k,v\n1,a\n2,\nEnd\n", "!has a row where its footer"},
+        {"footer_lines = 1", "k", "k\n1\n2\n", "!has a row where its footer"},
+        {"footer_lines = 1\ntrailer = END", "k", "k,v\n1,a\nEND\n", "!has a row where its footer"},
+        {"footer_lines = 2", "k", "k,v\n1,2\nTotal,2\nNotes:,\n", "k|v / 1|2"},
+        {"trailer = N,{count}\\nEND*", "k", "k,v\n1,a\nN,1\n\nEND 5\n", "k|v / 1|a"},
+        {"trailer = N,{count}\\nEND*", "k", "k,v\n1,a\nN,2\nEND\n", "!gives another count"},
+        {"trailer = N,{count}\\nEND*", "k", "k,v\n1,a\nEND\n", "!does not end with its trailer"},
+        {"trailer = N,{count}\\nEND*", "k", "k,v\nEND\n", "!does not end with its trailer"},
         {"footer_lines = 1", "k", "k,v\nNo rows\n", "k|v"},
         {"footer_lines = 2", "k", "k,v\nNote\n", "!does not end with a footer of 2 lines"},
         {"footer_lines = 1", "k", "k,v\n1,\"a\n2,b\nNote\n",

@@ -101,13 +101,19 @@ test_hints_on_the_number_of_fields() {
     follow '' 'id,v\n// one\n1,a\n// two, three, four\n' 'set "comment"' 'comment = //' 1=a
     follow '' 'id,v\n1\n' '"short_rows = pad"' 'short_rows = pad' '1=~'
     follow 'widths = 3, 1' 'id v\n1\n' '"short_rows = pad"' $'widths = 3, 1\nshort_rows = pad' '1=~'
-    follow '' 'id,v,w\n1,a,b\nSource: us,2026\n***\n' '"footer_lines"' 'footer_lines = 2' 1=a
+    follow '' 'id,v,w\n1,a,b\nSource: us,2026\n***\n' 'set "trailer"' 'trailer = Source*\n*' 1=a
+    local headless=$'header = no\ncolumns = id, v, w' record
+    for record in H,2026 H,2026,CUST,7; do
+        follow "$headless" "\n$record\n1,a,b\n" '"skip_lines"' "$headless"$'\nskip_lines = 1' 1=a
+    done
 }
 
 test_hints_on_the_last_lines() {
     follow '' 'id,v\n1,2\nTotal,2\n' '"total_rows"' 'total_rows = skip' 1=2
     follow '' 'id,v\n1,2\nTotal,2\n' '"total_rows"' 'total_rows = keep' '1=2 Total=2'
     follow 'trailer = T{count}' 'id,v\n1,a\nEND 1\n' 'correct "trailer"' 'trailer = END {count}' 1=a
+    follow 'footer_lines = 2' 'id,v\n1,a\nRows,1\nBy,Ada\n' 'spell it in "trailer"' \
+        'trailer = Rows,{count}\nBy,*' 1=a
     follow 'footer_lines = 3' 'id,v\n1,a\nEnd\n' 'correct "footer_lines"' 'footer_lines = 1' 1=a
 }
 
