@@ -12,8 +12,9 @@ typedef struct {
     size_t sample_count;
     size_t rows; /* of the samples, that the draft would load */
     size_t rejects;
-    bool held;   /* a sample would be; a note says why */
-    names notes; /* sentences on what the user should check; the config has them too */
+    bool held;        /* a sample would be; a note says why */
+    bool asks_header; /* the config has "header = ?" */
+    names notes;      /* sentences on what the user should check; the config has them too */
 } init_source;
 
 typedef struct {

@@ -10,6 +10,8 @@ static const char *next_step(const init_summary *draft)
     for (size_t i = 0; i < draft->source_count; i++) {
         if (!draft->sources[i].pattern)
             return "Choose the \"files\" line in it";
+        if (draft->sources[i].asks_header)
+            return "Answer \"header = ?\" in it";
         if (draft->sources[i].held)
             step = "Settle what would be held";
     }

@@ -25,14 +25,18 @@ typedef struct {
     int64_t next_line;
 } walk;
 
-void excerpt_write_columns(init_text *format, size_t count)
+const char *excerpt_column_names(arena *a, size_t count)
 {
-    arena *a = format->arena;
     names columns = {0};
     for (size_t n = 1; n <= count && n <= COLUMN_LIMIT; n++)
         names_add(a, &columns, arena_printf(a, "column_%zu", n));
+    return names_join(a, columns, ", ");
+}
+
+void excerpt_write_columns(init_text *format, size_t count)
+{
     init_write(format, "header = no");
-    init_write(format, "columns = %s", names_join(a, columns, ", "));
+    init_write(format, "columns = %s", excerpt_column_names(format->arena, count));
 }
 
 static bool walk_open(walk *w, const init_text *format, size_t widths, const init_sample *sample,
@@ -164,6 +168,32 @@ bool excerpt_last(const init_text *format, size_t widths, const init_sample *sam
         buffer_free(&bytes[i % LAST_LINES]);
     }
     return walk_close(&w);
+}
+
+bool excerpt_visit(const init_text *format, size_t widths, const init_sample *sample, char sign,
+                   excerpt_visitor *visit, void *context, dv_error *err)
+{
+    walk w;
+    if (!walk_open(&w, format, widths, sample, err))
+        return false;
+    for (placed_record r; walk_next(&w, &r, err);) {
+        if (r.record.raw.data[0] != sign)
+            continue;
+        arena *scratch = arena_new();
+        excerpt one = {0};
+        add_line(scratch, &w, &r, &one);
+        visit(context, one.lines);
+        arena_free(scratch);
+    }
+    return walk_close(&w);
+}
+
+bool excerpt_has_number(const excerpt_line *line)
+{
+    for (size_t i = 0; i < line->width; i++)
+        if (line->cells[i].kind == CELL_NUMBER)
+            return true;
+    return false;
 }
 
 const cell *excerpt_cell(const excerpt_line *line, size_t column)

@@ -33,11 +33,21 @@ bool excerpt_first(const init_text *format, size_t widths, const init_sample *sa
 bool excerpt_last(const init_text *format, size_t widths, const init_sample *sample, excerpt *out,
                   dv_error *err);
 
+/* Shows each line of the whole sample that starts with the sign. The line lasts for that call. */
+typedef void excerpt_visitor(void *context, const excerpt_line *line);
+bool excerpt_visit(const init_text *format, size_t widths, const init_sample *sample, char sign,
+                   excerpt_visitor *visit, void *context, dv_error *err);
+
+bool excerpt_has_number(const excerpt_line *line);
+
 /* An empty cell beyond the line's end. */
 const cell *excerpt_cell(const excerpt_line *line, size_t column);
 
 /* The most common number of fields above 1, or 1; and how many lines have it. */
 size_t excerpt_usual_fields(const excerpt *e, size_t *lines);
+
+/* "column_1, column_2" and so on. */
+const char *excerpt_column_names(arena *a, size_t count);
 
 /* Writes the keys of a file without a header, whose columns are named by their position. */
 void excerpt_write_columns(init_text *format, size_t count);

@@ -7,7 +7,9 @@
 typedef struct {
     const excerpt_line *lines;
     size_t count;
-    size_t rows; /* of the sample, above the footer */
+    size_t rows;                 /* of the sample, above the footer */
+    size_t fields;               /* of a row */
+    const excerpt_line *odd_row; /* a last line that may be a footer, but is taken for a row */
 } init_footer;
 
 /* `above` is how many of the `first` lines are titles and header. */

@@ -7,22 +7,20 @@
 
 #include <inttypes.h>
 
+#include "cli/init_comments.h"
 #include "cli/init_encoding.h"
 #include "cli/init_footer.h"
 #include "cli/init_header.h"
 #include "cli/init_split.h"
 #include "cli/init_trial.h"
-#include "common/naming.h"
+#include "stage/collisions.h"
 #include "stage/header.h"
 
 enum { FEWEST_SHORT_ROWS = 3 };
 
-static const char COMMENT_KEY[] = "comment = \"#\"";
-
 /* What one sample shows. */
 typedef struct {
     init_split split;
-    bool comments;
     init_header header;
     init_footer footer;
 } shape;
@@ -35,6 +33,8 @@ typedef struct {
     init_text keys;     /* all but the encoding */
     init_text pins;     /* header.<column>, for labels that give one name */
     names pinned;
+    init_comments *comments; /* of each sample */
+    bool comment_key;
 } finding;
 
 static init_text both(const init_text *first, const init_text *second)
@@ -45,44 +45,14 @@ static init_text both(const init_text *first, const init_text *second)
     return text;
 }
 
-/* A header may start with #, and so may a row. Then the sign cannot mean a comment. */
-static bool has_comments(const excerpt *e)
-{
-    size_t fitting = 0;
-    const size_t usual = excerpt_usual_fields(e, &fitting);
-    size_t comments = 0;
-    for (size_t i = 0; i < e->count; i++) {
-        const excerpt_line *line = &e->lines[i];
-        if (line->raw[0] != '#')
-            continue;
-        const bool out_of_reach = i >= HEADER_LINES && comments == i;
-        const bool last_on_top = comments == i && (i + 1 == e->count || line[1].raw[0] != '#');
-        const bool fits = line->found == usual && (line->filled > 1 || usual == 1);
-        if (fits && !out_of_reach && (last_on_top || line->raw[1] != ' '))
-            return false;
-        comments++;
-    }
-    return comments > 0 && comments < e->count;
-}
-
 /* Such columns are numbered by position. With their labels in the config they may change places. */
 static void pin_colliding_labels(finding *f, const dialect *d)
 {
-    names labels = {0};
-    names plain = {0};
-    for (size_t i = 0; i < d->labels.count; i++) {
-        const span label = fields_trim((span){d->labels.items[i], strlen(d->labels.items[i])});
-        names_add(f->arena, &labels, arena_copy_bytes(f->arena, label.data, label.length));
-        names_add(f->arena, &plain, naming_column(f->arena, label));
-    }
-    for (size_t i = 0; i < labels.count; i++) {
-        const char *label = labels.items[i];
-        bool collides = false;
-        for (size_t j = 0; *plain.items[i] && j < labels.count; j++)
-            collides |=
-                text_equal(plain.items[i], plain.items[j]) && !text_equal(label, labels.items[j]);
+    const names rivals = collisions_rivals(f->arena, d->labels);
+    for (size_t i = 0; i < rivals.count; i++) {
+        const char *label = rivals.items[i];
         const char quote = strchr(label, '"') ? '\'' : '"';
-        if (!collides || names_have(f->pinned, label) || strchr(label, quote))
+        if (!*label || names_have(f->pinned, label) || strchr(label, quote))
             continue;
         names_add(f->arena, &f->pinned, label);
         init_write(&f->pins, "header.%s = %c%s%c", d->header.items[i], quote, label, quote);
@@ -114,28 +84,75 @@ static bool name_columns(finding *f, init_text *format, const shape *s, init_sam
     return true;
 }
 
-static bool find_shape(finding *f, init_sample *sample, shape *out, dv_error *err)
+static init_text split_format(const finding *f, const shape *s)
 {
-    if (!init_find_split(&f->encoding, sample, &out->split, err))
-        return false;
-    excerpt *first = &out->split.first;
     init_text format = both(&f->encoding, &(init_text){0});
-    init_write(&format, "%s", out->split.key);
-    out->comments = has_comments(first);
-    if (out->comments) {
-        init_write(&format, COMMENT_KEY);
+    init_write(&format, "%s", s->split.key);
+    return format;
+}
+
+static bool find_splits(finding *f, shape *shapes, dv_error *err)
+{
+    f->comments = ARENA_NEW(f->arena, init_comments, f->count);
+    for (size_t i = 0; i < f->count; i++) {
+        if (!init_find_split(&f->encoding, &f->samples[i], &shapes[i].split, err))
+            return false;
+        const init_text format = split_format(f, &shapes[i]);
+        if (!init_find_comments(&format, &shapes[i].split, &f->samples[i], &f->comments[i], err))
+            return false;
+    }
+    f->comment_key = init_wants_comment_key(f->comments, f->count);
+    return true;
+}
+
+static bool find_shape(finding *f, size_t n, shape *out, dv_error *err)
+{
+    init_sample *sample = &f->samples[n];
+    excerpt *first = &out->split.first;
+    init_text format = split_format(f, out);
+    size_t comments = f->comments[n].on_top < first->count ? f->comments[n].on_top : 0;
+    if (f->comment_key) {
+        comments = 0;
+        init_write(&format, INIT_COMMENT_KEY);
         if (!excerpt_first(&format, out->split.widths, sample, first, err))
             return false;
     }
     excerpt last;
     if (!excerpt_last(&format, out->split.widths, sample, &last, err))
         return false;
-    out->header = init_find_header(f->arena, first);
+    const excerpt table = {first->lines + comments, first->count - comments, 0};
+    out->header = init_find_header(f->arena, &table);
+    out->header.titles += comments;
     out->footer = init_find_footer(first, out->header.titles + out->header.lines, &last);
     return out->header.lines == 0 || name_columns(f, &format, out, sample, err);
 }
 
-static void write_header(init_text *keys, const shape *s)
+/* The fewest lines above the rows of any sample, since one too many would be a lost row. */
+static size_t lines_to_skip(const shape *shapes, size_t count)
+{
+    size_t fewest = SIZE_MAX;
+    for (const shape *s = shapes; s < shapes + count; s++) {
+        const size_t above = s->split.first.lines[s->header.titles].records_above + s->header.lines;
+        fewest = above < fewest ? above : fewest;
+    }
+    return fewest;
+}
+
+static void ask_for_header(init_text *question, const shape *s)
+{
+    arena *a = question->arena;
+    const excerpt_line *top = &s->split.first.lines[s->header.titles];
+    init_note(
+        question,
+        "Is %s the header? Nothing tells it from a row. If it is, write \"header = yes\". If not, write \"header = no\", take the # from \"columns\"%s, and use those names wherever the draft names a column.",
+        init_quote(a, top->raw), top->records_above > 0 ? " and \"skip_lines\"" : "");
+    init_write(question, "header = ?");
+    init_write(question, "# columns = %s", excerpt_column_names(a, s->header.fields));
+    if (top->records_above > 0)
+        init_write(question, "# skip_lines = %zu", top->records_above);
+}
+
+static void write_header(init_text *keys, const shape *s, size_t skipped)
 {
     const init_header *h = &s->header;
     const excerpt_line *top = &s->split.first.lines[h->titles];
@@ -146,19 +163,19 @@ static void write_header(init_text *keys, const shape *s)
                   ", %s, looks like a row, not a header. Give the columns their names.",
                   top->number, text);
         excerpt_write_columns(keys, h->fields);
-        if (h->titles > 0) {
+        if (h->titles > 0 && skipped > 0) {
             init_note(keys, "The lines above it are taken for titles and are not loaded.");
-            init_write(keys, "skip_lines = %zu", top->records_above);
+            init_write(keys, "skip_lines = %zu", skipped);
         }
         return;
     }
     if (h->titles > 0)
         init_note(keys, "The header is line %" PRId64 ", %s. The lines above it are not loaded.",
                   top->number, text);
-    if (h->doubtful)
+    if (h->evidence == HEADER_BY_WORDS)
         init_note(
             keys,
-            "Only its place marks %s as the header. If it is a row, set \"header = no\" and \"columns\".",
+            "All columns are text, so only its place and its words mark %s as the header. If it is a row, set \"header = no\" and \"columns\".",
             text);
     if (h->lines > 1) {
         init_note(keys,
@@ -183,11 +200,12 @@ static void write_shapes(finding *f, const shape *shapes, init_format *out)
     const shape *lead = longest(shapes, f->count);
     init_footer *footers = ARENA_NEW(f->arena, init_footer, f->count);
     bool same_split = true;
-    bool comments = false;
+    const char *comment_note = NULL;
     for (size_t i = 0; i < f->count; i++) {
         const shape *s = &shapes[i];
         same_split &= text_equal(s->split.key, lead->split.key);
-        comments |= s->comments;
+        if (!comment_note)
+            comment_note = f->comments[i].note;
         if (s->header.lines != lead->header.lines)
             f->samples[i].header = f->samples[lead - shapes].header;
         footers[i] = s->footer;
@@ -198,11 +216,15 @@ static void write_shapes(finding *f, const shape *shapes, init_format *out)
         init_write(&f->keys, "%s", lead->split.key);
     else if (same_split)
         out->delimiter = lead->split.key;
-    if (comments) {
+    if (comment_note)
+        init_note(&f->keys, "%s", comment_note);
+    if (f->comment_key) {
         init_note(&f->keys, "Lines that start with # are taken for comments and are not loaded.");
-        init_write(&f->keys, COMMENT_KEY);
+        init_write(&f->keys, INIT_COMMENT_KEY);
     }
-    write_header(&f->keys, lead);
+    write_header(&f->keys, lead, lines_to_skip(shapes, f->count));
+    if (lead->header.evidence == HEADER_BY_PLACE && lead->header.lines == 1)
+        ask_for_header(&out->question, lead);
     if (lead->header.lines > 0)
         init_append(&f->keys, &f->pins);
     init_write_footer(&f->keys, footers, f->count);
@@ -268,14 +290,16 @@ static bool settle_rejects(finding *f, dv_error *err)
 
 bool init_find_format(arena *a, init_sample *samples, size_t count, init_format *out, dv_error *err)
 {
-    *out = (init_format){.text = {.arena = a}};
-    finding f = {a, samples, count, {.arena = a}, {.arena = a}, {.arena = a}, {0}};
+    *out = (init_format){.text = {.arena = a}, .question = {.arena = a}};
+    finding f = {a, samples, count, {.arena = a}, {.arena = a}, {.arena = a}, {0}, NULL, false};
     if (!init_encoding(samples, count, &out->text, &f.encoding, err))
         return false;
     out->readable = names_without(a, f.encoding.lines, out->text.lines).count == 0;
     shape *shapes = ARENA_NEW(a, shape, count);
+    if (!find_splits(&f, shapes, err))
+        return false;
     for (size_t i = 0; i < count; i++)
-        if (!find_shape(&f, &samples[i], &shapes[i], err))
+        if (!find_shape(&f, i, &shapes[i], err))
             return false;
     write_shapes(&f, shapes, out);
     if (!settle_rejects(&f, err))

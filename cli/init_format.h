@@ -7,6 +7,7 @@
 
 typedef struct {
     init_text text;        /* for the draft */
+    init_text question;    /* lines that keep the draft from running until the user has answered */
     const model *model;    /* by which the samples can be read, also if `text` lacks the encoding */
     bool readable;         /* `text` has the encoding, or needs none */
     const char *delimiter; /* the key, if it suits every sample and `text` can do without it */

@@ -190,20 +190,12 @@ static bool fills_a_gap(const table *t, const excerpt_line *line, const excerpt_
     return false;
 }
 
-static bool has_number(const excerpt_line *line)
-{
-    for (size_t i = 0; i < line->width; i++)
-        if (line->cells[i].kind == CELL_NUMBER)
-            return true;
-    return false;
-}
-
 /* Units, or the labels under a group's label. "kiwi,withheld,withheld" is a row. */
 static bool continues_header(const table *t, size_t n)
 {
     const excerpt_line *line = &t->first->lines[n];
     const judgement *j = &t->judged[n];
-    if (line->after_gap || j->clear_labels == 0 || is_row(j) || has_number(line) ||
+    if (line->after_gap || j->clear_labels == 0 || is_row(j) || excerpt_has_number(line) ||
         line->width > t->fields)
         return false;
     if (line->cells[0].kind == CELL_EMPTY)
@@ -234,14 +226,51 @@ static bool starts_header(const table *t, size_t n)
            (below->cells[0].kind == CELL_EMPTY && fills_a_gap(t, line, below));
 }
 
-/* Without a header, only lines with a single value can be told from rows. */
+/* "H|2026-03-01" above rows that all start with "D", or "HDR,2026-03-01" above any. */
+static bool starts_with_header_record(const table *t)
+{
+    const excerpt_line *top = t->first->lines;
+    if (top->found == t->fields || top->filled < 2 || t->first->count < 2 || top[1].width == 0)
+        return false;
+    const char *type = top->cells[0].text;
+    if (text_equal(type, "HDR") || text_equal(type, "HEADER"))
+        return true;
+    const column_census below = count_below(t, top + 1, 0);
+    return *type && count_below(t, top, 0).equal == 0 && most(below.equal, below.filled);
+}
+
+/* Without a header, only such a record and lines with a single value can be told from rows. */
 static size_t count_lone_titles(const table *t)
 {
+    if (starts_with_header_record(t))
+        return 1;
     size_t titles = 0;
     while (t->used_count > 1 && titles < t->first_row && t->first->lines[titles].filled == 1 &&
            !is_row(&t->judged[titles]))
         titles++;
     return titles;
+}
+
+/* As a database spells them: small letters and underscores. */
+static bool is_spelled_as_columns(const excerpt_line *line)
+{
+    for (const cell *c = line->cells; c < line->cells + line->width; c++)
+        if (!*c->text || c->text[strspn(c->text, "abcdefghijklmnopqrstuvwxyz_")])
+            return false;
+    return true;
+}
+
+static header_evidence evidence_for(const table *t, size_t n)
+{
+    const excerpt_line *line = &t->first->lines[n];
+    if (n + 1 == t->first->count || t->judged[n].clear_labels > 0)
+        return HEADER_PLAIN_TO_SEE;
+    if (t->judged[n].for_header == 0)
+        return is_spelled_as_columns(line) ? HEADER_BY_WORDS : HEADER_BY_PLACE;
+    for (size_t i = 0; i < line->width; i++)
+        if (hear(t, line, i) == SAYS_PERIOD)
+            return HEADER_PLAIN_TO_SEE;
+    return HEADER_BY_WORDS;
 }
 
 init_header init_find_header(arena *a, const excerpt *first)
@@ -259,7 +288,7 @@ init_header init_find_header(arena *a, const excerpt *first)
     if (is_row(&t.judged[top]) || lone_title)
         return (init_header){.titles = count_lone_titles(&t), .fields = t.fields};
 
-    init_header h = {top, 1, t.judged[top].for_header == 0 && first->count > top + 1, t.fields};
+    init_header h = {top, 1, evidence_for(&t, top), t.fields};
     while (h.lines < MOST_HEADER_LINES && top + h.lines < t.first_row &&
            continues_header(&t, top + h.lines))
         h.lines++;

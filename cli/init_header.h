@@ -4,10 +4,16 @@
 
 #include "cli/init_excerpt.h"
 
+typedef enum {
+    HEADER_PLAIN_TO_SEE,
+    HEADER_BY_WORDS, /* all is text, but its words are like names of columns */
+    HEADER_BY_PLACE, /* nothing else tells it from a row */
+} header_evidence;
+
 typedef struct {
     size_t titles; /* lines of the excerpt above the header, or without one above the rows */
     size_t lines;  /* of the header; 0 if there is none */
-    bool doubtful; /* nothing but its place tells the header from a row */
+    header_evidence evidence;
     size_t fields; /* how many the rows have */
 } init_header;
 

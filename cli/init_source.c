@@ -135,6 +135,8 @@ static init_text write_sections(const draft *d, const init_text *verdict)
         init_write(&t, "select = changed");
     }
     init_append(&t, &d->format.text);
+    if (verdict)
+        init_append(&t, &d->format.question);
     write_optional(d, &t);
     write_landmarks(d, &t);
     write_types(d, &t);
@@ -225,6 +227,7 @@ bool init_draft_source(arena *a, init_group *group, init_source *out, buffer *te
                          .rows = trial.rows,
                          .rejects = trial.rejects,
                          .held = verdict.notes.count > 0,
+                         .asks_header = d.format.question.lines.count > 0,
                          .notes = sections.notes};
     return true;
 }

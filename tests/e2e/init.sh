@@ -110,8 +110,26 @@ test_takes_no_row_for_the_header() {
     loads 'tool|kept|sold / awl|withheld|withheld / saw|3|4 / file|5|6' \
         tool,kept,sold awl,withheld,withheld saw,3,4 file,5,6
     loads 'tool|bin / awl|top / saw|low' tool,bin awl,top saw,low
-    assert_contains dvload.ini 'Only its place marks "tool,bin" as the header'
+    assert_contains dvload.ini 'its words mark "tool,bin" as the header'
     is_held '3 rows would be refused' tool,bin awl,top saw,low,old file,mid,new vice,end,bent
+}
+
+test_asks_whether_a_line_of_plain_words_is_the_header() {
+    sample 1 Stock Tool,Bin awl,top saw,low
+    ok init inbox/*
+    assert_said 'Is "Tool,Bin" the header?'
+    expect_exit 2 run
+    cp dvload.ini draft
+    sed 's/^header = ?/header = yes/' draft >dvload.ini
+    ok run
+    assert_eq "$(staged)" 'tool|bin / awl|top / saw|low'
+
+    afresh
+    sample 1 Stock Tool,Bin awl,top saw,low
+    sed -E 's/^header = \?/header = no/; s/^# (columns|skip_lines) =/\1 =/' draft |
+        sed 's/^from.c = tool/from.c = column_1/' >dvload.ini
+    ok run
+    assert_eq "$(staged)" 'column_1|column_2 / Tool|Bin / awl|top / saw|low'
 }
 
 test_joins_a_header_of_several_lines() {
@@ -140,6 +158,51 @@ test_drops_footers_and_comments() {
     loads 'tag|grams / #a|8 / #b|9' tag,grams '#a,8' '#b,9'
     loads "$table / file||" "${rows[@]}" file,,
     loads 'tool|grams / Total|8 / saw|9' tool,grams Total,8 saw,9
+}
+
+test_drafts_no_comment_key_that_could_drop_a_row() {
+    sample 1 '# exported' tag,n,v "$(seq -f 't%.0f,1,x' 500)" '#hash,2,y' "$(seq -f 'u%.0f,1,x' 500)"
+    ok init inbox/*
+    assert_said 'Line 503'
+    ok run
+    assert_sql 'SELECT count(*) FROM stage.c' 1001
+
+    loads 'tag|n / a|1' '# exported' '# by Ada' tag,n a,1
+    sample 2 '# exported' tag,n a,1 '#b,2'
+    ok run
+    assert_sql "SELECT n FROM stage.c WHERE tag = '#b'" 2
+    loads 'column_1|column_2 / a|1 / b|2' '# exported' a,1 b,2
+    assert_contains dvload.ini 'skip_lines = 1'
+    loads 'tag|n / a|1' "$(seq -f '# note %.0f' 60)" tag,n a,1
+    is_held 'would drop it' tag,n a,1 '# second shelf' '# of items,2' b,3
+}
+
+test_tells_the_last_row_from_a_footer() {
+    local rows=('id,name,qty' '1,awl,8' '2,saw,9') table='id|name|qty / 1|awl|8 / 2|saw|9' line
+    for line in TRAILER,2,2026-03-01 Summe,,17 'Record count,2,'; do
+        loads "$table" "${rows[@]}" "$line"
+    done
+    for line in '(blank),,9' '(not set),,2' '(blank),,' Source,,9; do
+        loads "$table / ${line//,/|}" "${rows[@]}" "$line"
+        assert_contains dvload.ini 'is loaded as a row'
+    done
+    loads 'id|n / 1|8 / 2|7 / (blank)|2' id,n 1,8 2,7 '(blank),2'
+    loads 'kind|n / car|8 / van|7 / trailer|2' kind,n car,8 van,7 trailer,2
+    for line in 'Record count: 2' TRAILER,2; do
+        loads 'id|n / B1|8 / B2|7' id,n B1,8 B2,7 "$line"
+    done
+    loads 'column_1|column_2|column_3|column_4 / D|1|awl|8 / D|2|saw|9 / D|3|file|4' \
+        'H|2026-03-01|CUST' 'D|1|awl|8' 'D|2|saw|9' 'D|3|file|4' 'T|3'
+}
+
+test_a_count_above_the_last_line_is_checked() {
+    loads 'id|v / 1|a / 2|b' id,v 1,a 2,b '' '(2 rows affected)' '' 'Completion time: 2026-03-01'
+    sample 2 id,v 1,a 2,b 3,c '' 'Completion time: 2026-03-02'
+    expect_exit 3 run
+    assert_said 'does not end with its trailer'
+    sample 2 id,v 1,a 2,b 3,c '' '(4 rows affected)' 'Completion time: 2026-03-02'
+    expect_exit 3 run
+    assert_said 'gives another count'
 }
 
 test_a_drafted_trailer_lets_deletes_through_and_holds_a_file_without_it() {
