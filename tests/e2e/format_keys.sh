@@ -65,5 +65,5 @@ test_a_lookup_inherits_the_pivot_year_unless_its_source_has_one() {
         '[fact a]' 'source = a' 'key = v' 'lookup.day = id' \
         '[fact b]' 'source = b' 'key = v' 'lookup.day = id' | config
     load 1 1.2.48,A
-    assert_sql "SELECT a.id, b.id FROM mart.fact_a a, mart.fact_b b" '1948-02-01|2048-02-01'
+    assert_sql "SELECT (SELECT id FROM mart.fact_a), (SELECT id FROM mart.fact_b)" '1948-02-01|2048-02-01'
 }
