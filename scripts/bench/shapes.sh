@@ -217,7 +217,8 @@ shape_long_replay() {
     days=$(scaled 3000)
     on_default_server
     fresh
-    model
+    # So many days reach into the future.
+    model -e '/^extract = /a guards_off = future_date'
     series inbox/customer 100 "$days"
     timed long.load dvload run
     timed long.replay dvload replay --from start
