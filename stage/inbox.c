@@ -158,10 +158,9 @@ static bool find_data(inbox *box, const source *s, file_set taken, arrivals *out
 }
 
 /* Without a date, nothing but a marker for all parts tells today's from yesterday's. */
-static bool check_named_parts(const source *s, const pattern *p, dv_error *err)
+static bool check_named_parts(arena *a, const source *s, const pattern *p, dv_error *err)
 {
-    const char *marker = s->done_marker;
-    if (p->has_date || (marker && !strstr(marker, "{file}") && !strstr(marker, "{part}")))
+    if (p->has_date || pattern_covers_all_parts(a, s->done_marker))
         return true;
     error_set(err, DV_USAGE, "\"parts\" needs a {date} in \"files\", or one marker for all parts");
     return error_hint(err,
@@ -194,7 +193,7 @@ static bool find_unknown_parts(inbox *box, arrivals *found, dv_error *err)
     if (s->parts.count == 0)
         return true;
     listed_files all = {0};
-    if (!check_named_parts(s, found->pattern, err) ||
+    if (!check_named_parts(box->arena, s, found->pattern, err) ||
         !listing_find(box->listing, pattern_with_any_part(box->arena, found->pattern), NULL, true,
                       &all, err))
         return false;

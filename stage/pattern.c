@@ -155,6 +155,29 @@ const pattern *pattern_compile_with_parts(arena *a, const char *text, names part
     return p;
 }
 
+static const pattern *compile_setting(arena *a, const char *text)
+{
+    return text ? pattern_compile(a, text, &(dv_error){0}) : NULL;
+}
+
+bool pattern_has_date(arena *a, const char *text)
+{
+    const pattern *p = compile_setting(a, text);
+    return p && p->has_date;
+}
+
+bool pattern_has_part(arena *a, const char *text)
+{
+    const pattern *p = compile_setting(a, text);
+    return p && p->has_part;
+}
+
+bool pattern_covers_all_parts(arena *a, const char *text)
+{
+    const pattern *p = compile_setting(a, text);
+    return p && !p->has_file && !p->has_part;
+}
+
 const pattern *pattern_with_any_part(arena *a, const pattern *p)
 {
     pattern_token *tokens = ARENA_NEW(a, pattern_token, p->token_count);

@@ -36,6 +36,13 @@ typedef struct {
 const pattern *pattern_compile(arena *a, const char *text, dv_error *err);
 const pattern *pattern_compile_with_parts(arena *a, const char *text, names parts, dv_error *err);
 
+/* What a setting's pattern has. False for NULL, and for a text that is no pattern. */
+bool pattern_has_date(arena *a, const char *text);
+bool pattern_has_part(arena *a, const char *text);
+
+/* Whether a companion's pattern names one file for a whole delivery, and not one for each part. */
+bool pattern_covers_all_parts(arena *a, const char *text);
+
 /* The same pattern with a star for each {part}. */
 const pattern *pattern_with_any_part(arena *a, const pattern *p);
 

@@ -4,6 +4,7 @@
 
 #include "common/batch_state.h"
 #include "stage/inbox.h"
+#include "stage/pattern.h"
 #include "vault/deletes.h"
 
 /* Clocks and time zones differ, and some senders date a file for the next working day. */
@@ -146,10 +147,15 @@ static const char *future_date(arena *a, const batch *b)
                         clock_brief(a, b->extract_dts), DAYS_AHEAD);
 }
 
+static bool is_dated_by_modification(arena *a, const source *s, const batch *b)
+{
+    return s->files && !b->one_off && !pattern_has_date(a, s->files);
+}
+
 static bool find_repeated(const warehouse *w, arena *a, const source *s, const batch *b,
                           const char **sign, dv_error *err)
 {
-    if (!s->files || strstr(s->files, "{date") || b->one_off || b->rows_read == 0)
+    if (!is_dated_by_modification(a, s, b) || b->rows_read == 0)
         return true;
     names digests = {0};
     for (size_t i = 0; i < b->file_count; i++)
@@ -165,18 +171,18 @@ static bool find_repeated(const warehouse *w, arena *a, const source *s, const b
 }
 
 /* A marker for each file says nothing of the files that are yet to come. */
-static bool has_marker_for_all(const source *s, const batch *b)
+static bool has_marker_for_all(arena *a, const source *s, const batch *b)
 {
-    if (!s->done_marker || b->one_off || b->accepted & GUARD(HOLD_STALLED))
+    if (b->one_off || b->accepted & GUARD(HOLD_STALLED))
         return false;
-    return !strstr(s->done_marker, "{file}") && !strstr(s->done_marker, "{part}");
+    return pattern_covers_all_parts(a, s->done_marker);
 }
 
 static const char *missing_part(arena *a, const source *s, const batch *b, const batch *previous)
 {
-    if (!s->files || !strstr(s->files, "{part}") || b->file_count >= previous->file_count)
+    if (b->file_count >= previous->file_count || !pattern_has_part(a, s->files))
         return NULL;
-    if (has_marker_for_all(s, b) || inbox_counts_parts(a, s, b))
+    if (has_marker_for_all(a, s, b) || inbox_counts_parts(a, s, b))
         return NULL;
     return arena_printf(a, "comes in %zu part%s, and the extract before it had %zu", b->file_count,
                         b->file_count == 1 ? "" : "s", previous->file_count);
@@ -186,8 +192,7 @@ static const char *missing_part(arena *a, const source *s, const batch *b, const
 static bool find_replaced_part(const warehouse *w, arena *a, const source *s, const batch *b,
                                const char **sign, dv_error *err)
 {
-    if (!s->files || !strstr(s->files, "{part}") || b->arrival == b->id ||
-        inbox_counts_parts(a, s, b))
+    if (b->arrival == b->id || !pattern_has_part(a, s->files) || inbox_counts_parts(a, s, b))
         return true;
     const db_rows *parts = warehouse_query(
         w, a, REPLACED_PARTS,
@@ -205,10 +210,7 @@ static bool compare_extracts(arena *a, const source *s, const batch *b, const ba
 {
     if (!out->of[HOLD_MISSING_PART])
         out->of[HOLD_MISSING_PART] = missing_part(a, s, b, previous);
-    if (!diffed)
-        return true;
-    return deletes_cut_short(diffed, previous, &out->of[HOLD_CUT_SHORT], err) &&
-           deletes_delayed_again(diffed, previous, &out->of[HOLD_DELAYED_DELETES], err);
+    return !diffed || deletes_delayed_again(diffed, previous, &out->of[HOLD_DELAYED_DELETES], err);
 }
 
 static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch *previous,
@@ -228,9 +230,12 @@ static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch
     if (!find_repeated(w, a, s, b, &out->of[HOLD_REPEATED], err) ||
         !find_replaced_part(w, a, s, b, &out->of[HOLD_MISSING_PART], err))
         return false;
-    if (!s->full || !previous || !model_source_at(w->model, b->source, previous->extract_dts)->full)
-        return !previous || !diffed ||
-               deletes_cut_short(diffed, previous, &out->of[HOLD_CUT_SHORT], err);
+    if (!previous)
+        return true;
+    if (diffed && !deletes_cut_short(diffed, previous, &out->of[HOLD_CUT_SHORT], err))
+        return false;
+    if (!s->full || !model_source_at(w->model, b->source, previous->extract_dts)->full)
+        return true;
     return compare_extracts(a, s, b, previous, diffed, out, err);
 }
 
@@ -252,19 +257,32 @@ static bool list_rejects(const warehouse *w, arena *a, const batch *b, names *ou
     return first != NULL;
 }
 
+/* The end of a hint that asks for a corrected file, where that file would not replace the batch. */
+static const char *correction_advice(arena *a, const source *s, const batch *b)
+{
+    if (s->full || !is_dated_by_modification(a, s, b))
+        return "";
+    return " A delta without a date in its name is taken for a new one, so skip this batch once a "
+           "corrected file is there.";
+}
+
 static void advise(arena *a, const source *s, const batch *b, const char *first, verdict *v)
 {
     const char *id = text_number(a, b->id);
+    const bool wants_correction =
+        v->hold == HOLD_REJECTS || v->hold == HOLD_NOTHING_USABLE || v->hold == HOLD_CUT_SHORT;
+    const char *last = wants_correction ? correction_advice(a, s, b) : "";
     if (v->guards == GUARD(HOLD_REJECTS)) {
-        error_hint(&v->why,
-                   "%sDeliver a corrected file, or load the other rows with \"dvload accept %s\".",
-                   first, id);
+        error_hint(
+            &v->why,
+            "%sDeliver a corrected file, or load the other rows with \"dvload accept %s\".%s",
+            first, id, last);
         return;
     }
     error_hint(&v->why,
                "%s%s If it is right, load it with \"dvload accept %s\"; \"dvload skip %s\" sets it "
-               "aside. If this is normal for the source, set %s.",
-               first, ADVICE[v->hold].remedy, id, id, guards_off_line(a, s, v->guards));
+               "aside. If this is normal for the source, set %s.%s",
+               first, ADVICE[v->hold].remedy, id, id, guards_off_line(a, s, v->guards), last);
 }
 
 /* The other guards come before the examples, since a long detail is cut. */
@@ -332,14 +350,8 @@ bool guards_check_content(const warehouse *w, arena *a, const batch *b, const ba
 
 void guards_qualify_hint(arena *a, const source *s, const batch *b, verdict *v)
 {
-    const bool is_undated_delta = s->files && !strstr(s->files, "{date") && !s->full && !b->one_off;
-    const bool wants_correction = v->hold == HOLD_INPUT || v->hold == HOLD_REJECTS ||
-                                  v->hold == HOLD_NOTHING_USABLE || v->hold == HOLD_CUT_SHORT;
-    if (is_undated_delta && wants_correction)
-        error_hint(&v->why,
-                   "%s A delta without a date in its name is taken for a new one, so skip this "
-                   "batch once a corrected file is there.",
-                   arena_copy(a, v->why.hint));
+    if (v->hold == HOLD_INPUT)
+        error_hint(&v->why, "%s%s", arena_copy(a, v->why.hint), correction_advice(a, s, b));
 }
 
 verdict guards_stalled(const warehouse *w, arena *a, const batch *b, const char *lacks)

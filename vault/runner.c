@@ -309,27 +309,14 @@ static bool pass(runner *r, const turn *t, const char *waits_for, dv_error *err)
     return waits_for || !same || !d || ledger_remember(r->w, s->name, d->files, d->file_count, err);
 }
 
-/* It is recorded as held from the start, so that no crash leaves its empty file to be loaded. */
-static bool hold_unfetched(const runner *r, turn *t, dv_error *err)
-{
-    batch *b = t->found.batch;
-    const verdict v = {.hold = HOLD_INPUT, .why = *t->found.fault};
-    if (b->id == 0 && (!batch_hold(t->a, b, v.hold, &v.why, err) ||
-                       !shelve_batch(r->w, t->a, b, t->found.replaced, NULL, err)))
-        return false;
-    return hold(r->w, t->a, b, NULL, &v, err);
-}
-
 /* Takes the batch as far as it can go. `*ahead` may become the next turn. */
 static bool advance(runner *r, turn *t, load *l, turn **ahead, dv_error *err)
 {
     batch *b = t->found.batch;
     if (b->status == BATCH_ROLLED_BACK)
         return true;
-    if (t->found.fault)
-        return hold_unfetched(r, t, err);
-    if (t->found.waits_for)
-        return shelve_stalled(r->w, t->a, b, t->found.replaced, t->found.waits_for, err);
+    if (t->found.fault || t->found.waits_for)
+        return shelve_held(r->w, t->a, &t->found, err);
     /* Only the inbox can say that the rest has come. */
     if (batch_is_incomplete(b) && !t->found.delivery)
         return true;
