@@ -96,6 +96,14 @@ static bool mark(const cutter *c, const char *bytes, bool in_lines)
     return !s.refused;
 }
 
+static void show_keys(const cutter *c, const char *bytes, const char *keys)
+{
+    sighting s;
+    memcpy(&s, bytes, sizeof s);
+    if (c->request->last_keys && !s.refused)
+        last_keys_sight(c->request->last_keys, s.part, keys, s.line);
+}
+
 /* Call it under the lock. */
 static void check_size(cutter *c)
 {
@@ -113,6 +121,7 @@ static void join_parsed(cutter *c, bench *b)
     int64_t fresh = 0;
     for (size_t at = 0; at < b->sightings.length; at += sizeof(sighting) + c->key_bytes) {
         const char *s = b->sightings.data + at;
+        show_keys(c, s, s + sizeof(sighting));
         const size_t before = b->records.count;
         const size_t number = keyset_add(&b->records, s);
         if (number < b->old_count) {
@@ -134,10 +143,13 @@ static void join_skipped(cutter *c, bench *b)
 {
     for (size_t at = 0; at < b->sightings.length; at += sizeof(sighting)) {
         const size_t number = keyset_find(&b->records, b->sightings.data + at);
-        if (number < b->old_count)
-            count_one(b->times.data + number * sizeof(uint32_t));
-        else
+        if (number >= b->old_count) {
             c->keys_lost = c->given_up = true;
+            continue;
+        }
+        count_one(b->times.data + number * sizeof(uint32_t));
+        show_keys(c, b->sightings.data + at,
+                  keyset_entry(&b->records, number) + sizeof(fingerprint));
     }
 }
 
@@ -196,7 +208,7 @@ static bool join_group(void *context, size_t hand, size_t group, dv_error *err)
     cutter *c = context;
     const cut_request *r = c->request;
     bench *b = &c->benches[hand];
-    if (c->given_up && !r->after)
+    if (c->given_up && !r->after && !r->last_keys)
         return true;
     b->records.entries.length = 0;
     if ((c->skipping || !c->given_up) &&

@@ -3,6 +3,7 @@
 #define DV_STAGE_CUT_H
 
 #include "stage/crew.h"
+#include "stage/last_keys.h"
 #include "stage/prints.h"
 #include "stage/stage.h"
 
@@ -24,6 +25,7 @@ typedef struct {
     const spill *skipped; /* a sighting alone: the record is known, and was not staged */
     const prints *before; /* NULL for no cut */
     prints *after;        /* takes this batch's entries; may be NULL */
+    last_keys *last_keys; /* is shown every row that is not refused; may be NULL */
     unsigned bits;        /* the groups to work in, which are those of `after` */
     const int64_t *part_offsets;
     int64_t line_count; /* above the highest line's bit */

@@ -3,7 +3,10 @@
 #include "stage/last_keys.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+
+#include "stage/keyset.h"
 
 typedef struct {
     int64_t line;
@@ -15,6 +18,23 @@ typedef struct {
     size_t count;
 } key_list;
 
+typedef struct {
+    key_list list;
+    _Atomic int64_t floor; /* no line up to this one can enter the list any more */
+} first_list;
+
+/* It follows a watched hash: where that may stand, if it is as new as it is late. */
+typedef struct {
+    size_t part;
+    int64_t after_line;
+} key_bound;
+
+typedef struct {
+    bool starts[UINT8_MAX + 1]; /* some hash has this first byte; it spares most rows the set */
+    keyset hashes;
+    atomic_bool in_doubt;
+} key_watch;
+
 struct last_keys {
     const source *source;
     size_t hash_bytes;
@@ -22,6 +42,8 @@ struct last_keys {
     pthread_mutex_t lock;
     key_list *lists;       /* by part, then by key */
     key_place *final_rows; /* likewise; the line is 0 if a file has no record */
+    first_list *firsts;    /* likewise */
+    key_watch *watches;    /* by key */
 };
 
 last_keys *last_keys_new(const source *s, size_t hash_bytes, size_t part_count)
@@ -31,7 +53,9 @@ last_keys *last_keys_new(const source *s, size_t hash_bytes, size_t part_count)
                          .hash_bytes = hash_bytes,
                          .part_count = part_count,
                          .lists = memory_new(part_count * s->key_count, sizeof(key_list)),
-                         .final_rows = memory_new(part_count * s->key_count, sizeof(key_place))};
+                         .final_rows = memory_new(part_count * s->key_count, sizeof(key_place)),
+                         .firsts = memory_new(part_count * s->key_count, sizeof(first_list)),
+                         .watches = memory_new(s->key_count, sizeof(key_watch))};
     pthread_mutex_init(&found->lock, NULL);
     return found;
 }
@@ -43,6 +67,10 @@ void last_keys_free(last_keys *found)
     pthread_mutex_destroy(&found->lock);
     free(found->lists);
     free(found->final_rows);
+    free(found->firsts);
+    for (size_t k = 0; k < found->source->key_count; k++)
+        keyset_free(&found->watches[k].hashes);
+    free(found->watches);
     free(found);
 }
 
@@ -129,6 +157,79 @@ static int by_line(const void *left, const void *right)
     return (x > y) - (x < y);
 }
 
+static key_list in_order(key_list list)
+{
+    qsort(list.items, list.count, sizeof *list.items, by_line);
+    return list;
+}
+
+static void watch_list(key_watch *watch, size_t part, const key_list *list)
+{
+    for (size_t i = list->count > LAST_KEY_COUNT ? list->count - LAST_KEY_COUNT : 0;
+         i < list->count; i++) {
+        const key_bound bound = {part, i > 0 ? list->items[i - 1].line : 0};
+        const size_t number = keyset_add(&watch->hashes, list->items[i].hash);
+        memcpy(keyset_entry(&watch->hashes, number) + watch->hashes.key_size, &bound, sizeof bound);
+        watch->starts[list->items[i].hash[0]] = true;
+    }
+}
+
+void last_keys_watch(last_keys *found)
+{
+    const size_t count = found->source->key_count;
+    for (size_t k = 0; k < count; k++) {
+        found->watches[k].hashes = (keyset){.key_size = found->hash_bytes,
+                                            .entry_size = found->hash_bytes + sizeof(key_bound)};
+        for (size_t part = 0; part < found->part_count; part++) {
+            const key_list list = in_order(found->lists[part * count + k]);
+            watch_list(&found->watches[k], part, &list);
+        }
+    }
+}
+
+static bool is_out_of_bounds(const key_watch *watch, size_t part, const char *hash, int64_t line)
+{
+    const size_t number = keyset_find(&watch->hashes, hash);
+    if (number == NOT_FOUND)
+        return false;
+    key_bound bound;
+    memcpy(&bound, keyset_entry(&watch->hashes, number) + watch->hashes.key_size, sizeof bound);
+    return part != bound.part || line <= bound.after_line;
+}
+
+void last_keys_sight(last_keys *found, size_t part, const char *owner_keys, int64_t line)
+{
+    const char *hash = owner_keys;
+    for (size_t k = 0; k < found->source->key_count; k++) {
+        if (!found->source->keys[k].owner)
+            continue;
+        key_watch *watch = &found->watches[k];
+        if (watch->starts[(uint8_t)*hash] && !watch->in_doubt &&
+            is_out_of_bounds(watch, part, hash, line))
+            watch->in_doubt = true;
+        hash += found->hash_bytes;
+    }
+}
+
+bool last_keys_in_doubt(const last_keys *found, size_t key)
+{
+    return found->watches[key].in_doubt;
+}
+
+void last_keys_note_first(last_keys *found, size_t part, size_t key, const char *hash, int64_t line)
+{
+    first_list *first = &found->firsts[part * found->source->key_count + key];
+    if (line <= first->floor)
+        return;
+    key_place place = {.line = line};
+    memcpy(place.hash, hash, found->hash_bytes);
+    pthread_mutex_lock(&found->lock);
+    add_key(&first->list, &place);
+    if (first->list.count == LAST_KEYS_KEPT)
+        first->floor = in_order(first->list).items[0].line;
+    pthread_mutex_unlock(&found->lock);
+}
+
 static const char *spell(arena *a, const last_keys *found, const char *name, const key_place *keys,
                          size_t count)
 {
@@ -155,10 +256,13 @@ names last_keys_lines(arena *a, const last_keys *found, const feeder *f)
     for (size_t at = 0; at < count; at++) {
         if (!has_list(s, at % s->key_count))
             continue;
-        key_list list = found->lists[at];
-        qsort(list.items, list.count, sizeof *list.items, by_line);
+        const key_list list = in_order(found->lists[at]);
+        const key_list first = in_order(found->firsts[at].list);
         const char *name = s->keys[at % s->key_count].name;
-        names_add(a, &lines, spell(a, found, name, list.items, list.count));
+        const char *line = spell(a, found, name, list.items, list.count);
+        if (first.count > 0)
+            line = spell(a, found, arena_printf(a, "%s |", line), first.items, first.count);
+        names_add(a, &lines, line);
     }
     for (size_t at = 0; at < count; at++) {
         if (feeder_ends_line(f, at / s->key_count) || found->final_rows[at].line == 0)
@@ -180,7 +284,7 @@ void last_keys_take_over(arena *a, const source *s, batch *b, const batch *earli
             names_add(a, &b->last_keys, arena_copy(a, earlier->last_keys.items[i]));
 }
 
-names last_keys_read(arena *a, const batch *b, size_t index, const char *key_name)
+static names read_list(arena *a, const batch *b, size_t index, const char *key_name, bool first)
 {
     names hashes = {0};
     if (index >= b->last_keys.count)
@@ -188,9 +292,24 @@ names last_keys_read(arena *a, const batch *b, size_t index, const char *key_nam
     char *rest = arena_copy(a, b->last_keys.items[index]);
     if (!text_equal(strsep(&rest, " "), key_name))
         return hashes;
-    while (rest)
-        names_add(a, &hashes, strsep(&rest, " "));
+    for (bool past_bar = false; rest;) {
+        const char *word = strsep(&rest, " ");
+        if (text_equal(word, "|"))
+            past_bar = true;
+        else if (past_bar == first)
+            names_add(a, &hashes, word);
+    }
     return hashes;
+}
+
+names last_keys_read(arena *a, const batch *b, size_t index, const char *key_name)
+{
+    return read_list(a, b, index, key_name, false);
+}
+
+names last_keys_read_first(arena *a, const batch *b, size_t index, const char *key_name)
+{
+    return read_list(a, b, index, key_name, true);
 }
 
 names last_keys_unended(arena *a, const batch *b, const char *key_name)

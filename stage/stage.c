@@ -11,6 +11,7 @@
 
 #include "stage/archive.h"
 #include "stage/cut.h"
+#include "stage/first_keys.h"
 #include "stage/scan.h"
 #include "stage/stage_table.h"
 
@@ -170,13 +171,18 @@ static bool find_cut(staging *st, dv_error *err)
                                  .skipped = st->scan.skipped,
                                  .before = st->before,
                                  .after = st->after,
+                                 .last_keys = r->source->full ? st->scan.last_keys : NULL,
                                  .bits = bits,
                                  .part_offsets = st->scan.part_offsets,
                                  .line_count = st->scan.part_offsets[r->file_count],
                                  .rows = st->totals.staged + st->totals.skipped,
                                  .memory = cut_memory(st),
                                  .hands = &st->hands};
-    return cut_find(st->a, &request, &st->cut, err);
+    if (request.last_keys)
+        last_keys_watch(request.last_keys);
+    if (!cut_find(st->a, &request, &st->cut, err))
+        return false;
+    return !request.last_keys || first_keys_find(&request, st->folder, run_bytes(st, 4), err);
 }
 
 static void drop_sightings(staging *st)

@@ -105,9 +105,11 @@ typedef struct {
 static void add_last_keys(const task *t, const batch *b, names *all)
 {
     for (size_t i = 0; i < b->last_keys.count; i++) {
-        const names list = last_keys_read(t->a, b, i, key_name(t));
-        for (size_t k = 0; k < list.count; k++)
-            names_add(t->a, all, list.items[k]);
+        const names lists[] = {last_keys_read(t->a, b, i, key_name(t)),
+                               last_keys_read_first(t->a, b, i, key_name(t))};
+        for (const names *list = lists; list < lists + COUNT_OF(lists); list++)
+            for (size_t k = 0; k < list->count; k++)
+                names_add(t->a, all, list->items[k]);
     }
 }
 
@@ -169,7 +171,11 @@ static bool loses_file_end(const task *t, const batch *previous, bool *loses, dv
         const names before = last_keys_read(t->a, previous, i, key_name(t));
         const names now = last_keys_read(t->a, t->job->batch, i, key_name(t));
         const bool moved = keys_lost(t) <= 0 && ends_with_new_keys(now, LAST_KEY_COUNT, &fates);
-        *loses |= !moved && has_lost_end(before, now, repeats, &fates);
+        if (moved)
+            continue;
+        const names newest = last_keys_read_first(t->a, previous, i, key_name(t));
+        *loses |=
+            has_lost_end(before, now, repeats, &fates) || has_lost_end(newest, now, false, &fates);
     }
     return true;
 }

@@ -120,6 +120,36 @@ test_a_cut_is_held_though_the_last_keys_also_occur_earlier() {
     load 2 "$(rows 1 980)" "$(rows 995 1000)" 5,A 6,A
 }
 
+test_a_cut_is_held_though_the_file_before_ends_with_repeats() {
+    local select
+    for select in all changed; do
+        start_over
+        vault full "select = $select"
+        day 1 "$(rows 1 1000)"
+        load 2 "$(rows 1 1000)" "$(rows 1 300)"
+        day 3 "$(rows 1 990)"
+        held_for cut_short
+        load 3 "$(rows 1 1000)" "$(rows 951 960)"
+        day 4 "$(rows 1 955)"
+        held_for cut_short
+        # These repeats are spelled in another way.
+        load 4 "$(rows 1 1000)" "$(rows 1 300 '"A"')"
+        ok replay --from start
+        day 5 "$(rows 1 990)"
+        held_for cut_short
+        load 5 "$(rows 1 991)" "$(rows 1 300)"
+    done
+}
+
+test_a_cut_is_held_though_a_part_ends_with_the_keys_of_another() {
+    FROM=$PARTS vault full
+    part 1 1 "$(rows 1 100)" "$(rows 101 160)"
+    part 1 2 "$(rows 101 200)"
+    part 2 1 "$(rows 1 90)"
+    part 2 2 "$(rows 101 200)"
+    held_for cut_short
+}
+
 test_new_rows_do_not_hide_a_cut_in_a_satellite_on_a_link() {
     link_vault 'select = changed'
     load 1 "$(rows 101 600)"
@@ -318,6 +348,53 @@ test_an_empty_key_delays_no_delete_but_a_misfit_does() {
 at() {
     lines id,v "$3" | deliver "item_$2.csv"
     touch -d "$(date_of "$1") 12:00 UTC" "inbox/item_$2.csv"
+}
+
+test_a_new_part_without_a_date_does_not_load_with_old_ones() {
+    local extract
+    for extract in full delta; do
+        start_over
+        FROM='files = inbox/item_{part}.csv' vault $extract
+        at 1 1 1,A
+        at 1 2 2,A
+        ok run
+        at 2 1 3,B
+        held_for stalled
+        at 2 1 2,B
+        held item_2.csv
+        at 2 2 1,B
+        ok run
+        assert_history 1 'A B'
+        assert_history 2 'A B'
+        at 3 1 2,C
+        held_for stalled
+        at 3 2 1,B
+        ok run
+        assert_current '1=B 2=C'
+        at 4 1 2,D
+        held_for stalled
+        ok accept "$(q "SELECT max(batch_id) FROM dvload.batches")"
+        ok run
+        assert_current '1=B 2=D'
+        at 5 1 2,E
+        held_for stalled
+        turn_off_as_hinted
+        ok run
+        assert_current '1=B 2=E'
+    done
+}
+
+test_a_marker_does_not_vouch_for_a_part_that_is_left_over() {
+    FROM='files = inbox/item_{part}.csv' vault full 'done_marker = all.done'
+    at 1 1 1,A
+    at 1 2 2,A
+    touch inbox/all.done
+    ok run
+    at 2 1 1,B
+    held_for stalled
+    rm inbox/item_2.csv
+    ok run
+    assert_current 1=B
 }
 
 test_old_bytes_under_a_name_that_takes_turns_are_held() {

@@ -22,28 +22,49 @@ extract() {
         }'
 }
 
+# with_repeats SHARE AT-END SEED: that share of the rows is followed by a copy of an earlier row, and
+# so many copies of rows from the first half end the file.
+with_repeats() {
+    awk -v share="$1" -v at_end="$2" -v seed="$3" '
+        function repeat(among) { print row[2 + int(rand() * among)] }
+        BEGIN { srand(seed) }
+        { print row[NR] = $0 }
+        NR > 1 && rand() < share { repeat(NR - 1) }
+        END { while (at_end-- > 0) repeat(NR / 2) }'
+}
+
+# bytes_above N FILE: how many bytes stand above the first row of the Nth key.
+bytes_above() {
+    awk -F, -v n="$1" 'NR > 1 && !seen[$1]++ && ++keys == n { print bytes; exit }
+                       { bytes += length + 1 }' "$2"
+}
+
 # The seeds take turns: rows that are apart, a satellite on a link with new keys on top, and plain
-# sets. The limit on mass deletes is out of the way, so it cannot hide a cut that gets through.
+# sets. The last two have exact repeats. The limit on mass deletes is out of the way, so it cannot
+# hide a cut that gets through.
 cut_extracts() {
     local n bytes least most selects=(all changed) ends=('\n' '\r\n')
     RANDOM=$1
     local keys=$((100 + RANDOM % 3000)) rows=$((1 + RANDOM % 3)) end=${ends[RANDOM % 2]}
     local settings=("select = ${selects[$1 % 2]}" 'max_deleted = 100%' "max_rejects = $((RANDOM % 2))")
-    local apart=() on_top=0 changes=0.1
+    local apart=() on_top=0 changes=0.1 repeats=("0.$((RANDOM % 5))" $((100 + RANDOM % 300)))
     start_over
     SATELLITE='multi_active = yes' vault full "${settings[@]}"
     if (($1 % 3 == 1)); then
         mapfile -t apart < <(seq $((1 + RANDOM % 80)))
+        repeats=(0 0)
     elif (($1 % 3 == 2)); then
         link_vault "${settings[@]}"
         on_top=60 changes=0
     fi
-    extract 1 $keys $rows "$end" $changes 1 "${apart[@]}" | deliver item_2026-03-01.csv
+    extract 1 $keys $rows "$end" $changes 1 "${apart[@]}" | with_repeats "${repeats[@]}" 1 |
+        deliver item_2026-03-01.csv
     ok run
-    extract $((1 - on_top)) $((keys + RANDOM % 20)) $rows "$end" $changes 2 "${apart[@]}" >whole.csv
+    extract $((1 - on_top)) $((keys + RANDOM % 20)) $rows "$end" $changes 2 "${apart[@]}" |
+        with_repeats "${repeats[@]}" 2 >whole.csv
     # A cut between these keeps one of the old keys, and loses at least 10.
-    least=$(head -n $((1 + (on_top + 1) * rows)) whole.csv | wc -c)
-    most=$(head -n $((1 + (on_top + keys - 10) * rows)) whole.csv | wc -c)
+    least=$(bytes_above $((on_top + 2)) whole.csv)
+    most=$(bytes_above $((on_top + keys - 9)) whole.csv)
     for ((n = 0; n < ${CUTS:-4}; n++)); do
         if ((n % 4 >= 2)); then
             bytes=$((least + (RANDOM << 15 | RANDOM) % (most - least)))
@@ -65,7 +86,7 @@ cut_extracts() {
 }
 
 test_no_cut_that_would_delete_ten_keys_loads() {
-    each_seed 2 cut_extracts
+    each_seed 3 cut_extracts
 }
 
 # Each day the table grows, or loses up to 15% of its keys. Half of the days are shuffled.
