@@ -288,6 +288,17 @@ static int64_t settle_seconds(const source *s)
     return s->done_marker || s->checksum_file || s->format.trailer ? 0 : s->settle_seconds;
 }
 
+static void note_oldest_part(listed_files parts, delivery *d)
+{
+    for (size_t i = 0; i < parts.count; i++) {
+        const instant modified = listing_modified(&parts.items[i].status);
+        if (d->oldest_part && modified >= d->oldest_modified)
+            continue;
+        d->oldest_part = d->files[i].name;
+        d->oldest_modified = modified;
+    }
+}
+
 static delivery make_delivery(arena *a, const arrivals *found, listed_files parts)
 {
     delivery d = {.extract_dts = date_of(found->pattern, parts),
@@ -299,6 +310,8 @@ static delivery make_delivery(arena *a, const arrivals *found, listed_files part
         const listed_file *file = &parts.items[i];
         d.files[i] = describe_file(a, file->name, file->path, &file->status);
     }
+    if (!d.dated && found->pattern->has_part && found->pattern->parts.count == 0)
+        note_oldest_part(parts, &d);
     d.waits_for = waits_for(a, found, parts, &d);
     return d;
 }

@@ -13,6 +13,9 @@ typedef struct {
     const char *waits_for;  /* NULL if it is complete; else such as `part 2 of "a_{part}.csv"` */
     bool has_unknown_part;  /* then it waits for the user, and not for the sender */
     int64_t settle_seconds; /* 0 if something else shows that its files are whole */
+    /* Of numbered parts without a date, the one that was written first, and when; else NULL. */
+    const char *oldest_part;
+    instant oldest_modified;
 } delivery;
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/batch_state.h"
 #include "vault/derived.h"
 #include "vault/guards.h"
 
@@ -126,6 +127,23 @@ static bool stalls(const warehouse *w, const agenda_item *item, const batch *new
     return item->open || guards_is_stalled(s, item->date, item->is_followed, newest);
 }
 
+/* Without a date in their names, today's parts lie among those of the batch before until the last
+ * of them is replaced, and for ever if today has fewer. Gives what the delivery waits for, or NULL.
+ */
+static const char *leftover_part(const warehouse *w, arena *a, const agenda_item *item,
+                                 const batch *before)
+{
+    const delivery *d = item->delivery;
+    const source *s = model_source_at(w->model, item->source->name, item->date);
+    if (!d->oldest_part || !before || s->guards_off & GUARD(HOLD_STALLED))
+        return NULL;
+    if (d->oldest_modified > before->extract_dts || d->extract_dts <= before->extract_dts ||
+        !batch_shares_name(before, &(batch_file){.name = d->oldest_part}, 1))
+        return NULL;
+    return arena_printf(a, "\"%s\" to be replaced or removed, since it is left from batch %s",
+                        d->oldest_part, text_number(a, before->id));
+}
+
 bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,
                     candidate_setting setting, candidate *out, dv_error *err)
 {
@@ -146,8 +164,9 @@ bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,
     if (out->same)
         return true;
     const upload sending = out->batch ? upload_look(a, d) : upload_of_changing(a, d->files);
+    const batch *before = setting.before ? setting.before : setting.newest;
     if (!sending.waits_for && (!d->waits_for || stalls(w, item, setting.newest)))
-        out->waits_for = d->waits_for;
+        out->waits_for = d->waits_for ? d->waits_for : leftover_part(w, a, item, before);
     else if (item->open)
         *out = (candidate){.batch = item->open};
     else
