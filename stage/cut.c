@@ -101,7 +101,7 @@ static void show_keys(const cutter *c, const char *bytes, const char *keys)
     sighting s;
     memcpy(&s, bytes, sizeof s);
     if (c->request->last_keys && !s.refused)
-        last_keys_sight(c->request->last_keys, s.part, keys, s.line);
+        last_keys_sight(c->request->last_keys, s.part, keys, (int64_t)s.line);
 }
 
 /* Call it under the lock. */

@@ -120,7 +120,7 @@ static bool settle_group(void *context, size_t hand, size_t index, dv_error *err
         place p;
         memcpy(&p, entry + r->hash_bytes, sizeof p);
         if (!p.shared)
-            last_keys_note_first(r->last_keys, p.part, s->key, entry, p.line);
+            last_keys_note_first(r->last_keys, p.part, s->key, entry, (int64_t)p.line);
     }
     return true;
 }

@@ -141,6 +141,15 @@ test_a_cut_is_held_though_the_file_before_ends_with_repeats() {
     done
 }
 
+test_a_cut_is_held_though_a_large_file_came_twice_over() {
+    vault full 'select = changed'
+    load 1 "$(rows 1 30000)"
+    load 2 "$(rows 1 40000)" "$(rows 1 40000 | tac)"
+    day 3 "$(rows 1 39990)"
+    held_for cut_short
+    load 3 "$(rows 1 39991)"
+}
+
 test_a_cut_is_held_though_a_part_ends_with_the_keys_of_another() {
     FROM=$PARTS vault full
     part 1 1 "$(rows 1 100)" "$(rows 101 160)"
