@@ -135,9 +135,31 @@ bool cell_is_label(arena *a, const cell *c)
     if (cell_count_words(c->text) > LABEL_WORDS)
         return false;
     const char *name = naming_normalise(a, (span){c->text, strlen(c->text)});
-    const char *underscore = strrchr(name, '_');
-    const char *last = underscore ? underscore + 1 : name;
-    return is_among((span){last, strlen(last)}, WORDS, COUNT_OF(WORDS));
+    const char *of = strstr(name, "_of_");
+    const char *end = of ? of : name + strlen(name);
+    const char *underscore = memrchr(name, '_', (size_t)(end - name));
+    const char *word = underscore ? underscore + 1 : name;
+    return is_among((span){word, (size_t)(end - word)}, WORDS, COUNT_OF(WORDS));
+}
+
+static size_t count_leading_letters(const char *text)
+{
+    size_t length = 0;
+    while (isalpha((unsigned char)text[length]) || (unsigned char)text[length] >= 0x80)
+        length++;
+    return length;
+}
+
+bool cell_starts_alike(const cell *x, const cell *y)
+{
+    const size_t length = count_leading_letters(x->text);
+    return length > 0 && length == count_leading_letters(y->text) &&
+           memcmp(x->text, y->text, length) == 0;
+}
+
+bool cell_is_one_word(const cell *c)
+{
+    return !c->text[count_leading_letters(c->text)];
 }
 
 size_t cell_count_words(const char *text)

@@ -24,8 +24,13 @@ cell cell_read(arena *a, span text);
 bool cell_is_numeric(const cell *c);
 bool cell_means_missing(span text);
 
-/* Whether the last word is one that labels often end in, such as id or name. */
+/* Whether its last word, or the one before "of", is one that labels often have, such as id or name.
+ */
 bool cell_is_label(arena *a, const cell *c);
+
+/* For these two, a word is a run of letters. */
+bool cell_starts_alike(const cell *x, const cell *y);
+bool cell_is_one_word(const cell *c);
 
 size_t cell_count_words(const char *text);
 

@@ -144,7 +144,7 @@ static void ask_for_header(init_text *question, const shape *s)
     const excerpt_line *top = &s->split.first.lines[s->header.titles];
     init_note(
         question,
-        "Is %s the header? Nothing tells it from a row. If it is, write \"header = yes\". If not, write \"header = no\", take the # from \"columns\"%s, and use those names wherever the draft names a column.",
+        "Is %s the header? It could be a row. If it is, write \"header = yes\". If not, write \"header = no\", take the # from \"columns\"%s, and use those names wherever the draft names a column.",
         init_quote(a, top->raw), top->records_above > 0 ? " and \"skip_lines\"" : "");
     init_write(question, "header = ?");
     init_write(question, "# columns = %s", excerpt_column_names(a, s->header.fields));

@@ -7,7 +7,9 @@
  *   kiwi,8,6               the first row. No line from here on can be the header
  *
  * A row that is taken for a header is lost, and a header that is taken for a row is not. So a line
- * that could be either counts as a row, unless it is the first that covers the columns. */
+ * that could be either counts as a row, unless it is the first that covers the columns. Where
+ * all is text, that line needs more cells that name their columns than cells that resemble the
+ * values in them. Otherwise the user is asked. */
 #include "cli/init_header.h"
 
 #include "stage/header.h"
@@ -44,9 +46,15 @@ typedef struct {
     size_t periods;
     size_t equal;
     size_t same_shape;
+    size_t same_start; /* their first word is the same */
     size_t codes;
     size_t long_texts;
 } column_census;
+
+static bool is_gap(const cell *c)
+{
+    return c->kind == CELL_EMPTY || c->kind == CELL_MISSING;
+}
 
 static column_census count_below(const table *t, const excerpt_line *line, size_t column)
 {
@@ -55,14 +63,15 @@ static column_census count_below(const table *t, const excerpt_line *line, size_
     for (const excerpt_line *row = line + 1; row < t->first->lines + t->first->count; row++) {
         const cell *other = excerpt_cell(row, column);
         /* Exports that were joined end to end repeat their header. */
-        if (other->kind == CELL_EMPTY || other->kind == CELL_MISSING ||
-            (row->found != t->fields && row->filled == 1) || text_equal(row->raw, line->raw))
+        if (is_gap(other) || (row->found != t->fields && row->filled == 1) ||
+            text_equal(row->raw, line->raw))
             continue;
         c.filled++;
         c.numeric += cell_is_numeric(other);
         c.periods += other->kind == CELL_PERIOD;
         c.equal += text_equal(other->text, own->text);
         c.same_shape += other->shape == own->shape;
+        c.same_start += cell_starts_alike(other, own);
         c.codes += other->shape != 0;
         c.long_texts += strlen(other->text) > LONG_TEXT;
     }
@@ -77,7 +86,7 @@ static bool most(size_t some, size_t all)
 static testimony hear(const table *t, const excerpt_line *line, size_t column)
 {
     const cell *own = &line->cells[column];
-    if (own->kind == CELL_EMPTY || own->kind == CELL_MISSING)
+    if (is_gap(own))
         return SAYS_NOTHING;
     const column_census below = count_below(t, line, column);
     if (own->kind == CELL_PERIOD && below.periods * 2 <= below.filled)
@@ -184,8 +193,7 @@ static bool outranks(const table *t, size_t later, size_t earlier)
 static bool fills_a_gap(const table *t, const excerpt_line *line, const excerpt_line *of)
 {
     for (size_t i = 0; i < line->width && i < t->fields; i++)
-        if (t->used[i] && line->cells[i].kind != CELL_EMPTY &&
-            excerpt_cell(of, i)->kind == CELL_EMPTY)
+        if (t->used[i] && !is_gap(&line->cells[i]) && is_gap(excerpt_cell(of, i)))
             return true;
     return false;
 }
@@ -260,17 +268,37 @@ static bool is_spelled_as_columns(const excerpt_line *line)
     return true;
 }
 
+/* "Shelf code" resembles "Shelf width". But "item" above "item1", "item2" and so on names them. */
+static bool resembles_column(const table *t, const excerpt_line *line, size_t column)
+{
+    const column_census below = count_below(t, line, column);
+    if (cell_is_one_word(&line->cells[column]) && below.equal == 0 &&
+        most(below.same_start, below.filled))
+        return false;
+    return below.same_start > 0;
+}
+
 static header_evidence evidence_for(const table *t, size_t n)
 {
     const excerpt_line *line = &t->first->lines[n];
     if (n + 1 == t->first->count || t->judged[n].clear_labels > 0)
         return HEADER_PLAIN_TO_SEE;
-    if (t->judged[n].for_header == 0)
-        return is_spelled_as_columns(line) ? HEADER_BY_WORDS : HEADER_BY_PLACE;
-    for (size_t i = 0; i < line->width; i++)
-        if (hear(t, line, i) == SAYS_PERIOD)
+    if (text_equal(line->raw, line[1].raw))
+        return HEADER_BY_PLACE;
+    names labels = {0};
+    size_t like_values = 0;
+    for (size_t i = 0; i < line->width; i++) {
+        const testimony says = hear(t, line, i);
+        if (says == SAYS_PERIOD && t->judged[n].for_header > 0)
             return HEADER_PLAIN_TO_SEE;
-    return HEADER_BY_WORDS;
+        if (resembles_column(t, line, i))
+            like_values++;
+        else if (says == SAYS_LABEL)
+            names_add_new(t->arena, &labels, line->cells[i].text);
+    }
+    if (labels.count > like_values || (like_values == 0 && is_spelled_as_columns(line)))
+        return HEADER_BY_WORDS;
+    return HEADER_BY_PLACE;
 }
 
 init_header init_find_header(arena *a, const excerpt *first)

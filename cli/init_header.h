@@ -7,7 +7,7 @@
 typedef enum {
     HEADER_PLAIN_TO_SEE,
     HEADER_BY_WORDS, /* all is text, but its words are like names of columns */
-    HEADER_BY_PLACE, /* nothing else tells it from a row */
+    HEADER_BY_PLACE, /* too little else tells it from a row */
 } header_evidence;
 
 typedef struct {

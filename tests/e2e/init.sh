@@ -132,7 +132,28 @@ test_asks_whether_a_line_of_plain_words_is_the_header() {
     assert_eq "$(staged)" 'column_1|column_2 / Tool|Bin / awl|top / saw|low'
 }
 
+# asks LINE...
+asks() {
+    afresh
+    sample 1 "$@"
+    ok init inbox/*
+    assert_said "Is \"$1\" the header?"
+    expect_exit 2 run
+}
+
+test_asks_about_a_line_that_resembles_the_values_below_it() {
+    asks 'bin.code,Code' 'bin.code2,Code2' 'T1_A,Weight' 'T2_A,Length' 'T3_B,Width'
+    asks 'Shelf code,Text' 'Shelf width,Number' 'Last count,Day'
+    asks 'red_awl,top' 'red_saw,low' 'blue_file,mid'
+    asks awl,top awl,top
+    asks 'base unit,base unit,means: a metre' 'gauge,gauge,means: a width'
+    loads 'id|name / id1|name1 / id2|name2' id,name id1,name1 id2,name2
+    loads 'code|name|shelf / aw|Awl|Shelf one / sw|Saw|Drawer' Code,Name,Shelf 'aw,Awl,Shelf one' sw,Saw,Drawer
+    loads 'tool|type_of_bin / awl|top / saw|low' 'Tool,Type of bin' awl,top saw,low
+}
+
 test_joins_a_header_of_several_lines() {
+    loads 'tool|north_kept|sold / awl|8|9 / saw|3|4' tool,north,. .,kept,sold awl,8,9 saw,3,4
     loads 'tool|mass_g|length_mm / awl|8|90 / saw|9|400' tool,mass,length ,g,mm awl,8,90 saw,9,400
     loads 'tool|north_kept|south_sold / awl|8|9 / saw|3|4' ,north,south tool,kept,sold awl,8,9 saw,3,4
     loads 'id|größe|größe_2 / 1|s|m' 'id;Gr\xf6\xdfe;Gr\xf6\xdfe' '1;s;m'
