@@ -110,12 +110,14 @@ static const key_row KEYS[] = {
     {SECTION_SATELLITE, "columns", HOLDS_NAMES, 0},
     {SECTION_SATELLITE, "exclude", HOLDS_NAMES, 0},
     {SECTION_SATELLITE, "multi_active", HOLDS_KEYWORD, 0},
+    {SECTION_SATELLITE, "schema", HOLDS_KEYWORD, 0},
 
     {SECTION_DIMENSION, "source", HOLDS_KEYWORD, 0},
     {SECTION_DIMENSION, "key", HOLDS_NAMES, 0},
     {SECTION_DIMENSION, "type1", HOLDS_NAMES, 0},
     {SECTION_DIMENSION, "type2", HOLDS_NAMES, 0},
     {SECTION_DIMENSION, "key_case", HOLDS_KEYWORD, 0},
+    {SECTION_DIMENSION, "schema", HOLDS_KEYWORD, 0},
 
     {SECTION_FACT, "source", HOLDS_KEYWORD, 0},
     {SECTION_FACT, "key", HOLDS_NAMES, 0},
@@ -123,6 +125,7 @@ static const key_row KEYS[] = {
     {SECTION_FACT, "lookup.", HOLDS_NAMES, 0},
     {SECTION_FACT, "no_match", HOLDS_KEYWORD, 0},
     {SECTION_FACT, "key_case", HOLDS_KEYWORD, 0},
+    {SECTION_FACT, "schema", HOLDS_KEYWORD, 0},
 
     {SECTION_PIT, "parent", HOLDS_KEYWORD, 0},
     {SECTION_PIT, "satellites", HOLDS_KEYWORD, 0},

@@ -19,6 +19,7 @@ struct db {
     db_usage used;
     int64_t silence_limit; /* seconds, or 0 */
     bool fell_silent;
+    db_watcher *watcher; /* or NULL */
     bool pooled;
     buffer preamble; /* ends with a NUL, if there is one */
     bool wrapped;    /* the open transaction was begun only for the preamble */
@@ -101,6 +102,8 @@ static bool fail(const db *conn, const PGresult *result, dv_error *err)
         error_detail(err, "%s", field);
     if ((field = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT)))
         error_hint(err, "%s", field);
+    if (text_equal(state, "55P03"))
+        error_hint(err, "End the transaction that holds the lock, and give the command again.");
     return false;
 }
 
@@ -113,6 +116,11 @@ static void ignore_notice(void *context, const char *message)
 void db_limit_silence(db *conn, int64_t seconds)
 {
     conn->silence_limit = seconds;
+}
+
+void db_watch(db *conn, db_watcher *watcher)
+{
+    conn->watcher = watcher;
 }
 
 bool db_fell_silent(const db *conn)
@@ -270,25 +278,29 @@ void db_close(db *conn)
  * can wait either. */
 static bool await_input(db *conn)
 {
-    enum { LOOK_MS = 1000 };
+    enum { LOOK_MS = 1000, LOOKS_FOR_EACH_CALL = 2 };
     const double deadline = clock_seconds() + (double)conn->silence_limit;
     struct pollfd server = {.fd = PQsocket(conn->pg), .events = POLLIN};
-    while (server.fd >= 0 && poll(&server, 1, LOOK_MS) <= 0)
-        if (clock_seconds() >= deadline) {
+    for (unsigned looks = 1; server.fd >= 0 && poll(&server, 1, LOOK_MS) <= 0; looks++) {
+        if (conn->watcher && looks % LOOKS_FOR_EACH_CALL == 0)
+            conn->watcher->still_waiting(conn->watcher);
+        if (conn->silence_limit > 0 && clock_seconds() >= deadline) {
             conn->fell_silent = true;
             (void)shutdown(server.fd, SHUT_RDWR);
         }
+    }
     return PQconsumeInput(conn->pg) == 1;
 }
 
-/* As PQexec, which cannot be given a limit. */
-static PGresult *execute_limited(db *conn, const char *sql, db_args args)
+/* As PQexec, which can neither be given a limit nor be watched. */
+static PGresult *send_and_await(db *conn, const char *sql, db_args args)
 {
     const int sent = args.count == 0 ? PQsendQuery(conn->pg, sql)
                                      : PQsendQueryParams(conn->pg, sql, (int)args.count, NULL,
                                                          args.values, NULL, NULL, 0);
     PGresult *last = NULL;
-    while (sent && PQresultStatus(last) != PGRES_COPY_OUT) {
+    while (sent && PQresultStatus(last) != PGRES_COPY_OUT &&
+           PQresultStatus(last) != PGRES_COPY_IN) {
         while (PQisBusy(conn->pg) && await_input(conn))
             ;
         PGresult *next = PQgetResult(conn->pg);
@@ -308,13 +320,7 @@ static PGresult *exchange(db *conn, const char *sql, db_args args, dv_error *err
     if (!db_may_continue(err))
         return NULL;
     const double start = clock_seconds();
-    PGresult *result = NULL;
-    if (conn->silence_limit > 0)
-        result = execute_limited(conn, sql, args);
-    else if (args.count == 0)
-        result = PQexec(conn->pg, sql);
-    else
-        result = PQexecParams(conn->pg, sql, (int)args.count, NULL, args.values, NULL, NULL, 0);
+    PGresult *result = send_and_await(conn, sql, args);
     conn->used.wait_seconds += clock_seconds() - start;
     conn->used.bytes_sent += (int64_t)strlen(sql);
     const ExecStatusType status = PQresultStatus(result);

@@ -58,6 +58,15 @@ void db_set_preamble(db *conn, const char *statements);
 void db_limit_silence(db *conn, int64_t seconds);
 bool db_fell_silent(const db *conn);
 
+/* Hears every few seconds, on the waiting thread, that a statement has not ended. Embed it in a
+ * struct of your own, which must last as long as the connection. */
+typedef struct db_watcher db_watcher;
+struct db_watcher {
+    void (*still_waiting)(db_watcher *self);
+};
+
+void db_watch(db *conn, db_watcher *watcher);
+
 void db_close(db *conn);
 
 /* Without parameters the text may hold several statements, and the last one's rows come back. */

@@ -148,8 +148,7 @@ const payload_layout *layout_payload(const layout *l, const payload *p)
     return NULL;
 }
 
-/* Columns of another batch, as today's aliases name them. */
-static names aliased(arena *a, const file_format *format, names columns)
+names layout_aliased(arena *a, const file_format *format, names columns)
 {
     for (size_t i = 0; i < format->alias_count; i++) {
         const column_alias *alias = &format->aliases[i];
@@ -180,7 +179,7 @@ static names stored_before(arena *a, const source *s, const payload *p, names be
 
 names layout_required(arena *a, const source *s, names before, names later)
 {
-    before = aliased(a, &s->format, before);
+    before = layout_aliased(a, &s->format, before);
     names required = s->named_columns;
     if (before.count == 0)
         required = joined(a, required, s->excluded_columns);
@@ -194,6 +193,7 @@ names layout_required(arena *a, const source *s, names before, names later)
     for (size_t i = 0; i < s->key_count; i++)
         for (size_t j = 0; j < s->keys[i].part_count; j++)
             names_add(a, &keys, s->keys[i].parts[j].column);
-    const names excused = outside(a, outside(a, aliased(a, &s->format, later), before), keys);
+    const names excused =
+        outside(a, outside(a, layout_aliased(a, &s->format, later), before), keys);
     return outside(a, outside(a, required, excused), s->optional);
 }

@@ -42,6 +42,9 @@ const layout *layout_build(arena *a, const model *m, const source *s, names head
 
 const payload_layout *layout_payload(const layout *l, const payload *p);
 
+/* The columns of an earlier batch, as today's aliases name them. */
+names layout_aliased(arena *a, const file_format *format, names columns);
+
 /* The columns that a file must have: those the config names, and those of the batch before that an
  * open payload stores, less the optional ones. `later` holds the columns of later batches: a file
  * may lack one of those, unless it is part of a key or the batch before had it. A source's first

@@ -53,12 +53,12 @@ static const char LEDGER[] =
 
     /* fed_by: the sources whose every loaded batch it has. stale: it missed an undo. folded: some
      * key had a lower-case letter. unmatched: a fact may wait for its member. newest_fact: no fact
-     * is as of a later time. */
+     * is as of a later time. schema: where its table is, without the prefix. */
     "CREATE TABLE {ledger}.targets (\n"
     "    target text PRIMARY KEY, recipe text[] NOT NULL, structure text NOT NULL,\n"
     "    settings text NOT NULL, fed_by text[] NOT NULL, stale boolean NOT NULL DEFAULT false,\n"
     "    folded boolean NOT NULL DEFAULT false, last_key bigint NOT NULL DEFAULT 0,\n"
-    "    unmatched boolean NOT NULL DEFAULT false, newest_fact timestamptz);\n"
+    "    unmatched boolean NOT NULL DEFAULT false, newest_fact timestamptz, schema text);\n"
     "CREATE TABLE {ledger}.column_orders (\n"
     "    payload text PRIMARY KEY, columns text[] NOT NULL, revision bigint NOT NULL);\n"
 
@@ -106,12 +106,11 @@ bool ledger_identify_rows(const warehouse *w, arena *a, dv_error *err)
 /* IF NOT EXISTS would ask for the right to create schemas even where they are there. */
 static bool create_schemas(const warehouse *w, dv_error *err)
 {
-    const model *m = w->model;
-    const db_rows *missing = db_query(
-        w->conn, w->a,
-        "SELECT string_agg(DISTINCT 'CREATE SCHEMA ' || quote_ident(name), ';')\n"
-        "  FROM unnest(ARRAY[$1, $2, $3, $4]) name WHERE to_regnamespace(quote_ident(name)) IS NULL",
-        DB_ARGS(m->ledger_schema, m->stage_schema, m->vault_schema, m->mart_schema), err);
+    const db_rows *missing =
+        db_query(w->conn, w->a,
+                 "SELECT string_agg('CREATE SCHEMA ' || quote_ident(name), ';')\n"
+                 "  FROM unnest($1::text[]) name WHERE to_regnamespace(quote_ident(name)) IS NULL",
+                 DB_ARGS(db_array_text(w->a, model_schemas(w->a, w->model))), err);
     return missing && (!db_text(missing, 0, 0) || db_run(w->conn, db_text(missing, 0, 0), err));
 }
 

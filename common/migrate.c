@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/ledger_schema.h"
+#include "common/locks.h"
 #include "common/reading.h"
 
 static const char FORMAT_2_TABLES[] =
@@ -14,6 +15,11 @@ static const char FORMAT_2_TABLES[] =
     "ALTER TABLE {ledger}.warehouse ALTER holder SET NOT NULL;\n"
     "ALTER TABLE {ledger}.batches ADD arrival bigint, ADD settings text[], ADD labels text[],\n"
     "    ADD shown text[], ADD overridden text[], ADD ends_line boolean, ADD last_keys text[];\n"
+    "ALTER TABLE {ledger}.targets ADD schema text;\n"
+    /* An outdated target gets its comments in the next run. */
+    "UPDATE {ledger}.targets\n"
+    "   SET schema = CASE WHEN target ~ '^(dim|fact)_' THEN 'mart' ELSE 'vault' END,\n"
+    "       settings = CASE settings WHEN '' THEN '' ELSE 'outdated' END;\n"
     "CREATE TABLE {ledger}.failures (\n"
     "    source text PRIMARY KEY, run_id bigint NOT NULL, reason text NOT NULL);\n"
     /* The guards need more of a batch than format 1 noted, so one that waits is staged again. */
@@ -130,12 +136,21 @@ static bool read_format(const warehouse *w, arena *a, int64_t *format, dv_error 
     return error_hint(err, "This dvload reads formats up to %d. Use a newer one.", LEDGER_FORMAT);
 }
 
+static bool lock_ledger_tables(const warehouse *w, arena *a, dv_error *err)
+{
+    const db_rows *all = db_query(w->conn, a,
+                                  "SELECT format('%I.%I', schemaname, tablename) FROM pg_tables\n"
+                                  " WHERE schemaname = $1 AND pg_has_role(tableowner, 'USAGE')",
+                                  DB_ARGS(w->model->ledger_schema), err);
+    return all && locks_take(w, a, (names){all->cells, all->count}, err);
+}
+
 /* The locks let an earlier release's run end first. Another process may have migrated meanwhile. */
 static bool run_migrations(const warehouse *w, arena *a, dv_error *err)
 {
     int64_t format = 0;
     if (!warehouse_lock_everything(w, err) || !db_run(w->conn, "BEGIN", err) ||
-        !read_format(w, a, &format, err))
+        !lock_ledger_tables(w, a, err) || !read_format(w, a, &format, err))
         return false;
     for (size_t step = 0; step < COUNT_OF(MIGRATIONS); step++)
         if ((int64_t)step + 1 >= format && !MIGRATIONS[step](w, a, err))

@@ -40,8 +40,7 @@ static void read_schemas(config *c, const setting *where, model *m)
 {
     const char *prefix = where ? config_text(c, where) : "";
     m->stage_schema = arena_printf(c->a, "%sstage", prefix);
-    m->vault_schema = arena_printf(c->a, "%svault", prefix);
-    m->mart_schema = arena_printf(c->a, "%smart", prefix);
+    m->schema_prefix = prefix;
     m->ledger_schema = arena_printf(c->a, "%sdvload", prefix);
     if (where && strlen(prefix) > CONFIG_NAME_BYTES)
         config_fail(c, where->line, "\"schema_prefix\" is too long: the limit is %d bytes",
@@ -97,6 +96,25 @@ static void list_sources(draft *d)
     d->model->source_count = count;
 }
 
+static const char *read_target_schema(config *c, const model *m, const section *s,
+                                      const char *usual)
+{
+    const setting *where = config_find(s, "schema");
+    const char *name = where ? config_name(c, where) : NULL;
+    const char *schema = arena_printf(c->a, "%s%s", m->schema_prefix, name ? name : usual);
+    if (!name)
+        return schema;
+    if (strlen(schema) > NAMING_MAX_BYTES)
+        config_fail(c, where->line, "\"schema\" is too long: with its prefix the limit is %d bytes",
+                    NAMING_MAX_BYTES);
+    if (strncmp(schema, "pg_", 3) == 0 || text_equal(schema, "information_schema"))
+        config_fail(c, where->line, "schema \"%s\" has a name that PostgreSQL keeps for itself",
+                    schema);
+    if (text_equal(schema, m->stage_schema) || text_equal(schema, m->ledger_schema))
+        config_fail(c, where->line, "schema \"%s\" is for dvload's own tables", schema);
+    return schema;
+}
+
 static void list_targets(draft *d)
 {
     model *m = d->model;
@@ -111,9 +129,11 @@ static void list_targets(draft *d)
             if (s->kind != (section_kind)kind)
                 continue;
             target *t = &targets[m->target_count];
+            const char *schema = read_target_schema(d->config, m, s, mart ? "mart" : "vault");
             *t = (target){.kind = kind,
                           .name = s->name,
-                          .schema = mart ? m->mart_schema : m->vault_schema,
+                          .configured_schema = schema,
+                          .schema = schema,
                           .inner_schema = m->ledger_schema,
                           .table = arena_printf(d->a, "%s_%s", KINDS[kind].prefix, s->name),
                           .hash_key = arena_printf(d->a, "hk_%s", s->name)};
@@ -363,4 +383,28 @@ value_type model_type(const source *s, const char *column)
 {
     const size_t index = model_type_index(s, column);
     return index == NOT_FOUND ? TYPE_TEXT : s->types[index].format.type;
+}
+
+names model_schemas(arena *a, const model *m)
+{
+    names schemas = {0};
+    names_add(a, &schemas, m->ledger_schema);
+    names_add_new(a, &schemas, m->stage_schema);
+    names_add_new(a, &schemas, arena_printf(a, "%svault", m->schema_prefix));
+    names_add_new(a, &schemas, arena_printf(a, "%smart", m->schema_prefix));
+    for (size_t i = 0; i < m->target_count; i++)
+        names_add_new(a, &schemas, m->targets[i].configured_schema);
+    return schemas;
+}
+
+const char *model_schema_key(const model *m, const target *t)
+{
+    return t->configured_schema + strlen(m->schema_prefix);
+}
+
+void model_locate_target(const model *m, const char *table, const char *schema)
+{
+    const target *t = model_target(m, table);
+    if (t)
+        m->targets[t - m->targets].schema = schema;
 }

@@ -1,5 +1,6 @@
 /* What the config file says, checked and resolved: sources, targets and how one feeds the other.
- * A model is read-only once built. Every name in it is normalised (see naming.h). */
+ * Once built, only model_locate_target changes it. Every name in it is normalised (see naming.h).
+ */
 #ifndef DV_COMMON_MODEL_H
 #define DV_COMMON_MODEL_H
 
@@ -214,7 +215,8 @@ typedef struct {
 struct target {
     target_kind kind;
     const char *name;
-    const char *schema;
+    const char *configured_schema;
+    const char *schema;       /* where its table is; the configured one, once a run has moved it */
     const char *inner_schema; /* of the tables that it keeps for dvload's own use */
     const char *table;        /* hub_, link_, sat_, dim_, fact_, pit_ or bridge_, and the name */
     /* hk_<name> for a hub, link, dimension or fact; the parent's for a satellite or pit; the first
@@ -263,14 +265,13 @@ typedef struct {
     size_t memory; /* bytes, for the fingerprints of select = changed */
     hash_recipe hash;
     bool distributed;
+    const char *schema_prefix; /* "" for none */
     const char *stage_schema;
-    const char *vault_schema;
-    const char *mart_schema;
     const char *ledger_schema;
 
     const source *sources; /* by name */
     size_t source_count;
-    const target *targets; /* by kind, then in the config's order */
+    target *targets; /* by kind, then in the config's order */
     size_t target_count;
 } model;
 
@@ -284,6 +285,15 @@ const model *model_parse(arena *a, const char *path, span text, dv_error *err);
 /* NULL if there is none. A target is found by its table's name. */
 const source *model_source(const model *m, const char *name);
 const target *model_target(const model *m, const char *table);
+
+/* Every schema that the model needs. */
+names model_schemas(arena *a, const model *m);
+
+/* The target's configured schema without the prefix. */
+const char *model_schema_key(const model *m, const target *t);
+
+/* Notes where a target's table is now. One that the model lacks is passed over. */
+void model_locate_target(const model *m, const char *table, const char *schema);
 
 /* The source with the settings that apply to an extract of this date. NULL if there is none. */
 const source *model_source_at(const model *m, const char *name, instant extract_dts);

@@ -61,7 +61,7 @@ static void move_target(const mover *m, target *t)
     t->parent = moved(m, t->parent);
 }
 
-movable_model model_move(arena *a, const model *m)
+model *model_move(arena *a, const model *m)
 {
     const mover copy = {a, m, COPY(a, source, m->sources, m->source_count),
                         COPY(a, target, m->targets, m->target_count)};
@@ -72,5 +72,5 @@ movable_model model_move(arena *a, const model *m)
     model *out = COPY(a, model, m, 1);
     out->sources = copy.sources;
     out->targets = copy.targets;
-    return (movable_model){out, copy.targets};
+    return out;
 }

@@ -55,6 +55,11 @@ bool placement_use_one_connection(db *conn, const model *m, dv_error *err)
            db_run(conn, "SET LOCAL citus.multi_shard_modify_mode = sequential", err);
 }
 
+bool placement_begin_on_one_connection(db *conn, const model *m, dv_error *err)
+{
+    return db_run(conn, "BEGIN", err) && placement_use_one_connection(conn, m, err);
+}
+
 static bool await_commits(db *conn, arena *a, dv_error *err)
 {
     names awaited = {0};

@@ -20,6 +20,9 @@ bool placement_share_settings(db *conn, const model *m, dv_error *err);
  * both. */
 bool placement_use_one_connection(db *conn, const model *m, dv_error *err);
 
+/* BEGIN, and that. */
+bool placement_begin_on_one_connection(db *conn, const model *m, dv_error *err);
+
 /* Outside a transaction. A worker that crashed during a commit shows that batch's rows only once
  * Citus has finished its prepared transaction, so this waits for that. */
 bool placement_finish_commits(db *conn, const model *m, dv_error *err);

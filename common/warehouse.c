@@ -1,6 +1,7 @@
 #include "common/warehouse.h"
 
 #include "common/ledger_schema.h"
+#include "common/lock_watch.h"
 #include "common/migrate.h"
 #include "common/placement.h"
 
@@ -11,7 +12,8 @@ enum { OLDEST_SERVER = 150000 };
 static const char SETUP[] =
     "SET enable_nestloop = off; SET enable_mergejoin = off; SET enable_hashjoin = on;"
     "SET default_transaction_isolation = 'read committed';"
-    "SET statement_timeout = 0; SET lock_timeout = 0;"
+    "SET statement_timeout = 0; SET lock_timeout = " WAREHOUSE_LOCK_TIMEOUT
+    ";"
     "SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0;"
     "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout';"
     "SELECT set_config(name, greatest(setting::bigint, 131072)::text, false) FROM pg_settings"
@@ -24,15 +26,32 @@ static const char SIDE_SETUP[] = "SET lock_timeout = '60s'";
 
 static const char SERVER[] =
     "SELECT current_setting('server_version_num'), current_setting('server_encoding'),\n"
-    "       EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')";
+    "       EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'), pg_backend_pid()";
+
+static const char STORED_SCHEMAS[] =
+    "SELECT target, $1 || schema FROM {ledger}.targets\n"
+    " WHERE to_regclass(format('%I.%I', $1 || schema, target)) IS NOT NULL";
 
 /* Locks are named by two numbers: the warehouse within its database, and the thing locked. */
 static const char TRY_LOCKS[] =
     "SELECT name FROM unnest($2::text[]) name\n"
     " WHERE NOT pg_try_advisory_lock(hashtext($1), hashtext(name))\n"
     " LIMIT 1";
+
+/* Another dvload may rightly take hours. */
 static const char WAIT_LOCKS[] =
-    "SELECT pg_advisory_lock(hashtext($1), hashtext(name)) FROM unnest($2::text[]) name";
+    "SELECT set_config('lock_timeout', '0', true), pg_advisory_lock(hashtext($1), hashtext(name))\n"
+    "  FROM unnest($2::text[]) name";
+
+bool warehouse_locate_targets(const warehouse *w, dv_error *err)
+{
+    const model *m = w->model;
+    const db_rows *stored =
+        warehouse_query(w, w->a, STORED_SCHEMAS, DB_ARGS(m->schema_prefix), err);
+    for (size_t i = 0; stored && i < stored->count; i++)
+        model_locate_target(m, db_text(stored, i, 0), db_text(stored, i, 1));
+    return stored != NULL;
+}
 
 static bool check_server(warehouse *w, dv_error *err)
 {
@@ -52,8 +71,11 @@ static bool check_server(warehouse *w, dv_error *err)
                   "database does not have");
         return error_hint(err, "Connect to a Citus coordinator, or remove the setting.");
     }
-    return db_run(w->conn, SETUP, err) && placement_share_settings(w->conn, w->model, err) &&
-           ledger_exists(w, &w->exists, err) && (!w->exists || migrate_ledger(w, err));
+    lock_watch_start(w, db_text(server, 0, 3));
+    if (!db_run(w->conn, SETUP, err) || !placement_share_settings(w->conn, w->model, err) ||
+        !ledger_exists(w, &w->exists, err))
+        return false;
+    return !w->exists || (migrate_ledger(w, err) && warehouse_locate_targets(w, err));
 }
 
 static bool set_up_spare(db *conn, const void *m, dv_error *err)
@@ -68,9 +90,6 @@ static const sql *bind_names(arena *a, const model *m)
 {
     sql *q = sql_new(a, NULL);
     sql_bind_name(q, "ledger", m->ledger_schema);
-    sql_bind_name(q, "stage_schema", m->stage_schema);
-    sql_bind_name(q, "vault", m->vault_schema);
-    sql_bind_name(q, "mart", m->mart_schema);
     sql_bind_sql(q, "ghost", arena_printf(a, "'\\x%0*d'::bytea", (int)hash_size(m->hash) * 2, 0));
     sql_bind_sql(q, "ghost_dts", "'1900-01-01 00:00:00+00'::timestamptz");
     sql_bind_number(q, "hash_size", (int64_t)hash_size(m->hash));
@@ -141,7 +160,8 @@ bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_er
     *done = db_run(w->conn,
                    arena_printf(a,
                                 "SAVEPOINT short_cut; SET LOCAL lock_timeout = '50ms'; %s;"
-                                "SET LOCAL lock_timeout = 0; RELEASE short_cut",
+                                "SET LOCAL lock_timeout = " WAREHOUSE_LOCK_TIMEOUT
+                                "; RELEASE short_cut",
                                 statements),
                    &failure);
     arena_free(a);

@@ -8,6 +8,9 @@
 #include "common/pool.h"
 #include "common/sql.h"
 
+/* The longest that a statement waits for a lock, unless another dvload has it. */
+#define WAREHOUSE_LOCK_TIMEOUT "'10min'"
+
 /* What one batch did to one target, in keys or, with order_by, in events. */
 typedef struct {
     const target *target;
@@ -44,9 +47,8 @@ typedef struct {
     observer *observer;
     db *conn;
     pool *connections;
-    /* Binds {ledger}, {stage_schema}, {vault} and {mart} to the quoted schemas, {ghost} to the
-     * all-zero key, {hash_size} to its length, and {ghost_dts} and {open_end} to the first and last
-     * of times. */
+    /* Binds {ledger} to its quoted schema, {ghost} to the all-zero key, {hash_size} to its length,
+     * and {ghost_dts} and {open_end} to the first and last of times. */
     const sql *names;
     bool exists;    /* it has a ledger */
     int64_t run_id; /* of dvload.runs, once a command that changes the warehouse has begun */
@@ -57,6 +59,9 @@ typedef struct {
 warehouse *warehouse_open(arena *a, const model *m, const char *url, observer *listener,
                           dv_error *err);
 void warehouse_close(warehouse *w);
+
+/* Tells the model in which schemas the targets' tables are. Opening does that too. */
+bool warehouse_locate_targets(const warehouse *w, dv_error *err);
 
 /* The same connections under another model. It is neither closed nor reconnected. */
 warehouse *warehouse_with_model(const warehouse *w, arena *a, const model *m);

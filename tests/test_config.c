@@ -43,7 +43,7 @@ static void warehouse_keys(void **state)
         "hash_rules = automatedv\ndistributed = citus\ncompress_archive = yes");
     assert_string_equal(m->url, "host=db password='a ; b#c'");
     assert_string_equal(m->archive, "/srv/x");
-    assert_string_equal(m->mart_schema, "P_mart");
+    assert_string_equal(m->stage_schema, "P_stage");
     assert_int_equal(m->memory, 3U << 29);
     assert_true(m->jobs == 64 && m->distributed && m->compress_archive);
     assert_true(m->hash.algorithm == HASH_MD5 && m->hash.rules == RULES_AUTOMATEDV);

@@ -21,16 +21,16 @@ static const char DIFFERENCES[] =
 static warehouse *scratch_warehouse(const warehouse *w, arena *a)
 {
     const char *schema = arena_printf(a, "%s_verify_%.8s", w->model->ledger_schema, text_random(a));
-    const movable_model moved = model_move(a, w->model);
-    moved.model->ledger_schema = moved.model->vault_schema = moved.model->mart_schema = schema;
-    for (size_t i = 0; i < moved.model->target_count; i++)
-        moved.targets[i].schema = moved.targets[i].inner_schema = schema;
-    warehouse *scratch = warehouse_with_model(w, a, moved.model);
+    model *moved = model_move(a, w->model);
+    moved->ledger_schema = schema;
+    for (target *t = moved->targets; t < moved->targets + moved->target_count; t++)
+        t->configured_schema = t->schema = t->inner_schema = schema;
+    warehouse *scratch = warehouse_with_model(w, a, moved);
     scratch->exists = false;
     return scratch;
 }
 
-static bool rebuild(warehouse *scratch, arena *a, dv_error *err)
+static bool rebuild_from_archive(warehouse *scratch, arena *a, dv_error *err)
 {
     const model *m = scratch->model;
     adoption found;
@@ -42,14 +42,14 @@ static bool rebuild(warehouse *scratch, arena *a, dv_error *err)
         !redo_check_settings(a, m, found.journal.batches, &plan, err) ||
         !redo_check_files(a, m, &plan, err))
         return false;
-    names new_tables = {0};
-    for (size_t i = 0; i < m->target_count; i++)
-        names_add(a, &new_tables, m->targets[i].table);
+    schema_review review;
+    rebuild all_new;
+    if (!placement_use_one_connection(scratch->conn, m, err) || !ledger_create(scratch, err) ||
+        !schema_look(scratch, a, &review, err) ||
+        !rebuild_begin(scratch, a, &review, (names){0}, &all_new, err))
+        return false;
     redo_result unused;
-    return placement_use_one_connection(scratch->conn, m, err) && ledger_create(scratch, err) &&
-           redo_plan(scratch, scratch, a,
-                     &(redo_request){.plan = &plan, .adoption = &found, .new_tables = new_tables},
-                     &unused, err);
+    return redo_plan(&all_new, a, &(redo_request){.plan = &plan, .adoption = &found}, &unused, err);
 }
 
 /* A column that only one of the two tables has is NULL in the other. */
@@ -93,7 +93,7 @@ static bool rebuild_and_compare(audit u, dv_error *err)
     warehouse *scratch = scratch_warehouse(u.w, u.a);
     if (!schema_look(u.w, u.a, &review, err) || !db_run(u.w->conn, "BEGIN", err))
         return false;
-    if (!rebuild(scratch, u.a, err)) {
+    if (!rebuild_from_archive(scratch, u.a, err)) {
         /* What the server refuses says nothing about the archive. */
         const bool is_finding =
             !*err->sqlstate && err->code != DV_DISCONNECTED && err->code != DV_INTERRUPTED;

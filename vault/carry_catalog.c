@@ -2,6 +2,8 @@
  * that orders the statements, a description and the statement. */
 #include "vault/carry_catalog.h"
 
+#include "vault/comments.h"
+
 /* Views can be made to depend on each other in a circle, hence the limit on the depth. */
 static const char SCOPE[] =
     "WITH RECURSIVE reached(oid, depth) AS (\n"
@@ -73,6 +75,10 @@ static const char OBSTACLES[] =
     "SELECT format('the inheritance of %s from %s', name, inhparent::regclass)\n"
     "  FROM relations r JOIN pg_inherits ON inhrelid = r.oid\n"
     "UNION\n"
+    "SELECT format('the copies of %s that publication %I feeds', name, pubname)\n"
+    "  FROM relations r JOIN pg_namespace n ON n.oid = relnamespace\n"
+    "  JOIN pg_publication_tables ON (schemaname, tablename) = (nspname, relname)\n"
+    "UNION\n"
     "SELECT format('the security label on %s', pg_describe_object(classid, objid, objsubid))\n"
     "  FROM parts JOIN pg_seclabel ON (classoid, objoid) = (classid, objid)\n"
     "UNION\n"
@@ -85,6 +91,16 @@ static const char OBSTACLES[] =
 static const char VIEWS[] =
     "SELECT oid, 1, 'view ' || name, format('CREATE VIEW %s AS %s', name, pg_get_viewdef(oid))\n"
     "  FROM relations WHERE is_users";
+
+/* dvload has put a comment on each column of its own. The statement fails if the successor lacks
+ * one of the others. */
+static const char USERS_COLUMNS[] =
+    "SELECT r.oid, 2, format('column %s.%I, which dvload does not fill', name, attname),\n"
+    "       format('SELECT %I FROM %s LIMIT 0', attname, name)\n"
+    "  FROM relations r JOIN columns ON attrelid = r.oid\n"
+    " WHERE relkind = 'r' AND coalesce(col_description(r.oid, attnum), '') NOT LIKE {ours}\n"
+    "   AND EXISTS (SELECT FROM pg_description\n"
+    "                WHERE objoid = r.oid AND objsubid > 0 AND description LIKE {ours})";
 
 static const char SETTINGS[] =
     "SELECT r.oid, 2, 'a setting of ' || name, format('ALTER %s %s %s', kind, name, clause)\n"
@@ -129,6 +145,7 @@ static const char INDEXES[] =
     "  FROM relations r JOIN pg_index ON indrelid = r.oid JOIN pg_class i ON i.oid = indexrelid, LATERAL (\n"
     "    SELECT 3, pg_get_indexdef(i.oid)\n"
     "     WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = r.oid AND conindid = i.oid)\n"
+    "       AND i.relname NOT IN (r.relname || ':key', r.relname || ':find')\n"
     "    UNION ALL SELECT 4, format('ALTER INDEX %s SET (%I = %L)', i.oid::regclass, option_name,\n"
     "                               option_value) FROM pg_options_to_table(i.reloptions)\n"
     "    UNION ALL SELECT 4, format('ALTER INDEX %s SET TABLESPACE %I', i.oid::regclass, spcname)\n"
@@ -159,7 +176,8 @@ static const char COMMENTS[] =
     "       format('COMMENT ON %s %s IS %L', regexp_replace(o.type, '^(table|view) ', ''), o.identity,\n"
     "              description)\n"
     "  FROM parts JOIN pg_description ON (classoid, objoid) = (classid, objid),\n"
-    "       pg_identify_object(classid, objid, objsubid) o";
+    "       pg_identify_object(classid, objid, objsubid) o\n"
+    " WHERE description NOT LIKE {ours}";
 
 /* First away with all that default privileges can have given the successor. */
 static const char PRIVILEGES[] =
@@ -187,8 +205,8 @@ static const char PRIVILEGES[] =
 static const char STATEMENTS[] =
     "{scope}\n"
     "SELECT name, step = 1, what, statement\n"
-    "  FROM ({views} UNION ALL {settings} UNION ALL {indexes} UNION ALL {triggers}\n"
-    "        UNION ALL {policies} UNION ALL {comments} UNION ALL {privileges})\n"
+    "  FROM ({views} UNION ALL {users_columns} UNION ALL {settings} UNION ALL {indexes}\n"
+    "        UNION ALL {triggers} UNION ALL {policies} UNION ALL {comments} UNION ALL {privileges})\n"
     "       s(oid, step, what, statement)\n"
     "  JOIN relations USING (oid) ORDER BY step, depth, statement";
 
@@ -206,7 +224,9 @@ const db_rows *carry_catalog(const warehouse *w, arena *a, carry_question questi
     sql_bind_sql(q, "indexes", INDEXES);
     sql_bind_sql(q, "triggers", TRIGGERS);
     sql_bind_sql(q, "policies", POLICIES);
-    sql_bind_sql(q, "comments", COMMENTS);
+    sql_bind_literal(q, "ours", "%" COMMENT_MARK);
+    sql_bind_template(q, "users_columns", USERS_COLUMNS);
+    sql_bind_template(q, "comments", COMMENTS);
     sql_bind_sql(q, "privileges", PRIVILEGES);
     return sql_query(w->conn, q, QUERIES[question], DB_ARGS(db_array_text(a, relations)), err);
 }

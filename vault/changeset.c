@@ -274,7 +274,8 @@ bool changeset_read(const warehouse *w, const batch *b, const target *only, chan
     arena *a = arena_new();
     bool ok = true;
     for (const target *t = m->targets; ok && t < m->targets + m->target_count; t++) {
-        if (t->feed_count == 0 || (only && t != only) || !was_touched(a, m, t, b))
+        if (t->feed_count == 0 || (only && !text_equal(t->table, only->table)) ||
+            !was_touched(a, m, t, b))
             continue;
         walker k = {.taker.take = take_state, .target = t, .sink = sink};
         ok = read_target(w, a, b, &k, err);

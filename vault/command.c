@@ -9,8 +9,8 @@
 #include "common/placement.h"
 #include "vault/agenda.h"
 #include "vault/archive_guard.h"
-#include "vault/schema.h"
 #include "vault/staged.h"
+#include "vault/update.h"
 
 /* Pauses before each retry, in tenths of a second. A batch that loads starts them over. */
 static const int PAUSES[] = {1, 4, 15, 60};
@@ -54,6 +54,9 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
         !placement_finish_commits(w->conn, w->model, err))
         return false;
     meter_add(w->a, &c->unbilled, meter_stop(&started, "lock", NULL, 0));
+    /* The dvload that we waited for may have moved them. */
+    if (w->exists && !warehouse_locate_targets(w, err))
+        return false;
     return schema_check_names(w, a, err);
 }
 
@@ -105,8 +108,8 @@ bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *er
     return command_lock(c, a, syncs, sources, err) && archive_guard_check(w, a, err) &&
            command_record_start(c, err) && archive_guard_claim(w, a, err) &&
            settle_doubt(c, a, err) &&
-           (!syncs || (db_run(w->conn, "BEGIN", err) && schema_sync(w, err) &&
-                       db_commit(w->conn, err) && staged_drop_scratch(w, err))) &&
+           (!syncs ||
+            (update_tables(w, widen_needs_new(a, w->model), err) && staged_drop_scratch(w, err))) &&
            (loads || !syncs || warehouse_unlock_loading(w, err));
 }
 

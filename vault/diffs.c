@@ -185,7 +185,7 @@ static int64_t relay_rows(job *j, const staged *from, dv_error *err)
         sql_bind_literal(q, "offsets", cut_offsets(j));
     }
     const char *rows =
-        scratch_pool_take(j->replay->scratch, sql_render(q, "SELECT {columns:NULL::@ AS %}", err),
+        scratch_pool_take(j->replay_scratch, sql_render(q, "SELECT {columns:NULL::@ AS %}", err),
                           DB_NO_ARGS, placement_stage_column(j->source), err);
     db *side = rows ? pool_take(w->connections, err) : NULL;
     if (!side)
@@ -203,7 +203,7 @@ static int64_t select_rows(job *j, const staged *from, dv_error *err)
 {
     sql_bind_sql(j->q, "rows", from->table);
     sql_bind_sql(j->q, "staged", from->table);
-    if (j->replay)
+    if (j->replay_scratch)
         return relay_rows(j, from, err);
     if (!j->cut || j->cut->lines.length == 0)
         return j->row_count;
@@ -324,7 +324,8 @@ bool diffs_compute(job *j, batch *b, const staged *from, step_costs *costs, dv_e
     j->cut = from->cut;
     j->row_count = from->cut ? from->cut->rows : b->rows_staged;
     j->has_rejects = b->rows_rejected > 0;
-    j->shared = !j->hooks && !j->replay && !j->w->model->distributed && j->row_count >= BULK_ROWS;
+    j->shared =
+        !j->hooks && !j->replay_scratch && !j->w->model->distributed && j->row_count >= BULK_ROWS;
     if (j->task_count == 0)
         return true;
     const meter started = meter_start(j->w->conn);

@@ -35,9 +35,8 @@ bool freeze_table(const warehouse *w, arena *a, const table *t, dv_error *err)
         return true;
     sql *q = sql_new(a, w->names);
     sql_bind_sql(q, "table", t->quoted);
-    table_bind_keys(a, q, t);
     const bool has_keys = t->key.count > 0;
-    if (has_keys && !sql_run(w->conn, q, "ALTER TABLE {table} {drop_keys}", DB_NO_ARGS, err))
+    if (has_keys && !db_run(w->conn, table_drop_keys_sql(a, t), err))
         return false;
     const db_rows *size = sql_query(w->conn, q, SET_ASIDE, DB_NO_ARGS, err);
     if (!size)
@@ -48,5 +47,5 @@ bool freeze_table(const warehouse *w, arena *a, const table *t, dv_error *err)
         if (!copy_pages(w->conn, q, first, first + piece, err))
             return false;
     return db_run(w->conn, "DROP TABLE pg_temp.unfrozen", err) &&
-           (!has_keys || sql_run(w->conn, q, "ALTER TABLE {table} {add_keys}", DB_NO_ARGS, err));
+           (!has_keys || db_run(w->conn, table_add_keys_sql(a, t), err));
 }

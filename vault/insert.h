@@ -22,8 +22,8 @@ typedef struct {
     bool in_order;       /* the rows need no sorting */
 } insertion;
 
-/* Gives the number of rows, or -1. Many rows go through COPY, and into an empty table before its
- * keys are built. */
+/* Gives the number of rows, or -1. Many rows go through COPY. If the table's keys are dropped,
+ * their indexes are built afterwards. */
 int64_t insert_rows(task *t, const sql *parent, insertion what, dv_error *err);
 
 #endif

@@ -5,9 +5,10 @@
 #include "common/placement.h"
 #include "vault/deletes.h"
 #include "vault/diffs.h"
+#include "vault/keys.h"
 #include "vault/kind.h"
 #include "vault/staging.h"
-#include "vault/widen.h"
+#include "vault/update.h"
 
 static const char OVERTAKEN[] =
     "SELECT FROM {ledger}.batches WHERE status = 'loaded' AND load_dts >= $1 LIMIT 1";
@@ -47,6 +48,17 @@ static bool explain_apply(const task *t, dv_error *err)
     return error_context(err, "could not load %s", t->target->table);
 }
 
+static bool apply_task(task *t, dv_error *err)
+{
+    t->step = "apply";
+    if (!kind_of(t->target)->apply(t, err))
+        return false;
+    for (size_t i = 0; i < t->tables.count; i++)
+        if (!keys_build(t, &t->tables.items[i], err))
+            return false;
+    return true;
+}
+
 static bool apply_all(job *j, load *l, dv_error *err)
 {
     for (task *t = j->tasks; t < j->tasks + j->task_count; t++) {
@@ -54,8 +66,7 @@ static bool apply_all(job *j, load *l, dv_error *err)
             continue;
         const meter started = meter_start(j->w->conn);
         warehouse_step(j->w, j->batch, "apply", t->target->table);
-        t->step = "apply";
-        if (!kind_of(t->target)->apply(t, err))
+        if (!apply_task(t, err))
             return explain_apply(t, err);
         meter_add(j->a, &l->costs,
                   meter_stop(&started, "apply", t->target->table,
@@ -107,8 +118,8 @@ static names touched_targets(arena *a, const model *m, const source *s)
     return targets;
 }
 
-/* Facts meet their dimensions, order_by and non-historized links may have rows to refuse, and a new
- * column replaces views. */
+/* Facts meet their dimensions, order_by and non-historized links may have rows to refuse, and a
+ * private table may get columns. */
 static bool needs_one_connection(const job *j)
 {
     bool needs = j->source->order_by != NULL;
@@ -119,7 +130,8 @@ static bool needs_one_connection(const job *j)
     return needs;
 }
 
-bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
+/* Makes the job, computes its change sets and asks the guards. */
+static bool diff_and_judge(const warehouse *w, arena *a, load *l, dv_error *err)
 {
     batch *b = l->batch;
     const source *s = model_source_at(w->model, b->source, b->extract_dts);
@@ -134,22 +146,53 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
         !lock_targets(j, &l->costs, err))
         return false;
     j->hooks = l->hooks;
-    j->replay = l->replay;
+    j->replay_scratch = l->replay_scratch;
     j->plans = l->plans;
     if (!diffs_compute(j, b, l->from, &l->costs, err)) {
         l->verdict = (verdict){.hold = HOLD_INPUT, .why = *err};
         return err->code == DV_BAD_INPUT;
     }
-    if (!guards_check_content(w, a, b, l->previous, j, &l->verdict, err))
+    l->lacks_columns = false;
+    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        l->lacks_columns |= widen_is_needed(t) && !names_have(l->private_tables, t->target->table);
+    return guards_check_content(w, a, b, l->previous, j, &l->verdict, err);
+}
+
+static bool is_held(const load *l)
+{
+    return l->verdict.hold == HOLD_INPUT || (l->verdict.hold != HOLD_NONE && l->extent == LOAD_ALL);
+}
+
+static bool write_changes(load *l, dv_error *err)
+{
+    job *j = l->job;
+    for (task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        t->state.columns = names_union(t->a, t->state.columns, t->tables.items[0].columns);
+    deletes_hand_on(j, l->batch, l->previous);
+    return apply_all(j, l, err) && save_changes(j, l->changes, err);
+}
+
+bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
+{
+    if (!diff_and_judge(w, a, l, err))
         return false;
-    if (l->extent == LOAD_ALL && l->verdict.hold != HOLD_NONE)
+    l->lacks_columns &= !is_held(l);
+    if (is_held(l) || l->lacks_columns)
         return true;
-    l->lacks_columns = !l->replay && !l->hooks && widen_affects_readers(j);
-    if (l->lacks_columns)
-        return true;
-    deletes_hand_on(j, b, l->previous);
-    return widen_targets(j, &l->costs, err) && apply_all(j, l, err) &&
-           save_changes(j, l->changes, err);
+    task *const tasks = l->job->tasks;
+    for (task *t = tasks; t < tasks + l->job->task_count; t++) {
+        if (widen_is_needed(t) && !widen_private_tables(t, err))
+            return false;
+        if (keys_are_worth_dropping(t) && names_have(l->private_tables, t->target->table) &&
+            !keys_drop(t, err))
+            return false;
+    }
+    if (!write_changes(l, err))
+        return false;
+    for (const task *t = tasks; t < tasks + l->job->task_count; t++)
+        if (t->has_dropped_keys && !keys_restore(w, a, t->target, err))
+            return false;
+    return true;
 }
 
 void load_end(load *l)
@@ -198,17 +241,6 @@ static bool stamp(const warehouse *w, arena *a, const load *l, instant *load_dts
     return later && *load_dts != NO_INSTANT;
 }
 
-/* What stage two refused when the batch was last tried may load now. */
-static bool forget_refusals(const warehouse *w, arena *a, batch *b, dv_error *err)
-{
-    const int64_t unparsable = b->rows_read - b->rows_staged - b->rows_unchanged;
-    const bool had_some = b->rows_rejected > unparsable;
-    b->rows_rejected = unparsable;
-    return !had_some ||
-           warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1 AND staged",
-                         DB_ARGS(text_number(a, b->id)), err);
-}
-
 static bool is_restamped(const load *l)
 {
     return l->batch->load_dts != l->from->load_dts;
@@ -223,15 +255,81 @@ static bool save_loaded(const warehouse *w, arena *a, const load *l, dv_error *e
     return batch_move(b, EVENT_LOAD, err) && ledger_save(w, b, err);
 }
 
-static bool load_in_transaction(const warehouse *w, arena *a, load *l, dv_error *err)
+/* What stage two refused when the batch was last tried may load now. */
+static bool begin_load(const warehouse *w, arena *a, const load *l, const batch *recorded,
+                       dv_error *err)
 {
     batch *b = l->batch;
+    b->rows_rejected = b->rows_read - b->rows_staged - b->rows_unchanged;
     if (!db_run(w->conn, "BEGIN", err) ||
-        (is_restamped(l) && !placement_use_one_connection(w->conn, w->model, err)) ||
-        !forget_refusals(w, a, b, err) || !load_apply(w, a, l, err))
+        (is_restamped(l) && !placement_use_one_connection(w->conn, w->model, err)))
         return false;
-    if (l->lacks_columns)
+    return recorded->rows_rejected == b->rows_rejected ||
+           warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1 AND staged",
+                         DB_ARGS(text_number(a, b->id)), err);
+}
+
+/* Only change sets that are committed outlast the pause in which keys are dropped. */
+static bool drops_keys(const job *j)
+{
+    for (const task *t = j->tasks; j->shared && t < j->tasks + j->task_count; t++)
+        if (keys_are_worth_dropping(t))
+            return true;
+    return false;
+}
+
+/* Between two transactions: all that takes an exclusive lock. */
+static bool prepare_tables(const warehouse *w, arena *a, load *l, dv_error *err)
+{
+    const job *j = l->job;
+    if (l->lacks_columns) {
+        const meter started = meter_start(w->conn);
+        needed_columns needs = widen_needs_new(a, w->model);
+        widen_needs_of_job(&needs, j);
+        const task *first = j->tasks;
+        while (!widen_is_needed(first))
+            first++;
+        warehouse_step(w, l->batch, "lock", first->target->table);
+        if (!update_tables(w, needs, err))
+            return false;
+        meter_add(a, &l->costs, meter_stop(&started, "lock", first->target->table, 0));
+    }
+    if (!drops_keys(j))
         return true;
+    if (!db_run(w->conn, "BEGIN", err))
+        return false;
+    for (task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        if (keys_are_worth_dropping(t) && !keys_drop(t, err))
+            return false;
+    return db_commit(w->conn, err);
+}
+
+/* Leaves a transaction open in which the change sets can be written, unless the batch is held. No
+ * table is altered before the guards have passed. */
+static bool diff_and_prepare(const warehouse *w, arena *a, load *l, const batch *recorded,
+                             dv_error *err)
+{
+    const batch untried = *l->batch;
+    if (!begin_load(w, a, l, recorded, err) || !diff_and_judge(w, a, l, err))
+        return false;
+    if (is_held(l) || (!l->lacks_columns && !drops_keys(l->job)))
+        return true;
+    db_rollback(w->conn);
+    if (!prepare_tables(w, a, l, err))
+        return false;
+    if (l->job->shared)
+        return begin_load(w, a, l, recorded, err) && lock_targets(l->job, &l->costs, err);
+    load_end(l);
+    *l->batch = untried;
+    return begin_load(w, a, l, recorded, err) && diff_and_judge(w, a, l, err);
+}
+
+static bool load_in_transaction(const warehouse *w, arena *a, load *l, const batch *recorded,
+                                dv_error *err)
+{
+    batch *b = l->batch;
+    if (!diff_and_prepare(w, a, l, recorded, err) || (!is_held(l) && !write_changes(l, err)))
+        return false;
     /* A worker that has crashed since the count has lost its part of the stage. */
     const staged *still = l->from;
     if (w->model->distributed && !staged_find(w, a, b, false, &still, err))
@@ -240,23 +338,22 @@ static bool load_in_transaction(const warehouse *w, arena *a, load *l, dv_error 
         return error_set(err, DV_DISCONNECTED, "a worker lost staged rows");
     const meter started = meter_start(w->conn);
     warehouse_step(w, b, "commit", NULL);
-    const bool ok = (l->verdict.hold != HOLD_NONE ? load_hold(w, a, b, &l->verdict, err)
-                                                  : save_loaded(w, a, l, err)) &&
-                    db_commit(w->conn, err);
+    const bool ok =
+        (is_held(l) ? load_hold(w, a, b, &l->verdict, err) : save_loaded(w, a, l, err)) &&
+        db_commit(w->conn, err);
     meter_add(a, &l->costs, meter_stop(&started, "commit", NULL, 0));
     return ok;
 }
 
-/* The diff has only served the guards. The load starts again once the columns are there. */
-static bool widen_and_load(const warehouse *w, arena *a, load *l, dv_error *err)
+/* What this cannot do, the next command does. */
+static void restore_keys(const job *j)
 {
-    db_rollback(w->conn);
-    if (!db_run(w->conn, "BEGIN", err) || !placement_use_one_connection(w->conn, w->model, err) ||
-        !widen_targets(l->job, &l->costs, err) || !db_commit(w->conn, err))
-        return false;
-    load_end(l);
-    l->lacks_columns = false;
-    return load_in_transaction(w, a, l, err);
+    bool is_needed = false;
+    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        is_needed |= t->has_dropped_keys;
+    dv_error ignored = {0};
+    if (is_needed && !keys_restore_and_commit(j->w, j->a, &ignored))
+        db_rollback(j->w->conn);
 }
 
 bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool *fit,
@@ -276,13 +373,10 @@ bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool
     meter_add(a, &l->costs, meter_stop(&started, "check", NULL, 0));
     l->batch = &working;
     l->previous = newest;
-    const batch untried = working;
-    bool ok = load_in_transaction(w, a, l, err);
-    if (ok && l->lacks_columns) {
-        working = untried;
-        ok = widen_and_load(w, a, l, err);
-    }
+    const bool ok = load_in_transaction(w, a, l, recorded, err);
     db_rollback(w->conn);
+    if (l->job)
+        restore_keys(l->job);
     load_end(l);
     l->batch = recorded;
     if (ok) {

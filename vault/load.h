@@ -18,10 +18,11 @@ typedef struct {
     load_extent extent;
     trial_hooks *hooks; /* not NULL in a transaction that will be rolled back */
     plan_mode plans;
-    const replay_scope *replay; /* NULL outside a replay */
+    scratch_pool *replay_scratch; /* NULL outside a replay */
+    names private_tables;         /* the targets whose tables this transaction has made */
 
     verdict verdict;
-    bool lacks_columns; /* so nothing was applied; only within load_batch */
+    bool lacks_columns; /* in a table that is not private, so nothing was applied */
     target_changes changes;
     step_costs costs;
     job *job; /* for load_end */

@@ -1,10 +1,10 @@
 #include "vault/rebuild.h"
 
+#include "common/locks.h"
 #include "common/model_move.h"
 #include "vault/carry.h"
 #include "vault/freeze.h"
 #include "vault/kind.h"
-#include "vault/locks.h"
 #include "vault/satellite.h"
 
 /* Everything in the draft schemas $2, with the statements that move it to the schemas $1. What has
@@ -74,29 +74,59 @@ static bool read_columns(const warehouse *w, arena *a, const target *t, names *c
     return table_describe(w, a, sql_quote_table(a, t->schema, t->table), columns, &types, err);
 }
 
-bool rebuild_begin(const warehouse *w, arena *a, const schema_review *review, rebuild *out,
-                   dv_error *err)
+static bool set_aside_for_copy(rebuild *r, arena *a, const target *t, target *moved, dv_error *err)
 {
-    const movable_model moved = model_move(a, w->model);
+    moved->schema = open_draft(r, a, t->schema, err);
+    moved->inner_schema = moved->schema ? open_draft(r, a, t->inner_schema, err) : NULL;
+    return moved->inner_schema != NULL;
+}
+
+bool rebuild_begin(const warehouse *w, arena *a, const schema_review *review, names copied,
+                   rebuild *out, dv_error *err)
+{
+    const model *moved = model_move(a, w->model);
     *out = (rebuild){.w = w,
                      .review = review,
-                     .building = warehouse_with_model(w, a, moved.model),
+                     .building = warehouse_with_model(w, a, moved),
+                     .copied = copied,
                      .replaced = schema_lost_views(a, w->model, review),
-                     .draft = text_random(a),
-                     .column_counts = ARENA_NEW(a, size_t, review->count)};
+                     .draft = text_random(a)};
     for (size_t i = 0; i < review->count; i++) {
         const target_review *r = &review->items[i];
-        names columns;
-        if (!set_aside(out, a, r, &moved.targets[i], err) ||
-            !read_columns(w, a, r->target, &columns, err))
+        const bool is_copied = names_have(copied, r->target->table);
+        if (!set_aside(out, a, r, &moved->targets[i], err) ||
+            (is_copied && !set_aside_for_copy(out, a, r->target, &moved->targets[i], err)))
             return false;
-        out->column_counts[i] = columns.count;
-        if (r->fit == FIT_NEW || r->reshaped)
-            names_add(a, &out->new_tables, r->target->table);
+        if (r->fit == FIT_NEW || r->reshaped || is_copied)
+            names_add(a, &out->private_tables, r->target->table);
     }
     /* A refusal is better now than after all the work. */
     carried unused;
     return out->replaced.count == 0 || carry_read(w, a, out->replaced, &unused, err);
+}
+
+static bool copy_tables(const rebuild *r, arena *a, size_t index, dv_error *err)
+{
+    const model *building = r->building->model;
+    const tables copies = kind_tables(a, building, &building->targets[index], (names){0});
+    const tables *originals = &r->review->items[index].tables;
+    for (size_t i = 0; i < copies.count; i++)
+        if (!text_equal(copies.items[i].schema, originals->items[i].schema) &&
+            !table_copy(r->w, a, originals->items[i].quoted, copies.items[i], err))
+            return false;
+    return true;
+}
+
+bool rebuild_tables(const rebuild *r, arena *a, dv_error *err)
+{
+    for (size_t i = 0; i < r->review->count; i++) {
+        const target_review *review = &r->review->items[i];
+        /* A table in conflict loses all its rows anyway. */
+        if (names_have(r->copied, review->target->table) && review->fit != FIT_CONFLICT &&
+            !copy_tables(r, a, i, err))
+            return false;
+    }
+    return schema_sync_tables(r->w, r->building, a, err);
 }
 
 static bool freeze_successors(const rebuild *r, arena *a, dv_error *err)
@@ -169,24 +199,8 @@ bool rebuild_finish(rebuild *r, arena *a, bool dry_run, dv_error *err)
         return false;
     if (dry_run)
         return true;
-    /* The views that stay, and only gain columns. */
-    bool *outdated = ARENA_NEW(a, bool, r->review->count);
-    names views = {0};
-    for (size_t i = 0; i < r->review->count; i++) {
-        const target_review *review = &r->review->items[i];
-        names columns;
-        if (!read_columns(w, a, review->target, &columns, err))
-            return false;
-        outdated[i] = !schema_loses_views(w->model, r->review, review->target) &&
-                      (columns.count != r->column_counts[i] ||
-                       schema_outdates_views(w->model, r->review, review));
-        if (outdated[i])
-            views = names_union(a, views, satellite_view_names(a, review->target));
-    }
+    const names views = schema_outdated_views(a, w->model, r->review);
     if (swaps ? !swap(r, a, &old, views, err) : !locks_take(w, a, views, err))
         return false;
-    for (size_t i = 0; i < r->review->count; i++)
-        if (outdated[i] && !schema_build_views(w, a, &r->review->items[i], err))
-            return false;
-    return true;
+    return schema_finish(w, a, r->review, err);
 }

@@ -4,7 +4,6 @@
 #include "stage/archive.h"
 #include "vault/guards.h"
 #include "vault/retired.h"
-#include "vault/schema.h"
 #include "vault/staging.h"
 #include "vault/undo.h"
 
@@ -108,7 +107,7 @@ static bool park_source(const warehouse *w, arena *a, batches parked, const char
     return true;
 }
 
-static names sources_of(arena *a, batches list)
+names redo_sources(arena *a, batches list)
 {
     names sources = {0};
     for (size_t i = 0; i < list.count; i++)
@@ -119,7 +118,7 @@ static names sources_of(arena *a, batches list)
 /* Afterwards the ledger has as loaded just the batches that still have their rows. */
 static bool record_undo(const warehouse *w, arena *a, const replay_plan *plan, dv_error *err)
 {
-    const names blocked = sources_of(a, plan->parked);
+    const names blocked = redo_sources(a, plan->parked);
     for (size_t i = 0; i < blocked.count; i++)
         if (!park_source(w, a, plan->parked, blocked.items[i], err))
             return false;
@@ -130,7 +129,7 @@ static bool record_undo(const warehouse *w, arena *a, const replay_plan *plan, d
     for (batch *b = plan->dropped.items; b < plan->dropped.items + plan->dropped.count; b++)
         if (!ledger_save(w, b, err))
             return false;
-    const names reordered = sources_of(a, plan->dropped);
+    const names reordered = redo_sources(a, plan->dropped);
     for (size_t i = 0; i < reordered.count; i++)
         if (!staging_unseat(w, a, reordered.items[i], err))
             return false;
@@ -154,9 +153,11 @@ static bool carry_keys_over(const warehouse *w, arena *a, const redo_request *re
     return true;
 }
 
-bool redo_plan(const warehouse *w, const warehouse *building, arena *a, const redo_request *request,
-               redo_result *out, dv_error *err)
+bool redo_plan(const rebuild *rebuilt, arena *a, const redo_request *request, redo_result *out,
+               dv_error *err)
 {
+    const warehouse *w = rebuilt->w;
+    const warehouse *building = rebuilt->building;
     *out = (redo_result){0};
     const batches undone = redo_undone(a, request->plan, request->adoption);
     const meter started = meter_start(w->conn);
@@ -164,12 +165,15 @@ bool redo_plan(const warehouse *w, const warehouse *building, arena *a, const re
     undo_result undo;
     if (!undo_batches(w, a, undone, &undo, err) ||
         (request->adoption && !adopt_apply(w, a, request->adoption, err)) ||
-        !record_undo(w, a, request->plan, err) || !schema_sync_tables(w, building, a, err) ||
+        !record_undo(w, a, request->plan, err) || !rebuild_tables(rebuilt, a, err) ||
         !carry_keys_over(building, a, request, undo.changed, &out->saved_keys, err) ||
         !undo_rederive(building, a, undo, err))
         return false;
     if (request->command)
         meter_add(w->a, &request->command->unbilled, meter_stop(&started, "undo", NULL, 0));
-    const reload_request reload = {request->plan->steps, request->new_tables, request->command};
+    const reload_request reload = {.steps = request->plan->steps,
+                                   .private_tables = rebuilt->private_tables,
+                                   .command = request->command,
+                                   .needs = request->needs};
     return reload_batches(building, a, &reload, &out->loaded, err);
 }

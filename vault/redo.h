@@ -5,13 +5,14 @@
 
 #include "vault/adopt.h"
 #include "vault/plan.h"
+#include "vault/rebuild.h"
 #include "vault/reload.h"
 
 typedef struct {
     const replay_plan *plan;
     const adoption *adoption; /* NULL unless the plan is made from the journal */
-    names new_tables;         /* as for reload_batches */
-    command *command;         /* likewise */
+    command *command;         /* as for reload_batches */
+    needed_columns *needs;    /* likewise */
 } redo_request;
 
 typedef struct {
@@ -31,8 +32,11 @@ bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_erro
 /* The batches that have rows in the database and lose them, in the order of their loading. */
 batches redo_undone(arena *a, const replay_plan *plan, const adoption *adopted);
 
-/* `w` has the tables as they are, and `building` those to load into. Views are left alone. */
-bool redo_plan(const warehouse *w, const warehouse *building, arena *a, const redo_request *request,
-               redo_result *out, dv_error *err);
+/* The sources of these batches. */
+names redo_sources(arena *a, batches list);
+
+/* Views are left alone. */
+bool redo_plan(const rebuild *rebuilt, arena *a, const redo_request *request, redo_result *out,
+               dv_error *err);
 
 #endif

@@ -30,7 +30,7 @@ typedef struct {
     const warehouse *w;
     arena *a;
     const reload_request *request;
-    replay_scope scope;
+    scratch_pool *scratch;
     lane *lanes;
     reloaded_batches *out;
 } reloader;
@@ -166,19 +166,25 @@ static bool load_turn(const reloader *r, turn *t, guard_set *guards, dv_error *e
     load l = {.batch = &t->batch,
               .previous = lane_of(r, &t->batch)->newest,
               .from = &from,
-              .replay = &r->scope};
+              .replay_scratch = r->scratch,
+              .private_tables = r->request->private_tables};
     for (size_t i = 0; i < s->result.costs.count; i++)
         meter_add(t->a, &l.costs, s->result.costs.items[i]);
     const bool applied = load_apply(r->w, t->a, &l, err);
+    r->out->lacks_columns = applied && l.lacks_columns;
+    if (r->out->lacks_columns)
+        widen_needs_of_job(r->request->needs, l.job);
     load_end(&l);
     if (!applied)
         return false;
+    if (l.lacks_columns)
+        return error_set(err, DV_FAILED, "a table lacks one of its columns");
     *guards = l.verdict.guards;
     if (l.verdict.hold != HOLD_NONE) {
         *err = l.verdict.why;
         return false;
     }
-    return scratch_pool_release(r->scope.scratch, err) && record(r, t, &l, err);
+    return scratch_pool_release(r->scratch, err) && record(r, t, &l, err);
 }
 
 static bool take_turn(const reloader *r, turn *t, turn **ahead, guard_set *guards, dv_error *err)
@@ -299,11 +305,11 @@ bool reload_batches(const warehouse *w, arena *a, const reload_request *request,
     const reloader r = {.w = w,
                         .a = a,
                         .request = request,
-                        .scope = {scratch_pool_new(w, a), request->new_tables},
+                        .scratch = scratch_pool_new(w, a),
                         .lanes = ARENA_NEW(a, lane, w->model->source_count),
                         .out = out};
     const bool ok =
-        start_lanes(&r, err) && take_turns(&r, err) && scratch_pool_drop(r.scope.scratch, err);
+        start_lanes(&r, err) && take_turns(&r, err) && scratch_pool_drop(r.scratch, err);
     for (size_t i = 0; i < w->model->source_count; i++)
         end_turn(&r, r.lanes[i].last, ok && request->command);
     return ok;

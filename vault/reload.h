@@ -3,11 +3,13 @@
 #define DV_VAULT_RELOAD_H
 
 #include "vault/command.h"
+#include "vault/widen.h"
 
 typedef struct {
     batches steps;
-    names new_tables; /* the targets whose tables this transaction has made */
-    command *command; /* gets the costs; NULL if the transaction will be rolled back */
+    names private_tables;  /* the targets whose tables this transaction has made */
+    command *command;      /* gets the costs; NULL if the transaction will be rolled back */
+    needed_columns *needs; /* gets the columns that another table lacks */
 } reload_request;
 
 typedef struct {
@@ -22,6 +24,7 @@ typedef struct {
     size_t count;
     const batch *stopped_at; /* after a failure, the step that had it; or NULL */
     guard_set stopped_by;    /* the guards that the error tells of */
+    bool lacks_columns;      /* that is why it failed: add them, and start again */
 } reloaded_batches;
 
 /* The steps' batches are rolled back or held. If one would be held now, the error is DV_BAD_INPUT.

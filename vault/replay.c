@@ -2,11 +2,12 @@
  *
  *   the batches: from the ledger and the inbox, or from the journal of an archive that is ahead
  *   plan, and check it against the recorded settings and the archive
+ *   add the columns that the plan's batches need, in a short transaction
  *   BEGIN; note the old rows; undo; load; count; put rebuilt tables in place; COMMIT
  *   journal, stage and report
  *
- * Only late files are recorded before the transaction, as held batches, so that a hint can name
- * them. */
+ * Late files are recorded before the transaction, as held batches, so that a hint can name them. If
+ * one passes the guards and brings a new column, the replay starts again with that column added. */
 #include "vault/replay.h"
 
 #include <stdlib.h>
@@ -21,11 +22,13 @@
 #include "vault/retired.h"
 #include "vault/runner.h"
 #include "vault/staged.h"
+#include "vault/update.h"
 
 typedef struct {
     command base;
     const replay_options *options;
     replay_result *out;
+    needed_columns needs;
 
     /* Of the current attempt. */
     schema_review review;
@@ -178,6 +181,23 @@ static bool check_without(const replay *r, arena *a, size_t index, dv_error *err
                       id, id);
 }
 
+/* A batch that has never loaded may yet be held, and must then have added no column. */
+static bool note_needed_columns(replay *r, dv_error *err)
+{
+    const warehouse *w = r->base.w;
+    const batch **last_of_source = ARENA_NEW(w->a, const batch *, w->model->source_count);
+    for (const batch *b = r->plan.steps.items; b < r->plan.steps.items + r->plan.steps.count; b++) {
+        const batch **last = &last_of_source[model_source(w->model, b->source) - w->model->sources];
+        if (!b->proven || (*last && names_equal((*last)->header, b->header)) ||
+            reading_differs(w->a, w->model, b))
+            continue;
+        *last = b;
+        if (!widen_needs_of_batch(&r->needs, w, b, err))
+            return false;
+    }
+    return true;
+}
+
 static bool make_plan(replay *r, arena *a, dv_error *err)
 {
     const warehouse *w = r->base.w;
@@ -192,12 +212,7 @@ static bool make_plan(replay *r, arena *a, dv_error *err)
     if (r->options->reread ? !plan_reread(r, a, err)
                            : !redo_check_settings(a, w->model, r->ledger, &r->plan, err))
         return false;
-    return redo_check_files(a, w->model, &r->plan, err);
-}
-
-static bool begin_transaction(const warehouse *w, dv_error *err)
-{
-    return db_run(w->conn, "BEGIN", err) && placement_use_one_connection(w->conn, w->model, err);
+    return redo_check_files(a, w->model, &r->plan, err) && note_needed_columns(r, err);
 }
 
 static bool list_results(replay *r, arena *a, const tally *old_rows, const warehouse *building,
@@ -231,17 +246,20 @@ static bool change_history(replay *r, arena *a, dv_error *err)
 {
     const warehouse *w = r->base.w;
     rebuild rebuilt;
-    if (!rebuild_begin(w, a, &r->review, &rebuilt, err))
+    names copied = {0};
+    if (r->options->dry_run && !widen_find(w, a, &r->review, r->needs, &copied, err))
+        return false;
+    if (!rebuild_begin(w, a, &r->review, copied, &rebuilt, err))
         return false;
     const tally *old_rows =
         tally_begin(w, a, &r->review, redo_undone(a, &r->plan, r->adoption), r->plan.steps, err);
     const redo_request request = {.plan = &r->plan,
                                   .adoption = r->adoption,
-                                  .new_tables = rebuilt.new_tables,
+                                  .needs = &r->needs,
                                   .command = r->options->dry_run ? NULL : &r->base};
     if (!old_rows)
         return false;
-    if (!redo_plan(w, rebuilt.building, a, &request, &r->done, err)) {
+    if (!redo_plan(&rebuilt, a, &request, &r->done, err)) {
         const batch *held = err->code == DV_BAD_INPUT ? r->done.loaded.stopped_at : NULL;
         return held && !r->options->reload && advise_wider_rollback(r, a, held, err);
     }
@@ -258,7 +276,8 @@ static bool dry_run(replay *r, arena *a, dv_error *err)
     warehouse *w = r->base.w;
     const bool existed = w->exists;
     bool made_schema = false;
-    const bool ok = staged_borrow_schema(w, a, &made_schema, err) && begin_transaction(w, err) &&
+    const bool ok = staged_borrow_schema(w, a, &made_schema, err) &&
+                    placement_begin_on_one_connection(w->conn, w->model, err) &&
                     ledger_create(w, err) && make_plan(r, a, err) && change_history(r, a, err);
     db_rollback(w->conn);
     w->exists = existed;
@@ -276,8 +295,7 @@ static bool tidy_sources(const replay *r, arena *a, dv_error *err)
     const batches lists[] = {r->plan.undone, r->plan.dropped, r->plan.steps};
     names sources = {0};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
-        for (const batch *b = lists[i].items; b < lists[i].items + lists[i].count; b++)
-            names_add_new(a, &sources, b->source);
+        sources = names_union(a, sources, redo_sources(a, lists[i]));
     for (size_t i = 0; i < sources.count; i++)
         if (!runner_tidy(w, model_source(w->model, sources.items[i]), NULL, err))
             return false;
@@ -312,7 +330,7 @@ static void report(const replay *r)
 static bool commit(replay *r, arena *a, dv_error *err)
 {
     const warehouse *w = r->base.w;
-    if (!begin_transaction(w, err) || !change_history(r, a, err))
+    if (!placement_begin_on_one_connection(w->conn, w->model, err) || !change_history(r, a, err))
         return false;
     /* These keys were given before the replay, so they hold whether or not it commits. */
     for (size_t i = 0; i < r->done.saved_keys.count; i++)
@@ -339,7 +357,8 @@ static bool carry_out(replay *r, arena *a, dv_error *err)
 {
     const warehouse *w = r->base.w;
     if (!command_record_start(&r->base, err) || (!r->adoption && !archive_guard_claim(w, a, err)) ||
-        !staged_drop_scratch(w, err) || !make_plan(r, a, err))
+        !staged_drop_scratch(w, err) || !make_plan(r, a, err) ||
+        !update_prepare(w, a, r->needs, &r->review, err))
         return false;
     if (!commit(r, a, err)) {
         dv_error ignored = {0};
@@ -361,15 +380,14 @@ static bool carry_out(replay *r, arena *a, dv_error *err)
 }
 
 /* What it finds must outlive the attempt, so it works in the warehouse's arena. */
-static bool attempt(command *c, arena *scratch, dv_error *err)
+static bool plan_and_carry_out(replay *r, dv_error *err)
 {
-    replay *r = (replay *)c;
-    const warehouse *w = c->w;
+    const warehouse *w = r->base.w;
     const replay_options *options = r->options;
     *r->out = (replay_result){0};
     r->plan = (replay_plan){0};
     r->done = (redo_result){0};
-    if (!command_lock(c, scratch, true, (names){0}, err) || !schema_look(w, w->a, &r->review, err))
+    if (!schema_look(w, w->a, &r->review, err))
         return false;
     if (!(options->reload && is_start(options)) && !schema_allow(&r->review, err))
         return false;
@@ -378,11 +396,25 @@ static bool attempt(command *c, arena *scratch, dv_error *err)
     return options->dry_run ? dry_run(r, w->a, err) : carry_out(r, w->a, err);
 }
 
+static bool attempt(command *c, arena *scratch, dv_error *err)
+{
+    replay *r = (replay *)c;
+    if (!command_lock(c, scratch, true, (names){0}, err))
+        return false;
+    while (!plan_and_carry_out(r, err)) {
+        if (!r->done.loaded.lacks_columns)
+            return false;
+        *err = (dv_error){0};
+    }
+    return true;
+}
+
 bool replay_batches(warehouse *w, const replay_options *options, replay_result *out, dv_error *err)
 {
     replay r = {
         .base = {.w = w, .name = options->reload ? "replay" : "rollback", .attempt = attempt},
         .options = options,
-        .out = out};
+        .out = out,
+        .needs = widen_needs_new(w->a, w->model)};
     return command_carry_out(&r.base, err);
 }

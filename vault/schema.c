@@ -2,18 +2,18 @@
 #include "vault/schema.h"
 
 #include "common/hash_sql.h"
+#include "common/locks.h"
 #include "common/placement.h"
 #include "vault/carry.h"
+#include "vault/comments.h"
 #include "vault/kind.h"
-#include "vault/locks.h"
 #include "vault/mart.h"
 #include "vault/satellite.h"
-#include "vault/staged.h"
 
 static const char RECORD[] =
-    "INSERT INTO {ledger}.targets (target, recipe, structure, settings, fed_by)\n"
-    "VALUES ($1, $2, $3, $4, $5) ON CONFLICT (target) DO UPDATE\n"
-    "   SET recipe = $2, structure = $3, settings = $4, fed_by = $5, stale = false";
+    "INSERT INTO {ledger}.targets (target, recipe, structure, settings, fed_by, schema)\n"
+    "VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (target) DO UPDATE\n"
+    "   SET recipe = $2, structure = $3, settings = $4, fed_by = $5, schema = $6, stale = false";
 
 static const char LEAVERS[] =
     "UPDATE {ledger}.targets SET fed_by = '{}', settings = '' WHERE target <> ALL ($1)";
@@ -111,11 +111,12 @@ static bool build(const warehouse *w, arena *a, const target_review *r, bool dis
     return warehouse_run(w, RECORD,
                          DB_ARGS(r->target->table, db_array_text(a, r->recipe), r->structure,
                                  r->settings,
-                                 db_array_text(a, r->fit == FIT_CONFLICT ? (names){0} : r->fed_by)),
+                                 db_array_text(a, r->fit == FIT_CONFLICT ? (names){0} : r->fed_by),
+                                 model_schema_key(w->model, r->target)),
                          err);
 }
 
-bool schema_build_views(const warehouse *w, arena *a, const target_review *r, dv_error *err)
+static bool build_views(const warehouse *w, arena *a, const target_review *r, dv_error *err)
 {
     names columns;
     names types;
@@ -124,9 +125,27 @@ bool schema_build_views(const warehouse *w, arena *a, const target_review *r, dv
                          k->views(w, a, r->target, columns, err));
 }
 
-bool schema_outdates_views(const model *m, const schema_review *review, const target_review *r)
+static bool is_outdated(const model *m, const schema_review *review, const target_review *r)
 {
     return r->fit != FIT_SAME || review->to_distribute || schema_loses_views(m, review, r->target);
+}
+
+names schema_outdated_views(arena *a, const model *m, const schema_review *review)
+{
+    names views = {0};
+    for (const target_review *r = review->items; r < review->items + review->count; r++)
+        if (is_outdated(m, review, r) && !schema_loses_views(m, review, r->target))
+            views = names_union(a, views, satellite_view_names(a, r->target));
+    return views;
+}
+
+bool schema_finish(const warehouse *w, arena *a, const schema_review *review, dv_error *err)
+{
+    for (const target_review *r = review->items; r < review->items + review->count; r++)
+        if (is_outdated(w->model, review, r) &&
+            (!build_views(w, a, r, err) || !comments_write(w, a, r, err)))
+            return error_context(err, "could not set up %s", r->target->table);
+    return true;
 }
 
 names schema_lost_views(arena *a, const model *m, const schema_review *review)
@@ -151,21 +170,23 @@ static bool drop_unfit(const warehouse *w, arena *a, const schema_review *review
         if (r->reshaped)
             names_add(a, &unfit, r->tables.items[0].quoted);
     }
-    return unfit.count == 0 ||
-           (carry_read(w, a, unfit, old, err) && locks_take(w, a, carry_names(a, old), err) &&
-            carry_drop(w, a, old, err));
+    if (unfit.count == 0)
+        return true;
+    if (!carry_read(w, a, unfit, old, err))
+        return false;
+    /* All at once, so that none is held while another is waited for. */
+    const names locked =
+        names_union(a, schema_outdated_views(a, w->model, review), carry_names(a, old));
+    return locks_take(w, a, locked, err) && carry_drop(w, a, old, err);
 }
 
 static bool sync_target(const warehouse *w, arena *a, const schema_review *review,
-                        const target_review *r, bool with_views, dv_error *err)
+                        const target_review *r, dv_error *err)
 {
     if (r->fit == FIT_CONFLICT && !clear(w, a, r, err))
         return false;
-    if ((r->fit != FIT_SAME || review->to_distribute) &&
-        !build(w, a, r, review->to_distribute, err))
-        return false;
-    return !with_views || !schema_outdates_views(w->model, review, r) ||
-           schema_build_views(w, a, r, err);
+    return (r->fit == FIT_SAME && !review->to_distribute) ||
+           build(w, a, r, review->to_distribute, err);
 }
 
 static bool sync_functions(const warehouse *w, arena *a, const char *installed, dv_error *err)
@@ -177,48 +198,34 @@ static bool sync_functions(const warehouse *w, arena *a, const char *installed, 
                                         DB_ARGS(text_digest(a, functions)), err)));
 }
 
-static bool sync(const warehouse *w, arena *a, bool with_views, dv_error *err)
+static bool sync_tables(const warehouse *w, arena *a, const schema_review *review, dv_error *err)
 {
-    schema_review review;
-    if (!placement_use_one_connection(w->conn, w->model, err) || !schema_look(w, a, &review, err) ||
-        !schema_allow(&review, err))
-        return false;
-    /* A replay has set them aside. */
-    carried old = {0};
-    if (with_views && !drop_unfit(w, a, &review, &old, err))
-        return false;
     names targets = {0};
     /* A fact that was out of the config has missed what its dimensions did meanwhile. */
     names shifted = {0};
-    for (const target_review *r = review.items; r < review.items + review.count; r++) {
+    for (const target_review *r = review->items; r < review->items + review->count; r++) {
         names_add(a, &targets, r->target->table);
-        if (!sync_target(w, a, &review, r, with_views, err))
+        if (!sync_target(w, a, review, r, err))
             return error_context(err, "could not set up %s", r->target->table);
         for (size_t i = 0; r->returns && i < r->target->lookup_count; i++)
             names_add(a, &shifted, r->target->lookups[i].dimension->table);
     }
-    if (old.count > 0 && !carry_restore(w, a, &old, NULL, err))
+    if (!sync_functions(w, a, review->functions, err) || !mart_repoint_all(w, a, shifted, err))
         return false;
-    return sync_functions(w, a, review.functions, err) && mart_repoint_all(w, a, shifted, err) &&
-           (!review.has_leavers ||
-            warehouse_run(w, LEAVERS, DB_ARGS(db_array_text(a, targets)), err)) &&
-           (!review.to_distribute ||
-            (staged_drop_all(w, err) &&
-             warehouse_run(w, "UPDATE {ledger}.warehouse SET distributed = true", DB_NO_ARGS,
-                           err)));
+    if (review->has_leavers && !warehouse_run(w, LEAVERS, DB_ARGS(db_array_text(a, targets)), err))
+        return false;
+    return !review->to_distribute ||
+           warehouse_run(w, "UPDATE {ledger}.warehouse SET distributed = true", DB_NO_ARGS, err);
 }
 
-static bool sync_in_arena(const warehouse *w, bool with_views, dv_error *err)
+bool schema_sync(const warehouse *w, arena *a, const schema_review *review, dv_error *err)
 {
-    arena *a = arena_new();
-    const bool ok = sync(w, a, with_views, err);
-    arena_free(a);
-    return ok;
-}
-
-bool schema_sync(const warehouse *w, dv_error *err)
-{
-    return sync_in_arena(w, true, err);
+    carried old = {0};
+    if (!drop_unfit(w, a, review, &old, err) || !sync_tables(w, a, review, err) ||
+        !locks_take(w, a, schema_outdated_views(a, w->model, review), err) ||
+        !schema_finish(w, a, review, err))
+        return false;
+    return old.count == 0 || carry_restore(w, a, &old, NULL, err);
 }
 
 bool schema_sync_tables(const warehouse *w, const warehouse *building, arena *a, dv_error *err)
@@ -226,5 +233,6 @@ bool schema_sync_tables(const warehouse *w, const warehouse *building, arena *a,
     /* To `building`, a table that was set aside is merely missing. */
     schema_review review;
     return schema_look(w, a, &review, err) && schema_allow(&review, err) &&
-           sync_in_arena(building, false, err);
+           schema_look(building, a, &review, err) && schema_allow(&review, err) &&
+           sync_tables(building, a, &review, err);
 }

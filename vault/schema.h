@@ -18,6 +18,7 @@ typedef struct {
     names history;   /* of a conflict: the sources whose loaded batches are in the table */
     bool returns;    /* the last run's config lacked it */
     bool reshaped;   /* the conflict cannot be settled by emptying the table */
+    names named;     /* the payload columns that the config names */
     tables tables;
     names recipe;
     const char *structure;
@@ -47,17 +48,22 @@ bool schema_check_names(const warehouse *w, arena *a, dv_error *err);
 /* DV_USAGE, with the way to rebuild, if it is blocked. */
 bool schema_allow(const schema_review *review, dv_error *err);
 
-/* Inside a transaction, under the lock for loading: looks, and creates, widens or, if it has no
- * history, remakes each target. */
-bool schema_sync(const warehouse *w, dv_error *err);
+/* Inside a transaction, after update_prepare: creates each target or, if it has no history, remakes
+ * it, and replaces outdated views and comments. */
+bool schema_sync(const warehouse *w, arena *a, const schema_review *review, dv_error *err);
 
-/* The same without touching a view, for a replay, which does that at its end. `building` is `w`, or
- * has some of its tables in another schema. */
+/* The same with a fresh look, and only for the tables: a replay does the rest at its end, and a
+ * preview never. `building` is `w`, or has some of its tables in another schema. */
 bool schema_sync_tables(const warehouse *w, const warehouse *building, arena *a, dv_error *err);
 
-/* Whether carrying the review out calls for new views of this target, and making them. */
-bool schema_outdates_views(const model *m, const schema_review *review, const target_review *r);
-bool schema_build_views(const warehouse *w, arena *a, const target_review *r, dv_error *err);
+/* The quoted views that carrying the review out replaces where they are. */
+names schema_outdated_views(arena *a, const model *m, const schema_review *review);
+
+/* Once those are locked and the tables are in place: writes the views and the comments. */
+bool schema_finish(const warehouse *w, arena *a, const schema_review *review, dv_error *err);
+
+/* The recipe's entries for those of the columns that are of type 1. */
+names schema_type1_facts(arena *a, const target *t, names columns);
 
 /* Whether the target has views on a reshaped table, and the quoted names of all such views. */
 bool schema_loses_views(const model *m, const schema_review *review, const target *t);

@@ -47,16 +47,20 @@ static const char *describe(arena *a, const table *t, size_t count)
                         names_join(a, (names){t->types.items, count}, ","));
 }
 
+names schema_type1_facts(arena *a, const target *t, names columns)
+{
+    names facts = {0};
+    for (size_t i = 0; t->kind == TARGET_DIMENSION && i < columns.count; i++)
+        if (names_have(t->payloads[PAYLOAD_OVERWRITTEN].columns, columns.items[i]))
+            names_add(a, &facts, arena_printf(a, "column %s = type1", columns.items[i]));
+    return facts;
+}
+
 static target_review wanted(arena *a, const model *m, const target *t)
 {
-    target_review r = {.target = t,
-                       .fit = FIT_NEW,
-                       .tables = kind_tables(a, m, t, named_columns(a, t)),
-                       .recipe = names_union(a, t->recipe, (names){0})};
-    const names type1 =
-        t->kind == TARGET_DIMENSION ? t->payloads[PAYLOAD_OVERWRITTEN].columns : (names){0};
-    for (size_t i = 0; i < type1.count; i++)
-        names_add(a, &r.recipe, arena_printf(a, "column %s = type1", type1.items[i]));
+    target_review r = {.target = t, .fit = FIT_NEW, .named = named_columns(a, t)};
+    r.tables = kind_tables(a, m, t, r.named);
+    r.recipe = names_union(a, t->recipe, schema_type1_facts(a, t, r.named));
     r.structure = text_digest(a, describe(a, &r.tables.items[0], r.tables.items[0].fixed_count));
     names settings = names_union(a, r.recipe, kind_sources(a, t));
     for (size_t i = 0; i < r.tables.count; i++)
@@ -102,7 +106,7 @@ static bool compare_columns(const warehouse *w, arena *a, target_review *r, name
     if (!table_describe(w, a, r->tables.items[0].quoted, &present, &types, err) ||
         !ledger_column_orders(w, a, t->feeds[0]->source, &orders, err))
         return false;
-    names columns = named_columns(a, t);
+    names columns = r->named;
     for (size_t i = 0; t->payloads[0].open && i < orders.count; i++)
         if (text_equal(orders.items[i].payload, t->payloads[0].name))
             columns = names_union(
@@ -229,7 +233,8 @@ bool schema_look(const warehouse *w, arena *a, schema_review *out, dv_error *err
     for (size_t i = 0; i < out->count; i++) {
         if (!compare(w, a, &out->items[i], rows, i, err))
             return false;
-        out->settled &= out->items[i].fit == FIT_SAME;
+        out->settled &= out->items[i].fit == FIT_SAME &&
+                        text_equal(m->targets[i].schema, m->targets[i].configured_schema);
         out->blocked |= out->items[i].history.count > 0;
     }
     out->lost_sources = lost_sources(a, m, out);

@@ -18,7 +18,7 @@ static const char TAKEN[] =
 
 static const char CLOSED[] =
     "SELECT nspname FROM pg_namespace\n"
-    " WHERE nspname IN ($1, $2, $3, $4) AND NOT has_schema_privilege(oid, 'CREATE') ORDER BY 1";
+    " WHERE nspname = ANY ($1) AND NOT has_schema_privilege(oid, 'CREATE') ORDER BY 1";
 
 static bool advise_prefix(const char *other_way, dv_error *err)
 {
@@ -32,10 +32,8 @@ static bool advise_prefix(const char *other_way, dv_error *err)
 /* An administrator may have made the schemas for us. */
 static bool check_schemas(const warehouse *w, arena *a, dv_error *err)
 {
-    const model *m = w->model;
     const db_rows *closed =
-        db_query(w->conn, a, CLOSED,
-                 DB_ARGS(m->ledger_schema, m->stage_schema, m->vault_schema, m->mart_schema), err);
+        db_query(w->conn, a, CLOSED, DB_ARGS(db_array_text(a, model_schemas(a, w->model))), err);
     if (!closed || closed->count == 0)
         return closed != NULL;
     error_set(err, DV_USAGE, "schema \"%s\" exists already, and this role may not create in it",

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "common/locks.h"
 #include "common/placement.h"
-#include "vault/locks.h"
+#include "vault/carry.h"
+#include "vault/comments.h"
 #include "vault/task.h"
 
 static const char RECORD[] =
@@ -22,7 +24,13 @@ static const char RESTAMP[] =
 
 static const char CREATE_PARENT[] =
     "CREATE UNLOGGED TABLE {parent} ({new:% @}, load_dts timestamptz, extract_dts timestamptz,\n"
-    "                                record_source varchar, batch_id bigint)";
+    "                                record_source varchar, batch_id bigint);\n"
+    "COMMENT ON TABLE {parent} IS 'The last batches of the source, as they were read." COMMENT_MARK
+    "'";
+
+static const char CHILDREN[] =
+    "SELECT inhrelid::regclass FROM pg_inherits\n"
+    " WHERE inhparent IN (SELECT to_regclass(name) FROM unnest($1::text[]) name)";
 
 /* A column that is added with a constant default is in every row without being written. */
 static const char ATTACH[] =
@@ -312,15 +320,16 @@ bool staged_select(const warehouse *w, arena *a, const char *source_name, const 
     return *no_rows != NULL;
 }
 
-/* The stamps come first, since a view that is replaced can only gain columns at its end. */
-static bool replace_view(const warehouse *w, arena *a, const char *source_name, dv_error *err)
+/* The statement that replaces a source's view on Citus. The stamps come first, since a view that is
+ * replaced can only gain columns at its end. */
+static const char *new_view(const warehouse *w, arena *a, const char *source_name, dv_error *err)
 {
+    const char *view = sql_quote_table(a, w->model->stage_schema, source_name);
     const db_rows *shown =
         warehouse_query(w, a, SHOWN, DB_ARGS(source_name, w->model->stage_schema), err);
     columns present;
-    if (!shown ||
-        !describe(w, a, sql_quote_table(a, w->model->stage_schema, source_name), &present, err))
-        return false;
+    if (!shown || !describe(w, a, view, &present, err))
+        return NULL;
     staged_part *parts = ARENA_NEW(a, staged_part, shown->count);
     for (size_t i = 0; i < shown->count; i++)
         parts[i] = (staged_part){db_text(shown, i, 0), db_instant(shown, i, 1),
@@ -328,11 +337,16 @@ static bool replace_view(const warehouse *w, arena *a, const char *source_name, 
     const char *select =
         select_parts(w, a, "SELECT {stamps}{,columns:@ AS %} {from}", source_name, parts,
                      shown->count, beyond(a, present, (columns){0}), &(columns){0}, err);
-    return select &&
-           db_run(w->conn,
-                  arena_printf(a, "CREATE OR REPLACE VIEW %s AS %s",
-                               sql_quote_table(a, w->model->stage_schema, source_name), select),
-                  err);
+    const char *options = select ? carry_view_options(w, a, view, err) : NULL;
+    return options ? arena_printf(a, "CREATE OR REPLACE VIEW %s %s AS %s", view, options, select)
+                   : NULL;
+}
+
+static bool replace_view(const warehouse *w, arena *a, const char *source_name, dv_error *err)
+{
+    const char *view = sql_quote_table(a, w->model->stage_schema, source_name);
+    const char *statement = new_view(w, a, source_name, err);
+    return statement && locks_take(w, a, (names){&view, 1}, err) && db_run(w->conn, statement, err);
 }
 
 bool staged_show(const warehouse *w, arena *a, const batch *b, instant load_dts, dv_error *err)
@@ -380,11 +394,11 @@ static bool drop_unowned(const warehouse *w, arena *a, const char *prefix, const
         warehouse_query(w, a, UNOWNED, DB_ARGS(w->model->stage_schema, prefix, spare), err);
     if (!found || !db_text(found, 0, 0))
         return found != NULL;
+    const char *view = w->model->distributed && source_name ? new_view(w, a, source_name, err) : "";
     bool dropped = false;
-    return db_run(w->conn, "BEGIN; SET LOCAL synchronous_commit = off", err) &&
-           (!w->model->distributed || !source_name || replace_view(w, a, source_name, err)) &&
-           warehouse_try(w, arena_printf(a, "DROP TABLE %s", db_text(found, 0, 0)), &dropped,
-                         err) &&
+    return view && db_run(w->conn, "BEGIN; SET LOCAL synchronous_commit = off", err) &&
+           warehouse_try(w, arena_printf(a, "%s; DROP TABLE %s", view, db_text(found, 0, 0)),
+                         &dropped, err) &&
            db_commit(w->conn, err);
 }
 
@@ -404,15 +418,22 @@ bool staged_drop_scratch(const warehouse *w, dv_error *err)
     return drop_unowned(w, w->a, SCRATCH_PREFIX, NULL, NULL, err);
 }
 
-bool staged_drop_all(const warehouse *w, dv_error *err)
+bool staged_drop_all(const warehouse *w, arena *a, dv_error *err)
 {
-    names parents = {0};
+    names all = {0};
     for (size_t i = 0; i < w->model->source_count; i++)
-        names_add(w->a, &parents,
-                  sql_quote_table(w->a, w->model->stage_schema, w->model->sources[i].name));
-    return parents.count == 0 || (db_run(w->conn,
-                                         arena_printf(w->a, "DROP TABLE IF EXISTS %s CASCADE",
-                                                      names_join(w->a, parents, ", ")),
-                                         err) &&
-                                  warehouse_run(w, "DELETE FROM {ledger}.stages", DB_NO_ARGS, err));
+        names_add(a, &all, sql_quote_table(a, w->model->stage_schema, w->model->sources[i].name));
+    const db_rows *children = db_query(w->conn, a, CHILDREN, DB_ARGS(db_array_text(a, all)), err);
+    if (!children || all.count == 0)
+        return children != NULL;
+    all = names_union(a, all, (names){children->cells, children->count});
+    if (!db_run(w->conn, "BEGIN", err) || !locks_take(w, a, all, err))
+        return false;
+    if (!db_run(w->conn, arena_printf(a, "DROP TABLE IF EXISTS %s", names_join(a, all, ", ")),
+                err)) {
+        error_context(err, "could not move the stage to the cluster");
+        return error_hint(err, "Drop your views on the stage, and make them again after the move.");
+    }
+    return warehouse_run(w, "DELETE FROM {ledger}.stages", DB_NO_ARGS, err) &&
+           db_commit(w->conn, err);
 }

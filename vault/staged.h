@@ -62,7 +62,7 @@ bool staged_prune(const warehouse *w, const source *s, const char *spare, dv_err
 /* Drops the scratch tables of a killed dvload. Call it under the lock for loading. */
 bool staged_drop_scratch(const warehouse *w, dv_error *err);
 
-/* Inside a transaction, before a move to a cluster. */
-bool staged_drop_all(const warehouse *w, dv_error *err);
+/* Outside a transaction, before a move to a cluster. */
+bool staged_drop_all(const warehouse *w, arena *a, dv_error *err);
 
 #endif

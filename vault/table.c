@@ -86,21 +86,42 @@ static sql *bind_table(arena *a, const sql *parent, const table *t)
     return q;
 }
 
-void table_bind_keys(arena *a, sql *q, const table *t)
+/* No table's name has a colon, so no table can take an index's name. */
+table_keys table_list_keys(arena *a, const table *t)
 {
-    const bool two = t->second_key.count > 0;
-    sql_bind_list(q, "first_key", t->key, (names){0});
-    sql_bind_list(q, "second_key", t->second_key, (names){0});
-    /* No table's name has a colon, so no table can take an index's name. */
-    sql_bind_name(q, "first_name", arena_printf(a, "%s:key", t->name));
-    sql_bind_name(q, "second_name", arena_printf(a, "%s:find", t->name));
-    sql_bind_template(q, "drop_keys",
-                      two ? "DROP CONSTRAINT {first_name}, DROP CONSTRAINT {second_name}"
-                          : "DROP CONSTRAINT {first_name}");
-    sql_bind_template(q, "add_keys",
-                      two ? "ADD CONSTRAINT {first_name} PRIMARY KEY ({first_key}), "
-                            "ADD CONSTRAINT {second_name} UNIQUE ({second_key})"
-                          : "ADD CONSTRAINT {first_name} PRIMARY KEY ({first_key})");
+    table_keys keys = {0};
+    if (t->key.count > 0)
+        keys.items[keys.count++] =
+            (table_key){t->quoted, arena_printf(a, "%s:key", t->name), "PRIMARY KEY", t->key};
+    if (t->second_key.count > 0)
+        keys.items[keys.count++] =
+            (table_key){t->quoted, arena_printf(a, "%s:find", t->name), "UNIQUE", t->second_key};
+    return keys;
+}
+
+const char *table_add_keys_sql(arena *a, const table *t)
+{
+    const table_keys keys = table_list_keys(a, t);
+    names clauses = {0};
+    for (const table_key *key = keys.items; key < keys.items + keys.count; key++) {
+        names columns = {0};
+        for (size_t i = 0; i < key->columns.count; i++)
+            names_add(a, &columns, sql_quote(a, key->columns.items[i]));
+        names_add(a, &clauses,
+                  arena_printf(a, "ADD CONSTRAINT %s %s (%s)", sql_quote(a, key->name), key->kind,
+                               names_join(a, columns, ", ")));
+    }
+    return arena_printf(a, "ALTER TABLE %s %s", t->quoted, names_join(a, clauses, ", "));
+}
+
+const char *table_drop_keys_sql(arena *a, const table *t)
+{
+    const table_keys keys = table_list_keys(a, t);
+    names clauses = {0};
+    for (size_t i = 0; i < keys.count; i++)
+        names_add(a, &clauses,
+                  arena_printf(a, "DROP CONSTRAINT %s", sql_quote(a, keys.items[i].name)));
+    return arena_printf(a, "ALTER TABLE %s %s", t->quoted, names_join(a, clauses, ", "));
 }
 
 bool table_add_ghost(const warehouse *w, arena *a, const table *t, dv_error *err)
@@ -118,13 +139,15 @@ bool table_add_ghost(const warehouse *w, arena *a, const table *t, dv_error *err
 bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err)
 {
     sql *q = bind_table(a, w->names, t);
-    table_bind_keys(a, q, t);
     sql_bind_template(q, "create",
                       t->roomy ? "CREATE TABLE {table} ({columns:% @}) WITH (fillfactor = 85)"
                                : "CREATE TABLE {table} ({columns:% @})");
     /* Under a publication, a table with neither refuses UPDATE and DELETE. */
-    sql_bind_template(q, "identity", t->key.count > 0 ? "{add_keys}" : "REPLICA IDENTITY FULL");
-    return sql_run(w->conn, q, "{create}; ALTER TABLE {table} {identity}", DB_NO_ARGS, err) &&
+    if (t->key.count > 0)
+        sql_bind_sql(q, "identify", table_add_keys_sql(a, t));
+    else
+        sql_bind_template(q, "identify", "ALTER TABLE {table} REPLICA IDENTITY FULL");
+    return sql_run(w->conn, q, "{create}; {identify}", DB_NO_ARGS, err) &&
            placement_spread(w->conn, a, w->model, t->quoted, t->spread, err) &&
            table_add_ghost(w, a, t, err);
 }
@@ -150,4 +173,18 @@ bool table_widen(const warehouse *w, arena *a, const table *t, names present, dv
     return added.columns.count == 0 ||
            sql_run(w->conn, bind_table(a, w->names, &added),
                    "ALTER TABLE {table} {columns:ADD COLUMN % @}", DB_NO_ARGS, err);
+}
+
+bool table_copy(const warehouse *w, arena *a, const char *original, table copy, dv_error *err)
+{
+    if (!table_describe(w, a, original, &copy.columns, &copy.types, err))
+        return false;
+    if (copy.columns.count == 0)
+        return true;
+    table bare = copy;
+    bare.key = bare.second_key = bare.ghost_columns = (names){0};
+    if (!table_create(w, a, &bare, err) ||
+        !db_run(w->conn, arena_printf(a, "INSERT INTO %s TABLE %s", copy.quoted, original), err))
+        return false;
+    return copy.key.count == 0 || db_run(w->conn, table_add_keys_sql(a, &copy), err);
 }

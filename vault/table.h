@@ -64,7 +64,25 @@ bool table_describe(const warehouse *w, arena *a, const char *quoted, names *col
 /* Adds the columns that are not among `present`. */
 bool table_widen(const warehouse *w, arena *a, const table *t, names present, dv_error *err);
 
-/* Binds {drop_keys} and {add_keys} to the clauses of ALTER TABLE that do so. It must have a key. */
-void table_bind_keys(arena *a, sql *q, const table *t);
+typedef struct {
+    const char *table; /* quoted and qualified */
+    const char *name;  /* of the constraint and its index */
+    const char *kind;  /* PRIMARY KEY or UNIQUE */
+    names columns;
+} table_key;
+
+typedef struct {
+    table_key items[2];
+    size_t count;
+} table_keys;
+
+table_keys table_list_keys(arena *a, const table *t);
+
+/* The statements that add all its keys, and drop them. It must have one. */
+const char *table_add_keys_sql(arena *a, const table *t);
+const char *table_drop_keys_sql(arena *a, const table *t);
+
+/* Creates `copy` with the columns and rows of `original`, if that exists. */
+bool table_copy(const warehouse *w, arena *a, const char *original, table copy, dv_error *err);
 
 #endif

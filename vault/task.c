@@ -68,7 +68,7 @@ static int64_t fill_from_pool(const task *t, sql *q, const char *name, const cha
 {
     const char *text = sql_render(q, select, err);
     const char *table_name =
-        text ? scratch_pool_take(t->job->replay->scratch, text, args, spread, err) : NULL;
+        text ? scratch_pool_take(t->job->replay_scratch, text, args, spread, err) : NULL;
     if (!table_name)
         return -1;
     const db_rows *filled = db_query(
@@ -82,7 +82,7 @@ int64_t task_scratch(task *t, sql *q, const char *name, const char *select, cons
 {
     job *j = t->job;
     const model *m = j->w->model;
-    if (j->replay)
+    if (j->replay_scratch)
         return fill_from_pool(t, q, name, select, spread, args, err);
     const bool temporary = !m->distributed && t->conn == j->w->conn;
     const char *table_name =

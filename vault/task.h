@@ -8,19 +8,13 @@
 #include "vault/table.h"
 #include "vault/trial.h"
 
-/* From this many rows on, a job uses spare connections, COPY and TRUNCATE. The tests' sanitised
+/* From this many rows on, a job uses spare connections, COPY and index builds. The tests' sanitised
  * build lowers it, so that small files take those ways too. */
 #ifndef BULK_ROWS
 #define BULK_ROWS 10000
 #endif
 
 typedef struct task task;
-
-/* What the batches of a replay share. */
-typedef struct {
-    scratch_pool *scratch;
-    names new_tables; /* the targets whose tables no other session can see yet */
-} replay_scope;
 
 typedef struct {
     const warehouse *w;
@@ -36,7 +30,7 @@ typedef struct {
     int64_t row_count; /* of {rows} */
     bool has_rejects;
     bool deletes_wait;
-    const replay_scope *replay; /* NULL unless the batch loads in a replay's transaction */
+    scratch_pool *replay_scratch; /* NULL unless the batch loads in a replay's transaction */
     /* Scratch tables are committed, so that spare connections can make and read them. */
     bool shared;
     trial_hooks *hooks;
@@ -68,6 +62,8 @@ struct task {
     const char *step;
     names stored; /* its payload columns */
     tables tables;
+    bool has_dropped_keys;
+    names keyless;      /* those of the tables, quoted, whose indexes are still to be built */
     const char *spread; /* of its scratch tables */
     target_state state;
     bool state_changed;

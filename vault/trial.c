@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include "common/ledger_schema.h"
+#include "common/placement.h"
 #include "vault/archive_guard.h"
 #include "vault/candidate.h"
 #include "vault/command.h"
 #include "vault/load.h"
-#include "vault/schema.h"
+#include "vault/rebuild.h"
 #include "vault/staging.h"
+#include "vault/widen.h"
 
 typedef struct {
     warehouse *w;
@@ -78,6 +80,32 @@ static void add_costs(const trial *t, step_costs costs)
         meter_add(t->a, &t->out->costs, costs.items[i]);
 }
 
+/* Fits the tables to the config and to the staged batch, on copies where that would lock them. */
+static bool fit_tables(const trial *t, rebuild *out, dv_error *err)
+{
+    const warehouse *w = t->w;
+    schema_review *review = ARENA_NEW(t->a, schema_review, 1);
+    needed_columns needs = widen_needs_new(t->a, w->model);
+    names copied;
+    return schema_look(w, t->a, review, err) && widen_needs_of_batch(&needs, w, t->batch, err) &&
+           widen_find(w, t->a, review, needs, &copied, err) &&
+           rebuild_begin(w, t->a, review, copied, out, err) && rebuild_tables(out, t->a, err);
+}
+
+static bool apply_on_trial(const trial *t, load *l, dv_error *err)
+{
+    rebuild fitted;
+    if (!fit_tables(t, &fitted, err))
+        return false;
+    l->private_tables = fitted.private_tables;
+    if (!load_apply(fitted.building, t->a, l, err))
+        return false;
+    for (target_change *c = l->changes.items; c < l->changes.items + l->changes.count; c++)
+        c->target = model_target(t->w->model, c->target->table);
+    return l->verdict.hold == HOLD_INPUT || !l->hooks->applied ||
+           l->hooks->applied(l->hooks, fitted.building, l->batch, err);
+}
+
 static bool apply(trial *t, staging *s, dv_error *err)
 {
     warehouse *w = t->w;
@@ -91,13 +119,12 @@ static bool apply(trial *t, staging *s, dv_error *err)
               .hooks = hooks,
               .plans = t->options->plans};
     verdict order = {0};
-    bool ok = db_run(w->conn, "BEGIN", err) && ledger_create(w, err) && schema_sync(w, err) &&
+    bool ok = placement_begin_on_one_connection(w->conn, w->model, err) && ledger_create(w, err) &&
               staging_record(w, s, &b->load_dts, err) &&
               guards_check_order(w, t->a, b, t->newest, &order, err) &&
               staged_find(w, t->a, b, true, &l.from, err);
     if (ok && order.hold != HOLD_LATE)
-        ok = load_apply(w, t->a, &l, err) &&
-             (l.verdict.hold == HOLD_INPUT || !hooks->applied || hooks->applied(hooks, w, b, err));
+        ok = apply_on_trial(t, &l, err);
     db_rollback(w->conn);
     load_end(&l);
     const verdict *v = order.hold != HOLD_NONE ? &order : &l.verdict;

@@ -1,69 +1,140 @@
 #include "vault/widen.h"
 
+#include "common/locks.h"
+#include "common/placement.h"
 #include "vault/kind.h"
-#include "vault/locks.h"
-#include "vault/satellite.h"
+
+/* Without its entry in the recipe, a type 1 column that the table has would count as type 2. */
+static const char MARK_OUTDATED[] =
+    "UPDATE {ledger}.targets SET settings = 'outdated', recipe = recipe || $2::text[]\n"
+    " WHERE target = $1";
+
+typedef struct {
+    const target *target;
+    table wanted;
+    names present;
+} narrow_table;
+
+typedef struct {
+    narrow_table *items;
+    size_t count;
+} narrow_tables;
+
+needed_columns widen_needs_new(arena *a, const model *m)
+{
+    return (needed_columns){a, ARENA_NEW(a, names, m->target_count)};
+}
+
+static void add_needs(needed_columns *needs, const model *m, const target *t, names columns)
+{
+    names *known = &needs->columns[t - m->targets];
+    const names added = names_without(needs->a, columns, *known);
+    for (size_t i = 0; i < added.count; i++)
+        names_add(needs->a, known, arena_copy(needs->a, added.items[i]));
+}
+
+void widen_needs_of_job(needed_columns *needs, const job *j)
+{
+    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        add_needs(needs, j->w->model, t->target, t->stored);
+}
+
+bool widen_needs_of_batch(needed_columns *needs, const warehouse *w, const batch *b, dv_error *err)
+{
+    arena *a = arena_new();
+    const source *s = model_source_at(w->model, b->source, b->extract_dts);
+    column_orders orders = {0};
+    const bool ok = ledger_column_orders(w, a, s, &orders, err);
+    const layout *l =
+        layout_build(a, w->model, s, layout_aliased(a, &s->format, b->header), orders);
+    for (const feed *f = s->feeds; ok && f < s->feeds + s->feed_count; f++)
+        for (size_t p = 0; p < f->target->payload_count; p++)
+            add_needs(needs, w->model, f->target,
+                      layout_payload(l, &f->target->payloads[p])->columns);
+    arena_free(a);
+    return ok;
+}
+
+static bool find_narrow_tables(const warehouse *w, arena *a, const schema_review *review,
+                               needed_columns needs, narrow_tables *out, dv_error *err)
+{
+    *out = (narrow_tables){0};
+    for (size_t i = 0; i < review->count; i++) {
+        const target_review *r = &review->items[i];
+        if (r->fit == FIT_NEW || r->reshaped || (r->fit == FIT_SAME && needs.columns[i].count == 0))
+            continue;
+        const tables wanted =
+            kind_tables(a, w->model, r->target, names_union(a, r->named, needs.columns[i]));
+        for (const table *t = wanted.items; t < wanted.items + wanted.count; t++) {
+            names present;
+            names types;
+            if (!table_describe(w, a, t->quoted, &present, &types, err))
+                return false;
+            if (present.count > 0 && names_without(a, t->columns, present).count > 0)
+                *ARENA_PUSH(a, out->items, out->count) = (narrow_table){r->target, *t, present};
+        }
+    }
+    return true;
+}
+
+bool widen_find(const warehouse *w, arena *a, const schema_review *review, needed_columns needs,
+                names *targets, dv_error *err)
+{
+    narrow_tables narrow;
+    *targets = (names){0};
+    if (!find_narrow_tables(w, a, review, needs, &narrow, err))
+        return false;
+    for (size_t i = 0; i < narrow.count; i++)
+        names_add_new(a, targets, narrow.items[i].target->table);
+    return true;
+}
+
+static bool widen_and_mark(const warehouse *w, arena *a, const narrow_table *n, dv_error *err)
+{
+    const names added = n->wanted.role == TABLE_MUTABLE
+                            ? names_without(a, n->wanted.columns, n->present)
+                            : (names){0};
+    const char *facts = db_array_text(a, schema_type1_facts(a, n->target, added));
+    if (!table_widen(w, a, &n->wanted, n->present, err))
+        return error_context(err, "could not add columns to %s", n->target->table);
+    return warehouse_run(w, MARK_OUTDATED, DB_ARGS(n->target->table, facts), err);
+}
+
+bool widen_and_commit(const warehouse *w, arena *a, const schema_review *review,
+                      needed_columns needs, dv_error *err)
+{
+    narrow_tables narrow;
+    if (!find_narrow_tables(w, a, review, needs, &narrow, err))
+        return false;
+    if (narrow.count == 0)
+        return true;
+    names relations = {0};
+    for (size_t i = 0; i < narrow.count; i++)
+        names_add(a, &relations, narrow.items[i].wanted.quoted);
+    if (!placement_begin_on_one_connection(w->conn, w->model, err) ||
+        !locks_take(w, a, relations, err))
+        return false;
+    for (size_t i = 0; i < narrow.count; i++)
+        if (!widen_and_mark(w, a, &narrow.items[i], err))
+            return false;
+    return db_commit(w->conn, err);
+}
 
 bool widen_is_needed(const task *t)
 {
     return names_without(t->a, t->tables.items[0].columns, t->state.columns).count > 0;
 }
 
-bool widen_affects_readers(const job *j)
-{
-    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
-        if (widen_is_needed(t) && t->state.written > 0)
-            return true;
-    return false;
-}
-
-static bool widen(task *t, dv_error *err)
+bool widen_private_tables(task *t, dv_error *err)
 {
     const warehouse *w = t->job->w;
-    const names present = t->state.columns;
-    const kind *k = kind_of(t->target);
-    t->state.columns = names_union(t->a, present, t->tables.items[0].columns);
-    names in_images = names_union(t->a, present, (names){0});
-    names_add(t->a, &in_images, "_changed_by");
-    if (!table_widen(w, t->a, &t->tables.items[0], present, err))
-        return false;
-    if (t->tables.items[0].role == TABLE_MUTABLE &&
-        !table_widen(w, t->a, &t->tables.items[1], in_images, err))
-        return false;
-    return !k->views || t->job->replay || k->views(w, t->a, t->target, t->state.columns, err);
-}
-
-/* All at once, so that none is held while another is waited for. */
-static bool lock_all(const job *j, step_costs *costs, dv_error *err)
-{
-    names relations = {0};
-    const char *first = NULL;
-    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++) {
-        if (!widen_is_needed(t))
-            continue;
-        first = first ? first : t->target->table;
-        names_add(j->a, &relations, t->tables.items[0].quoted);
-        if (t->tables.items[0].role == TABLE_MUTABLE)
-            names_add(j->a, &relations, t->tables.items[1].quoted);
-        if (!j->replay)
-            relations = names_union(j->a, relations, satellite_view_names(j->a, t->target));
-    }
-    if (!first)
-        return true;
-    const meter started = meter_start(j->w->conn);
-    warehouse_step(j->w, j->batch, "lock", first);
-    if (!locks_take(j->w, j->a, relations, err))
-        return false;
-    meter_add(j->a, costs, meter_stop(&started, "lock", first, 0));
-    return true;
-}
-
-bool widen_targets(const job *j, step_costs *costs, dv_error *err)
-{
-    if (!lock_all(j, costs, err))
-        return false;
-    for (task *t = j->tasks; t < j->tasks + j->task_count; t++)
-        if (widen_is_needed(t) && !widen(t, err))
+    for (const table *wanted = t->tables.items; wanted < t->tables.items + t->tables.count;
+         wanted++) {
+        names present;
+        names types;
+        if (!table_describe(w, t->a, wanted->quoted, &present, &types, err) ||
+            !table_widen(w, t->a, wanted, present, err))
             return error_context(err, "could not add columns to %s", t->target->table);
+    }
     return true;
 }

@@ -1,16 +1,36 @@
-/* Adds the columns that a batch brings to its targets' tables and views. That takes exclusive
- * locks, so a run does it in a short transaction of its own, once the guards have passed. */
+/* Adds columns to the targets' tables. That takes an exclusive lock until the transaction ends, so
+ * a table that others can see gets them in a short transaction of its own. */
 #ifndef DV_VAULT_WIDEN_H
 #define DV_VAULT_WIDEN_H
 
+#include "common/ledger.h"
+#include "vault/schema.h"
 #include "vault/task.h"
+
+/* For each target, in the model's order: the payload columns that some batches will store. */
+typedef struct {
+    arena *a;
+    names *columns;
+} needed_columns;
+
+needed_columns widen_needs_new(arena *a, const model *m);
+void widen_needs_of_job(needed_columns *needs, const job *j);
+
+/* Goes by the header that the batch was last staged with. */
+bool widen_needs_of_batch(needed_columns *needs, const warehouse *w, const batch *b, dv_error *err);
+
+/* The targets whose tables exist and are kept, but lack a column that is needed or that the config
+ * names. */
+bool widen_find(const warehouse *w, arena *a, const schema_review *review, needed_columns needs,
+                names *targets, dv_error *err);
+
+/* Outside a transaction: adds those columns, and marks the targets' views as outdated. */
+bool widen_and_commit(const warehouse *w, arena *a, const schema_review *review,
+                      needed_columns needs, dv_error *err);
 
 bool widen_is_needed(const task *t);
 
-/* Whether a table that has rows lacks a column. An empty one may wait for the load's end. */
-bool widen_affects_readers(const job *j);
-
-/* Inside a transaction. A replay replaces the views at its end instead. */
-bool widen_targets(const job *j, step_costs *costs, dv_error *err);
+/* For tables that this transaction has made. */
+bool widen_private_tables(task *t, dv_error *err);
 
 #endif

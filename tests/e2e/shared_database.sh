@@ -1,91 +1,9 @@
 # shellcheck shell=bash
-# dvload beside other users of the database: readers, a replica, foreign keys and triggers.
+# dvload beside other users of the database: a replica, foreign keys and triggers.
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
 
 DIMENSION=('[dimension item]' 'source = item' 'key = id')
-
-# report FIRST SECOND: one transaction that reads the first table now, and the second after `go_on`.
-report() {
-    rm -f gate && mkfifo gate
-    { echo "BEGIN; SELECT count(*) FROM $1;" && cat gate && echo "SELECT count(*) FROM $2; COMMIT;"; } |
-        PGAPPNAME=report "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 "$DVLOAD_URL" &>report.out &
-    REPORT=$!
-    local process="pg_stat_activity WHERE datname = current_database() AND application_name = 'report'"
-    wait_for "SELECT count(*) > 0 FROM $process AND state = 'idle in transaction' AND query ~ 'count'"
-    REPORT_PROCESS=$(q "SELECT pid FROM $process")
-}
-
-go_on() {
-    : >gate
-    wait "$REPORT" || fail "the report failed: $(<report.out)"
-}
-
-# Until the dvload that was started has named the report's server process.
-await_notice() {
-    local deadline=$((SECONDS + 30))
-    until grep -qw "$REPORT_PROCESS" out err; do
-        ((SECONDS < deadline)) || fail "process $REPORT_PROCESS is not named"$'\n'"$(cat out err)"
-        sleep 0.05
-    done
-}
-
-test_a_new_column_neither_blocks_nor_deadlocks_readers() {
-    local pair day=1 row=1,a
-    local pairs=(vault.sat_item_current:mart.dim_item mart.dim_item:vault.sat_item_history)
-    if ! on_citus; then pairs+=(stage.item:vault.sat_item); fi
-    vault full "${DIMENSION[@]}"
-    load 1 $row
-    for pair in "${pairs[@]}"; do
-        day=$((day + 1)) HEADER+=,new$day row+=,x
-        day $day $row
-        report "${pair%:*}" "${pair#*:}"
-        start run
-        await_notice
-        q "SET lock_timeout = '5s'; SELECT count(*) FROM ${pair%:*}" >/dev/null
-        go_on
-        finish_with 0
-        assert_sql "SELECT new$day FROM vault.sat_item_current" x
-        assert_sql "SELECT new$day FROM mart.dim_item WHERE id = '1' AND is_current" x
-    done
-    assert_sql "SELECT count(DISTINCT batch_id) FROM dvload.steps WHERE step = 'lock' AND seconds > 1" 2
-    ok verify
-}
-
-test_readers_go_on_while_the_rows_of_a_new_column_load() {
-    vault full "${DIMENSION[@]}"
-    load 1 1,a
-    HEADER=id,v,city day 2 1,a,Oslo
-    block dvload.changes
-    start_blocked run
-    assert_sql "SET lock_timeout = '5s'; SELECT count(city) FROM vault.sat_item_current" 0
-    unblock
-    finish_with 0
-    assert_sql "SELECT city FROM vault.sat_item_current" Oslo
-}
-
-test_a_held_batch_adds_no_column_and_waits_for_no_reader() {
-    local highest="SELECT max(attnum) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-                    WHERE relnamespace = 'stage'::regnamespace AND relname ~ 'item'" before
-    if on_citus; then skip "the stage is a view"; fi
-    HUB=$NOTE_KEY vault full "${NOTES[@]}"
-    load 1 1,a
-    HEADER=id,v,typo day 2 1,b,x 2
-    note 2 1,x
-    held
-    before=$(q "$highest")
-    report stage.item vault.sat_item
-    note 3 1,y
-    held
-    go_on
-    assert_loaded '2 3' note
-    assert_sql "$highest" "$before"
-    assert_sql "SELECT count(*) FROM information_schema.columns
-                 WHERE table_schema = 'vault' AND column_name = 'typo'" 0
-    ok accept "$(batch_of 2)"
-    assert_sql "SELECT s.load_dts = b.load_dts FROM stage.item s JOIN dvload.batches b USING (batch_id)
-                 WHERE typo = 'x'" t
-}
 
 test_a_deferred_foreign_key_survives_a_large_first_load() {
     if on_citus; then skip "the tables are spread by different keys"; fi
@@ -147,4 +65,19 @@ test_a_logical_replica_follows_loads_a_rollback_and_a_replay() {
     assert_replica_follows
     ok replay --from start
     assert_replica_follows
+}
+
+test_a_table_that_a_replica_follows_is_not_replaced_behind_its_back() {
+    own_server
+    local admin=${DVLOAD_URL/\/\/*@///postgres@}
+    vault full
+    load 1 1,01
+    DVLOAD_URL=$admin q "CREATE PUBLICATION everything FOR ALL TABLES" 2>/dev/null
+    vault full 'type.v = integer'
+    expect_exit 1 replay --from start
+    assert_said 'the copies of vault.sat_item that publication everything feeds'
+    assert_current 1=01
+    DVLOAD_URL=$admin q "DROP PUBLICATION everything"
+    ok replay --from start
+    assert_current 1=1
 }

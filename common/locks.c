@@ -1,4 +1,4 @@
-#include "vault/locks.h"
+#include "common/locks.h"
 
 enum {
     MOST_MINUTES = 10,
@@ -77,7 +77,8 @@ static bool try_locks(const warehouse *w, arena *a, const char *relations, bool 
                         &failure);
     }
     if (*taken)
-        return db_run(w->conn, "SET LOCAL lock_timeout = 0; RELEASE locks", err);
+        return db_run(w->conn, "SET LOCAL lock_timeout = " WAREHOUSE_LOCK_TIMEOUT "; RELEASE locks",
+                      err);
     /* A lock timeout, or a deadlock on a server that looks for one sooner. */
     if (!text_equal(failure.sqlstate, "55P03") && !text_equal(failure.sqlstate, "40P01")) {
         *err = failure;

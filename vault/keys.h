@@ -1,0 +1,34 @@
+/* Lets a large first batch go into tables without keys, which are then built in one go.
+ *
+ * Dropping a key and declaring one both take an exclusive lock, and building an index does not. So
+ * that readers go on during the load, there are three steps:
+ *
+ *   a short transaction    keys_drop
+ *   the load               keys_build makes a unique index of each key's name
+ *   a short transaction    keys_restore declares those indexes as the keys
+ *
+ * Every command that writes starts with keys_restore, which mends what a kill has left. */
+#ifndef DV_VAULT_KEYS_H
+#define DV_VAULT_KEYS_H
+
+#include "vault/task.h"
+
+/* Whether the target is empty, and its diff has found enough rows to make this pay. */
+bool keys_are_worth_dropping(const task *t);
+
+/* Inside a transaction. A table keeps its keys if a reader has it, or anything needs them. */
+bool keys_drop(task *t, dv_error *err);
+
+bool keys_are_dropped(const task *t, const table *of);
+
+/* Does nothing unless the table's keys are dropped. */
+bool keys_build(task *t, const table *of, dv_error *err);
+
+/* Inside a transaction: gives this target's tables, or with NULL all, the keys that they lack. An
+ * index that a reader keeps from being declared does the key's work until the next time. */
+bool keys_restore(const warehouse *w, arena *a, const target *only, dv_error *err);
+
+/* The same for all, in a transaction of its own. */
+bool keys_restore_and_commit(const warehouse *w, arena *a, dv_error *err);
+
+#endif

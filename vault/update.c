@@ -1,0 +1,87 @@
+#include "vault/update.h"
+
+#include "common/locks.h"
+#include "common/placement.h"
+#include "vault/keys.h"
+#include "vault/satellite.h"
+#include "vault/staged.h"
+
+static const char RECORD_SCHEMA[] = "UPDATE {ledger}.targets SET schema = $2 WHERE target = $1";
+
+static bool is_misplaced(const target *t)
+{
+    return !text_equal(t->schema, t->configured_schema);
+}
+
+static names table_and_views(arena *a, const target *t)
+{
+    names relations = satellite_view_names(a, t);
+    names_add(a, &relations, sql_quote_table(a, t->schema, t->table));
+    return relations;
+}
+
+static bool move_target(const warehouse *w, arena *a, const target *t, dv_error *err)
+{
+    const names relations = table_and_views(a, t);
+    sql *q = sql_new(a, NULL);
+    sql_bind_name(q, "schema", t->configured_schema);
+    for (size_t i = 0; i < relations.count; i++) {
+        sql_bind_sql(q, "kind", i + 1 < relations.count ? "VIEW" : "TABLE");
+        sql_bind_sql(q, "relation", relations.items[i]);
+        if (!sql_run(w->conn, q, "ALTER {kind} IF EXISTS {relation} SET SCHEMA {schema}",
+                     DB_NO_ARGS, err))
+            return error_context(err, "could not move %s to schema \"%s\"", t->table,
+                                 t->configured_schema);
+    }
+    return warehouse_run(w, RECORD_SCHEMA, DB_ARGS(t->table, model_schema_key(w->model, t)), err);
+}
+
+/* A table keeps its grants, indexes and dependent views when it moves. */
+static bool move_to_configured_schemas(const warehouse *w, arena *a, dv_error *err)
+{
+    const model *m = w->model;
+    names relations = {0};
+    for (const target *t = m->targets; t < m->targets + m->target_count; t++)
+        if (is_misplaced(t))
+            relations = names_union(a, relations, table_and_views(a, t));
+    if (relations.count == 0)
+        return true;
+    if (!placement_begin_on_one_connection(w->conn, m, err) || !locks_take(w, a, relations, err))
+        return false;
+    for (const target *t = m->targets; t < m->targets + m->target_count; t++)
+        if (is_misplaced(t) && !move_target(w, a, t, err))
+            return false;
+    return db_commit(w->conn, err) && warehouse_locate_targets(w, err);
+}
+
+bool update_prepare(const warehouse *w, arena *a, needed_columns needs, schema_review *review,
+                    dv_error *err)
+{
+    if (!review->settled &&
+        (!move_to_configured_schemas(w, a, err) || !schema_look(w, a, review, err)))
+        return false;
+    if (review->to_distribute && !staged_drop_all(w, a, err))
+        return false;
+    /* The key of a table that will be made anew may not fit its columns. */
+    if (!review->blocked && !keys_restore_and_commit(w, a, err))
+        return false;
+    return widen_and_commit(w, a, review, needs, err) && schema_look(w, a, review, err);
+}
+
+static bool update(const warehouse *w, arena *a, needed_columns needs, dv_error *err)
+{
+    schema_review review;
+    if (!schema_look(w, a, &review, err) || !schema_allow(&review, err) ||
+        !update_prepare(w, a, needs, &review, err))
+        return false;
+    return placement_begin_on_one_connection(w->conn, w->model, err) &&
+           schema_sync(w, a, &review, err) && db_commit(w->conn, err);
+}
+
+bool update_tables(const warehouse *w, needed_columns needs, dv_error *err)
+{
+    arena *a = arena_new();
+    const bool ok = update(w, a, needs, err);
+    arena_free(a);
+    return ok;
+}
