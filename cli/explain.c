@@ -77,19 +77,12 @@ static void flag_table(const explanation *e, const table_facts *facts)
     if (facts->lacks_statistics)
         flag(e, "statistics", t->table, arena_printf(a, "%s has no statistics", t->table),
              arena_printf(a, "Run ANALYZE %s, and see that autovacuum is on.", name));
+    const char *remedy = "The next \"dvload run\" adds it again.";
     if (facts->lacks_primary_key)
-        flag(
-            e, "index", t->table,
-            arena_printf(a, "%s has no primary key, and so lacks its index", t->table),
-            arena_printf(
-                a,
-                "Add it again, under the name \"%s:key\". Without it, each load reads the whole table.",
-                t->table));
+        flag(e, "index", t->table, arena_printf(a, "%s has no primary key", t->table), remedy);
     if (facts->lacks_lookup_index)
         flag(e, "index", t->table, arena_printf(a, "%s has no index for lookups", t->table),
-             arena_printf(a, "Run ALTER TABLE %s ADD CONSTRAINT %s UNIQUE (%s, valid_from).", name,
-                          sql_quote(a, arena_printf(a, "%s:find", t->table)),
-                          sql_quote(a, t->hash_key)));
+             remedy);
 }
 
 static bool time_query(const session *s, const source *from, dv_error *err)

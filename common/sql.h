@@ -32,6 +32,14 @@ void sql_bind_sql(sql *q, const char *name, const char *text);
 /* Another template, filled in from the bindings of the statement that uses it. */
 void sql_bind_template(sql *q, const char *name, const char *template);
 
+/* The oid of the relation with this quoted and qualified name, or NULL. Unlike to_regclass, it
+ * needs no privilege on the schema. */
+#define SQL_FIND_RELATION(name)                                                                    \
+    "(SELECT r.oid FROM pg_class r JOIN pg_namespace s ON s.oid = r.relnamespace\n"                \
+    "  WHERE s.nspname = (parse_ident(" name                                                       \
+    "))[1]::name\n"                                                                                \
+    "    AND r.relname = (parse_ident(" name "))[2]::name)"
+
 const char *sql_quote(arena *a, const char *identifier);
 const char *sql_quote_table(arena *a, const char *schema, const char *table);
 const char *sql_quote_literal(arena *a, const char *value);

@@ -30,7 +30,7 @@ static const char SERVER[] =
 
 static const char STORED_SCHEMAS[] =
     "SELECT target, $1 || schema FROM {ledger}.targets\n"
-    " WHERE to_regclass(format('%I.%I', $1 || schema, target)) IS NOT NULL";
+    "  JOIN pg_tables ON (schemaname, tablename) = (($1 || schema)::name, target::name)";
 
 /* Locks are named by two numbers: the warehouse within its database, and the thing locked. */
 static const char TRY_LOCKS[] =

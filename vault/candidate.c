@@ -140,8 +140,9 @@ static const char *leftover_part(const warehouse *w, arena *a, const agenda_item
     if (d->oldest_modified > before->extract_dts || d->extract_dts <= before->extract_dts ||
         !batch_shares_name(before, &(batch_file){.name = d->oldest_part}, 1))
         return NULL;
-    return arena_printf(a, "\"%s\" to be replaced or removed, since it is left from batch %s",
-                        d->oldest_part, text_number(a, before->id));
+    return arena_printf(
+        a, "its part \"%s\" to be replaced or removed, since that is left from batch %s",
+        d->oldest_part, text_number(a, before->id));
 }
 
 bool candidate_find(const warehouse *w, arena *a, const agenda_item *item,

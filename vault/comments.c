@@ -20,6 +20,9 @@ static const char STATEMENTS[] =
     "   AND (description IS NULL OR description LIKE '%" COMMENT_MARK
     "' AND description <> n.comment)";
 
+static const char MARK_OUTDATED[] =
+    "UPDATE {ledger}.targets SET settings = 'outdated' WHERE target = $1";
+
 static const char *const KIND_TEXTS[] = {
     [TARGET_HUB] = "Hub: each business key once",
     [TARGET_LINK] = "Link: each combination of hubs' keys once",
@@ -153,13 +156,15 @@ static void add_views(comments *list, const model *m, const target_review *r, na
     }
 }
 
-bool comments_write(const warehouse *w, arena *a, const target_review *r, dv_error *err)
+bool comments_write(const warehouse *w, arena *a, const target_review *r, names added,
+                    dv_error *err)
 {
     const target *t = r->target;
     const char *own = r->tables.items[0].quoted;
     names from_source;
     if (!find_source_columns(w, a, r, &from_source, err))
         return false;
+    from_source = names_union(a, from_source, added);
     comments list = {.a = a};
     add(&list, own, NULL,
         arena_printf(a, "%s, from %s%s%s", KIND_TEXTS[t->kind], sources_text(a, t),
@@ -175,5 +180,10 @@ bool comments_write(const warehouse *w, arena *a, const target_review *r, dv_err
                  DB_ARGS(db_array_text(a, list.relations), db_array_text(a, list.columns),
                          db_array_text(a, list.texts)),
                  err);
-    return found && (!db_text(found, 0, 0) || db_run(w->conn, db_text(found, 0, 0), err));
+    if (!found || !db_text(found, 0, 0))
+        return found != NULL;
+    bool written = false;
+    if (!warehouse_try(w, db_text(found, 0, 0), &written, err))
+        return false;
+    return written || warehouse_run(w, MARK_OUTDATED, DB_ARGS(t->table), err);
 }

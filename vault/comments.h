@@ -8,7 +8,10 @@
 #define COMMENT_MARK " [dvload]"
 
 /* Inside a transaction: brings the comments of the target's tables and views up to date. A column
- * that dvload did not add gets none. */
-bool comments_write(const warehouse *w, arena *a, const target_review *r, dv_error *err);
+ * that dvload did not add gets none; `added` are source columns that the ledger may not know yet.
+ * The caller may hold exclusive locks, so this waits for no vacuum, and leaves it to the next run.
+ */
+bool comments_write(const warehouse *w, arena *a, const target_review *r, names added,
+                    dv_error *err);
 
 #endif

@@ -20,7 +20,7 @@ static const struct {
     const char *detail;
     const char *remedy;
 } ADVICE[HOLD_KINDS] = {
-    [HOLD_STALLED] = {"A later delivery has come, or has begun.", "Deliver what it lacks."},
+    [HOLD_STALLED] = {"A later delivery has come, or has begun.", "Complete the delivery."},
     [HOLD_FUTURE_DATE] = {"Once it has loaded, every file of an earlier date is late.",
                           "If the date is wrong, skip it and deliver it with the right one."},
     [HOLD_REPEATED] =

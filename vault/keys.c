@@ -16,13 +16,17 @@ static const char KEYS_ARE_NEEDED[] =
     "   AND (indisclustered OR indisreplident OR reloptions IS NOT NULL OR reltablespace <> 0\n"
     "        OR EXISTS (SELECT FROM pg_description WHERE objoid IN (c.oid, i.oid)))";
 
+/* A key counts under any name. A table that lacks one of its columns is about to be made anew. */
 static const char MISSING[] =
     "SELECT position, EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid\n"
     "                          WHERE indrelid = to_regclass(n.quoted) AND relname = n.key)\n"
-    "  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY n(quoted, key, position)\n"
-    " WHERE to_regclass(n.quoted) IS NOT NULL\n"
+    "  FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY n(quoted, key, columns, position),\n"
+    "       LATERAL (SELECT array_agg(attnum) AS numbers FROM pg_attribute\n"
+    "                 WHERE attrelid = to_regclass(n.quoted) AND attname = ANY (n.columns::name[])) a\n"
+    " WHERE cardinality(numbers) = cardinality(n.columns::name[])\n"
     "   AND NOT EXISTS (SELECT FROM pg_constraint\n"
-    "                    WHERE conrelid = to_regclass(n.quoted) AND conname = n.key)";
+    "                    WHERE conrelid = to_regclass(n.quoted) AND contype IN ('p', 'u')\n"
+    "                      AND (conname = n.key OR conkey @> numbers AND conkey <@ numbers))";
 
 static const char BUILD[] = "CREATE UNIQUE INDEX {key} ON {table} ({columns})";
 
@@ -80,6 +84,10 @@ bool keys_build(task *t, const table *of, dv_error *err)
     if (!keys_are_dropped(t, of))
         return true;
     t->keyless = names_without(t->a, t->keyless, (names){(const char *[]){of->quoted}, 1});
+    if (t->is_private) {
+        const char *add = table_add_keys_sql(t->a, of);
+        return task_show(t, add, err) && db_run(t->conn, add, err);
+    }
     const table_keys keys = table_list_keys(t->a, of);
     for (size_t i = 0; i < keys.count; i++) {
         const char *build = sql_render(bind_key(t->a, &keys.items[i]), BUILD, err);
@@ -97,40 +105,37 @@ static bool restore_key(const warehouse *w, arena *a, const table_key *key, bool
         return error_context(err, "could not give %s its key", key->table);
     const char *declare = sql_render(q, DECLARE, err);
     bool declared = false;
-    return declare && warehouse_try(w, declare, &declared, err);
+    return declare && db_run(w->conn, "BEGIN", err) && warehouse_try(w, declare, &declared, err) &&
+           db_commit(w->conn, err);
 }
 
-bool keys_restore(const warehouse *w, arena *a, const target *only, dv_error *err)
+bool keys_restore(const warehouse *w, arena *a, dv_error *err)
 {
     const model *m = w->model;
-    if (m->distributed)
-        return true;
     table_key *wanted = NULL;
     size_t count = 0;
     names quoted = {0};
     names key_names = {0};
+    names columns = {0};
     for (const target *t = m->targets; t < m->targets + m->target_count; t++) {
-        const tables all = !only || t == only ? kind_tables(a, m, t, (names){0}) : (tables){0};
+        const tables all = kind_tables(a, m, t, (names){0});
         for (size_t i = 0; i < all.count; i++) {
             const table_keys keys = table_list_keys(a, &all.items[i]);
             for (size_t k = 0; k < keys.count; k++) {
                 *ARENA_PUSH(a, wanted, count) = keys.items[k];
                 names_add(a, &quoted, keys.items[k].table);
                 names_add(a, &key_names, keys.items[k].name);
+                names_add(a, &columns, db_array_text(a, keys.items[k].columns));
             }
         }
     }
     const db_rows *missing = db_query(
-        w->conn, a, MISSING, DB_ARGS(db_array_text(a, quoted), db_array_text(a, key_names)), err);
+        w->conn, a, MISSING,
+        DB_ARGS(db_array_text(a, quoted), db_array_text(a, key_names), db_array_text(a, columns)),
+        err);
     for (size_t i = 0; missing && wanted && i < missing->count; i++)
         if (!restore_key(w, a, &wanted[db_integer(missing, i, 0) - 1], db_boolean(missing, i, 1),
                          err))
             return false;
     return missing != NULL;
-}
-
-bool keys_restore_and_commit(const warehouse *w, arena *a, dv_error *err)
-{
-    return db_run(w->conn, "BEGIN", err) && keys_restore(w, a, NULL, err) &&
-           db_commit(w->conn, err);
 }

@@ -21,14 +21,11 @@ bool keys_drop(task *t, dv_error *err);
 
 bool keys_are_dropped(const task *t, const table *of);
 
-/* Does nothing unless the table's keys are dropped. */
+/* Does nothing unless the table's keys are dropped. A private table gets the keys themselves. */
 bool keys_build(task *t, const table *of, dv_error *err);
 
-/* Inside a transaction: gives this target's tables, or with NULL all, the keys that they lack. An
- * index that a reader keeps from being declared does the key's work until the next time. */
-bool keys_restore(const warehouse *w, arena *a, const target *only, dv_error *err);
-
-/* The same for all, in a transaction of its own. */
-bool keys_restore_and_commit(const warehouse *w, arena *a, dv_error *err);
+/* Outside a transaction: gives all tables the keys that they lack. An index that a reader keeps
+ * from being declared does the key's work until the next time. */
+bool keys_restore(const warehouse *w, arena *a, dv_error *err);
 
 #endif

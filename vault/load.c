@@ -153,8 +153,10 @@ static bool diff_and_judge(const warehouse *w, arena *a, load *l, dv_error *err)
         return err->code == DV_BAD_INPUT;
     }
     l->lacks_columns = false;
-    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
-        l->lacks_columns |= widen_is_needed(t) && !names_have(l->private_tables, t->target->table);
+    for (task *t = j->tasks; t < j->tasks + j->task_count; t++) {
+        t->is_private = names_have(l->private_tables, t->target->table);
+        l->lacks_columns |= widen_is_needed(t) && !t->is_private;
+    }
     return guards_check_content(w, a, b, l->previous, j, &l->verdict, err);
 }
 
@@ -183,16 +185,10 @@ bool load_apply(const warehouse *w, arena *a, load *l, dv_error *err)
     for (task *t = tasks; t < tasks + l->job->task_count; t++) {
         if (widen_is_needed(t) && !widen_private_tables(t, err))
             return false;
-        if (keys_are_worth_dropping(t) && names_have(l->private_tables, t->target->table) &&
-            !keys_drop(t, err))
+        if (t->is_private && keys_are_worth_dropping(t) && !keys_drop(t, err))
             return false;
     }
-    if (!write_changes(l, err))
-        return false;
-    for (const task *t = tasks; t < tasks + l->job->task_count; t++)
-        if (t->has_dropped_keys && !keys_restore(w, a, t->target, err))
-            return false;
-    return true;
+    return write_changes(l, err);
 }
 
 void load_end(load *l)
@@ -352,7 +348,7 @@ static void restore_keys(const job *j)
     for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
         is_needed |= t->has_dropped_keys;
     dv_error ignored = {0};
-    if (is_needed && !keys_restore_and_commit(j->w, j->a, &ignored))
+    if (is_needed && !keys_restore(j->w, j->a, &ignored))
         db_rollback(j->w->conn);
 }
 

@@ -112,7 +112,7 @@ static bool copy_tables(const rebuild *r, arena *a, size_t index, dv_error *err)
     const tables *originals = &r->review->items[index].tables;
     for (size_t i = 0; i < copies.count; i++)
         if (!text_equal(copies.items[i].schema, originals->items[i].schema) &&
-            !table_copy(r->w, a, originals->items[i].quoted, copies.items[i], err))
+            !table_copy(r->w, a, originals->items[i].quoted, &copies.items[i], err))
             return false;
     return true;
 }

@@ -171,9 +171,8 @@ static bool load_turn(const reloader *r, turn *t, guard_set *guards, dv_error *e
     for (size_t i = 0; i < s->result.costs.count; i++)
         meter_add(t->a, &l.costs, s->result.costs.items[i]);
     const bool applied = load_apply(r->w, t->a, &l, err);
-    r->out->lacks_columns = applied && l.lacks_columns;
-    if (r->out->lacks_columns)
-        widen_needs_of_job(r->request->needs, l.job);
+    if (applied && l.lacks_columns)
+        r->out->lacks_columns = widen_needs_of_job(r->request->needs, l.job);
     load_end(&l);
     if (!applied)
         return false;

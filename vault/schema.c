@@ -143,7 +143,7 @@ bool schema_finish(const warehouse *w, arena *a, const schema_review *review, dv
 {
     for (const target_review *r = review->items; r < review->items + review->count; r++)
         if (is_outdated(w->model, review, r) &&
-            (!build_views(w, a, r, err) || !comments_write(w, a, r, err)))
+            (!build_views(w, a, r, err) || !comments_write(w, a, r, (names){0}, err)))
             return error_context(err, "could not set up %s", r->target->table);
     return true;
 }

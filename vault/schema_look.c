@@ -4,7 +4,8 @@
 #include "vault/schema.h"
 
 static const char STORED[] =
-    "SELECT t.recipe, t.structure, t.settings, t.fed_by, t.stale, to_regclass(n.quoted) IS NULL\n"
+    "SELECT t.recipe, t.structure, t.settings, t.fed_by, t.stale,\n"
+    "       " SQL_FIND_RELATION("n.quoted") " IS NULL\n"
     "  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY n(target, quoted, position)\n"
     "  LEFT JOIN {ledger}.targets t USING (target) ORDER BY position";
 

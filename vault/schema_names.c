@@ -17,8 +17,10 @@ static const char TAKEN[] =
     "           @> ARRAY['load_dts', 'extract_dts', 'record_source', 'batch_id']::name[]";
 
 static const char CLOSED[] =
-    "SELECT nspname FROM pg_namespace\n"
-    " WHERE nspname = ANY ($1) AND NOT has_schema_privilege(oid, 'CREATE') ORDER BY 1";
+    "SELECT nspname FROM pg_namespace n\n"
+    " WHERE nspname = ANY ($1) AND NOT has_schema_privilege(n.oid, 'CREATE')\n"
+    "   AND NOT EXISTS (SELECT FROM pg_class\n"
+    "                    WHERE relnamespace = n.oid AND pg_has_role(relowner, 'USAGE')) ORDER BY 1";
 
 static bool advise_prefix(const char *other_way, dv_error *err)
 {
@@ -30,10 +32,9 @@ static bool advise_prefix(const char *other_way, dv_error *err)
 }
 
 /* An administrator may have made the schemas for us. */
-static bool check_schemas(const warehouse *w, arena *a, dv_error *err)
+static bool check_schemas(const warehouse *w, arena *a, names schemas, dv_error *err)
 {
-    const db_rows *closed =
-        db_query(w->conn, a, CLOSED, DB_ARGS(db_array_text(a, model_schemas(a, w->model))), err);
+    const db_rows *closed = db_query(w->conn, a, CLOSED, DB_ARGS(db_array_text(a, schemas)), err);
     if (!closed || closed->count == 0)
         return closed != NULL;
     error_set(err, DV_USAGE, "schema \"%s\" exists already, and this role may not create in it",
@@ -44,7 +45,10 @@ static bool check_schemas(const warehouse *w, arena *a, dv_error *err)
 bool schema_check_names(const warehouse *w, arena *a, dv_error *err)
 {
     const model *m = w->model;
-    if (!w->exists && !check_schemas(w, a, err))
+    names schemas = w->exists ? (names){0} : model_schemas(a, m);
+    for (size_t i = 0; i < m->target_count; i++)
+        names_add_new(a, &schemas, m->targets[i].configured_schema);
+    if (!check_schemas(w, a, schemas, err))
         return false;
     names targets = {0};
     names relations = {0};

@@ -222,6 +222,23 @@ static bool describe_own(const warehouse *w, arena *a, const char *name, columns
     return true;
 }
 
+/* The batch may yet be held, and loads from its own table, so no reader of the stage is waited for.
+ */
+static bool try_to_widen_parent(const warehouse *w, arena *a, const sql *q, const char *parent,
+                                dv_error *err)
+{
+    const char *widen = sql_render(q, "ALTER TABLE {parent} {new:ADD COLUMN % @}", err);
+    bool widened = false;
+    if (!widen || !warehouse_try(w, widen, &widened, err))
+        return false;
+    if (!widened)
+        warehouse_note(
+            w, arena_printf(
+                   a, "%s is being read, so it shows the new columns only from a later batch on.",
+                   parent));
+    return true;
+}
+
 static bool attach(const warehouse *w, arena *a, const batch *b, const char *name, instant load_dts,
                    dv_error *err)
 {
@@ -243,19 +260,16 @@ static bool attach(const warehouse *w, arena *a, const batch *b, const char *nam
     sql_bind_literal(q, "source", b->source);
     sql_bind_number(q, "batch_id", b->id);
     const bool is_attached = names_have(of_child.columns, "load_dts");
-    names exclusive = {0};
-    if (is_attached || added.columns.count > 0)
-        names_add(a, &exclusive, is_attached ? child : parent);
-    if (!locks_take(w, a, exclusive, err))
-        return false;
     if (is_attached)
-        return sql_run(w->conn, q, REATTACH, DB_NO_ARGS, err);
-    return (added.columns.count == 0 ||
-            sql_run(w->conn, q,
-                    of_parent.columns.count == 0 ? CREATE_PARENT
-                                                 : "ALTER TABLE {parent} {new:ADD COLUMN % @}",
-                    DB_NO_ARGS, err)) &&
-           sql_run(w->conn, q, ATTACH, DB_NO_ARGS, err);
+        return locks_take(w, a, (names){&child, 1}, err) &&
+               sql_run(w->conn, q, REATTACH, DB_NO_ARGS, err);
+    if (of_parent.columns.count == 0) {
+        if (!sql_run(w->conn, q, CREATE_PARENT, DB_NO_ARGS, err))
+            return false;
+    } else if (added.columns.count > 0 && !try_to_widen_parent(w, a, q, parent, err)) {
+        return false;
+    }
+    return sql_run(w->conn, q, ATTACH, DB_NO_ARGS, err);
 }
 
 /* With no table, a SELECT of no rows. */

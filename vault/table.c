@@ -4,8 +4,11 @@
 
 static const char DESCRIBE[] =
     "SELECT attname, format_type(atttypid, NULL) FROM pg_attribute\n"
-    " WHERE attrelid = to_regclass($1) AND attnum > 0\n"
+    " WHERE attrelid = " SQL_FIND_RELATION("$1") " AND attnum > 0\n"
     "   AND NOT attisdropped ORDER BY attnum";
+
+static const char CREATE_LIKE[] =
+    "CREATE TABLE {copy} (LIKE {original} INCLUDING DEFAULTS INCLUDING CONSTRAINTS INCLUDING INDEXES)";
 
 static table *append(arena *a, tables *list, const char *schema, const char *name, table_role role)
 {
@@ -102,16 +105,16 @@ table_keys table_list_keys(arena *a, const table *t)
 const char *table_add_keys_sql(arena *a, const table *t)
 {
     const table_keys keys = table_list_keys(a, t);
-    names clauses = {0};
+    names statements = {0};
     for (const table_key *key = keys.items; key < keys.items + keys.count; key++) {
         names columns = {0};
         for (size_t i = 0; i < key->columns.count; i++)
             names_add(a, &columns, sql_quote(a, key->columns.items[i]));
-        names_add(a, &clauses,
-                  arena_printf(a, "ADD CONSTRAINT %s %s (%s)", sql_quote(a, key->name), key->kind,
-                               names_join(a, columns, ", ")));
+        names_add(a, &statements,
+                  arena_printf(a, "ALTER TABLE %s ADD CONSTRAINT %s %s (%s)", t->quoted,
+                               sql_quote(a, key->name), key->kind, names_join(a, columns, ", ")));
     }
-    return arena_printf(a, "ALTER TABLE %s %s", t->quoted, names_join(a, clauses, ", "));
+    return names_join(a, statements, "; ");
 }
 
 const char *table_drop_keys_sql(arena *a, const table *t)
@@ -175,16 +178,19 @@ bool table_widen(const warehouse *w, arena *a, const table *t, names present, dv
                    "ALTER TABLE {table} {columns:ADD COLUMN % @}", DB_NO_ARGS, err);
 }
 
-bool table_copy(const warehouse *w, arena *a, const char *original, table copy, dv_error *err)
+bool table_copy(const warehouse *w, arena *a, const char *original, const table *copy,
+                dv_error *err)
 {
-    if (!table_describe(w, a, original, &copy.columns, &copy.types, err))
+    names columns;
+    names types;
+    if (!table_describe(w, a, original, &columns, &types, err))
         return false;
-    if (copy.columns.count == 0)
+    if (columns.count == 0)
         return true;
-    table bare = copy;
-    bare.key = bare.second_key = bare.ghost_columns = (names){0};
-    if (!table_create(w, a, &bare, err) ||
-        !db_run(w->conn, arena_printf(a, "INSERT INTO %s TABLE %s", copy.quoted, original), err))
-        return false;
-    return copy.key.count == 0 || db_run(w->conn, table_add_keys_sql(a, &copy), err);
+    sql *q = sql_new(a, NULL);
+    sql_bind_sql(q, "copy", copy->quoted);
+    sql_bind_sql(q, "original", original);
+    return sql_run(w->conn, q, CREATE_LIKE, DB_NO_ARGS, err) &&
+           placement_spread(w->conn, a, w->model, copy->quoted, copy->spread, err) &&
+           sql_run(w->conn, q, "INSERT INTO {copy} TABLE {original}", DB_NO_ARGS, err);
 }

@@ -82,7 +82,8 @@ table_keys table_list_keys(arena *a, const table *t);
 const char *table_add_keys_sql(arena *a, const table *t);
 const char *table_drop_keys_sql(arena *a, const table *t);
 
-/* Creates `copy` with the columns and rows of `original`, if that exists. */
-bool table_copy(const warehouse *w, arena *a, const char *original, table copy, dv_error *err);
+/* Creates `copy` with the columns, constraints and rows of `original`, if that exists. */
+bool table_copy(const warehouse *w, arena *a, const char *original, const table *copy,
+                dv_error *err);
 
 #endif

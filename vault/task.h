@@ -62,6 +62,7 @@ struct task {
     const char *step;
     names stored; /* its payload columns */
     tables tables;
+    bool is_private; /* this transaction has made the tables, so nobody else sees them */
     bool has_dropped_keys;
     names keyless;      /* those of the tables, quoted, whose indexes are still to be built */
     const char *spread; /* of its scratch tables */

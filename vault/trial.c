@@ -100,6 +100,8 @@ static bool apply_on_trial(const trial *t, load *l, dv_error *err)
     l->private_tables = fitted.private_tables;
     if (!load_apply(fitted.building, t->a, l, err))
         return false;
+    if (l->lacks_columns)
+        return error_set(err, DV_FAILED, "a table lacks one of its columns");
     for (target_change *c = l->changes.items; c < l->changes.items + l->changes.count; c++)
         c->target = model_target(t->w->model, c->target->table);
     return l->verdict.hold == HOLD_INPUT || !l->hooks->applied ||

@@ -62,8 +62,7 @@ bool update_prepare(const warehouse *w, arena *a, needed_columns needs, schema_r
         return false;
     if (review->to_distribute && !staged_drop_all(w, a, err))
         return false;
-    /* The key of a table that will be made anew may not fit its columns. */
-    if (!review->blocked && !keys_restore_and_commit(w, a, err))
+    if (!keys_restore(w, a, err))
         return false;
     return widen_and_commit(w, a, review, needs, err) && schema_look(w, a, review, err);
 }

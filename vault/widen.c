@@ -2,6 +2,7 @@
 
 #include "common/locks.h"
 #include "common/placement.h"
+#include "vault/comments.h"
 #include "vault/kind.h"
 
 /* Without its entry in the recipe, a type 1 column that the table has would count as type 2. */
@@ -25,18 +26,21 @@ needed_columns widen_needs_new(arena *a, const model *m)
     return (needed_columns){a, ARENA_NEW(a, names, m->target_count)};
 }
 
-static void add_needs(needed_columns *needs, const model *m, const target *t, names columns)
+static bool add_needs(needed_columns *needs, const model *m, const target *t, names columns)
 {
     names *known = &needs->columns[t - m->targets];
     const names added = names_without(needs->a, columns, *known);
     for (size_t i = 0; i < added.count; i++)
         names_add(needs->a, known, arena_copy(needs->a, added.items[i]));
+    return added.count > 0;
 }
 
-void widen_needs_of_job(needed_columns *needs, const job *j)
+bool widen_needs_of_job(needed_columns *needs, const job *j)
 {
+    bool has_grown = false;
     for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
-        add_needs(needs, j->w->model, t->target, t->stored);
+        has_grown |= add_needs(needs, j->w->model, t->target, t->stored);
+    return has_grown;
 }
 
 bool widen_needs_of_batch(needed_columns *needs, const warehouse *w, const batch *b, dv_error *err)
@@ -114,9 +118,12 @@ bool widen_and_commit(const warehouse *w, arena *a, const schema_review *review,
     if (!placement_begin_on_one_connection(w->conn, w->model, err) ||
         !locks_take(w, a, relations, err))
         return false;
-    for (size_t i = 0; i < narrow.count; i++)
-        if (!widen_and_mark(w, a, &narrow.items[i], err))
+    for (const narrow_table *n = narrow.items; n < narrow.items + narrow.count; n++) {
+        const size_t index = (size_t)(n->target - w->model->targets);
+        if (!widen_and_mark(w, a, n, err) ||
+            !comments_write(w, a, &review->items[index], needs.columns[index], err))
             return false;
+    }
     return db_commit(w->conn, err);
 }
 

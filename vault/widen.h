@@ -14,7 +14,8 @@ typedef struct {
 } needed_columns;
 
 needed_columns widen_needs_new(arena *a, const model *m);
-void widen_needs_of_job(needed_columns *needs, const job *j);
+/* Whether that has added a column to them. */
+bool widen_needs_of_job(needed_columns *needs, const job *j);
 
 /* Goes by the header that the batch was last staged with. */
 bool widen_needs_of_batch(needed_columns *needs, const warehouse *w, const batch *b, dv_error *err);

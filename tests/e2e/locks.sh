@@ -49,7 +49,6 @@ ALL_KEYS='dim_item:find dim_item:key hub_item:key sat_item:key'
 test_a_new_column_neither_blocks_nor_deadlocks_readers() {
     local pair day=1 row=1,a
     local pairs=(vault.sat_item_current:mart.dim_item mart.dim_item:vault.sat_item_history)
-    if ! on_citus; then pairs+=(stage.item:vault.sat_item); fi
     vault full "${DIMENSION[@]}"
     load 1 $row
     for pair in "${pairs[@]}"; do
@@ -88,9 +87,9 @@ test_a_held_batch_adds_no_column_and_waits_for_no_reader() {
     load 1 1,a
     HEADER=id,v,typo day 2 1,b,x 2
     note 2 1,x
-    held
+    report stage.item,vault.sat_item vault.sat_item
+    held 'shows the new columns only from a later batch'
     before=$(q "$highest")
-    report stage.item vault.sat_item
     note 3 1,y
     held
     go_on
@@ -100,7 +99,9 @@ test_a_held_batch_adds_no_column_and_waits_for_no_reader() {
                  WHERE table_schema = 'vault' AND column_name = 'typo'" 0
     ok accept "$(batch_of 2)"
     assert_sql "SELECT s.load_dts = b.load_dts FROM stage.item s JOIN dvload.batches b USING (batch_id)
-                 WHERE typo = 'x'" t
+                 WHERE v = 'b'" t
+    HEADER=id,v,typo load 3 1,c,y
+    assert_sql "SELECT typo FROM stage.item WHERE v = 'b'" x
 }
 
 # The load then waits with all its rows written.
@@ -134,6 +135,57 @@ test_a_killed_first_load_leaves_no_table_without_its_key() {
     assert_keys "$ALL_KEYS"
 }
 
+test_a_killed_first_load_can_be_followed_by_another_key() {
+    stall_large_first_load
+    kill -KILL "$PID"
+    finish
+    unblock
+    SATELLITE='multi_active = yes' vault full "${DIMENSION[@]}"
+    ok run
+    assert_keys "$ALL_KEYS"
+    assert_count vault.sat_item 10000
+}
+
+test_a_renamed_key_gets_no_twin() {
+    vault full
+    load 1 1,a
+    q 'ALTER TABLE vault.hub_item RENAME CONSTRAINT "hub_item:key" TO mine'
+    load 2 1,b
+    assert_sql "SELECT count(*) FROM pg_index WHERE indrelid = 'vault.hub_item'::regclass" 1
+}
+
+test_a_comment_waits_for_no_vacuum_and_comes_later() {
+    if on_citus; then skip "the lock is on a worker"; fi
+    local comment="SELECT obj_description('vault.hub_item'::regclass) ~ 'sources item, note'"
+    vault full
+    load 1 1,a
+    report 'pg_class; LOCK vault.hub_item IN SHARE UPDATE EXCLUSIVE MODE; SELECT count(*)' vault.hub_item
+    HUB=$NOTE_KEY vault full "${NOTES[@]}"
+    note 1 1,x
+    ok run
+    assert_sql "$comment" f
+    go_on
+    ok run
+    assert_sql "$comment" t
+}
+
+test_a_replay_that_fails_leaves_no_column_in_a_rebuilds_way() {
+    vault full 'optional = city'
+    day 1 1,01
+    load 3 1,03
+    q "ALTER TABLE vault.sat_item ADD CONSTRAINT no_two CHECK (v <> '02')"
+    HEADER=id,v,city,zip day 2 1,02,Oslo,1
+    expect_exit 1 replay --from 2026-03-02 --dry-run
+    assert_said no_two
+    expect_exit 1 replay --from 2026-03-02
+    assert_said no_two
+    ok skip "$(batch_of 2)"
+    q "ALTER TABLE vault.sat_item DROP CONSTRAINT no_two"
+    vault full 'type.v = integer'
+    ok replay --from start
+    assert_history 1 '1 3'
+}
+
 test_a_reader_that_outlasts_a_first_load_only_delays_a_key() {
     stall_large_first_load
     report vault.hub_item vault.hub_item
@@ -160,7 +212,7 @@ test_previews_of_a_new_column_wait_for_no_reader() {
     vault full "${DIMENSION[@]}"
     load 1 1,a 2,a 3,a
     HEADER=id,v,city day 2 1,a,Oslo 2,a, 3,a,
-    report vault.sat_item_current,mart.dim_item stage.item
+    report vault.sat_item_current,mart.dim_item,stage.item stage.item
     ok diff item --format jsonl
     assert_eq "$(grep -c '"before":{"v":"a","city":null},"after":{"v":"a","city":"Oslo"}' out)" 2
     assert_eq "$(wc -l <out)" 2

@@ -66,6 +66,30 @@ test_a_target_cannot_go_among_the_ledger_or_the_stage() {
     done
 }
 
+test_a_monitor_needs_no_right_on_the_personal_schema() {
+    own_server
+    admin 'CREATE ROLE monitor LOGIN'
+    star 'schema = pii_vault'
+    load 1 1,a
+    q "GRANT USAGE ON SCHEMA dvload TO monitor; GRANT SELECT ON ALL TABLES IN SCHEMA dvload TO monitor"
+    DVLOAD_URL=${DVLOAD_URL/\/\/*@///monitor@}
+    ok status --check
+    ok history
+    assert_said item
+    ok rejects
+    ok report -o report.html
+}
+
+test_a_schema_of_somebody_else_is_named() {
+    own_server
+    vault full
+    load 1 1,a
+    admin "\\connect $(q 'SELECT current_database()')" 'CREATE SCHEMA hr'
+    SATELLITE='schema = hr' vault full
+    expect_exit 2 run
+    assert_said 'schema "hr" exists already'
+}
+
 test_a_move_takes_over_no_table() {
     vault full
     load 1 1,a
