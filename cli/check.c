@@ -5,6 +5,7 @@
 #include "stage/reader.h"
 #include "vault/guards.h"
 #include "vault/intake.h"
+#include "vault/schema.h"
 #include "vault/survey.h"
 
 enum { LISTED_STRAYS = 10 };
@@ -161,7 +162,8 @@ static bool check_warehouse(session *s, dv_error *err)
         return true;
     }
     names notes = {0};
-    if (s->warehouse->conn && !survey_warehouse(s->warehouse, s->a, &notes, err))
+    if (s->warehouse->conn && (!schema_check_names(s->warehouse, s->a, err) ||
+                               !survey_warehouse(s->warehouse, s->a, &notes, err)))
         return false;
     session_set(s, "warehouse", export_text(s->warehouse->exists ? "ok" : "empty"));
     if (s->format == FORMAT_TEXT)

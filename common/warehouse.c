@@ -11,6 +11,8 @@ enum { OLDEST_SERVER = 150000 };
  * the nested loop that rescans it. A lateral lookup has no other plan, and so keeps its loop. */
 static const char SETUP[] =
     "SET enable_nestloop = off; SET enable_mergejoin = off; SET enable_hashjoin = on;"
+    /* A row that a policy hid from dvload would be taken for a new key. This makes it an error. */
+    "SET row_security = off;"
     "SET default_transaction_isolation = 'read committed';"
     "SET statement_timeout = 0; SET lock_timeout = " WAREHOUSE_LOCK_TIMEOUT
     ";"

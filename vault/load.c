@@ -9,6 +9,7 @@
 #include "vault/kind.h"
 #include "vault/staging.h"
 #include "vault/update.h"
+#include "vault/user_objects.h"
 
 static const char OVERTAKEN[] =
     "SELECT FROM {ledger}.batches WHERE status = 'loaded' AND load_dts >= $1 LIMIT 1";
@@ -38,16 +39,6 @@ static bool lock_targets(const job *j, step_costs *costs, dv_error *err)
     return true;
 }
 
-/* A user's trigger runs with our search_path, under which it may miss its tables. */
-static bool explain_apply(const task *t, dv_error *err)
-{
-    if (text_equal(err->sqlstate, "42P01") || text_equal(err->sqlstate, "42883"))
-        error_hint(err,
-                   "dvload has no schema in its search_path. If a trigger of yours needs one, "
-                   "give it with ALTER FUNCTION ... SET search_path.");
-    return error_context(err, "could not load %s", t->target->table);
-}
-
 static bool apply_task(task *t, dv_error *err)
 {
     t->step = "apply";
@@ -66,8 +57,10 @@ static bool apply_all(job *j, load *l, dv_error *err)
             continue;
         const meter started = meter_start(j->w->conn);
         warehouse_step(j->w, j->batch, "apply", t->target->table);
-        if (!apply_task(t, err))
-            return explain_apply(t, err);
+        if (!apply_task(t, err)) {
+            user_objects_explain(err);
+            return error_context(err, "could not load %s", t->target->table);
+        }
         meter_add(j->a, &l->costs,
                   meter_stop(&started, "apply", t->target->table,
                              t->feed ? t->change.written : t->change.inserted));
@@ -257,7 +250,7 @@ static bool begin_load(const warehouse *w, arena *a, const load *l, const batch 
 {
     batch *b = l->batch;
     b->rows_rejected = b->rows_read - b->rows_staged - b->rows_unchanged;
-    if (!db_run(w->conn, "BEGIN", err) ||
+    if (!db_run(w->conn, "BEGIN; SET CONSTRAINTS ALL DEFERRED", err) ||
         (is_restamped(l) && !placement_use_one_connection(w->conn, w->model, err)))
         return false;
     return recorded->rows_rejected == b->rows_rejected ||

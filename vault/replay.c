@@ -23,6 +23,7 @@
 #include "vault/runner.h"
 #include "vault/staged.h"
 #include "vault/update.h"
+#include "vault/user_objects.h"
 
 typedef struct {
     command base;
@@ -257,9 +258,11 @@ static bool change_history(replay *r, arena *a, dv_error *err)
                                   .adoption = r->adoption,
                                   .needs = &r->needs,
                                   .command = r->options->dry_run ? NULL : &r->base};
-    if (!old_rows)
+    if (!old_rows || !db_run(w->conn, "SET CONSTRAINTS ALL DEFERRED", err))
         return false;
     if (!redo_plan(&rebuilt, a, &request, &r->done, err)) {
+        if (text_equal(err->sqlstate, "23503"))
+            return user_objects_explain(err);
         const batch *held = err->code == DV_BAD_INPUT ? r->done.loaded.stopped_at : NULL;
         return held && !r->options->reload && advise_wider_rollback(r, a, held, err);
     }
@@ -370,7 +373,8 @@ static bool carry_out(replay *r, arena *a, dv_error *err)
         return false;
     }
     report(r);
-    if (journal_sync(w, true, err) && tidy_sources(r, a, err) && show_in_stage(r, a, err))
+    if (journal_sync(w, true, err) && tidy_sources(r, a, err) && show_in_stage(r, a, err) &&
+        update_move_targets(w, a, err))
         return true;
     /* Trying again would do it all once more. */
     if (err->code == DV_DISCONNECTED)
@@ -391,7 +395,8 @@ static bool plan_and_carry_out(replay *r, dv_error *err)
         return false;
     if (!(options->reload && is_start(options)) && !schema_allow(&r->review, err))
         return false;
-    if (!read_batches(r, w->a, err) || !read_request(r, w->a, err))
+    if (!user_objects_check_foreign_keys(w, w->a, REWRITES_OF_REPLAY, err) ||
+        !read_batches(r, w->a, err) || !read_request(r, w->a, err))
         return false;
     return options->dry_run ? dry_run(r, w->a, err) : carry_out(r, w->a, err);
 }

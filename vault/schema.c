@@ -10,10 +10,13 @@
 #include "vault/mart.h"
 #include "vault/satellite.h"
 
+/* A table that exists keeps its schema until it is moved. */
 static const char RECORD[] =
-    "INSERT INTO {ledger}.targets (target, recipe, structure, settings, fed_by, schema)\n"
+    "INSERT INTO {ledger}.targets AS t (target, recipe, structure, settings, fed_by, schema)\n"
     "VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (target) DO UPDATE\n"
-    "   SET recipe = $2, structure = $3, settings = $4, fed_by = $5, schema = $6, stale = false";
+    "   SET recipe = $2, structure = $3, settings = $4, fed_by = $5, stale = false,\n"
+    "       schema = CASE WHEN to_regclass(format('%I.%I', $7 || t.schema, t.target)) IS NULL THEN $6\n"
+    "                     ELSE t.schema END";
 
 static const char LEAVERS[] =
     "UPDATE {ledger}.targets SET fed_by = '{}', settings = '' WHERE target <> ALL ($1)";
@@ -112,7 +115,7 @@ static bool build(const warehouse *w, arena *a, const target_review *r, bool dis
                          DB_ARGS(r->target->table, db_array_text(a, r->recipe), r->structure,
                                  r->settings,
                                  db_array_text(a, r->fit == FIT_CONFLICT ? (names){0} : r->fed_by),
-                                 model_schema_key(w->model, r->target)),
+                                 model_schema_key(w->model, r->target), w->model->schema_prefix),
                          err);
 }
 

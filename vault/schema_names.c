@@ -20,7 +20,7 @@ static const char CLOSED[] =
     "SELECT nspname FROM pg_namespace n\n"
     " WHERE nspname = ANY ($1) AND NOT has_schema_privilege(n.oid, 'CREATE')\n"
     "   AND NOT EXISTS (SELECT FROM pg_class\n"
-    "                    WHERE relnamespace = n.oid AND pg_has_role(relowner, 'USAGE')) ORDER BY 1";
+    "                    WHERE relnamespace = n.oid AND relname = ANY ($2)) ORDER BY 1";
 
 static bool advise_prefix(const char *other_way, dv_error *err)
 {
@@ -31,15 +31,31 @@ static bool advise_prefix(const char *other_way, dv_error *err)
                       other_way);
 }
 
-/* An administrator may have made the schemas for us. */
+/* An administrator may have made the schemas for us. One that has a target is in use already. */
 static bool check_schemas(const warehouse *w, arena *a, names schemas, dv_error *err)
 {
-    const db_rows *closed = db_query(w->conn, a, CLOSED, DB_ARGS(db_array_text(a, schemas)), err);
+    names targets = {0};
+    for (size_t i = 0; w->exists && i < w->model->target_count; i++)
+        names_add(a, &targets, w->model->targets[i].table);
+    const db_rows *closed = db_query(
+        w->conn, a, CLOSED, DB_ARGS(db_array_text(a, schemas), db_array_text(a, targets)), err);
     if (!closed || closed->count == 0)
         return closed != NULL;
     error_set(err, DV_USAGE, "schema \"%s\" exists already, and this role may not create in it",
               db_text(closed, 0, 0));
     return advise_prefix("grant CREATE on the schema, if it is meant for dvload", err);
+}
+
+/* None if the target is where it belongs. */
+static names names_after_move(arena *a, const target *t)
+{
+    if (text_equal(t->schema, t->configured_schema))
+        return (names){0};
+    target moved = *t;
+    moved.schema = t->configured_schema;
+    names relations = satellite_view_names(a, &moved);
+    names_add(a, &relations, sql_quote_table(a, moved.schema, t->table));
+    return relations;
 }
 
 bool schema_check_names(const warehouse *w, arena *a, dv_error *err)
@@ -60,6 +76,11 @@ bool schema_check_names(const warehouse *w, arena *a, dv_error *err)
         for (size_t i = 0; i < own.count; i++) {
             names_add(a, &targets, t->table);
             names_add(a, &relations, own.items[i]);
+        }
+        const names after_move = names_after_move(a, t);
+        for (size_t i = 0; i < after_move.count; i++) {
+            names_add(a, &targets, "");
+            names_add(a, &relations, after_move.items[i]);
         }
     }
     names stages = {0};

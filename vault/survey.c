@@ -3,7 +3,7 @@
 #include "vault/archive_guard.h"
 #include "vault/derived.h"
 #include "vault/intake.h"
-#include "vault/schema.h"
+#include "vault/update.h"
 
 bool survey_inbox(const warehouse *w, arena *a, inbox *box, const source *s, deliveries *out,
                   dv_error *err)
@@ -53,6 +53,7 @@ bool survey_query(const warehouse *w, arena *a, const source *s, query_survey *o
 bool survey_warehouse(const warehouse *w, arena *a, names *notes, dv_error *err)
 {
     schema_review review;
+    update_list_moves(a, w->model, notes);
     return archive_guard_check(w, a, err) && schema_look(w, a, &review, err) &&
            schema_allow(&review, err) && schema_gaps(w, a, false, notes, err);
 }

@@ -97,6 +97,8 @@ static bool apply_on_trial(const trial *t, load *l, dv_error *err)
     rebuild fitted;
     if (!fit_tables(t, &fitted, err))
         return false;
+    if (!db_run(t->w->conn, "SET CONSTRAINTS ALL DEFERRED", err))
+        return false;
     l->private_tables = fitted.private_tables;
     if (!load_apply(fitted.building, t->a, l, err))
         return false;

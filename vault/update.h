@@ -5,12 +5,18 @@
 
 #include "vault/widen.h"
 
-/* What is safe whether or not a replay then commits: moves tables to their schemas, restores their
- * keys and adds columns. `review` is brought up to date. */
+/* Moves tables, with their views, to their configured schemas. */
+bool update_move_targets(const warehouse *w, arena *a, dv_error *err);
+
+/* Adds a sentence for each such move that is due. */
+void update_list_moves(arena *a, const model *m, names *notes);
+
+/* What is safe whether or not a replay then commits: restores keys and adds columns. `review` is
+ * brought up to date. */
 bool update_prepare(const warehouse *w, arena *a, needed_columns needs, schema_review *review,
                     dv_error *err);
 
-/* That, and then schema_sync. DV_USAGE, and no change, if the stored history does not fit. */
+/* Both, and then schema_sync. DV_USAGE, and no change, if the stored history does not fit. */
 bool update_tables(const warehouse *w, needed_columns needs, dv_error *err);
 
 #endif

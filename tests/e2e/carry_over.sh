@@ -63,6 +63,7 @@ furnish() {
            EXECUTE FUNCTION public.nothing();
        ALTER TABLE vault.sat_item DISABLE TRIGGER mute;
        ALTER VIEW vault.sat_item_current SET (security_invoker = true, security_barrier = true);
+       ALTER VIEW vault.sat_item_history SET (security_invoker = false);
        CREATE SCHEMA \"My Reports\"; GRANT CREATE ON SCHEMA \"My Reports\" TO \"Pay Roll\";
        CREATE VIEW public.report AS SELECT id, v, pay FROM vault.sat_item_current;
        CREATE FUNCTION public.report(integer) RETURNS integer LANGUAGE sql AS 'SELECT 1';

@@ -147,6 +147,7 @@ test_a_killed_first_load_can_be_followed_by_another_key() {
 }
 
 test_a_renamed_key_gets_no_twin() {
+    if on_citus; then skip "Citus cannot rename a key"; fi
     vault full
     load 1 1,a
     q 'ALTER TABLE vault.hub_item RENAME CONSTRAINT "hub_item:key" TO mine'

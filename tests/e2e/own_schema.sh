@@ -36,11 +36,12 @@ test_a_new_schema_moves_a_table_with_all_that_it_has() {
     day 2 1,b
     ok verify
     ok status
-    assert_lacks out missing
+    assert_said 'The next run moves sat_item'
     ok diff item
     assert_said 'sat_item'
     assert_in_schema mart 'dim_item fact_item'
     ok run
+    assert_said 'Moved sat_item'
     assert_in_schema pii_vault "$PERSONAL"
     assert_sql "SELECT * FROM vault.mine" '1|b'
     assert_sql "SELECT to_regclass('pii_vault.by_v') IS NOT NULL" t
@@ -49,6 +50,29 @@ test_a_new_schema_moves_a_table_with_all_that_it_has() {
     assert_in_schema pii_vault ''
     assert_history 1 a
     ok verify
+}
+
+test_a_replay_that_is_refused_moves_nothing() {
+    SATELLITE='schema = pii_vault' vault full
+    load 1 1,x
+    vault full 'type.v = integer'
+    expect_exit 3 replay --from start
+    assert_in_schema vault hub_item
+    vault full 'type.v = integer' 'max_rejects = 1' 'guards_off = nothing_usable'
+    ok replay --from start
+    assert_in_schema pii_vault ''
+    ok verify
+}
+
+test_a_move_does_not_put_a_table_into_a_publication() {
+    own_server
+    SATELLITE='schema = pii_vault' vault full
+    load 1 1,a
+    admin "\\connect $(q 'SELECT current_database()')" 'CREATE PUBLICATION open FOR TABLES IN SCHEMA vault'
+    vault full
+    expect_exit 1 run
+    assert_said 'Its publications are none, and would be open'
+    assert_in_schema vault hub_item
 }
 
 test_the_prefix_goes_before_a_targets_schema() {
@@ -96,8 +120,8 @@ test_a_move_takes_over_no_table() {
     q "CREATE SCHEMA pii_vault"
     q "CREATE TABLE pii_vault.sat_item (n int)"
     SATELLITE='schema = pii_vault' vault full
-    expect_exit 1 run
-    assert_said 'could not move sat_item to schema "pii_vault"'
+    expect_exit 2 run
+    assert_said 'table pii_vault.sat_item exists already'
     assert_current 1=a
 }
 

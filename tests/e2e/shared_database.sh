@@ -16,6 +16,67 @@ test_a_deferred_foreign_key_survives_a_large_first_load() {
     assert_count vault.sat_item 10000
 }
 
+test_a_foreign_key_never_passes_a_rewrite_on_and_its_hint_works() {
+    if on_citus; then skip "a local table cannot refer to a distributed one"; fi
+    vault full
+    day 1 1,a
+    load 2 1,a 2,b
+    q "CREATE TABLE notes (hk bytea CONSTRAINT about REFERENCES vault.hub_item ON DELETE CASCADE);
+       INSERT INTO notes SELECT hk_item FROM vault.hub_item WHERE batch_id > 0"
+    load 3 1,b 2,b
+    expect_exit 1 replay --from start
+    assert_said 'foreign key "about" would delete or change rows of public.notes'
+    q "ALTER TABLE notes DROP CONSTRAINT about, ADD CONSTRAINT about FOREIGN KEY (hk) REFERENCES vault.hub_item"
+    expect_exit 1 replay --from start
+    assert_said DEFERRABLE
+    q "ALTER TABLE notes ALTER CONSTRAINT about DEFERRABLE"
+    ok replay --from start
+    expect_exit 1 rollback --from 2026-03-02
+    assert_sql "SELECT count(*) FROM notes" 2
+}
+
+test_a_load_refuses_a_foreign_key_that_would_cascade_from_a_fact() {
+    if on_citus; then skip "a local table cannot refer to a distributed one"; fi
+    vault full '[fact item]' 'source = item' 'key = id'
+    load 1 1,a
+    q "CREATE TABLE notes (hk bytea CONSTRAINT about REFERENCES mart.fact_item ON DELETE SET NULL);
+       INSERT INTO notes SELECT hk_item FROM mart.fact_item"
+    day 2 1,b
+    expect_exit 1 run
+    assert_said 'foreign key "about"'
+    q "ALTER TABLE notes DROP CONSTRAINT about, ADD FOREIGN KEY (hk) REFERENCES mart.fact_item DEFERRABLE"
+    ok run
+    assert_sql "SELECT v FROM notes JOIN mart.fact_item ON hk = hk_item" b
+}
+
+test_a_policy_hides_no_row_from_dvload() {
+    own_server
+    vault full
+    load 1 1,a 2,b
+    q "ALTER TABLE vault.sat_item ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+       CREATE POLICY part ON vault.sat_item USING (v = 'a') WITH CHECK (true)"
+    day 2 1,c 2,b
+    expect_exit 1 run
+    assert_said 'row-level security'
+    q "ALTER TABLE vault.sat_item NO FORCE ROW LEVEL SECURITY"
+    ok run
+    assert_history 2 b
+}
+
+test_a_policy_holds_through_the_views() {
+    own_server
+    admin 'CREATE ROLE analyst LOGIN'
+    vault full
+    load 1 1,a 2,b
+    q "GRANT USAGE ON SCHEMA vault TO analyst; GRANT SELECT ON ALL TABLES IN SCHEMA vault TO analyst;
+       ALTER TABLE vault.sat_item ENABLE ROW LEVEL SECURITY;
+       CREATE POLICY part ON vault.sat_item TO analyst USING (v = 'a')"
+    ok run
+    assert_said "reader's rights"
+    DVLOAD_URL=${DVLOAD_URL/\/\/*@///analyst@} assert_current 1=a
+    assert_current '1=a 2=b'
+}
+
 test_a_trigger_that_needs_a_search_path_is_told_so() {
     if on_citus; then skip "Citus has no triggers on distributed tables"; fi
     vault full
