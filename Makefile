@@ -9,7 +9,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
-VERSION := $(shell sed -n 's/.*DV_VERSION "\(.*\)"/\1/p' common/version.h)
+VERSION := $(shell sed -n 's/.*DV_VERSION "\(.*\)"/\1/p' common/base/version.h)
 PACKAGES := libpq libcrypto inih zlib jansson libutf8proc libxxhash libzstd
 
 CFLAGS ?= -O2 -g -fstack-protector-strong
@@ -21,8 +21,8 @@ DV_CFLAGS := -std=c11 -D_GNU_SOURCE -pthread -I. $(WARNINGS) $(if $(WERROR),-Wer
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 DV_LIBS := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -lm -pthread
 
-LIBRARY := $(filter-out cli/main.c,$(wildcard common/*.c stage/*.c vault/*.c cli/*.c))
-TESTS := $(patsubst %.c,%,$(wildcard tests/test_*.c))
+LIBRARY := $(filter-out cli/main.c,$(sort $(shell find common stage vault cli -name '*.c')))
+TESTS := $(patsubst %.c,%,$(wildcard tests/unit/*/test_*.c))
 TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 
@@ -40,10 +40,10 @@ $1/libdvload.a: $(LIBRARY:%.c=$1/%.o)
 $1/dvload: $1/cli/main.o $1/libdvload.a
 	$2 $3 $$(LDFLAGS) -o $$@ $$^ $$(DV_LIBS)
 
-$1/tests/test_%: $1/tests/test_%.o $1/libdvload.a
+$(TESTS:%=$1/%): %: %.o $1/libdvload.a
 	$2 $3 $$(LDFLAGS) -o $$@ $$^ $$(DV_LIBS) -lcmocka
 
--include $(wildcard $1/*/*.d $1/*/*/*.d)
+-include $(wildcard $1/*/*.d $1/*/*/*.d $1/*/*/*/*.d)
 endef
 
 $(eval $(call flavour,$(BUILD),$$(CC),$$(CFLAGS)))

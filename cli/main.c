@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
-#include "cli/print.h"
-#include "common/version.h"
+#include "cli/command/commands.h"
+#include "cli/output/print.h"
+#include "common/base/version.h"
 
 static const command COMMANDS[] = {
     {"run", command_run, "[SOURCE...]", 0, ANY_NUMBER, TAKES(SOURCE) | TAKES(FILE) | TAKES(DATE),
@@ -112,11 +112,10 @@ static void occupy_standard_streams(void)
 
 static bool dispatch(session *s, commands known, dv_error *err)
 {
-    const bool version = arguments_have(&s->args, OPTION_VERSION);
-    if (!version && !arguments_have(&s->args, OPTION_HELP))
+    const bool version = options_have(&s->args, OPTION_VERSION);
+    if (!version && !options_have(&s->args, OPTION_HELP))
         return s->args.command->handler(s, err);
-    const char *text =
-        version ? "dvload " DV_VERSION : arguments_help(s->a, known, s->args.command);
+    const char *text = version ? "dvload " DV_VERSION : options_help(s->a, known, s->args.command);
     session_set(s, version ? "version" : "help", export_text(version ? DV_VERSION : text));
     if (s->format != FORMAT_JSON)
         print_block(stdout, TONE_PLAIN, 0, text);
@@ -134,8 +133,8 @@ int main(int argc, char **argv)
         names_add(a, &words, argv[i]);
 
     dv_error err = {0};
-    arguments args;
-    const bool understood = arguments_read(a, known, words, &args, &err);
+    command_line args;
+    const bool understood = options_read(a, known, words, &args, &err);
     session *s = session_new(a, &args);
     const bool ok = understood && dispatch(s, known, &err);
     const exit_status status = session_finish(s, ok ? NULL : &err);

@@ -3,19 +3,19 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "cli/print.h"
-#include "cli/server.h"
-#include "common/naming.h"
+#include "cli/output/print.h"
+#include "cli/server/server.h"
+#include "common/model/identifier.h"
 
-session *session_new(arena *a, const arguments *args)
+session *session_new(arena *a, const command_line *args)
 {
     session *s = ARENA_NEW(a, session, 1);
     *s = (session){.a = a,
                    .args = *args,
-                   .format = arguments_format(args),
+                   .format = options_format(args),
                    .result = json_object(),
                    .streamed = -1};
-    s->watch = watch_new(a, s->format == FORMAT_JSON);
+    s->watch = run_log_new(a, s->format == FORMAT_JSON);
     session_set(s, "command", export_text(args->command ? args->command->name : NULL));
     return s;
 }
@@ -29,7 +29,7 @@ static exit_status status_of(const session *s, const dv_error *err)
 
 static void print_result(const session *s, const dv_error *err)
 {
-    session_set(s, "notes", export_names(watch_notes(s->watch)));
+    session_set(s, "notes", export_names(run_log_notes(s->watch)));
     session_set(s, "error", export_error(err));
     session_set(s, "exit_code", json_integer(status_of(s, err)));
     print_text(stdout, TONE_PLAIN, s->streamed < 0 ? "{" : "],");
@@ -39,7 +39,7 @@ static void print_result(const session *s, const dv_error *err)
 
 exit_status session_finish(session *s, const dv_error *err)
 {
-    watch_stop(s->watch);
+    run_log_stop(s->watch);
     warehouse_close(s->warehouse);
     if (s->format == FORMAT_JSON)
         print_result(s, err);
@@ -49,20 +49,21 @@ exit_status session_finish(session *s, const dv_error *err)
     if (err)
         print_failure(err);
     json_decref(s->result);
-    watch_free(s->watch);
+    run_log_free(s->watch);
     return status_of(s, err);
 }
 
 const char *session_config_path(const session *s)
 {
-    const char *path = arguments_text(&s->args, OPTION_CONFIG);
+    const char *path = options_text(&s->args, OPTION_CONFIG);
     return path ? path : "dvload.ini";
 }
 
 static bool find_sources(session *s, names words, dv_error *err)
 {
     for (size_t i = 0; i < words.count; i++) {
-        const char *name = naming_normalise(s->a, (span){words.items[i], strlen(words.items[i])});
+        const char *name =
+            identifier_normalise(s->a, (span){words.items[i], strlen(words.items[i])});
         if (model_source(s->model, name)) {
             names_add_new(s->a, &s->sources, name);
             continue;
@@ -70,7 +71,7 @@ static bool find_sources(session *s, names words, dv_error *err)
         names choices = {0};
         for (size_t j = 0; j < s->model->source_count; j++)
             names_add(s->a, &choices, s->model->sources[j].name);
-        return arguments_refuse(s->a, "source", words.items[i], choices, err);
+        return options_refuse(s->a, "source", words.items[i], choices, err);
     }
     return true;
 }
@@ -97,7 +98,7 @@ static bool private_url(session *s, server_need need, const char **url, dv_error
         return true;
     if (!server_start(s->a, s->model, &server, err))
         return false;
-    watch_note(
+    run_log_note(
         s->watch,
         server.started
             ? arena_printf(s->a,
@@ -112,7 +113,7 @@ static bool private_url(session *s, server_need need, const char **url, dv_error
 bool session_url(session *s, server_need need, const char **url, dv_error *err)
 {
     const char *from_environment = getenv("DVLOAD_URL");
-    *url = arguments_text(&s->args, OPTION_URL);
+    *url = options_text(&s->args, OPTION_URL);
     if (!*url && from_environment && !from_environment[strspn(from_environment, " \t\r\n")]) {
         error_set(err, DV_USAGE, "DVLOAD_URL is set, but empty");
         return error_hint(err,
@@ -132,7 +133,7 @@ bool session_url(session *s, server_need need, const char **url, dv_error *err)
 bool session_connect(session *s, server_need need, dv_error *err)
 {
     const char *url = NULL;
-    observer *listener = watch_observer(s->watch);
+    observer *listener = run_log_observer(s->watch);
     bool ok = session_url(s, need, &url, err);
     if (ok && url) {
         s->warehouse = warehouse_open(s->a, s->model, url, listener, err);
@@ -169,7 +170,7 @@ void session_say(const session *s, const char *format, ...)
     if (s->format == FORMAT_TEXT)
         print_line(stdout, TONE_PLAIN, "%s", text);
     else
-        watch_note(s->watch, text);
+        run_log_note(s->watch, text);
     free(text);
 }
 

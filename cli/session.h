@@ -2,19 +2,19 @@
 #ifndef DV_CLI_SESSION_H
 #define DV_CLI_SESSION_H
 
-#include "cli/arguments.h"
-#include "cli/watch.h"
+#include "cli/options.h"
+#include "cli/output/run_log.h"
 
 typedef enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_HELD } exit_status;
 
 struct session {
     arena *a;
-    arguments args;
+    command_line args;
     export_format format;
     const model *model;   /* after session_configure */
     names sources;        /* likewise: those that the arguments name */
     warehouse *warehouse; /* after session_connect */
-    watch *watch;
+    run_log *watch;
     json_t *result;   /* the fields of --json */
     int64_t streamed; /* items since session_stream_start; -1 before it */
     exit_status exit; /* of a command that does not fail */
@@ -26,7 +26,7 @@ struct session {
 typedef enum { SERVER_IF_PRESENT, SERVER_ALWAYS } server_need;
 
 /* `args` are read already, or as far as they could be. */
-session *session_new(arena *a, const arguments *args);
+session *session_new(arena *a, const command_line *args);
 
 /* Prints the error, if there is one, and the JSON object; closes the warehouse. */
 exit_status session_finish(session *s, const dv_error *err);

@@ -9,10 +9,10 @@
 
 #include <stdlib.h>
 
-#include "stage/archive.h"
-#include "stage/cut.h"
-#include "stage/first_keys.h"
-#include "stage/scan.h"
+#include "stage/archive/archive.h"
+#include "stage/cdc/change_detect.h"
+#include "stage/cdc/first_keys.h"
+#include "stage/copy/copy_workers.h"
 #include "stage/stage_table.h"
 
 #define KIB ((size_t)1024)
@@ -35,14 +35,14 @@ typedef struct {
     const char *folder; /* for working files */
     size_t hash_bytes;
     size_t group_size;
-    scan_request scan;
-    scan_totals totals;
-    crew hands;
-    prints_shape shape;
-    prints *before;
-    prints *after;
+    copy_workers_request scan;
+    copy_workers_totals totals;
+    thread_pool hands;
+    fingerprint_file_shape shape;
+    fingerprint_file *before;
+    fingerprint_file *after;
     const char *after_name;
-    cut_result cut;
+    change_detect_result cut;
     double table_seconds;
     step_cost cut_cost;
 } staging;
@@ -77,7 +77,7 @@ static const char *working_folder(arena *a, const stage_request *r, dv_error *er
 /* Of everything but a record's bytes that decides what it stages. */
 static fingerprint signature(const staging *st, const layout *l)
 {
-    const fingerprint shape = feeder_shape(st->scan.feeder);
+    const fingerprint shape = dispatcher_shape(st->scan.feeder);
     const hash_recipe recipe = st->request->model->hash;
     buffer text = {0};
     buffer_add(&text, &shape, sizeof shape);
@@ -89,7 +89,7 @@ static fingerprint signature(const staging *st, const layout *l)
         for (size_t i = 0; i < slots.count; i++)
             buffer_printf(&text, ",%s", slots.items[i] ? slots.items[i] : "");
     }
-    const fingerprint print = prints_of((span){text.data, text.length});
+    const fingerprint print = fingerprint_of((span){text.data, text.length});
     buffer_free(&text);
     return print;
 }
@@ -99,44 +99,46 @@ static void prepare_cut(staging *st, const layout *l)
     const stage_request *r = st->request;
     if (!r->source->full && !r->source->select_changed)
         return;
-    st->shape = (prints_shape){signature(st, l), cut_entry_bytes(r->source, st->hash_bytes)};
+    st->shape = (fingerprint_file_shape){signature(st, l),
+                                         change_detect_entry_bytes(r->source, st->hash_bytes)};
     dv_error ignored;
     const char *cache =
         r->base_state ? archive_cache(st->a, r->model, r->source->name, &ignored) : NULL;
     if (cache)
-        st->before = prints_open(cache, r->base_state, st->shape);
+        st->before = fingerprint_file_open(cache, r->base_state, st->shape);
     if (!st->before && !r->archive)
         return;
-    const size_t key_bytes = cut_key_bytes(r->source, st->hash_bytes);
-    st->scan.parsed = spill_new(st->folder, sizeof(sighting) + key_bytes, run_bytes(st, 4));
-    st->scan.skipped = spill_new(st->folder, sizeof(sighting), run_bytes(st, 4));
+    const size_t key_bytes = change_detect_key_bytes(r->source, st->hash_bytes);
+    st->scan.parsed =
+        hash_partitions_new(st->folder, sizeof(sighting) + key_bytes, run_bytes(st, 4));
+    st->scan.skipped = hash_partitions_new(st->folder, sizeof(sighting), run_bytes(st, 4));
 }
 
 static void load_known(void *context)
 {
     staging *st = context;
-    prints_load(st->before, &st->scan.known);
+    fingerprint_file_load(st->before, &st->scan.known);
 }
 
 static bool prepare_copy(staging *st, const layout *l, dv_error *err)
 {
     const stage_request *r = st->request;
     st->scan.census =
-        census_new(st->folder, r->source->key_count, st->hash_bytes, run_bytes(st, 1));
+        key_stats_new(st->folder, r->source->key_count, st->hash_bytes, run_bytes(st, 1));
     st->scan.last_keys = last_keys_new(r->source, st->hash_bytes, r->file_count);
     prepare_cut(st, l);
-    errand loading = {0};
+    async_call loading = {0};
     /* A skipped record that is needed after all comes from the archive. */
-    const size_t known_bytes = st->before ? prints_known_bytes(st->before) : SIZE_MAX;
+    const size_t known_bytes = st->before ? fingerprint_file_known_bytes(st->before) : SIZE_MAX;
     const bool skips = r->source->select_changed && r->archive && known_bytes <= r->model->memory;
     if (!skips && known_bytes <= SORTING_BYTES && !r->model->distributed)
         st->scan.kept_bytes = KEPT_BYTES / st->scan.workers;
     if (skips || st->scan.kept_bytes > 0)
-        errand_start(&loading, known_bytes > LOAD_ASIDE_BYTES, load_known, st);
+        async_call_start(&loading, known_bytes > LOAD_ASIDE_BYTES, load_known, st);
     const double started = clock_seconds();
     st->scan.copy_statement = stage_table_create(st->a, r, l, err);
     st->table_seconds = clock_seconds() - started;
-    st->totals.cpu_seconds += errand_wait(&loading);
+    st->totals.cpu_seconds += async_call_wait(&loading);
     return st->scan.copy_statement != NULL;
 }
 
@@ -152,62 +154,63 @@ static size_t cut_memory(const staging *st)
 static bool find_cut(staging *st, dv_error *err)
 {
     const stage_request *r = st->request;
-    const uint64_t now = spill_count(st->scan.parsed) + spill_count(st->scan.skipped);
-    const uint64_t before = st->before ? prints_count(st->before) : 0;
-    const unsigned bits = spill_bits(now > before ? now : before, st->group_size);
+    const uint64_t now =
+        hash_partitions_count(st->scan.parsed) + hash_partitions_count(st->scan.skipped);
+    const uint64_t before = st->before ? fingerprint_file_count(st->before) : 0;
+    const unsigned bits = hash_partitions_bits(now > before ? now : before, st->group_size);
     if (r->archive && !st->totals.unreadable_key) {
         st->after_name = arena_printf(st->a, "%s.prints", text_random(st->a));
-        st->after = prints_create(st->folder, st->after_name, st->shape, bits, err);
+        st->after = fingerprint_file_create(st->folder, st->after_name, st->shape, bits, err);
         if (!st->after)
             return false;
     }
     /* With the most groups there can be, they grow with the batch: then fewer at once. */
     const size_t group_bytes = 2 * ((now + before) >> bits) * st->shape.entry_size;
     st->hands.threads = clamp(SPILL_BYTES / (group_bytes + 1), 1, st->hands.threads);
-    st->scan.part_offsets = feeder_offsets(st->a, st->scan.feeder);
-    const cut_request request = {.source = r->source,
-                                 .hash_bytes = st->hash_bytes,
-                                 .parsed = st->scan.parsed,
-                                 .skipped = st->scan.skipped,
-                                 .before = st->before,
-                                 .after = st->after,
-                                 .last_keys = r->source->full ? st->scan.last_keys : NULL,
-                                 .bits = bits,
-                                 .part_offsets = st->scan.part_offsets,
-                                 .line_count = st->scan.part_offsets[r->file_count],
-                                 .rows = st->totals.staged + st->totals.skipped,
-                                 .memory = cut_memory(st),
-                                 .hands = &st->hands};
+    st->scan.part_offsets = dispatcher_offsets(st->a, st->scan.feeder);
+    const change_detect_request request = {.source = r->source,
+                                           .hash_bytes = st->hash_bytes,
+                                           .parsed = st->scan.parsed,
+                                           .skipped = st->scan.skipped,
+                                           .before = st->before,
+                                           .after = st->after,
+                                           .last_keys = r->source->full ? st->scan.last_keys : NULL,
+                                           .bits = bits,
+                                           .part_offsets = st->scan.part_offsets,
+                                           .line_count = st->scan.part_offsets[r->file_count],
+                                           .rows = st->totals.staged + st->totals.skipped,
+                                           .memory = cut_memory(st),
+                                           .hands = &st->hands};
     if (request.last_keys)
         last_keys_watch(request.last_keys);
-    if (!cut_find(st->a, &request, &st->cut, err))
+    if (!change_detect_find(st->a, &request, &st->cut, err))
         return false;
     return !request.last_keys || first_keys_find(&request, st->folder, run_bytes(st, 4), err);
 }
 
 static void drop_sightings(staging *st)
 {
-    spill_free(st->scan.parsed);
-    spill_free(st->scan.skipped);
+    hash_partitions_free(st->scan.parsed);
+    hash_partitions_free(st->scan.skipped);
     st->scan.parsed = st->scan.skipped = NULL;
 }
 
 static void finish_files(void *context)
 {
-    feeder_finish(context);
+    dispatcher_finish(context);
 }
 
 static bool finish_and_cut(staging *st, dv_error *err)
 {
-    errand finishing = {0};
-    errand_start(&finishing, st->scan.parsed && st->totals.workers > 1, finish_files,
-                 st->scan.feeder);
+    async_call finishing = {0};
+    async_call_start(&finishing, st->scan.parsed && st->totals.workers > 1, finish_files,
+                     st->scan.feeder);
     const meter m = meter_start(NULL);
     const bool ok = !st->scan.parsed || find_cut(st, err);
     drop_sightings(st);
     st->cut_cost = meter_stop(&m, "cut", NULL, st->cut.cut ? st->cut.cut->rows : 0);
-    st->totals.cpu_seconds += errand_wait(&finishing);
-    return feeder_outcome(st->scan.feeder, err) && ok;
+    st->totals.cpu_seconds += async_call_wait(&finishing);
+    return dispatcher_outcome(st->scan.feeder, err) && ok;
 }
 
 static bool stage_wanted(staging *st, dv_error *err)
@@ -215,14 +218,14 @@ static bool stage_wanted(staging *st, dv_error *err)
     if (st->cut.wanted_rows == 0)
         return true;
     const int64_t expected = st->totals.staged + st->cut.wanted_rows;
-    scan_request again = st->scan;
-    again.feeder = feeder_again(st->a, st->scan.feeder);
+    copy_workers_request again = st->scan;
+    again.feeder = dispatcher_again(st->a, st->scan.feeder);
     again.last_keys = NULL;
     again.wanted = st->cut.wanted;
-    scan_run(&again, &st->totals);
-    feeder_finish(again.feeder);
-    const bool ok = feeder_outcome(again.feeder, err);
-    feeder_free(again.feeder);
+    copy_workers_run(&again, &st->totals);
+    dispatcher_finish(again.feeder);
+    const bool ok = dispatcher_outcome(again.feeder, err);
+    dispatcher_free(again.feeder);
     st->totals.skipped -= st->cut.wanted_rows;
     return ok &&
            (st->totals.staged == expected ||
@@ -234,8 +237,8 @@ static bool take_census(staging *st, stage_result *out, dv_error *err)
 {
     const meter m = meter_start(NULL);
     out->census = st->scan.census
-                      ? census_finish(st->a, st->scan.census, &st->hands, st->group_size, err)
-                      : ARENA_NEW(st->a, key_census, st->request->source->key_count);
+                      ? key_stats_finish(st->a, st->scan.census, &st->hands, st->group_size, err)
+                      : ARENA_NEW(st->a, key_summary, st->request->source->key_count);
     const step_cost cost = meter_stop(&m, "cut", NULL, 0);
     st->cut_cost.seconds += cost.seconds;
     st->cut_cost.cpu_seconds += cost.cpu_seconds;
@@ -247,23 +250,23 @@ static bool seal_state(staging *st, stage_result *out, dv_error *err)
     if (!st->after || !st->cut.after_is_whole)
         return true;
     out->state = st->after_name;
-    return prints_seal(st->after, err);
+    return fingerprint_file_seal(st->after, err);
 }
 
 static bool run_steps(staging *st, stage_result *out, dv_error *err)
 {
     const stage_request *r = st->request;
-    feeder *f = st->scan.feeder;
-    if (!feeder_outcome(f, err))
+    dispatcher *f = st->scan.feeder;
+    if (!dispatcher_outcome(f, err))
         return false;
-    out->layout = layout_build(st->a, r->model, r->source, feeder_header(f), r->orders);
-    out->labels = feeder_labels(f);
-    st->scan.plan = encoder_plan(st->a, r, out->layout);
+    out->layout = layout_build(st->a, r->model, r->source, dispatcher_header(f), r->orders);
+    out->labels = dispatcher_labels(f);
+    st->scan.plan = row_encoder_plan(st->a, r, out->layout);
     if (r->depth == STAGE_COPY && !prepare_copy(st, out->layout, err))
         return false;
-    scan_run(&st->scan, &st->totals);
-    prints_unload(&st->scan.known);
-    return feeder_outcome(f, err) && finish_and_cut(st, err) && stage_wanted(st, err) &&
+    copy_workers_run(&st->scan, &st->totals);
+    fingerprint_file_unload(&st->scan.known);
+    return dispatcher_outcome(f, err) && finish_and_cut(st, err) && stage_wanted(st, err) &&
            take_census(st, out, err);
 }
 
@@ -296,19 +299,19 @@ static step_costs share_costs(const staging *st, step_cost whole)
 
 static void release(staging *st)
 {
-    prints_unload(&st->scan.known);
-    prints_close(st->before);
-    prints_close(st->after);
+    fingerprint_file_unload(&st->scan.known);
+    fingerprint_file_close(st->before);
+    fingerprint_file_close(st->after);
     drop_sightings(st);
-    census_free(st->scan.census);
+    key_stats_free(st->scan.census);
     last_keys_free(st->scan.last_keys);
-    feeder_free(st->scan.feeder);
+    dispatcher_free(st->scan.feeder);
 }
 
 bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_error *err)
 {
     const meter m = meter_start(NULL);
-    const size_t workers = clamp(request->model->jobs, 1, CREW_MAX_THREADS);
+    const size_t workers = clamp(request->model->jobs, 1, THREAD_POOL_MAX_THREADS);
     const size_t chunk_bytes =
         or_default(request->sizes.chunk_bytes, clamp(CHUNK_BYTES / workers, 0, 256 * KIB));
     *out = (stage_result){0};
@@ -320,18 +323,18 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
                   .hands = {.threads = workers, .cancel = request->cancel}};
     if (!st.folder)
         return false;
-    st.scan =
-        (scan_request){.request = request,
-                       .feeder = feeder_new(a, request, chunk_bytes, HEAVY_BYTES / workers),
-                       .workers = workers,
-                       .worker_bytes = chunk_bytes,
-                       .rejects = spool_new(st.folder, request->source->key_count, st.hash_bytes)};
+    st.scan = (copy_workers_request){
+        .request = request,
+        .feeder = dispatcher_new(a, request, chunk_bytes, HEAVY_BYTES / workers),
+        .workers = workers,
+        .worker_bytes = chunk_bytes,
+        .rejects = reject_file_new(st.folder, request->source->key_count, st.hash_bytes)};
 
     bool ok = run_steps(&st, out, err);
     if (ok || err->code == DV_BAD_INPUT)
-        ok = feeder_account(a, st.scan.feeder, err) && ok;
+        ok = dispatcher_account(a, st.scan.feeder, err) && ok;
     ok = ok && seal_state(&st, out, err);
-    out->ends_line = feeder_ends_lines(st.scan.feeder);
+    out->ends_line = dispatcher_ends_lines(st.scan.feeder);
     if (st.scan.last_keys)
         out->last_keys = last_keys_lines(a, st.scan.last_keys, st.scan.feeder);
     release(&st);

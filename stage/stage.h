@@ -9,10 +9,10 @@
 #ifndef DV_STAGE_STAGE_H
 #define DV_STAGE_STAGE_H
 
-#include "common/batch.h"
-#include "common/layout.h"
-#include "common/meter.h"
-#include "common/pool.h"
+#include "common/base/meter.h"
+#include "common/db/pool.h"
+#include "common/ledger/batch.h"
+#include "common/model/layout.h"
 
 /* How far the rows go. Short of STAGE_COPY there is no table. */
 typedef enum { STAGE_READ, STAGE_PARSE, STAGE_HASH, STAGE_COPY } stage_depth;
@@ -50,7 +50,7 @@ typedef struct {
     bool unique;   /* no two staged rows share a value, and none has the ghost */
     bool tidy;     /* no value has key_traits.untidy */
     bool unfolded; /* no value has key_traits.folded */
-} key_census;
+} key_summary;
 
 /* The rows that can change a target, given that the batch behind base_state is loaded. With any
  * row it has all the rows that share one of its owner keys. */
@@ -64,7 +64,7 @@ typedef struct {
      * batch before had and that no staged, unchanged or refused row of this one has. The keys of
      * the earlier batch's refused rows count as had, so a value may be unknown to the warehouse. */
     const span *absent;
-} stage_cut;
+} changed_rows;
 
 typedef struct reject_spool reject_spool;
 
@@ -75,12 +75,12 @@ typedef struct {
     int64_t rows_staged;
     int64_t rows_unchanged;
     int64_t rows_rejected;
-    reject_spool *rejects;    /* NULL if there are none; see stage_send_rejects */
-    const key_census *census; /* for each key of the source */
-    const stage_cut *cut;     /* NULL if every row counts; then none is unchanged */
-    const char *state;        /* the name of a file in the source's cache, or NULL */
-    bool new_rows_last;       /* the cut's rows probably lie at the end of the table */
-    bool ends_line;           /* this and the next as in a batch */
+    reject_spool *rejects;     /* NULL if there are none; see stage_send_rejects */
+    const key_summary *census; /* for each key of the source */
+    const changed_rows *cut;   /* NULL if every row counts; then none is unchanged */
+    const char *state;         /* the name of a file in the source's cache, or NULL */
+    bool new_rows_last;        /* the cut's rows probably lie at the end of the table */
+    bool ends_line;            /* this and the next as in a batch */
     names last_keys;
     step_costs costs;
 } stage_result;

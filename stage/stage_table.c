@@ -1,7 +1,7 @@
 #include "stage/stage_table.h"
 
-#include "common/placement.h"
-#include "common/sql.h"
+#include "common/db/citus.h"
+#include "common/db/sql.h"
 
 /* A crash empties the table anyway, so its creation need not wait for the disk. With one file the
  * default of _part saves a field in each row, and a round trip. */
@@ -60,9 +60,9 @@ const char *stage_table_create(arena *a, const stage_request *request, const lay
     db *conn = pool_take(request->connections, err);
     if (!conn)
         return NULL;
-    const bool ok = sql_run(conn, q, CREATE_TABLE, DB_NO_ARGS, err) &&
-                    placement_spread(conn, a, request->model, table,
-                                     placement_stage_column(request->source), err);
+    const bool ok =
+        sql_run(conn, q, CREATE_TABLE, DB_NO_ARGS, err) &&
+        citus_distribute(conn, a, request->model, table, citus_stage_column(request->source), err);
     pool_give(request->connections, conn, ok);
     if (!ok && strcmp(err->sqlstate, "54011") == 0) {
         error_set(err, DV_BAD_INPUT, "cannot stage file \"%s\": too many columns",

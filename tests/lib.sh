@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What every test_* function in tests/e2e/*.sh can use. tests/run calls each in a fresh bash with
+# What every test_* function in tests/e2e/*/*.sh can use. tests/run calls each in a fresh bash with
 # `set -euo pipefail`, in an empty folder, and afterwards stops whatever it left running.
 #
 #   DVLOAD        the program under test. It is also `dvload` on PATH, so `dvload run &` has its pid

@@ -3,8 +3,8 @@
  */
 #include <stdlib.h>
 
-#include "common/layout.h"
-#include "common/naming.h"
+#include "common/model/identifier.h"
+#include "common/model/layout.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -57,7 +57,7 @@ static void check_source(arena *a, const model *m, const source *s)
     for (size_t i = 0; i < l->payload_count; i++)
         names_add(a, &stage, l->payloads[i].payload->name);
     for (size_t i = 0; i < stage.count; i++)
-        require(strlen(stage.items[i]) <= NAMING_MAX_BYTES &&
+        require(strlen(stage.items[i]) <= IDENTIFIER_MAX_BYTES &&
                 names_find(stage, stage.items[i]) == i);
     for (const feed *f = s->feeds; f < s->feeds + s->feed_count; f++) {
         require(f->key < s->key_count && s->keys[f->key].part_count > 0);

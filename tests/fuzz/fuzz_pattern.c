@@ -1,8 +1,8 @@
 /* The first line is a file pattern, and the rest both a name and a checksum file. */
 #include <stdlib.h>
 
-#include "stage/checksums.h"
-#include "stage/pattern.h"
+#include "stage/inbox/checksum_file.h"
+#include "stage/inbox/pattern.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -31,8 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const pattern *p = pattern_compile(a, text, &err);
     if (p ? name && !match_is_sound(a, p, name) : err.code != DV_USAGE)
         abort();
-    const checksums sums = checksums_parse(a, (span){name, name ? strlen(name) : 0});
-    const char *digest = checksums_find(&sums, text, true);
+    const checksum_file sums = checksum_file_parse(a, (span){name, name ? strlen(name) : 0});
+    const char *digest = checksum_file_find(&sums, text, true);
     if ((sums.count == 0) != (sums.fault != NULL) || (digest && strlen(digest) < 32))
         abort();
     arena_free(a);

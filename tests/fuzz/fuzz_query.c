@@ -1,7 +1,7 @@
 /* A body is its own body, and stays one statement when the stage's tables in it are replaced. */
 #include <stdlib.h>
 
-#include "stage/query_text.h"
+#include "stage/fetch/query_text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

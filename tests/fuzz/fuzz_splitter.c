@@ -2,7 +2,7 @@
  * portable one and the state machine must each agree with libcsv. */
 #include <stdlib.h>
 
-#include "tests/split_oracle.h"
+#include "tests/support/split_oracle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

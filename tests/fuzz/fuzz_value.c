@@ -2,7 +2,7 @@
  * must have a canonical text that reads back as itself. */
 #include <stdlib.h>
 
-#include "common/value.h"
+#include "common/types/value.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

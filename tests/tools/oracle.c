@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 typedef struct {
     const char *from;

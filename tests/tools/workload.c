@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 enum { MAX_KEYS = 2000, PHONES = 4, TAGS = 3, STORES = 4, SLOTS_A_DAY = 4 };
 

@@ -1,0 +1,209 @@
+/* The check command: config, then warehouse, then the header of each file that waits to load. */
+#include "cli/command/commands.h"
+#include "cli/output/humanize.h"
+#include "cli/output/print.h"
+#include "stage/format/reader.h"
+#include "vault/ddl/schema.h"
+#include "vault/guard/guards.h"
+#include "vault/run/delivery_match.h"
+#include "vault/run/pending.h"
+
+enum { LISTED_STRAYS = 10 };
+
+typedef struct {
+    session *s;
+    json_t *files;
+    int64_t held;
+    names labels; /* of the newest loaded batch of the source in hand */
+} checkup;
+
+static const char HELD[] =
+    "SELECT batch_id FROM {ledger}.batches WHERE source = $1 AND status = 'held'";
+
+/* `fault` is NULL for a file that is fine. */
+static void record_file(checkup *c, const source *from, const char *name, const dv_error *fault)
+{
+    const bool held = fault && fault->code != DV_NOT_READY;
+    const char *result = held ? "held" : fault ? "waiting" : "ok";
+    c->held += held;
+    json_array_append_new(
+        c->files, EXPORT_OBJECT({"source", export_text(from->name)}, {"name", export_text(name)},
+                                {"result", export_text(result)}, {"problem", export_error(fault)}));
+    if (c->s->format != FORMAT_TEXT)
+        return;
+    const char *file = arena_printf(c->s->a, "%s (%s)", name, from->name);
+    if (!fault)
+        print_problem(stdout, TONE_GOOD, "ok", file, NULL, NULL);
+    else
+        print_problem(stdout, held ? TONE_BAD : TONE_WARN, held ? "would be held" : "waiting",
+                      arena_printf(c->s->a, "%s: %s", file, fault->message), fault->detail,
+                      fault->hint);
+}
+
+/* `*header` is that of the batch before, and becomes this file's if it fits. */
+static bool check_header(const checkup *c, const source *from, batch_file file, names *header,
+                         dv_error *err)
+{
+    arena *a = c->s->a;
+    const reader_options options = {.model = c->s->model,
+                                    .source = from,
+                                    .file = &file,
+                                    .labels_before = c->labels,
+                                    .required = layout_required(a, from, *header, (names){0})};
+    reader *r = reader_open(a, &options, err);
+    if (!r)
+        return false;
+    const names found = reader_dialect(r)->header;
+    *header = (names){0};
+    for (size_t i = 0; i < found.count; i++)
+        names_add(a, header, arena_copy(a, found.items[i]));
+    reader_close(r);
+    return true;
+}
+
+static bool check_files(checkup *c, const batch *b, names *header, dv_error *err)
+{
+    const source *from = model_source_at(c->s->model, b->source, b->extract_dts);
+    const batch_file *files = b->files;
+    for (size_t i = 0; i < b->file_count; i++) {
+        dv_error fault = {0};
+        const bool fits = check_header(c, from, files[i], header, &fault);
+        if (!fits && fault.code != DV_BAD_INPUT && fault.code != DV_NOT_READY) {
+            *err = fault;
+            return false;
+        }
+        record_file(c, from, files[i].name, fits ? NULL : &fault);
+    }
+    return db_may_continue(err);
+}
+
+static bool check_delivery(checkup *c, const source *from, const delivery *d, const batch *newest,
+                           names *header, dv_error *err)
+{
+    arena *a = c->s->a;
+    const batch *b = delivery_match_batch(a, from, d, NULL);
+    verdict order = {0};
+    if (d->waits_for)
+        error_set(&order.why, DV_NOT_READY, "it waits for %s", d->waits_for);
+    else if (!guards_check_order(c->s->warehouse, a, b, newest, &order, err))
+        return false;
+    else if (order.hold == HOLD_NONE)
+        return check_files(c, b, header, err);
+    else
+        error_hint(&order.why, "%s merges it in.", guards_replay_command(a, b));
+    record_file(c, from, humanize_files(a, d->files, d->file_count), &order.why);
+    return true;
+}
+
+static bool is_redelivered(const batch *b, deliveries found)
+{
+    for (size_t i = 0; i < found.count; i++)
+        if (text_equal(found.items[i].files[0].name, b->files[0].name))
+            return true;
+    return false;
+}
+
+/* The setting that was to release a held batch is tried on its header. */
+static bool check_held(checkup *c, const source *from, deliveries found, names header,
+                       dv_error *err)
+{
+    const session *s = c->s;
+    batches held;
+    if (!ledger_find(s->warehouse, s->a, HELD, DB_ARGS(from->name), &held, err))
+        return false;
+    for (const batch *b = held.items; held.count-- > 0; b++) {
+        if (is_redelivered(b, found))
+            continue;
+        names before = header;
+        if (b->hold == HOLD_INPUT && !check_files(c, b, &before, err))
+            return false;
+        session_say(s, "The last run held %s: see \"dvload status\".", humanize_batch(s->a, b));
+    }
+    return true;
+}
+
+static bool check_source(checkup *c, inbox *box, const source *from, dv_error *err)
+{
+    const session *s = c->s;
+    batches newest;
+    deliveries found = {0};
+    if (!ledger_newest(s->warehouse, s->a, (names){(const char *[]){from->name}, 1}, &newest,
+                       err) ||
+        (from->kind == SOURCE_FILES && !pending_inbox(s->warehouse, s->a, box, from, &found, err)))
+        return false;
+    const batch *loaded = newest.count > 0 ? newest.items : NULL;
+    names header = loaded ? loaded->header : (names){0};
+    c->labels = loaded ? loaded->labels : (names){0};
+    if (!check_held(c, from, found, header, err))
+        return false;
+    const char *missing = inbox_missing_folder(s->a, s->model, from);
+    if (missing)
+        session_say(s, "No file can be found: %s. " INBOX_FOLDER_HINT, missing);
+    if (from->kind == SOURCE_FILES && !loaded && found.count == 0)
+        session_say(s, "No new file matches \"%s\" of source %s.", from->files, from->name);
+    for (size_t i = 0; i < found.count; i++)
+        if (!check_delivery(c, from, &found.items[i], loaded, &header, err))
+            return false;
+    return true;
+}
+
+/* Config and inbox can be checked where the database is out of reach. */
+static bool check_warehouse(session *s, dv_error *err)
+{
+    if (!session_connect(s, SERVER_IF_PRESENT, err)) {
+        if (err->code != DV_DISCONNECTED)
+            return false;
+        session_set(s, "warehouse", export_text("unreachable"));
+        run_log_note(s->watch,
+                     arena_printf(s->a,
+                                  "The warehouse is not checked, and every file counts as "
+                                  "new: %s.",
+                                  err->message));
+        *err = (dv_error){0};
+        return true;
+    }
+    names notes = {0};
+    if (s->warehouse->conn && (!schema_check_names(s->warehouse, s->a, err) ||
+                               !pending_warehouse(s->warehouse, s->a, &notes, err)))
+        return false;
+    session_set(s, "warehouse", export_text(s->warehouse->exists ? "ok" : "empty"));
+    if (s->format == FORMAT_TEXT)
+        print_problem(stdout, TONE_GOOD, "ok",
+                      s->warehouse->exists ? "the warehouse agrees with the config"
+                                           : "nothing is loaded yet",
+                      NULL, NULL);
+    for (size_t i = 0; i < notes.count; i++)
+        session_say(s, "%s", notes.items[i]);
+    return true;
+}
+
+bool command_check(session *s, dv_error *err)
+{
+    if (!session_configure(s, s->args.operands, err))
+        return false;
+    const model *m = s->model;
+    if (s->format == FORMAT_TEXT)
+        print_problem(stdout, TONE_GOOD, "ok",
+                      arena_printf(s->a, "%s has %s and %s", m->path,
+                                   humanize_count(s->a, (int64_t)m->source_count, "source"),
+                                   humanize_count(s->a, (int64_t)m->target_count, "target")),
+                      NULL, NULL);
+    checkup c = {.s = s, .files = json_array()};
+    session_set(s, "files", c.files);
+    if (!check_warehouse(s, err))
+        return false;
+    inbox *box = inbox_new(s->a, m);
+    for (size_t i = 0; i < m->source_count; i++)
+        if (session_wants(s, m->sources[i].name) && !check_source(&c, box, &m->sources[i], err))
+            return false;
+    names strays = {0};
+    if (s->sources.count == 0 && !inbox_strays(box, &strays, err))
+        return false;
+    session_set(s, "unmatched_files", export_names(strays));
+    session_set(s, "held", json_integer(c.held));
+    if (s->format == FORMAT_TEXT)
+        print_problem(stdout, TONE_PLAIN, "matches no source",
+                      humanize_list(s->a, strays, LISTED_STRAYS), NULL, NULL);
+    s->exit = c.held > 0 ? EXIT_HELD : EXIT_DONE;
+    return true;
+}

@@ -1,0 +1,90 @@
+/* Where each source stands, for status and report. */
+#ifndef DV_CLI_DIAGNOSE_OVERVIEW_H
+#define DV_CLI_DIAGNOSE_OVERVIEW_H
+
+#include "cli/output/print.h"
+#include "cli/session.h"
+#include "vault/run/pending.h"
+
+/* SQL: whether the process behind the row `r` of dvload.runs still works. */
+#define OVERVIEW_RUN_IS_LIVE                                                                       \
+    "(r.ended_at IS NULL AND r.backend_pid IN (SELECT pid FROM pg_stat_activity\n"                 \
+    "    WHERE datname = current_database() AND pid <> pg_backend_pid()))"
+
+/* A source has the first of these that applies. */
+typedef enum {
+    CONDITION_HELD,
+    CONDITION_FAILED,
+    CONDITION_ROLLED_BACK,
+    CONDITION_UNREADABLE,
+    CONDITION_STALLED,
+    CONDITION_STAGED, /* from here on, nobody needs to act */
+    CONDITION_NEW,
+    CONDITION_WAITING,
+    CONDITION_OVERDUE,
+    CONDITION_EMPTY,
+    CONDITION_CURRENT,
+} condition;
+
+typedef struct {
+    const source *source;
+    condition condition;
+    const batch *newest; /* loaded; NULL if none is */
+    batches open;        /* staged, held, failed or rolled back: the oldest few of each */
+    int64_t open_counts[BATCH_ROLLED_BACK + 1];
+    deliveries inbox;
+    size_t last_arrived;         /* the last of those that is not being written, or 0 */
+    const dv_error *inbox_error; /* NULL if the inbox could be read */
+    const char *failure;         /* why the last run made no batch of it, or NULL */
+    pending_query_state query;
+    instant overdue_since; /* NO_INSTANT if it is not */
+} source_overview;
+
+typedef struct {
+    int64_t id;
+    const char *command;
+    const char *host;
+    instant started_at;
+    const char *progress; /* NULL in its first second */
+} live_run;
+
+typedef struct {
+    source_overview *sources;
+    size_t source_count;
+    live_run *runs;
+    size_t run_count;
+    names strays;
+    names notes;
+    const dv_error *refusal; /* why `run` would not start, or NULL */
+} overview;
+
+/* Of the session's sources, or of all. It ends inside session_begin_reading. */
+bool overview_take(const session *s, overview *out, dv_error *err);
+
+/* Whether somebody has to act, or a source is overdue. */
+bool overview_needs_attention(const overview *all);
+
+const char *overview_condition_name(condition c); /* rolled_back */
+const char *overview_condition_text(condition c); /* rolled back */
+tone overview_condition_tone(condition c);
+
+/* Something about a source that the user should act on or know. */
+typedef struct {
+    const char *label; /* held, waiting, overdue... */
+    tone tone;
+    const char *message;
+    const char *detail; /* may be NULL, as may the hint */
+    const char *hint;
+} remark;
+
+typedef struct {
+    remark *items;
+    size_t count;
+} remarks;
+
+remarks overview_source_remarks(arena *a, const source_overview *state);
+
+/* Those on the warehouse as a whole. */
+remarks overview_remarks(arena *a, const overview *all);
+
+#endif

@@ -1,0 +1,103 @@
+#include "common/db/citus.h"
+
+/* Five minutes; by default Citus looks for such transactions once a minute. */
+enum { MOST_POLLS = 1500 };
+
+static const char PREPARED[] =
+    "SELECT success, result FROM run_command_on_workers($$\n"
+    "    SELECT ARRAY(SELECT gid FROM pg_prepared_xacts WHERE gid LIKE 'citus%'\n"
+    "                    AND database = current_database() AND owner = current_user)$$)";
+
+static const char RECOVER_OR_WAIT[] =
+    "DO $$BEGIN\n"
+    "    IF has_function_privilege('recover_prepared_transactions()', 'execute') THEN\n"
+    "        PERFORM recover_prepared_transactions();\n"
+    "    END IF;\n"
+    "    PERFORM pg_sleep(0.2);\n"
+    "END$$";
+
+/* Citus passes on only SET LOCAL, so each transaction has to say these again. It sends the workers
+ * the whole text that has such a statement, so it must pass on no other. */
+static const char SHARED_SETTINGS[] =
+    "SELECT 'SET LOCAL citus.propagate_set_commands = local;'\n"
+    "       || string_agg(format('SET LOCAL %s = %L;', name, setting), '')\n"
+    "       || 'SET LOCAL citus.propagate_set_commands = none;' FROM pg_settings\n"
+    " WHERE name IN ('TimeZone', 'DateStyle', 'IntervalStyle', 'bytea_output', 'array_nulls',\n"
+    "                'statement_timeout', 'lock_timeout', 'transaction_timeout',\n"
+    "                'idle_in_transaction_session_timeout')";
+
+bool citus_share_settings(db *conn, const model *m, dv_error *err)
+{
+    if (!m->distributed)
+        return true;
+    arena *a = arena_new();
+    const db_rows *rows = db_query(conn, a, SHARED_SETTINGS, DB_NO_ARGS, err);
+    if (rows)
+        db_set_preamble(conn, db_text(rows, 0, 0));
+    arena_free(a);
+    return rows != NULL;
+}
+
+bool citus_distribute(db *conn, arena *a, const model *m, const char *table, const char *column,
+                      dv_error *err)
+{
+    if (!m->distributed)
+        return true;
+    if (!column)
+        return db_query(conn, a, "SELECT create_reference_table($1)", DB_ARGS(table), err);
+    return db_query(conn, a, "SELECT create_distributed_table($1, $2)", DB_ARGS(table, column),
+                    err);
+}
+
+bool citus_use_one_connection(db *conn, const model *m, dv_error *err)
+{
+    return !m->distributed ||
+           db_run(conn, "SET LOCAL citus.multi_shard_modify_mode = sequential", err);
+}
+
+bool citus_begin_on_one_connection(db *conn, const model *m, dv_error *err)
+{
+    return db_run(conn, "BEGIN", err) && citus_use_one_connection(conn, m, err);
+}
+
+static bool await_commits(db *conn, arena *a, dv_error *err)
+{
+    names awaited = {0};
+    for (int polls = 0; polls < MOST_POLLS; polls++) {
+        const db_rows *workers = db_query(conn, a, PREPARED, DB_NO_ARGS, err);
+        names now = {0};
+        for (size_t i = 0; workers && i < workers->count; i++) {
+            if (!db_boolean(workers, i, 0))
+                return error_set(err, DV_DISCONNECTED, "a worker does not answer: %s",
+                                 db_text(workers, i, 1));
+            now = names_union(a, now, db_array(a, workers, i, 1));
+        }
+        /* Another dvload that is staging prepares new ones all the time. */
+        awaited = polls == 0 ? now : names_without(a, awaited, names_without(a, awaited, now));
+        if (!workers || awaited.count == 0)
+            return workers != NULL;
+        if (!db_run(conn, RECOVER_OR_WAIT, err))
+            return false;
+    }
+    error_set(err, DV_FAILED, "a worker has not finished transaction \"%s\"", awaited.items[0]);
+    return error_hint(
+        err, "Keep citus.recover_2pc_interval on, or run recover_prepared_transactions().");
+}
+
+bool citus_finish_commits(db *conn, const model *m, dv_error *err)
+{
+    if (!m->distributed)
+        return true;
+    arena *a = arena_new();
+    const bool ok = await_commits(conn, a, err);
+    arena_free(a);
+    return ok;
+}
+
+const char *citus_stage_column(const source *s)
+{
+    for (size_t i = 0; i < s->key_count; i++)
+        if (s->keys[i].owner)
+            return s->keys[i].name;
+    return "line_number";
+}

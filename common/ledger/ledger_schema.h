@@ -1,0 +1,20 @@
+/* The tables of the dvload schema. docs/tables.md describes them. */
+#ifndef DV_COMMON_LEDGER_LEDGER_SCHEMA_H
+#define DV_COMMON_LEDGER_LEDGER_SCHEMA_H
+
+#include "common/ledger/warehouse.h"
+
+/* Of the ledger and of the journal: see migrate.h. */
+enum { LEDGER_FORMAT = 2 };
+
+/* Whether there is a ledger now: another process may have made one since we connected. */
+bool ledger_exists(const warehouse *w, bool *exists, dv_error *err);
+
+/* Inside a transaction: creates the schemas and the ledger, unless they are there. */
+bool ledger_create(warehouse *w, dv_error *err);
+
+/* Gives the tables of the ledger's schema that have no primary key a replica identity. Under a
+ * publication they would refuse UPDATE and DELETE. */
+bool ledger_identify_rows(const warehouse *w, arena *a, dv_error *err);
+
+#endif

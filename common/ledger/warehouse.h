@@ -1,0 +1,95 @@
+/* An open warehouse: its connections, its schemas' names for SQL, and who hears of the work. */
+#ifndef DV_COMMON_LEDGER_WAREHOUSE_H
+#define DV_COMMON_LEDGER_WAREHOUSE_H
+
+#include "common/base/meter.h"
+#include "common/db/pool.h"
+#include "common/db/sql.h"
+#include "common/ledger/batch.h"
+#include "common/model/model.h"
+
+/* The longest that a statement waits for a lock, unless another dvload has it. */
+#define WAREHOUSE_LOCK_TIMEOUT "'10min'"
+
+/* What one batch did to one target, in keys or, with order_by, in events. */
+typedef struct {
+    const target *target;
+    int64_t inserted;
+    int64_t updated; /* for a dimension: type 2 */
+    int64_t deleted;
+    int64_t overwritten; /* type 1 */
+    int64_t inferred;    /* members that a fact's lookups added */
+    int64_t written;     /* rows that carry the batch's id */
+} target_change;
+
+typedef struct {
+    target_change *items;
+    size_t count;
+} target_changes;
+
+/* Hears from the thread that called the command. Arguments last for the call only, and any
+ * function may be NULL. Embed it in a struct of your own. */
+typedef struct observer observer;
+struct observer {
+    /* A step starts, named as in step_cost. The batch is NULL for waiting on a lock. */
+    void (*step)(observer *self, const batch *b, const char *name, const char *table);
+    /* A batch has reached, or still has, the status that it shows. */
+    void (*settled)(observer *self, const batch *b, target_changes changes, double seconds);
+    /* Something that the user should know: a sentence or two. */
+    void (*note)(observer *self, const char *text);
+    progress *progress; /* of the batch that is being read; may be NULL */
+};
+
+typedef struct {
+    arena *a;
+    const model *model;
+    const char *url;
+    observer *observer;
+    db *conn;
+    pool *connections;
+    /* Binds {ledger} to its quoted schema, {ghost} to the all-zero key, {hash_size} to its length,
+     * and {ghost_dts} and {open_end} to the first and last of times. */
+    const sql *names;
+    bool exists;    /* it has a ledger */
+    int64_t run_id; /* of dvload.runs, once a command that changes the warehouse has begun */
+} warehouse;
+
+/* Connects, checks that server and format suit us, and creates nothing. A ledger of an older format
+ * is migrated. `listener` may be NULL. */
+warehouse *warehouse_open(arena *a, const model *m, const char *url, observer *listener,
+                          dv_error *err);
+void warehouse_close(warehouse *w);
+
+/* Tells the model in which schemas the targets' tables are. Opening does that too. */
+bool warehouse_locate_targets(const warehouse *w, dv_error *err);
+
+/* The same connections under another model. It is neither closed nor reconnected. */
+warehouse *warehouse_with_model(const warehouse *w, arena *a, const model *m);
+
+/* Drops every connection, and with them all locks, and connects again. */
+bool warehouse_reconnect(warehouse *w, dv_error *err);
+
+/* Renders a template with the warehouse's names, and sends it on the main connection. */
+const db_rows *warehouse_query(const warehouse *w, arena *a, const char *template, db_args args,
+                               dv_error *err);
+bool warehouse_run(const warehouse *w, const char *template, db_args args, dv_error *err);
+
+/* Inside a transaction: runs statements that are only a short cut, and says in `*done` whether
+ * they worked. They give up when a lock is not to be had at once. */
+bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_error *err);
+
+/* Session locks. Take the one for loading before sources'; both wait their turn. */
+bool warehouse_lock_sources(const warehouse *w, names sources, dv_error *err);
+bool warehouse_lock_loading(const warehouse *w, dv_error *err);
+bool warehouse_unlock_loading(const warehouse *w, dv_error *err);
+bool warehouse_lock_everything(const warehouse *w, dv_error *err);
+bool warehouse_unlock_everything(const warehouse *w, dv_error *err);
+
+/* Until the transaction ends, no other process changes the ledger's shape or the journal. */
+bool warehouse_lock_ledger(const warehouse *w, dv_error *err);
+
+void warehouse_step(const warehouse *w, const batch *b, const char *name, const char *table);
+void warehouse_settled(const warehouse *w, const batch *b, target_changes changes, double seconds);
+void warehouse_note(const warehouse *w, const char *text);
+
+#endif

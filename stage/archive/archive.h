@@ -1,0 +1,44 @@
+/* The archived files: <archive>/<source>/<sha256>_<name>, with .zst behind if we compressed it.
+ * A file appears under that name only once it is whole and durable. <archive>/cache/ holds what
+ * may be lost: files on their way in, and fingerprints. */
+#ifndef DV_STAGE_ARCHIVE_ARCHIVE_H
+#define DV_STAGE_ARCHIVE_ARCHIVE_H
+
+#include "common/ledger/batch.h"
+#include "common/model/model.h"
+
+/* Reads file->path and fills in sha256 and bytes; archive_store also archives it. DV_NOT_READY if
+ * it changes meanwhile. */
+bool archive_checksum(arena *a, batch_file *file, dv_error *err);
+bool archive_store(arena *a, const model *m, const char *source_name, batch_file *file,
+                   dv_error *err);
+
+/* The hex SHA-256 of what a delivered gzip file holds. NULL with DV_BAD_INPUT if it is damaged,
+ * and with DV_NOT_READY if it changes meanwhile. */
+const char *archive_unpacked_sha256(arena *a, const batch_file *file, dv_error *err);
+
+/* archive_store, and then DV_BAD_INPUT if the file is not what its checksum file promised. */
+bool archive_store_checked(arena *a, const model *m, const char *source_name, batch_file *file,
+                           dv_error *err);
+
+/* Reads the archived copy to its end. DV_FAILED, naming the path, if it is missing or damaged. */
+bool archive_check(arena *a, const model *m, const char *source_name, const batch_file *file,
+                   dv_error *err);
+
+/* Whether the archived copy is there, without reading it. */
+bool archive_has(arena *a, const model *m, const char *source_name, const batch_file *file);
+
+/* Adds the paths of the source's archived files that have none of these checksums. */
+void archive_list_others(arena *a, const model *m, const char *source_name, names checksums,
+                         names *paths);
+
+/* <archive>/cache/<source>, created if it is missing. */
+const char *archive_cache(arena *a, const model *m, const char *source_name, dv_error *err);
+
+/* Removes one file from the source's cache. */
+void archive_forget(arena *a, const model *m, const char *source_name, const char *name);
+
+/* Removes every file from the source's cache but those named. Call it under the source's lock. */
+void archive_sweep(arena *a, const model *m, const char *source_name, names keep);
+
+#endif

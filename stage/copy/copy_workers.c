@@ -1,0 +1,326 @@
+/* The caller is the first worker. Others start as chunks keep coming, if the server has connections
+ * for them. One that stays alone connects only when it has rows to send, so that a small batch
+ * costs at most one connection and no thread. */
+#include "stage/copy/copy_workers.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "stage/cdc/change_detect.h"
+#include "stage/csv/splitter.h"
+
+enum {
+    BLOCK_RECORDS = 64,     /* fingerprinted together, while their slots are fetched from memory */
+    PART_BYTES = 64 * 1024, /* what opening and syncing a file costs, as bytes of records */
+    MAPPED_BYTES = 256 * 1024,
+};
+
+typedef struct scan scan;
+
+typedef struct {
+    scan *scan;
+    async_call errand;
+    chunk chunk;
+    turn turn;
+    row_encoder *encoder;
+    size_t encoder_part;
+    copy_binary copier;
+    copy_binary last; /* keeps the new records of a file that is staged whole */
+    buffer kept;
+    key_stats_counter *tally;
+    buffer parsed;
+    buffer skipped;
+    buffer spare;
+    copy_workers_totals totals;
+    int64_t line;
+    dv_error err;
+} worker;
+
+struct scan {
+    const copy_workers_request *request;
+    size_t hash_bytes;
+    fingerprint stranger; /* mixed into a refused record's fingerprint, so that it never matches */
+    atomic_size_t bytes_taken;
+    worker *workers[THREAD_POOL_MAX_THREADS];
+    size_t worker_count;
+};
+
+static fingerprint mix(fingerprint x, fingerprint y)
+{
+    return (fingerprint){x.high ^ y.high, x.low ^ y.low};
+}
+
+static void add_sighting(const worker *w, buffer *to, fingerprint print, bool refused)
+{
+    const sighting s = {.print = print,
+                        .line = (uint64_t)w->line & SIGHTING_MAX_LINE,
+                        .part = w->turn.part & SIGHTING_MAX_PART,
+                        .refused = refused};
+    buffer_add(to, &s, sizeof s);
+}
+
+static void note_parsed(worker *w, fingerprint print, const encoded_row *row)
+{
+    const source *s = w->scan->request->request->source;
+    const size_t size = w->scan->hash_bytes;
+    const bool refused = row->outcome == ROW_REFUSED;
+    add_sighting(w, &w->parsed, refused ? mix(print, w->scan->stranger) : print, refused);
+    for (size_t k = 0; k < s->key_count; k++) {
+        if (!s->keys[k].owner)
+            continue;
+        buffer_add(&w->parsed, row->keys + k * size, size);
+        w->totals.unreadable_key |= row->traits[k].ghost;
+    }
+}
+
+/* The lines that a stray quote has joined are refused one by one, so that each counts. */
+static bool refuse_lines(worker *w, const record *r, encoded_row row)
+{
+    char reason[64];
+    (void)snprintf(reason, sizeof reason, "is inside a quote of the row on line %" PRId64, r->line);
+    record rest = *r;
+    for (record line; splitter_take_line(&rest, &line); row.reason = reason) {
+        w->totals.refused++;
+        if (!reject_file_add(w->scan->request->rejects, w->turn.part, &line, &row, &w->err))
+            return false;
+    }
+    return true;
+}
+
+static bool take_record(worker *w, const record *r, fingerprint print, bool is_new)
+{
+    const copy_workers_request *request = w->scan->request;
+    const encoded_row row = row_encoder_read(w->encoder, r);
+    if (row.outcome == ROW_BLANK)
+        return true;
+    if (request->parsed)
+        note_parsed(w, print, &row);
+    if (row.outcome == ROW_REFUSED && row.lines_are_rows && r->raw.length > 0)
+        return refuse_lines(w, r, row);
+    if (row.outcome == ROW_REFUSED) {
+        w->totals.refused++;
+        return reject_file_add(request->rejects, w->turn.part, r, &row, &w->err);
+    }
+    w->totals.staged++;
+    if (request->request->depth < STAGE_COPY)
+        return true;
+    key_stats_note(w->tally, row.keys, row.traits);
+    const bool keeps = is_new && w->kept.length + r->raw.length < request->kept_bytes;
+    w->totals.new_in_place |= is_new && !keeps;
+    return row_encoder_write(w->encoder, w->turn.part, r->line, keeps ? &w->last : &w->copier,
+                             &w->err);
+}
+
+static bool is_wanted(const worker *w)
+{
+    const copy_workers_request *request = w->scan->request;
+    if (request->wanted.length == 0)
+        return true;
+    const size_t bit = (size_t)(request->part_offsets[w->turn.part] + w->line);
+    return bit / 8 < request->wanted.length &&
+           (uint8_t)request->wanted.data[bit / 8] >> bit % 8 & 1;
+}
+
+static bool offer(worker *w, bool last)
+{
+    const copy_workers_request *r = w->scan->request;
+    return (!w->tally || key_stats_offer(w->tally, &w->spare, last, &w->err)) &&
+           (!r->parsed ||
+            (hash_partitions_offer(r->parsed, &w->parsed, &w->spare, last, &w->err) &&
+             hash_partitions_offer(r->skipped, &w->skipped, &w->spare, last, &w->err)));
+}
+
+static bool take_block(worker *w, const record *records, size_t count)
+{
+    const copy_workers_request *request = w->scan->request;
+    const known_fingerprints *known = &request->known;
+    fingerprint block[BLOCK_RECORDS] = {0};
+    for (size_t i = 0; request->parsed && i < count; i++) {
+        block[i] = mix(fingerprint_of(records[i].raw), w->turn.shape);
+        if (known->slots)
+            __builtin_prefetch(&known->slots[fingerprint_file_home(known, block[i])]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        w->line = records[i].line;
+        const bool is_known = known->slots && records[i].flaw == RECORD_SOUND &&
+                              *fingerprint_file_slot(known, block[i]) != 0;
+        if (is_known && request->kept_bytes == 0) {
+            add_sighting(w, &w->skipped, block[i], false);
+            w->totals.skipped++;
+        } else if (is_wanted(w) &&
+                   !take_record(w, &records[i], block[i], known->slots && !is_known)) {
+            return false;
+        }
+    }
+    return offer(w, false);
+}
+
+static void drop_encoder(worker *w)
+{
+    row_encoder_free(w->encoder);
+    w->encoder = NULL;
+}
+
+static bool take_chunk(worker *w)
+{
+    const copy_workers_request *request = w->scan->request;
+    const chunk *c = &w->chunk;
+    w->line = c->records[0].line;
+    if (request->request->depth == STAGE_READ) {
+        w->totals.staged += (int64_t)c->count;
+        return true;
+    }
+    if (!w->encoder || w->encoder_part != w->turn.part) {
+        drop_encoder(w);
+        w->encoder = row_encoder_new(request->plan, w->turn.dialect, w->turn.positions, &w->err);
+        w->encoder_part = w->turn.part;
+    }
+    bool ok = w->encoder != NULL;
+    for (size_t at = 0; ok && at < c->count; at += BLOCK_RECORDS)
+        ok = take_block(w, c->records + at,
+                        c->count - at < BLOCK_RECORDS ? c->count - at : BLOCK_RECORDS);
+    if (ok && request->last_keys && w->turn.near_end)
+        last_keys_note(request->last_keys, w->turn.part, c, w->encoder);
+    return ok;
+}
+
+/* Buffers that grew for a huge record must go back to the system, or each worker would keep a set.
+ * Left alone, glibc learns to serve ever larger sizes from each thread's heap, and keeps them. */
+static void shed(worker *w)
+{
+#ifdef M_MMAP_THRESHOLD
+    (void)mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
+    (void)mallopt(M_TRIM_THRESHOLD, MAPPED_BYTES);
+#endif
+    drop_encoder(w);
+    chunk_free(&w->chunk);
+    w->chunk = (chunk){0};
+}
+
+static int64_t rows_of(const copy_workers_totals *t)
+{
+    return t->staged + t->skipped + t->refused;
+}
+
+static void report(worker *w, size_t part)
+{
+    const stage_request *request = w->scan->request->request;
+    if (strcmp(w->err.sqlstate, "54000") == 0) {
+        /* The server says so whenever it gets to the row, which says nothing of its place. */
+        row_encoder_too_wide(&w->err);
+        part = request->file_count;
+    }
+    if (w->err.code == DV_BAD_INPUT)
+        error_context(&w->err, "cannot stage file \"%s\"%s",
+                      request->files[part < request->file_count ? part : 0].name,
+                      part == request->file_count && part > 1 ? " and its other parts" : "");
+    dispatcher_fail(w->scan->request->feeder, part, w->line, &w->err);
+}
+
+static void end_work(worker *w, bool ok)
+{
+    const copy_workers_request *request = w->scan->request;
+    if (ok && !(offer(w, true) && copy_binary_take_over(&w->copier, &w->last, &w->err) &&
+                copy_binary_end(&w->copier, &w->err))) {
+        report(w, request->request->file_count);
+        ok = false;
+    }
+    if (w->copier.conn)
+        pool_give(request->request->connections, w->copier.conn, ok);
+    drop_encoder(w);
+    chunk_free(&w->chunk);
+    key_stats_counter_free(w->tally);
+    buffer *buffers[] = {&w->copier.out, &w->last.out, &w->kept,
+                         &w->parsed,     &w->skipped,  &w->spare};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+}
+
+static worker *add_worker(scan *s)
+{
+    const copy_workers_request *r = s->request;
+    worker *w = s->workers[s->worker_count++] = memory_new(1, sizeof *w);
+    w->scan = s;
+    w->copier =
+        (copy_binary){.statement = r->copy_statement, .connections = r->request->connections};
+    w->last.kept = &w->kept;
+    w->tally = r->census ? key_stats_counter_new(r->census) : NULL;
+    return w;
+}
+
+static void work(void *context);
+
+/* Among several, no worker may wait for a connection: it has a chunk, for whose end those with the
+ * connections may be waiting. */
+static bool try_connect(worker *w)
+{
+    if (w->scan->request->request->depth < STAGE_COPY)
+        return true;
+    if (!w->copier.conn)
+        w->copier.conn = pool_try(w->copier.connections);
+    return w->copier.conn != NULL;
+}
+
+static void assist(void *context)
+{
+    if (try_connect(context))
+        work(context);
+    else
+        end_work(context, true);
+}
+
+/* Only the first worker starts others. */
+static void recruit(worker *w)
+{
+    scan *s = w->scan;
+    const bool new_part = w->turn.part != w->encoder_part;
+    const size_t before =
+        atomic_fetch_add(&s->bytes_taken, w->chunk.bytes.length + (new_part ? PART_BYTES : 0));
+    while (w == s->workers[0] && s->worker_count < s->request->workers &&
+           before >= s->worker_count * s->request->worker_bytes && try_connect(w)) {
+        worker *other = add_worker(s);
+        async_call_start(&other->errand, true, assist, other);
+    }
+}
+
+static void work(void *context)
+{
+    worker *w = context;
+    dispatcher *f = w->scan->request->feeder;
+    bool ok = true;
+    while (ok && dispatcher_next(f, &w->chunk, &w->turn)) {
+        if (!w->turn.heavy)
+            recruit(w);
+        const int64_t rows_before = rows_of(&w->totals);
+        ok = take_chunk(w);
+        if (!ok)
+            report(w, w->turn.part);
+        if (w->turn.heavy)
+            shed(w);
+        dispatcher_done(f, &w->turn, rows_of(&w->totals) - rows_before);
+    }
+    end_work(w, ok);
+}
+
+void copy_workers_run(const copy_workers_request *request, copy_workers_totals *totals)
+{
+    scan s = {.request = request, .hash_bytes = hash_size(request->request->model->hash)};
+    arc4random_buf(&s.stranger, sizeof s.stranger);
+    work(add_worker(&s));
+    for (size_t i = 0; i < s.worker_count; i++)
+        totals->cpu_seconds += async_call_wait(&s.workers[i]->errand);
+    for (size_t i = 0; i < s.worker_count; i++) {
+        worker *w = s.workers[i];
+        totals->staged += w->totals.staged;
+        totals->skipped += w->totals.skipped;
+        totals->refused += w->totals.refused;
+        totals->unreadable_key |= w->totals.unreadable_key;
+        totals->new_in_place |= w->totals.new_in_place;
+        totals->bytes_sent += w->copier.used.bytes_sent;
+        totals->wait_seconds += w->copier.used.wait_seconds / (double)s.worker_count;
+        free(w);
+    }
+    totals->workers = s.worker_count;
+}

@@ -1,0 +1,34 @@
+/* Finds records again by their lines, for rows that stage two refuses. */
+#include "stage/copy/reject_file.h"
+
+static bool collect(arena *a, reader *r, const int64_t *lines, size_t count, names *out,
+                    dv_error *err)
+{
+    chunk c = {0};
+    bool ok = true;
+    while (out->count < count && (ok = reader_next(r, &c, err)) && c.count > 0)
+        for (size_t i = 0; i < c.count; i++)
+            while (out->count < count && lines[out->count] == c.records[i].line)
+                names_add(a, out, reject_file_readable(a, c.records[i].raw));
+    chunk_free(&c);
+    return ok;
+}
+
+bool stage_raw_records(arena *a, const model *m, const source *s, batch_file *file, names required,
+                       const int64_t *lines, size_t count, names *out, dv_error *err)
+{
+    *out = (names){0};
+    batch_file archived = {.name = file->name, .sha256 = file->sha256, .bytes = file->bytes};
+    reader_options options = {.model = m, .source = s, .file = &archived, .required = required};
+    reader *r = reader_open(a, &options, err);
+    /* A trial run has archived nothing. */
+    if (!r && file->path) {
+        options.file = file;
+        r = reader_open(a, &options, err);
+    }
+    const bool ok = r && collect(a, r, lines, count, out, err);
+    reader_close(r);
+    return ok && (out->count == count ||
+                  error_set(err, DV_FAILED, "no record of file \"%s\" starts on line %s",
+                            file->name, text_number(a, lines[out->count])));
+}

@@ -1,0 +1,509 @@
+/* record -> fields, in the layout's order -> canonical and binary forms of typed ones -> hashes
+ * -> the fields of a binary COPY row. */
+#include "stage/copy/row_encoder.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <utf8proc.h>
+
+#include "common/base/blank.h"
+#include "stage/copy/key_cache.h"
+#include "stage/csv/fields.h"
+
+enum {
+    QUOTED_BYTES = 60,
+    OPEN_END_YEAR = 9999,
+    /* A heap row: its limit, its header, the longest value that always stays in it, and what stays
+     * of a longer one. */
+    ROW_LIMIT = 8160,
+    ROW_HEADER = 24,
+    INLINE_VALUE = 23,
+    TOAST_POINTER = 18,
+    NUMERIC_HEADER = 3,
+};
+
+/* Indexes into the header; NOT_FOUND for a column that it lacks. */
+typedef struct {
+    size_t *columns;
+    bool *exact;
+    size_t count;
+} column_list;
+
+typedef struct {
+    const typed_column *type;
+    size_t column;
+} typed_plan;
+
+struct row_plan {
+    const source *source;
+    hash_recipe recipe;
+    size_t hash_bytes;
+    stage_depth depth;
+    bool with_part;
+    size_t width;
+    column_list *lists; /* the keys, then the payloads */
+    size_t list_count;
+    size_t longest_list;
+    typed_plan *typed; /* those that the header has */
+    size_t typed_count;
+    column_list order_by;
+    bool dates_versions; /* of a dimension, by the first of those */
+    size_t delete_column;
+};
+
+typedef struct {
+    buffer canonical;
+    buffer binary;
+    const char *misfit;
+} typed_value;
+
+struct row_encoder {
+    arena *a;
+    const row_plan *plan;
+    const size_t *positions;
+    field_parser *parser;
+    hasher *hasher;
+    key_cache *cache;
+    const span *values; /* as the file has them */
+    const span *hashed; /* with the typed ones canonical */
+    span *ordered;      /* room for those two */
+    span *canonical;
+    span *gathered;
+    typed_value *typed;
+    uint8_t *hashes;
+    key_traits *traits;
+    buffer reason;
+};
+
+static void list_column(arena *a, column_list *list, names header, const char *name)
+{
+    *ARENA_PUSH(a, list->columns, list->count) = name ? names_find(header, name) : NOT_FOUND;
+}
+
+static bool dates_versions(const source *s)
+{
+    const value_type type = s->order_by ? model_type(s, s->order_by) : TYPE_TEXT;
+    for (size_t i = 0; i < s->feed_count; i++)
+        if (s->feeds[i].target->kind == TARGET_DIMENSION)
+            return type == TYPE_DATE || type == TYPE_TIMESTAMP;
+    return false;
+}
+
+const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l)
+{
+    const source *s = request->source;
+    row_plan *plan = ARENA_NEW(a, row_plan, 1);
+    *plan = (row_plan){.source = s,
+                       .recipe = request->model->hash,
+                       .hash_bytes = hash_size(request->model->hash),
+                       .depth = request->depth,
+                       .with_part = request->file_count > 1,
+                       .width = l->header.count,
+                       .list_count = s->key_count + l->payload_count,
+                       .dates_versions = dates_versions(s)};
+    for (size_t i = 0; i < s->order_columns.count; i++)
+        list_column(a, &plan->order_by, l->header, s->order_columns.items[i]);
+    plan->delete_column = s->delete_column ? names_find(l->header, s->delete_column) : NOT_FOUND;
+    plan->lists = ARENA_NEW(a, column_list, plan->list_count);
+    for (size_t k = 0; k < s->key_count; k++) {
+        plan->lists[k].exact = ARENA_NEW(a, bool, s->keys[k].part_count);
+        for (size_t i = 0; i < s->keys[k].part_count; i++) {
+            list_column(a, &plan->lists[k], l->header, s->keys[k].parts[i].column);
+            plan->lists[k].exact[i] = s->keys[k].parts[i].exact;
+        }
+    }
+    for (size_t p = 0; p < l->payload_count; p++)
+        for (size_t i = 0; i < l->payloads[p].slots.count; i++)
+            list_column(a, &plan->lists[s->key_count + p], l->header,
+                        l->payloads[p].slots.items[i]);
+    for (size_t i = 0; i < plan->list_count; i++)
+        if (plan->lists[i].count > plan->longest_list)
+            plan->longest_list = plan->lists[i].count;
+    for (size_t i = 0; i < s->type_count; i++) {
+        const size_t column = names_find(l->header, s->types[i].column);
+        if (column != NOT_FOUND)
+            *ARENA_PUSH(a, plan->typed, plan->typed_count) = (typed_plan){&s->types[i], column};
+    }
+    return plan;
+}
+
+row_encoder *row_encoder_new(const row_plan *plan, const dialect *d, const size_t *positions,
+                             dv_error *err)
+{
+    hasher *h = hasher_new(plan->recipe, err);
+    if (!h)
+        return NULL;
+    arena *a = arena_new();
+    row_encoder *e = ARENA_NEW(a, row_encoder, 1);
+    *e = (row_encoder){.a = a,
+                       .plan = plan,
+                       .positions = positions,
+                       .parser = field_parser_new(d),
+                       .hasher = h,
+                       .cache = key_cache_new(plan->source->key_count, plan->hash_bytes),
+                       .ordered = ARENA_NEW(a, span, plan->width),
+                       .canonical = ARENA_NEW(a, span, plan->width),
+                       .gathered = ARENA_NEW(a, span, plan->longest_list),
+                       .typed = ARENA_NEW(a, typed_value, plan->typed_count),
+                       .hashes = arena_alloc(a, plan->list_count, plan->hash_bytes),
+                       .traits = ARENA_NEW(a, key_traits, plan->list_count)};
+    return e;
+}
+
+void row_encoder_free(row_encoder *e)
+{
+    if (!e)
+        return;
+    for (size_t i = 0; i < e->plan->typed_count; i++) {
+        buffer_free(&e->typed[i].canonical);
+        buffer_free(&e->typed[i].binary);
+    }
+    buffer_free(&e->reason);
+    key_cache_free(e->cache);
+    hasher_free(e->hasher);
+    field_parser_free(e->parser);
+    arena_free(e->a);
+}
+
+static size_t position_of(const row_encoder *e, size_t column)
+{
+    return e->positions ? e->positions[column] : column;
+}
+
+static span span_of(const buffer *b)
+{
+    return b->length > 0 ? (span){b->data, b->length} : (span){0};
+}
+
+static void take_values(row_encoder *e, const fields *f)
+{
+    e->values = f->values;
+    if (e->positions || f->outcome == FIELDS_RAGGED) {
+        for (size_t i = 0; i < e->plan->width; i++) {
+            const size_t at = position_of(e, i);
+            e->ordered[i] = at < f->found || f->outcome == FIELDS_OK ? f->values[at] : (span){0};
+        }
+        e->values = e->ordered;
+    }
+    e->hashed = e->values;
+}
+
+/* Quotes or blanks make a null word text, which a typed column has no use for. */
+static bool is_null_word(const file_format *format, span text)
+{
+    text = blank_trim(text);
+    for (size_t i = 0; i < format->null_words.count; i++) {
+        const char *word = format->null_words.items[i];
+        if (strlen(word) == text.length && memcmp(word, text.data, text.length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The first typed column whose value does not fit, or NOT_FOUND. */
+static size_t parse_types(row_encoder *e)
+{
+    const row_plan *plan = e->plan;
+    size_t misfit = NOT_FOUND;
+    if (plan->typed_count == 0)
+        return misfit;
+    e->hashed = memcpy(e->canonical, e->values, plan->width * sizeof(span));
+    for (size_t i = plan->typed_count; i-- > 0;) {
+        typed_value *v = &e->typed[i];
+        const typed_plan *t = &plan->typed[i];
+        const span text = e->values[t->column];
+        v->canonical.length = v->binary.length = 0;
+        v->misfit =
+            text.data ? value_parse(&t->type->format, text, &v->canonical, &v->binary) : NULL;
+        if (v->misfit && is_null_word(&plan->source->format, text))
+            v->misfit = NULL;
+        e->canonical[t->column] = span_of(&v->canonical);
+        misfit = v->misfit ? i : misfit;
+    }
+    return misfit;
+}
+
+static void gather(row_encoder *e, const column_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        e->gathered[i] = list->columns[i] == NOT_FOUND ? (span){0} : e->hashed[list->columns[i]];
+}
+
+static key_traits hash_one_key(row_encoder *e, size_t key)
+{
+    const column_list *list = &e->plan->lists[key];
+    uint8_t *out = e->hashes + key * e->plan->hash_bytes;
+    gather(e, list);
+    if (list->count == 1 && !e->plan->source->keys[key].owner)
+        return key_cache_hash(e->cache, e->hasher, key, e->gathered[0], list->exact[0], out);
+    return hash_key(e->hasher, e->gathered, list->exact, list->count, out);
+}
+
+static bool list_has(const column_list *list, size_t column)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->columns[i] == column)
+            return true;
+    return false;
+}
+
+/* Whether these are the file's first columns, and within the `found` that a record has. */
+static bool leads(const row_encoder *e, const column_list *list, size_t found)
+{
+    size_t count = 0;
+    size_t end = 0;
+    for (size_t column = 0; column < e->plan->width; column++) {
+        if (!list_has(list, column))
+            continue;
+        count++;
+        end = position_of(e, column) >= end ? position_of(e, column) + 1 : end;
+    }
+    return end == count && end <= found;
+}
+
+static bool key_is_readable(const row_encoder *e, size_t key, const record *r, const fields *f)
+{
+    const row_plan *plan = e->plan;
+    if (!plan->source->keys[key].owner || f->outcome == FIELDS_BROKEN)
+        return false;
+    for (size_t i = 0; i < plan->typed_count; i++)
+        if (e->typed[i].misfit && list_has(&plan->lists[key], plan->typed[i].column))
+            return false;
+    /* Several lines, or nearly twice the fields, may be several rows with a key each. */
+    return f->outcome == FIELDS_OK ||
+           (f->found < 2 * plan->width - 1 && !memchr(r->raw.data, '\n', r->raw.length) &&
+            !memchr(r->raw.data, '\r', r->raw.length) && leads(e, &plan->lists[key], f->found));
+}
+
+static encoded_row refuse(row_encoder *e, const record *r, const fields *f)
+{
+    const row_plan *plan = e->plan;
+    memset(e->hashes, 0, plan->source->key_count * plan->hash_bytes);
+    bool keys_sure = f->outcome == FIELDS_OK;
+    for (size_t k = 0; k < plan->source->key_count; k++) {
+        const bool readable = key_is_readable(e, k, r, f);
+        e->traits[k] = readable ? hash_one_key(e, k) : (key_traits){.ghost = true};
+        keys_sure &= readable || !plan->source->keys[k].owner;
+    }
+    buffer_add(&e->reason, "", 1);
+    e->reason.length = 0;
+    return (encoded_row){.outcome = ROW_REFUSED,
+                         .keys = e->hashes,
+                         .traits = e->traits,
+                         .reason = e->reason.data,
+                         .lines_are_rows = r->flaw != RECORD_SOUND || f->outcome == FIELDS_RAGGED,
+                         .keys_sure = keys_sure};
+}
+
+/* NA, a dash or a spreadsheet's #DIV/0!; for a date also 0000-00-00 or 99999999. */
+static bool is_placeholder(span text, value_type type)
+{
+    const bool time = type == TYPE_DATE || type == TYPE_TIMESTAMP;
+    const char *telling = time || text.data[0] == '#' ? "12345678" : "0123456789";
+    for (size_t i = 0; i < text.length; i++) {
+        utf8proc_int32_t code = 0;
+        (void)utf8proc_iterate((const utf8proc_uint8_t *)text.data + i,
+                               (utf8proc_ssize_t)(text.length - i), &code);
+        const bool foreign_digit = code > '9' && utf8proc_category(code) == UTF8PROC_CATEGORY_ND;
+        if (foreign_digit || strchr(telling, text.data[i]))
+            return false;
+    }
+    return true;
+}
+
+static void explain_misfit(row_encoder *e, size_t index)
+{
+    const typed_plan *t = &e->plan->typed[index];
+    const span text = e->values[t->column];
+    const size_t shown =
+        text.length <= QUOTED_BYTES ? text.length : text_valid_length(text.data, QUOTED_BYTES);
+    /* A query takes neither `null` nor `decimal_mark`. */
+    const bool queried = e->plan->source->query != NULL;
+    const char *misfit = e->typed[index].misfit;
+    if (queried && strstr(misfit, "decimal_mark"))
+        misfit = "is not a plain number; convert it in the query";
+    buffer_printf(&e->reason, "has \"%.*s%s\" in column \"%s\", which %s", (int)shown, text.data,
+                  shown < text.length ? "..." : "", t->type->column, misfit);
+    if (is_placeholder(text, t->type->format.type))
+        buffer_printf(&e->reason, "; if it stands for no value, %s",
+                      queried ? "have the query give NULL" : "list it under \"null\"");
+}
+
+static void explain_ghost(row_encoder *e, const source_key *key)
+{
+    buffer_printf(&e->reason, "has an empty key in column%s", key->part_count > 1 ? "s" : "");
+    for (size_t i = 0; i < key->part_count; i++)
+        buffer_printf(&e->reason, "%s \"%s\"", i > 0 ? "," : "", key->parts[i].column);
+}
+
+/* False, with a reason, if the row has no place among its key's events. No version can start at a
+ * dimension's open end, which a time zone may have moved to the day before. */
+static bool check_order(row_encoder *e)
+{
+    const row_plan *plan = e->plan;
+    for (size_t i = 0; i < plan->order_by.count; i++) {
+        const size_t column = plan->order_by.columns[i];
+        if (column != NOT_FOUND && e->hashed[column].data)
+            continue;
+        buffer_printf(&e->reason, "has no value in column \"%s\", which order_by names",
+                      plan->source->order_columns.items[i]);
+        return false;
+    }
+    const span value = e->hashed[plan->order_by.columns[0]];
+    /* The canonical text starts with the year and a dash. */
+    if (plan->dates_versions && strtol(value.data, NULL, 10) >= OPEN_END_YEAR) {
+        buffer_printf(&e->reason,
+                      "has the year 9999 in column \"%s\", which order_by names; in a dimension "
+                      "that year is the open end, and no version can start there",
+                      plan->source->order_by);
+        return false;
+    }
+    return true;
+}
+
+/* False, with a reason, if the row must be refused. */
+static bool hash_row(row_encoder *e)
+{
+    const row_plan *plan = e->plan;
+    const source *s = plan->source;
+    for (size_t k = 0; k < s->key_count; k++) {
+        e->traits[k] = hash_one_key(e, k);
+        if (e->traits[k].ghost && s->keys[k].owner) {
+            explain_ghost(e, &s->keys[k]);
+            return false;
+        }
+    }
+    if (plan->order_by.count > 0 && !check_order(e))
+        return false;
+    for (size_t i = s->key_count; i < plan->list_count; i++) {
+        gather(e, &plan->lists[i]);
+        hash_diff(e->hasher, e->gathered, plan->lists[i].count, e->hashes + i * plan->hash_bytes);
+    }
+    return true;
+}
+
+encoded_row row_encoder_read(row_encoder *e, const record *r)
+{
+    const fields f = fields_parse(e->parser, r);
+    if (f.outcome == FIELDS_BLANK)
+        return (encoded_row){.outcome = ROW_BLANK};
+    size_t misfit = NOT_FOUND;
+    if (f.outcome != FIELDS_BROKEN) {
+        take_values(e, &f);
+        misfit = parse_types(e);
+    }
+    if (f.outcome != FIELDS_OK)
+        buffer_add_text(&e->reason, f.reason);
+    else if (misfit != NOT_FOUND)
+        explain_misfit(e, misfit);
+    else if (e->plan->depth < STAGE_HASH || hash_row(e))
+        return (encoded_row){.outcome = ROW_SOUND, .keys = e->hashes, .traits = e->traits};
+    return refuse(e, r, &f);
+}
+
+bool row_encoder_is_delete(const row_encoder *e)
+{
+    const source *s = e->plan->source;
+    if (e->plan->delete_column == NOT_FOUND || !e->hashed[e->plan->delete_column].data)
+        return false;
+    const span value = blank_trim(e->hashed[e->plan->delete_column]);
+    const char *mark = s->delete_canonical ? s->delete_canonical : s->delete_value;
+    return strlen(mark) == value.length && memcmp(mark, value.data, value.length) == 0;
+}
+
+static size_t stored_bytes(size_t length)
+{
+    return length <= INLINE_VALUE ? length + 1 : TOAST_POINTER;
+}
+
+/* Leaves padding out, so the server may still refuse a row that passes. */
+static bool row_fits(const row_encoder *e)
+{
+    const row_plan *plan = e->plan;
+    size_t bytes = ROW_HEADER + sizeof(int64_t) + sizeof(int32_t) +
+                   plan->list_count * stored_bytes(plan->hash_bytes);
+    for (size_t i = 0; i < plan->width; i++)
+        bytes += e->values[i].data ? stored_bytes(e->values[i].length) : 0;
+    for (size_t i = 0; i < plan->typed_count; i++) {
+        const size_t length = e->typed[i].binary.length;
+        const bool numeric = plan->typed[i].type->format.type == TYPE_DECIMAL;
+        bytes += numeric && length > 0 ? NUMERIC_HEADER : length;
+    }
+    return bytes <= ROW_LIMIT;
+}
+
+bool row_encoder_too_wide(dv_error *err)
+{
+    error_set(err, DV_BAD_INPUT, "a row is too wide for PostgreSQL");
+    return error_hint(err,
+                      "A row holds %d bytes, of which each filled column takes up to %d. Deliver "
+                      "the columns in several files, as several sources.",
+                      ROW_LIMIT, INLINE_VALUE + 1);
+}
+
+/* Sends the values from where they are, so that a huge row is not held once more. */
+static bool send_values(const row_encoder *e, copy_binary *to, dv_error *err)
+{
+    for (size_t i = 0; i < e->plan->width; i++) {
+        const span value = e->values[i];
+        copy_binary_put_32(buffer_reserve(&to->out, sizeof(uint32_t)),
+                           value.data ? value.length : UINT32_MAX);
+        to->out.length += sizeof(uint32_t);
+        if (!value.data)
+            continue;
+        if (value.length < COPIER_SEND_BYTES)
+            buffer_add(&to->out, value.data, value.length);
+        else if (!copy_binary_send(to, value, err))
+            return false;
+        if (to->out.length >= COPIER_SEND_BYTES && !copy_binary_send(to, (span){0}, err))
+            return false;
+    }
+    return true;
+}
+
+static char *put_hashes(const row_encoder *e, char *at)
+{
+    const row_plan *plan = e->plan;
+    const bool ghost_is_null = plan->recipe.rules == RULES_AUTOMATEDV;
+    for (size_t i = 0; i < plan->list_count; i++) {
+        const span hash = {(const char *)e->hashes + i * plan->hash_bytes, plan->hash_bytes};
+        at = copy_binary_put_value(at, ghost_is_null && e->traits[i].ghost ? (span){0} : hash);
+    }
+    return at;
+}
+
+bool row_encoder_write(row_encoder *e, size_t part, int64_t line, copy_binary *to, dv_error *err)
+{
+    const row_plan *plan = e->plan;
+    const size_t count = 1 + plan->with_part + plan->list_count + plan->width + plan->typed_count;
+    size_t value_bytes = 0;
+    for (size_t i = 0; i < plan->width; i++)
+        value_bytes += e->values[i].length;
+    const size_t other_bytes = ROW_HEADER + count * 12 + plan->list_count * plan->hash_bytes;
+    if (value_bytes + other_bytes > ROW_LIMIT && !row_fits(e)) {
+        row_encoder_too_wide(err);
+        return error_detail(err, "It is on line %" PRId64 ".", line);
+    }
+
+    const bool huge = value_bytes >= COPIER_SEND_BYTES;
+    buffer *out = &to->out;
+    char *at =
+        copy_binary_put_16(buffer_reserve(out, other_bytes + (huge ? 0 : value_bytes)), count);
+    at = copy_binary_put_bigint(at, line);
+    if (plan->with_part)
+        at = copy_binary_put_integer(at, part);
+    at = put_hashes(e, at);
+    const span *values = e->values;
+    for (const span *v = values, *end = values + (huge ? 0 : plan->width); v < end; v++)
+        at = copy_binary_put_value(at, *v);
+    out->length = (size_t)(at - out->data);
+    if (huge && !send_values(e, to, err))
+        return false;
+    for (size_t i = 0; i < plan->typed_count; i++) {
+        const span binary = span_of(&e->typed[i].binary);
+        at = copy_binary_put_value(buffer_reserve(out, sizeof(uint32_t) + binary.length), binary);
+        out->length = (size_t)(at - out->data);
+    }
+    to->rows++;
+    return out->length < COPIER_SEND_BYTES || copy_binary_send(to, (span){0}, err);
+}

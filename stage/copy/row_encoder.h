@@ -1,0 +1,49 @@
+/* From a record to a staged row: its values, their types, the hashes and the reasons to refuse it.
+ */
+#ifndef DV_STAGE_COPY_ROW_ENCODER_H
+#define DV_STAGE_COPY_ROW_ENCODER_H
+
+#include "stage/copy/copy_binary.h"
+#include "stage/format/reader.h"
+#include "stage/stage.h"
+
+/* Where each key, payload and type finds its columns. Any thread may read it. */
+typedef struct row_plan row_plan;
+
+/* A row is line_number, _part if there are several files, the keys, the payloads, the header's
+ * columns, and the typed values of those. */
+const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l);
+
+typedef enum { ROW_BLANK, ROW_REFUSED, ROW_SOUND } row_outcome;
+
+typedef struct {
+    row_outcome outcome;
+    const uint8_t *keys; /* each key's hash, end to end */
+    /* For each key. Of a refused row, all but the owners that could be read are ghosts. */
+    const key_traits *traits;
+    const char *reason; /* follows "line 7 " */
+    bool keys_sure;
+    bool lines_are_rows; /* if it has several lines, a stray quote may have joined them */
+} encoded_row;
+
+/* For one thread and one file. `positions` says where the file has each column of the layout's
+ * header, and is NULL if the order is the same. */
+typedef struct row_encoder row_encoder;
+
+row_encoder *row_encoder_new(const row_plan *plan, const dialect *d, const size_t *positions,
+                             dv_error *err);
+void row_encoder_free(row_encoder *e);
+
+/* The result lasts until the next call. */
+encoded_row row_encoder_read(row_encoder *e, const record *r);
+
+/* Whether the sound row that was just read meets delete_when. */
+bool row_encoder_is_delete(const row_encoder *e);
+
+/* Hands the sound row that was just read to the copier. DV_BAD_INPUT if it is too wide. */
+bool row_encoder_write(row_encoder *e, size_t part, int64_t line, copy_binary *to, dv_error *err);
+
+/* Makes `err`, whose detail it leaves empty, the error for a row that PostgreSQL cannot store. */
+bool row_encoder_too_wide(dv_error *err);
+
+#endif

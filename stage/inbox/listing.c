@@ -1,0 +1,283 @@
+/* A pattern is followed down one level of folders at a time. Listings are sorted, so that the
+ * fixed start of a name leads straight to its files. */
+#include "stage/inbox/listing.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "stage/io/gunzip.h"
+
+typedef struct {
+    const char *name;
+    unsigned char type;
+    bool claimed;
+} entry;
+
+typedef struct {
+    const char *path; /* with a slash at its end */
+    struct stat status;
+    entry *entries; /* by name */
+    size_t count;
+} folder;
+
+struct listing {
+    arena *arena;
+    const model *model;
+    const char *base; /* the config's directory, with a slash at its end */
+    struct stat config;
+    const char *real_archive; /* NULL if there is none yet */
+    folder **folders;
+    size_t folder_count;
+};
+
+const char *listing_real_folder(arena *a, const char *path)
+{
+    char *real = realpath(path, NULL);
+    const char *copy = real ? arena_printf(a, "%s%s", real, real[1] ? "/" : "") : NULL;
+    free(real);
+    return copy;
+}
+
+listing *listing_new(arena *a, const model *m)
+{
+    listing *l = ARENA_NEW(a, listing, 1);
+    l->arena = a;
+    l->model = m;
+    l->base = arena_printf(a, "%s/", m->directory);
+    l->real_archive = listing_real_folder(a, m->archive);
+    if (m->path)
+        (void)stat(m->path, &l->config);
+    return l;
+}
+
+const char *listing_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *listing_last_parts(const char *path, size_t folders)
+{
+    const char *name = listing_base_name(path);
+    for (size_t i = 0; i < folders && name > path; i++)
+        for (name--; name > path && name[-1] != '/';)
+            name--;
+    return name;
+}
+
+span listing_stem(const char *name)
+{
+    return (span){name, strlen(name) - (gunzip_named(name) ? strlen(".gz") : 0)};
+}
+
+const char *listing_printable(arena *a, const char *path)
+{
+    buffer text = {0};
+    for (size_t left = strlen(path); left > 0;) {
+        size_t valid = text_valid_length(path, left);
+        buffer_add(&text, path, valid);
+        if (valid < left)
+            buffer_printf(&text, "%%%02X", (unsigned char)path[valid++]);
+        path += valid;
+        left -= valid;
+    }
+    return buffer_finish(&text, a);
+}
+
+instant listing_modified(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * MICROSECONDS + status->st_mtim.tv_nsec / 1000;
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool same_file(const struct stat *x, const struct stat *y)
+{
+    return x->st_ino == y->st_ino && x->st_dev == y->st_dev;
+}
+
+static bool is_ours(listing *l, const char *path)
+{
+    const char *real = listing_real_folder(l->arena, path);
+    return real &&
+           (strstr(real, "/.dvload/") || (l->real_archive && starts_with(real, l->real_archive)));
+}
+
+static int by_name(const void *x, const void *y)
+{
+    return strcmp(((const entry *)x)->name, ((const entry *)y)->name);
+}
+
+static bool read_entries(arena *a, folder *f, dv_error *err)
+{
+    DIR *stream = opendir(f->path);
+    for (const struct dirent *e = NULL; stream && (errno = 0, e = readdir(stream));)
+        if (strcmp(e->d_name, ".") != 0 && strcmp(e->d_name, "..") != 0)
+            *ARENA_PUSH(a, f->entries, f->count) =
+                (entry){arena_copy(a, e->d_name), e->d_type, false};
+    const bool ok = errno == 0 || error_system(err, "could not list folder \"%s\"", f->path);
+    if (stream)
+        closedir(stream);
+    if (f->count > 0)
+        qsort(f->entries, f->count, sizeof *f->entries, by_name);
+    return ok;
+}
+
+/* A path that is gone, or is a link to nowhere, leaves `status` empty. */
+static bool look_at(const char *path, struct stat *status, dv_error *err)
+{
+    if (stat(path, status) == 0)
+        return true;
+    *status = (struct stat){0};
+    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ||
+           error_system(err, "could not look at \"%s\"", path);
+}
+
+/* One that is missing, or that is dvload's own, has no entries. */
+static const folder *open_folder(listing *l, const char *path, dv_error *err)
+{
+    folder *f = ARENA_NEW(l->arena, folder, 1);
+    f->path = path;
+    if (!look_at(path, &f->status, err))
+        return NULL;
+    if (!S_ISDIR(f->status.st_mode))
+        return f;
+    for (size_t i = 0; i < l->folder_count; i++)
+        if (same_file(&l->folders[i]->status, &f->status))
+            return l->folders[i];
+    if (is_ours(l, path))
+        return f;
+    if (!read_entries(l->arena, f, err))
+        return NULL;
+    *ARENA_PUSH(l->arena, l->folders, l->folder_count) = f;
+    return f;
+}
+
+static size_t first_from(const folder *f, const char *prefix)
+{
+    size_t low = 0;
+    for (size_t high = f->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (strcmp(f->entries[middle].name, prefix) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* What editors, browsers and transfer programs call a file that they have not finished. */
+static bool is_temporary(const char *name, const char *pattern_text)
+{
+    static const char *const ENDINGS[] = {
+        ".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".swp", "~"};
+    const size_t length = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (length >= strlen(ENDINGS[i]) &&
+            strcasecmp(name + length - strlen(ENDINGS[i]), ENDINGS[i]) == 0)
+            return !strcasestr(listing_base_name(pattern_text), ENDINGS[i]);
+    return name[0] == '~' && listing_base_name(pattern_text)[0] != '~';
+}
+
+typedef struct {
+    const pattern *pattern;
+    const char *root;
+    bool data;
+    size_t depth;
+    names deeper; /* the folders to look in next */
+    listed_files *files;
+} walk;
+
+static bool add_file(listing *l, walk *w, const char *name, entry *e, dv_error *err)
+{
+    listed_file file = {.name = name, .claimed = &e->claimed};
+    const span stem = listing_stem(name);
+    if (!pattern_match(w->pattern, (span){name, strlen(name)}, &file.values) &&
+        !(w->data && name[stem.length] && pattern_match(w->pattern, stem, &file.values)))
+        return true;
+    if (w->data && w->pattern->has_star && is_temporary(e->name, w->pattern->text))
+        return true;
+    file.path = arena_printf(l->arena, "%s%s", w->root, name);
+    if (!look_at(file.path, &file.status, err))
+        return false;
+    if (S_ISREG(file.status.st_mode) && !same_file(&file.status, &l->config))
+        *ARENA_PUSH(l->arena, w->files->items, w->files->count) = file;
+    return true;
+}
+
+/* A hidden name matches only where the pattern itself has the dot. */
+static bool wants_hidden(const walk *w)
+{
+    const char *part = w->pattern->text + strlen(w->pattern->folder);
+    for (size_t i = 0; i < w->depth && strchr(part, '/'); i++)
+        part = strchr(part, '/') + 1;
+    return *part == '.';
+}
+
+static bool visit(listing *l, walk *w, const char *below, dv_error *err)
+{
+    const folder *f = open_folder(l, arena_printf(l->arena, "%s%s", w->root, below), err);
+    if (!f)
+        return false;
+    const char *prefix = w->depth == 0 ? w->pattern->prefix : "";
+    for (size_t i = first_from(f, prefix); i < f->count && starts_with(f->entries[i].name, prefix);
+         i++) {
+        entry *e = &f->entries[i];
+        if (e->name[0] == '.' && !wants_hidden(w))
+            continue;
+        const char *name = *below ? arena_printf(l->arena, "%s%s", below, e->name) : e->name;
+        if (w->depth == w->pattern->depth) {
+            if (!add_file(l, w, name, e, err))
+                return false;
+        } else if (e->type != DT_REG &&
+                   pattern_match_folder(w->pattern, (span){name, strlen(name)})) {
+            names_add(l->arena, &w->deeper, arena_printf(l->arena, "%s/", name));
+        }
+    }
+    return true;
+}
+
+bool listing_find(listing *l, const pattern *p, const char *beside, bool data, listed_files *out,
+                  dv_error *err)
+{
+    const char *base = beside ? beside : l->base;
+    walk w = {.pattern = p, .data = data, .files = out};
+    w.root = arena_printf(l->arena, "%s%s", p->folder[0] == '/' ? "" : base, p->folder);
+    if (data && is_ours(l, w.root)) {
+        error_set(err, DV_USAGE, "pattern \"%s\" looks inside dvload's own folders", p->text);
+        return error_hint(err, "Keep deliveries outside \"archive\" and .dvload.");
+    }
+    for (names_add(l->arena, &w.deeper, ""); w.depth <= p->depth; w.depth++) {
+        const names level = w.deeper;
+        w.deeper = (names){0};
+        for (size_t i = 0; i < level.count; i++)
+            if (!visit(l, &w, level.items[i], err))
+                return false;
+    }
+    return true;
+}
+
+names listing_unclaimed(listing *l)
+{
+    names found = {0};
+    for (size_t i = 0; i < l->folder_count; i++) {
+        const folder *f = l->folders[i];
+        for (const entry *e = f->entries; f->count > 0 && e < f->entries + f->count; e++) {
+            if (e->claimed || e->name[0] == '.' || e->type == DT_DIR)
+                continue;
+            const char *path = arena_printf(l->arena, "%s%s", f->path, e->name);
+            struct stat status;
+            if (stat(path, &status) == 0 &&
+                (S_ISDIR(status.st_mode) || same_file(&status, &l->config)))
+                continue;
+            path += starts_with(path, l->base) ? strlen(l->base) : 0;
+            names_add(l->arena, &found, listing_printable(l->arena, path));
+        }
+    }
+    return found;
+}

@@ -1,0 +1,51 @@
+/* The files that match a pattern. Each folder is listed once, however many patterns look in it. */
+#ifndef DV_STAGE_INBOX_LISTING_H
+#define DV_STAGE_INBOX_LISTING_H
+
+#include <sys/stat.h>
+
+#include "common/model/model.h"
+#include "stage/inbox/pattern.h"
+
+typedef struct listing listing;
+
+typedef struct {
+    const char *name; /* the path after the pattern's folder, as the file system spells it */
+    const char *path;
+    pattern_values values;
+    struct stat status;
+    bool *claimed; /* set it to take the file off the list of strays */
+} listed_file;
+
+typedef struct {
+    listed_file *items;
+    size_t count;
+} listed_files;
+
+listing *listing_new(arena *a, const model *m);
+
+/* Adds the regular files that match. The pattern's folder is taken to be in `beside`, which is
+ * absolute and ends in a slash, or in the config's directory if that is NULL. For `data`, a .gz
+ * ending is matched unasked, and temporary files do not match a star. */
+bool listing_find(listing *l, const pattern *p, const char *beside, bool data, listed_files *out,
+                  dv_error *err);
+
+/* The files in all listed folders that are neither claimed nor hidden. */
+names listing_unclaimed(listing *l);
+
+/* The last component of a path, alone and with so many folders before it. */
+const char *listing_base_name(const char *path);
+const char *listing_last_parts(const char *path, size_t folders);
+
+/* Absolute, without links and with a slash at its end. NULL, with errno, if it is not there. */
+const char *listing_real_folder(arena *a, const char *path);
+
+/* A file's name without any .gz. */
+span listing_stem(const char *name);
+
+/* A path as valid UTF-8: any other byte becomes %XX. */
+const char *listing_printable(arena *a, const char *path);
+
+instant listing_modified(const struct stat *status);
+
+#endif

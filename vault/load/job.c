@@ -1,0 +1,120 @@
+/* Sets a job up and takes it down. task.c sends its SQL. */
+#include "vault/target/target_ops.h"
+
+static const char STATES[] =
+    "SELECT c.written, c.live, t.last_key, t.newest_fact, t.folded, t.unmatched,\n"
+    "       ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(n.quoted)\n"
+    "                AND attnum > 0 AND NOT attisdropped ORDER BY attnum)\n"
+    "  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY n(target, quoted, position)\n"
+    "  LEFT JOIN {ledger}.targets t USING (target),\n"
+    "       LATERAL (SELECT sum(written) AS written, sum(inserted - deleted) AS live\n"
+    "                  FROM {ledger}.changes WHERE target = n.target) c\n"
+    " ORDER BY position";
+
+static const char SAVE_STATE[] =
+    "UPDATE {ledger}.targets\n"
+    "   SET last_key = $2, newest_fact = $3, folded = $4, unmatched = $5\n"
+    " WHERE target = $1";
+
+static void bind_batch(job *j)
+{
+    const char *const times[][2] = {{"load_dts", clock_iso(j->a, j->batch->load_dts)},
+                                    {"extract_dts", clock_iso(j->a, j->batch->extract_dts)}};
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        sql_bind_sql(j->q, times[i][0],
+                     arena_printf(j->a, "%s::timestamptz", sql_quote_literal(j->a, times[i][1])));
+    sql_bind_sql(j->q, "batch_id",
+                 arena_printf(j->a, "%s::bigint", text_number(j->a, j->batch->id)));
+    sql_bind_sql(j->q, "source",
+                 arena_printf(j->a, "%s::varchar", sql_quote_literal(j->a, j->batch->source)));
+    sql_bind_sql(j->q, "line", TASK_LINE);
+}
+
+static void start_task(job *j, task *t, const target *of)
+{
+    *t = (task){.job = j, .target = of, .a = arena_new(), .conn = j->w->conn};
+    for (size_t i = 0; i < of->feed_count; i++)
+        if (j->source && text_equal(of->feeds[i]->source->name, j->source->name))
+            t->feed = of->feeds[i];
+    for (size_t i = 0; t->feed && i < of->payload_count; i++)
+        t->stored =
+            names_union(t->a, t->stored, layout_payload(j->layout, &of->payloads[i])->columns);
+    t->tables = target_tables(t->a, j->w->model, of, t->stored);
+    t->spread = t->tables.items[0].spread ? "_hk" : NULL;
+    task_reset(t);
+}
+
+job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, names targets,
+             dv_error *err)
+{
+    job *j = ARENA_NEW(a, job, 1);
+    *j = (job){.w = w,
+               .a = a,
+               .q = sql_new(a, w->names),
+               .batch = b,
+               .source = b ? model_source_at(w->model, b->source, b->extract_dts) : NULL,
+               .layout = l,
+               .tasks = ARENA_NEW(a, task, targets.count),
+               .scratch_prefix = arena_printf(a, SCRATCH_PREFIX "%s_", text_random(a))};
+    if (b)
+        bind_batch(j);
+    names quoted = {0};
+    for (; j->task_count < targets.count; j->task_count++) {
+        task *t = &j->tasks[j->task_count];
+        start_task(j, t, model_target(w->model, targets.items[j->task_count]));
+        names_add(a, &quoted, t->tables.items[0].quoted);
+    }
+    const db_rows *rows = warehouse_query(
+        w, a, STATES, DB_ARGS(db_array_text(a, targets), db_array_text(a, quoted)), err);
+    if (!rows) {
+        job_free(j);
+        return NULL;
+    }
+    for (size_t i = 0; i < j->task_count; i++)
+        j->tasks[i].state = (target_state){.written = db_integer(rows, i, 0),
+                                           .live = db_integer(rows, i, 1),
+                                           .last_key = db_integer(rows, i, 2),
+                                           .newest_fact = db_instant(rows, i, 3),
+                                           .folded = db_boolean(rows, i, 4),
+                                           .unmatched = db_boolean(rows, i, 5),
+                                           .columns = db_array(a, rows, i, 6)};
+    return j;
+}
+
+void job_free(job *j)
+{
+    if (!j)
+        return;
+    names scratch = {0};
+    for (size_t i = 0; i < j->scratch_count; i++)
+        names_add(j->a, &scratch,
+                  sql_quote_table(j->a, j->w->model->stage_schema,
+                                  arena_printf(j->a, "%s%zu", j->scratch_prefix, i)));
+    /* What this cannot drop, the next run does. */
+    if (scratch.count > 0)
+        db_run_last(j->w->conn,
+                    arena_printf(j->a, "DROP TABLE IF EXISTS %s", names_join(j->a, scratch, ", ")));
+    for (size_t i = 0; i < j->task_count; i++)
+        arena_free(j->tasks[i].a);
+}
+
+task *job_task(const job *j, const target *t)
+{
+    for (size_t i = 0; i < j->task_count; i++)
+        if (j->tasks[i].target == t)
+            return &j->tasks[i];
+    return NULL;
+}
+
+bool job_save_states(const job *j, dv_error *err)
+{
+    for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        if (t->state_changed &&
+            !warehouse_run(j->w, SAVE_STATE,
+                           DB_ARGS(t->target->table, text_number(j->a, t->state.last_key),
+                                   clock_iso(j->a, t->state.newest_fact),
+                                   t->state.folded ? "t" : "f", t->state.unmatched ? "t" : "f"),
+                           err))
+            return false;
+    return true;
+}

@@ -1,0 +1,93 @@
+#include "vault/replay/late_files.h"
+
+#include "stage/archive/archive.h"
+#include "stage/inbox/upload.h"
+#include "vault/guard/guards.h"
+#include "vault/run/delivery_match.h"
+#include "vault/stage_one/stage_task.h"
+#include "vault/stage_one/unstaged_batch.h"
+
+typedef struct {
+    instant newest;    /* of the loaded and rolled-back batches */
+    bool has_namesake; /* among those */
+    batch *held;       /* whose place the delivery takes, or NULL */
+} neighbours;
+
+static neighbours find_neighbours(const source *s, const delivery *d, batches ledger)
+{
+    neighbours found = {.newest = NO_INSTANT};
+    for (batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
+        if (!text_equal(b->source, s->name))
+            continue;
+        if (b->status == BATCH_HELD && delivery_match_replaces(s, d, b))
+            found.held = b;
+        if (b->status != BATCH_LOADED && b->status != BATCH_ROLLED_BACK)
+            continue;
+        found.newest = b->extract_dts > found.newest ? b->extract_dts : found.newest;
+        found.has_namesake |=
+            b->extract_dts == d->extract_dts && batch_shares_name(b, d->files, d->file_count);
+    }
+    return found;
+}
+
+static bool record_for_dry_run(const warehouse *w, arena *a, batch *b, batch *replaced,
+                               dv_error *err)
+{
+    for (size_t i = 0; i < b->file_count; i++)
+        if (!b->files[i].sha256 && !archive_checksum(a, &b->files[i], err))
+            return false;
+    return ledger_save(w, b, err) &&
+           (!replaced || stage_task_retire(w, a, replaced, EVENT_REPLACE, err));
+}
+
+static bool record(const warehouse *w, arena *a, batch *b, batch *replaced, dv_error *err)
+{
+    if (!unstaged_batch_record(w, a, b, replaced, NULL, err))
+        return false;
+    for (size_t i = 0; i < b->file_count; i++)
+        b->files[i].path = b->files[i].checksum = NULL;
+    if (b->hold != HOLD_CHECKSUM)
+        return true;
+    error_set(err, DV_BAD_INPUT, "batch %s is held, so nothing was changed: %s",
+              text_number(a, b->id), b->reason);
+    return b->hint && error_hint(err, "%s", b->hint);
+}
+
+/* A full extract of the newest date would be run's next batch; here it takes its namesake's place.
+ */
+static bool take_in(const warehouse *w, arena *a, const source *s, const delivery *d, bool dry_run,
+                    batches *ledger, dv_error *err)
+{
+    const neighbours around = find_neighbours(s, d, *ledger);
+    const bool late = d->extract_dts < around.newest;
+    if ((!late && !around.has_namesake) || d->waits_for || upload_look(a, d).waits_for)
+        return true;
+    delivery_match found;
+    if (!delivery_match_judge(w, a, s, d, &found, err))
+        return false;
+    if (found.same)
+        return true;
+    batch *b = delivery_match_batch(a, s, d, around.held);
+    dv_error why;
+    error_set(&why, DV_BAD_INPUT, "\"%s\" %s", d->files[0].name,
+              late ? "is late" : "was sent again");
+    error_hint(&why, "%s merges it in.", guards_replay_command(a, b));
+    if (!batch_hold(a, b, late ? HOLD_LATE : HOLD_NAMESAKE, &why, err) ||
+        !(dry_run ? record_for_dry_run : record)(w, a, b, around.held, err))
+        return false;
+    *ARENA_PUSH(a, ledger->items, ledger->count) = *b;
+    return true;
+}
+
+bool late_files_take_in(const warehouse *w, arena *a, names sources, instant from, bool dry_run,
+                        batches *ledger, dv_error *err)
+{
+    const deliveries *unseen = delivery_match_unseen(w, a, inbox_new(a, w->model), sources, err);
+    for (size_t i = 0; unseen && i < sources.count; i++)
+        for (const delivery *d = unseen[i].items; d < unseen[i].items + unseen[i].count; d++) {
+            const source *s = model_source_at(w->model, sources.items[i], d->extract_dts);
+            if (d->extract_dts >= from && !take_in(w, a, s, d, dry_run, ledger, err))
+                return false;
+        }
+    return unseen != NULL;
+}

@@ -1,0 +1,179 @@
+#include "vault/replay/redo.h"
+
+#include "common/settings/read_settings.h"
+#include "stage/archive/archive.h"
+#include "vault/guard/guards.h"
+#include "vault/replay/surrogate_keys.h"
+#include "vault/replay/undo.h"
+#include "vault/stage_one/stage_task.h"
+
+static const char ROLLED_BACK[] =
+    "SELECT batch_id FROM {ledger}.batches WHERE source = $1 AND status = 'rolled_back'";
+
+bool redo_check_settings(arena *a, const model *m, batches ledger, const replay_plan *plan,
+                         dv_error *err)
+{
+    const int64_t last_id = ledger_last_id(ledger);
+    bool *is_read = ARENA_NEW(a, bool, (size_t)last_id + 1);
+    for (size_t i = 0; i < plan->steps.count; i++)
+        is_read[plan->steps.items[i].id] = true;
+    for (size_t i = 0; i < plan->dropped.count; i++)
+        is_read[plan->dropped.items[i].id] = plan->dropped.items[i].status == BATCH_REPLACED;
+    batch *read = ARENA_NEW(a, batch, ledger.count);
+    bool *replayed = ARENA_NEW(a, bool, ledger.count);
+    size_t count = 0;
+    for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
+        if (!b->loaded_before || !batch_is_in_force(b))
+            continue;
+        replayed[count] = is_read[b->id];
+        read[count++] = *b;
+    }
+    return read_settings_check(a, m, read, count, replayed, err);
+}
+
+/* The first batch with a file that the archive lacks, or NULL. */
+static const batch *find_unarchived(arena *a, const model *m, batches list, dv_error *err)
+{
+    for (const batch *b = list.items; b < list.items + list.count; b++)
+        for (const batch_file *f = b->files; f < b->files + b->file_count; f++)
+            if (!f->path && !archive_has(a, m, b->source, f) &&
+                !archive_check(a, m, b->source, f, err))
+                return b;
+    return NULL;
+}
+
+bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_error *err)
+{
+    const batch *step = find_unarchived(a, m, plan->steps, err);
+    const batch *lost = step ? step : find_unarchived(a, m, plan->parked, err);
+    if (!lost)
+        return true;
+    const char *id = text_number(a, lost->id);
+    error_detail(err, "Batch %s could not be loaded again without it. Nothing was changed.", id);
+    return error_hint(
+        err,
+        "Restore the file, or copy the delivered one to that path. To take the batch "
+        "out of the history for good, %s.",
+        step && plan->parked.count == 0
+            ? arena_printf(a, "replay with \"--without %s\"", id)
+            : arena_printf(a, "give \"dvload replay --from %s --without %s\"", id, id));
+}
+
+batches redo_undone(arena *a, const replay_plan *plan, const recovery *adopted)
+{
+    if (!adopted)
+        return plan->undone;
+    batches undone = {0};
+    for (const batch *b = plan->undone.items; b < plan->undone.items + plan->undone.count; b++)
+        if (b->load_dts != NO_INSTANT && b->load_dts < adopted->lacks_from)
+            *ARENA_PUSH(a, undone.items, undone.count) = *b;
+    for (size_t i = 0; i < adopted->stale.count; i++)
+        *ARENA_PUSH(a, undone.items, undone.count) = adopted->stale.items[i];
+    return undone;
+}
+
+/* A replay must start at the first of a source's rolled-back batches. */
+static bool explain_parked(const warehouse *w, arena *a, const batch *first, batch *b,
+                           dv_error *err)
+{
+    dv_error why;
+    error_set(&why, DV_BAD_INPUT, "\"%s\" was rolled back", b->files[0].name);
+    error_hint(&why, "%s loads it again; \"dvload skip %s\" sets it aside.%s",
+               guards_replay_command(a, first), text_number(a, b->id),
+               model_source(w->model, b->source)->kind == SOURCE_FILES
+                   ? " A corrected file with its name and date takes its place."
+                   : "");
+    batch_explain(a, b, &why);
+    return ledger_save(w, b, err);
+}
+
+static bool park_source(const warehouse *w, arena *a, batches parked, const char *source_name,
+                        dv_error *err)
+{
+    batches earlier;
+    if (!ledger_find(w, a, ROLLED_BACK, DB_ARGS(source_name), &earlier, err))
+        return false;
+    const batch *first = NULL;
+    for (batch *b = parked.items; b < parked.items + parked.count; b++) {
+        if (!text_equal(b->source, source_name))
+            continue;
+        first = first ? first : b;
+        if (!batch_move(b, EVENT_ROLL_BACK, err) || !explain_parked(w, a, first, b, err))
+            return false;
+    }
+    for (batch *b = earlier.items; first && b < earlier.items + earlier.count; b++)
+        if (!explain_parked(w, a, first, b, err))
+            return false;
+    return true;
+}
+
+names redo_sources(arena *a, batches list)
+{
+    names sources = {0};
+    for (size_t i = 0; i < list.count; i++)
+        names_add_new(a, &sources, list.items[i].source);
+    return sources;
+}
+
+/* Afterwards the ledger has as loaded just the batches that still have their rows. */
+static bool record_undo(const warehouse *w, arena *a, const replay_plan *plan, dv_error *err)
+{
+    const names blocked = redo_sources(a, plan->parked);
+    for (size_t i = 0; i < blocked.count; i++)
+        if (!park_source(w, a, plan->parked, blocked.items[i], err))
+            return false;
+    for (batch *b = plan->steps.items; b < plan->steps.items + plan->steps.count; b++)
+        if (b->status == BATCH_LOADED &&
+            (!batch_move(b, EVENT_ROLL_BACK, err) || !ledger_save(w, b, err)))
+            return false;
+    for (batch *b = plan->dropped.items; b < plan->dropped.items + plan->dropped.count; b++)
+        if (!ledger_save(w, b, err))
+            return false;
+    const names reordered = redo_sources(a, plan->dropped);
+    for (size_t i = 0; i < reordered.count; i++)
+        if (!stage_task_reset_load_dts(w, a, reordered.items[i], err))
+            return false;
+    return true;
+}
+
+static bool carry_keys_over(const warehouse *w, arena *a, const redo_request *request,
+                            names changed, names *saved, dv_error *err)
+{
+    for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++) {
+        if (t->kind != TARGET_DIMENSION)
+            continue;
+        if (request->adoption && !surrogate_keys_import(w, a, t, err))
+            return false;
+        if (!request->command || !names_have(changed, t->table))
+            continue;
+        names_add(a, saved, t->table);
+        if (!surrogate_keys_export(w, a, t, err))
+            return false;
+    }
+    return true;
+}
+
+bool redo_plan(const rebuild *rebuilt, arena *a, const redo_request *request, redo_result *out,
+               dv_error *err)
+{
+    const warehouse *w = rebuilt->w;
+    const warehouse *building = rebuilt->building;
+    *out = (redo_result){0};
+    const batches undone = redo_undone(a, request->plan, request->adoption);
+    const meter started = meter_start(w->conn);
+    warehouse_step(w, undone.items, "undo", NULL);
+    undo_result undo;
+    if (!undo_batches(w, a, undone, &undo, err) ||
+        (request->adoption && !recover_apply(w, a, request->adoption, err)) ||
+        !record_undo(w, a, request->plan, err) || !rebuild_tables(rebuilt, a, err) ||
+        !carry_keys_over(building, a, request, undo.changed, &out->saved_keys, err) ||
+        !undo_rederive(building, a, undo, err))
+        return false;
+    if (request->command)
+        meter_add(w->a, &request->command->unrecorded_costs, meter_stop(&started, "undo", NULL, 0));
+    const reload_request reload = {.steps = request->plan->steps,
+                                   .private_tables = rebuilt->private_tables,
+                                   .command = request->command,
+                                   .needs = request->needs};
+    return reload_batches(building, a, &reload, &out->loaded, err);
+}

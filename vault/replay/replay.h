@@ -1,0 +1,28 @@
+/* rollback and replay. They report and record themselves as the commands of run.h do. */
+#ifndef DV_VAULT_REPLAY_REPLAY_H
+#define DV_VAULT_REPLAY_REPLAY_H
+
+#include "vault/replay/replay_plan.h"
+#include "vault/replay/row_counts.h"
+
+typedef struct {
+    bool reload;      /* replay, not rollback */
+    const char *from; /* a batch id, an extract date or "start"; NULL only to catch up */
+    names sources;    /* none means all, or with a batch id that batch's */
+    batch_ids without;
+    bool reread;    /* today's settings apply also to batches that were read with others */
+    bool take_over; /* follow the archive even if it serves another database */
+    bool dry_run;
+} replay_options;
+
+typedef struct {
+    batches undone;   /* in the order in which they were loaded */
+    batches reloaded; /* in their new order; id 0 for one that only a real replay records */
+    batches dropped;  /* replaced or left out */
+    table_changes tables;
+} replay_result;
+
+/* All or nothing; DV_BAD_INPUT if a batch would be held. `*out` lives in the warehouse's arena. */
+bool replay_batches(warehouse *w, const replay_options *options, replay_result *out, dv_error *err);
+
+#endif

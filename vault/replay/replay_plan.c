@@ -1,0 +1,455 @@
+/* A source's batches always load in the order of batch_compare. The plan decides which of them must
+ * load again to reach that order, and which of those keep their load_dts.
+ *
+ * It first chooses the batches that are to be loaded in the end, and then walks the old order of
+ * loading. Say that sources a and b share a hub, c shares nothing, and a2 has arrived late:
+ *
+ *   loaded as   a1  b1  c1  a3  b3  c3
+ *   asked       replay --from <day 1> a
+ *   undone      a1  b1      a3  b3          b1 follows a1, which may own its hub rows
+ *   steps       a1  b1  a2* a3* b3*         * with a new load_dts
+ *
+ * A batch is in play if it was asked for, or shares a target with an earlier one that is. It is
+ * renewed, and loses its load_dts, from an inserted, dropped or misplaced batch on. Those that are
+ * not renewed go first in their old order, and the others as they would have arrived. */
+#include "vault/replay/replay_plan.h"
+
+#include <stdlib.h>
+
+#include "vault/guard/guards.h"
+#include "vault/run/work_list.h"
+
+typedef struct {
+    batch batch;
+    const source *source;
+    bool asked;
+    bool wanted;    /* it is loaded in the end */
+    bool misplaced; /* it has no load_dts, or one out of its source's order */
+    bool reread;
+    bool dropped;
+    batch_event end; /* of one that is dropped */
+} entry;
+
+typedef struct {
+    entry **items;
+    size_t count;
+} entries;
+
+typedef struct {
+    arena *a;
+    const model *m;
+    const replay_request *request;
+    entries all;   /* the batches in force whose source is in the config */
+    entry **by_id; /* of those */
+    int64_t last_id;
+    entries renewed;
+    /* For each target, and then for each source: */
+    bool *in_play;
+    bool *changed;
+    const entry **first_inserted;
+    replay_plan *out;
+} planner;
+
+static void push(arena *a, entries *list, entry *e)
+{
+    *ARENA_PUSH(a, list->items, list->count) = e;
+}
+
+static void add(arena *a, batches *list, const batch *b)
+{
+    *ARENA_PUSH(a, list->items, list->count) = *b;
+}
+
+static void sort(entries list, int (*compare)(const void *, const void *))
+{
+    if (list.count > 0)
+        qsort(list.items, list.count, sizeof(entry *), compare);
+}
+
+static int by_source(const void *left, const void *right)
+{
+    const entry *x = *(entry *const *)left;
+    const entry *y = *(entry *const *)right;
+    if (x->source != y->source)
+        return x->source < y->source ? -1 : 1;
+    const int order = batch_compare(&x->batch, &y->batch);
+    return order != 0 ? order : work_list_compare(&x->batch.id, &y->batch.id, 1);
+}
+
+static int by_load_dts(const void *left, const void *right)
+{
+    return work_list_compare(&(*(entry *const *)left)->batch.load_dts,
+                             &(*(entry *const *)right)->batch.load_dts, 1);
+}
+
+/* The order of a `run` that finds them all together. */
+static int by_arrival(const void *left, const void *right)
+{
+    const entry *x = *(entry *const *)left;
+    const entry *y = *(entry *const *)right;
+    const int order =
+        work_list_compare((int64_t[]){x->batch.extract_dts, (int64_t)x->source->rank},
+                          (int64_t[]){y->batch.extract_dts, (int64_t)y->source->rank}, 2);
+    return order != 0 ? order : by_source(left, right);
+}
+
+bool replay_plan_has_id(batch_ids ids, int64_t id)
+{
+    for (size_t i = 0; i < ids.count; i++)
+        if (ids.items[i] == id)
+            return true;
+    return false;
+}
+
+static bool is_loaded(const entry *e)
+{
+    return e->batch.status == BATCH_LOADED;
+}
+
+static bool is_lacking(const planner *p, const entry *e)
+{
+    return p->request->catches_up && is_loaded(e) &&
+           (e->batch.load_dts == NO_INSTANT || e->batch.load_dts >= p->request->lacks_from);
+}
+
+static bool is_in_range(const replay_request *request, const batch *b)
+{
+    const batch *at = request->at;
+    if (!names_have(request->sources, b->source))
+        return false;
+    if (!at)
+        return b->extract_dts >= request->from;
+    if (text_equal(at->source, b->source))
+        return batch_compare(b, at) >= 0;
+    if (at->load_dts != NO_INSTANT && b->load_dts != NO_INSTANT)
+        return b->load_dts >= at->load_dts;
+    return b->extract_dts >= at->extract_dts;
+}
+
+/* The entry before position `at` of `all`, if it is of the same source. */
+static entry *before(const planner *p, size_t at)
+{
+    return at > 0 && p->all.items[at - 1]->source == p->all.items[at]->source ? p->all.items[at - 1]
+                                                                              : NULL;
+}
+
+static void drop(entry *e, batch_event end)
+{
+    if (e->dropped)
+        return;
+    e->dropped = true;
+    e->end = end;
+    e->wanted = false;
+}
+
+/* A correction takes the place of the last batch of its name and date. */
+static void replace_namesake(const planner *p, size_t at)
+{
+    entry *correction = p->all.items[at];
+    const batch *b = &correction->batch;
+    for (entry *old = NULL; (old = before(p, at)) && old->batch.extract_dts == b->extract_dts;
+         at--) {
+        if ((is_loaded(old) || old->batch.status == BATCH_ROLLED_BACK) &&
+            batch_shares_name(&old->batch, b->files, b->file_count)) {
+            drop(old, EVENT_REPLACE);
+            correction->batch.arrival = old->batch.arrival;
+            return;
+        }
+    }
+}
+
+/* A batch that `run` has yet to load must not be overtaken by a later one of its source. */
+static void take_waiting_before(const planner *p, size_t at)
+{
+    for (entry *e = NULL; (e = before(p, at)) && e->asked && !e->wanted; at--)
+        if (!e->dropped && (e->batch.status == BATCH_STAGED || e->batch.status == BATCH_FAILED)) {
+            e->wanted = true;
+            e->batch.load_dts = NO_INSTANT;
+        }
+}
+
+static void choose_wanted(planner *p)
+{
+    const replay_request *request = p->request;
+    sort(p->all, by_source);
+    for (size_t i = 0; i < p->all.count; i++) {
+        entry *e = p->all.items[i];
+        e->asked = is_in_range(request, &e->batch) || (before(p, i) && before(p, i)->asked);
+        if (replay_plan_has_id(request->without, e->batch.id))
+            drop(e, EVENT_SKIP);
+        else if (is_loaded(e))
+            e->wanted = request->reload || !e->asked;
+        else
+            e->wanted = request->takes_open && e->asked &&
+                        (batch_awaits_replay(&e->batch) || e->batch.status == BATCH_ROLLED_BACK);
+        if (e->wanted && batch_awaits_replay(&e->batch) && !e->batch.added)
+            replace_namesake(p, i);
+        if (e->wanted && !is_loaded(e))
+            take_waiting_before(p, i);
+    }
+}
+
+/* The watermark of a query on the stage lists the ids of its inputs. */
+static bool has_stale_input(const planner *p, const batch *b)
+{
+    char *end = NULL;
+    for (const char *at = b->watermark; at && *at && *at != '}'; at = end) {
+        const int64_t id = strtoll(at + 1, &end, 10);
+        if (id < 1 || id > p->last_id || !p->by_id[id] || p->by_id[id]->dropped ||
+            p->by_id[id]->reread)
+            return true;
+    }
+    return false;
+}
+
+static bool is_new_input(const source *derived, const entry *e)
+{
+    return e->wanted && !is_loaded(e) && (e->batch.file_count == 0 || !e->batch.loaded_before) &&
+           names_have(derived->after, e->source->name);
+}
+
+/* What the user has accepted of a day's old result holds for its new one. */
+static entry *query_step(const planner *p, const source *s, const batch *like)
+{
+    const bool is_own = text_equal(like->source, s->name);
+    entry *step = ARENA_NEW(p->a, entry, 1);
+    *step = (entry){.batch = {.source = s->name,
+                              .extract_dts = clock_end_of_day(like->extract_dts),
+                              .load_dts = NO_INSTANT,
+                              .accepted = is_own ? like->accepted : 0},
+                    .source = s,
+                    .wanted = true};
+    return step;
+}
+
+static instant first_outdated(const planner *p, const source *s)
+{
+    instant first = INT64_MAX;
+    for (size_t i = 0; i < p->all.count; i++) {
+        const entry *e = p->all.items[i];
+        const batch *b = &e->batch;
+        instant from = INT64_MAX;
+        if (is_new_input(s, e))
+            from = clock_end_of_day(b->extract_dts) + 1 - ONE_DAY;
+        else if (e->source == s && (e->reread || has_stale_input(p, b)))
+            from = b->extract_dts;
+        first = from < first ? from : first;
+    }
+    return first;
+}
+
+/* From the first batch that the query would no longer give, its batches are dropped. It runs again
+ * up to the last day that was loaded; a later `run` takes the days behind that. */
+static void derive_again(planner *p, const source *s)
+{
+    const instant first = first_outdated(p, s);
+    instant last = NO_INSTANT;
+    entries steps = {0};
+    for (size_t i = 0; i < p->all.count; i++) {
+        entry *e = p->all.items[i];
+        if (is_new_input(s, e))
+            push(p->a, &steps, query_step(p, s, &e->batch));
+        if (e->source != s || e->batch.extract_dts < first || e->dropped)
+            continue;
+        if (e->wanted && clock_end_of_day(e->batch.extract_dts) > last)
+            last = clock_end_of_day(e->batch.extract_dts);
+        push(p->a, &steps, query_step(p, s, &e->batch));
+        drop(e, EVENT_REPLACE);
+    }
+    sort(steps, by_source);
+    entry *kept = NULL;
+    for (size_t i = 0; i < steps.count && steps.items[i]->batch.extract_dts <= last; i++) {
+        if (kept && kept->batch.extract_dts == steps.items[i]->batch.extract_dts)
+            kept->batch.accepted |= steps.items[i]->batch.accepted;
+        else
+            push(p->a, &p->all, kept = steps.items[i]);
+    }
+}
+
+/* A query ranks above its inputs, so a query on a query comes after it. */
+static void derive_all_again(planner *p)
+{
+    for (size_t rank = 0; rank < p->m->source_count; rank++)
+        for (const source *s = p->m->sources; s < p->m->sources + p->m->source_count; s++)
+            if (s->kind == SOURCE_STAGE_QUERY && s->rank == rank)
+                derive_again(p, s);
+}
+
+/* A late batch is no gap, since it waits for a replay of its own date. */
+static bool leaves_gap(const entry *e)
+{
+    return !e->wanted && !e->dropped && batch_is_open(&e->batch) && !batch_awaits_replay(&e->batch);
+}
+
+static bool refuse_gap(arena *a, const batch *gap, dv_error *err)
+{
+    const char *id = text_number(a, gap->id);
+    error_set(err, DV_USAGE, "cannot replay over batch %s, which is %s", id,
+              gap->status == BATCH_ROLLED_BACK ? "rolled back" : batch_status_name(gap->status));
+    if (gap->status != BATCH_HELD)
+        return error_hint(err, "Start there, with %s, or skip it first.",
+                          guards_replay_command(a, gap));
+    error_detail(err, "It is held because %s.", gap->reason);
+    return error_hint(err, "%s Then replay again.", gap->hint ? gap->hint : "Skip it.");
+}
+
+/* No batch may load over one of its source that stays open. */
+static bool check_order(planner *p, dv_error *err)
+{
+    const entry *gap = NULL;
+    const entry *last = NULL;
+    sort(p->all, by_source);
+    for (size_t i = 0; i < p->all.count; i++) {
+        entry *e = p->all.items[i];
+        if (!before(p, i))
+            gap = last = NULL;
+        if (!gap && leaves_gap(e))
+            gap = e;
+        if (!e->wanted)
+            continue;
+        if (gap && !is_loaded(e))
+            return refuse_gap(p->a, &gap->batch, err);
+        e->misplaced = e->batch.load_dts == NO_INSTANT ||
+                       (last && (last->misplaced || last->batch.load_dts > e->batch.load_dts));
+        last = e;
+    }
+    return true;
+}
+
+/* The places in the planner's marks of what a source writes or reads. */
+typedef struct {
+    size_t *items;
+    size_t count;
+} mark_list;
+
+static mark_list marks_of(const planner *p, const source *s)
+{
+    const target *targets = p->m->targets;
+    mark_list marks = {0};
+    *ARENA_PUSH(p->a, marks.items, marks.count) = p->m->target_count + (size_t)(s - p->m->sources);
+    for (const feed *f = s->feeds; f < s->feeds + s->feed_count; f++) {
+        *ARENA_PUSH(p->a, marks.items, marks.count) = (size_t)(f->target - targets);
+        for (size_t i = 0; i < f->target->lookup_count; i++)
+            *ARENA_PUSH(p->a, marks.items, marks.count) =
+                (size_t)(f->target->lookups[i].dimension - targets);
+    }
+    return marks;
+}
+
+/* It has no rows in the database and no place in the old order. */
+static bool is_inserted(const entry *e)
+{
+    return e->wanted && e->misplaced && (!is_loaded(e) || e->batch.load_dts == NO_INSTANT);
+}
+
+static void insert(planner *p, entry *e, mark_list marks)
+{
+    for (size_t i = 0; i < marks.count; i++) {
+        const entry **first = &p->first_inserted[marks.items[i]];
+        if (!*first || by_arrival(&e, first) < 0)
+            *first = e;
+    }
+    if (is_loaded(e))
+        add(p->a, &p->out->undone, &e->batch);
+    push(p->a, &p->renewed, e);
+}
+
+static void walk(planner *p, entry *e, mark_list marks)
+{
+    bool in_play = e->asked || !is_loaded(e) || is_lacking(p, e);
+    bool renewed = e->dropped;
+    for (const size_t *mark = marks.items; mark < marks.items + marks.count; mark++) {
+        const entry **first = &p->first_inserted[*mark];
+        in_play |= p->in_play[*mark];
+        renewed |= p->changed[*mark] || (*first && by_arrival(first, &e) < 0);
+    }
+    if (!in_play && !renewed)
+        return;
+    renewed |= e->misplaced;
+    for (const size_t *mark = marks.items; mark < marks.items + marks.count; mark++) {
+        p->in_play[*mark] = true;
+        p->changed[*mark] |= renewed;
+    }
+    if (is_loaded(e))
+        add(p->a, &p->out->undone, &e->batch);
+    if (e->wanted && renewed)
+        push(p->a, &p->renewed, e);
+    else if (!e->dropped)
+        add(p->a, e->wanted ? &p->out->steps : &p->out->parked, &e->batch);
+}
+
+static void lay_out_steps(planner *p)
+{
+    mark_list *marks = ARENA_NEW(p->a, mark_list, p->m->source_count);
+    for (size_t i = 0; i < p->m->source_count; i++)
+        marks[i] = marks_of(p, &p->m->sources[i]);
+    entries old = {0};
+    for (size_t i = 0; i < p->all.count; i++) {
+        entry *e = p->all.items[i];
+        if (is_inserted(e))
+            insert(p, e, marks[e->source - p->m->sources]);
+        else if (is_loaded(e) || e->wanted || (e->dropped && e->batch.load_dts != NO_INSTANT))
+            push(p->a, &old, e);
+    }
+    sort(old, by_load_dts);
+    for (size_t i = 0; i < old.count; i++)
+        walk(p, old.items[i], marks[old.items[i]->source - p->m->sources]);
+    sort(p->renewed, by_arrival);
+    for (size_t i = 0; i < p->renewed.count; i++) {
+        batch step = p->renewed.items[i]->batch;
+        step.load_dts = NO_INSTANT;
+        add(p->a, &p->out->steps, &step);
+    }
+}
+
+static bool list_dropped(const planner *p, dv_error *err)
+{
+    for (size_t i = 0; i < p->all.count; i++) {
+        const entry *e = p->all.items[i];
+        batch b = e->batch;
+        if (!e->dropped)
+            continue;
+        if ((is_loaded(e) && !batch_move(&b, EVENT_ROLL_BACK, err)) || !batch_move(&b, e->end, err))
+            return false;
+        add(p->a, &p->out->dropped, &b);
+    }
+    return true;
+}
+
+static void read_entries(planner *p, batches ledger)
+{
+    p->last_id = ledger_last_id(ledger);
+    p->by_id = ARENA_NEW(p->a, entry *, (size_t)p->last_id + 1);
+    for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
+        if (!batch_is_in_force(b))
+            continue;
+        entry *e = p->by_id[b->id] = ARENA_NEW(p->a, entry, 1);
+        *e = (entry){.batch = *b, .source = model_source(p->m, b->source)};
+        if (e->source)
+            push(p->a, &p->all, e);
+    }
+    for (size_t i = 0; i < p->request->reread.count; i++)
+        p->by_id[p->request->reread.items[i]]->reread = true;
+}
+
+bool replay_plan_make(arena *a, const model *m, batches ledger, const replay_request *request,
+                      replay_plan *out, dv_error *err)
+{
+    const size_t size = m->target_count + m->source_count;
+    planner p = {.a = a,
+                 .m = m,
+                 .request = request,
+                 .in_play = ARENA_NEW(a, bool, size),
+                 .changed = ARENA_NEW(a, bool, size),
+                 .first_inserted = ARENA_NEW(a, const entry *, size),
+                 .out = out};
+    *out = (replay_plan){0};
+    read_entries(&p, ledger);
+    choose_wanted(&p);
+    if (request->takes_open || request->without.count + request->reread.count > 0)
+        derive_all_again(&p);
+    if (!check_order(&p, err))
+        return false;
+    lay_out_steps(&p);
+    return list_dropped(&p, err);
+}

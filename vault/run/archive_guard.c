@@ -1,0 +1,97 @@
+#include "vault/run/archive_guard.h"
+
+#include "common/base/disk.h"
+#include "common/model/identifier.h"
+#include "stage/archive/archive.h"
+#include "vault/replay/surrogate_keys.h"
+
+static const char FILES[] =
+    "SELECT source, name, sha256 FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
+    " WHERE part = 0 ORDER BY batch_id DESC";
+
+static bool check_files(const warehouse *w, arena *a, dv_error *err)
+{
+    const db_rows *files = warehouse_query(w, a, FILES, DB_NO_ARGS, err);
+    if (!files || files->count == 0)
+        return files != NULL;
+    for (size_t i = 0; i < files->count; i++) {
+        const batch_file file = {.name = db_text(files, i, 1), .sha256 = db_text(files, i, 2)};
+        if (archive_has(a, w->model, db_text(files, i, 0), &file))
+            return true;
+    }
+    error_set(err, DV_FAILED, "the archive \"%s\" is missing", w->model->archive);
+    error_detail(
+        err, "The warehouse has batches, and that folder has neither their files nor a journal.");
+    return error_hint(
+        err,
+        "Mount or restore it, or correct \"archive\" under [warehouse]. If it is lost "
+        "for good, create an empty file \"%s/journal.jsonl\" to go on without the "
+        "old files.",
+        w->model->archive);
+}
+
+bool archive_guard_check(const warehouse *w, arena *a, dv_error *err)
+{
+    journal_standing standing = JOURNAL_OURS;
+    if (!journal_compare(w, a, &standing, err))
+        return false;
+    if (standing == JOURNAL_ABSENT)
+        return !w->exists || check_files(w, a, err);
+    return standing == JOURNAL_OURS || journal_refuse(w, a, standing, err);
+}
+
+static bool refuse_without_journal(const warehouse *w, dv_error *err)
+{
+    error_set(err, DV_FAILED, "there is nothing to rebuild from: the archive \"%s\" has no journal",
+              w->model->archive);
+    return error_hint(err,
+                      "Mount it, restore its journal.jsonl, or correct \"archive\" under "
+                      "[warehouse]. If only its files are left, copy them to the inbox without the "
+                      "checksum before each name, and give \"dvload run\".");
+}
+
+static names checksums_of(arena *a, batches journal, const source *s)
+{
+    names checksums = {0};
+    for (const batch *b = journal.items; b < journal.items + journal.count; b++)
+        for (size_t i = 0; i < b->file_count && text_equal(b->source, s->name); i++)
+            names_add(a, &checksums, b->files[i].sha256);
+    return checksums;
+}
+
+/* A query on the stage is left out: a replay that fails leaves its output behind. */
+bool archive_guard_check_journal(const warehouse *w, arena *a, journal_standing standing,
+                                 batches journal, dv_error *err)
+{
+    const model *m = w->model;
+    if (standing == JOURNAL_ABSENT)
+        return refuse_without_journal(w, err);
+    names unlisted = {0};
+    for (const source *s = m->sources; s < m->sources + m->source_count; s++)
+        if (s->kind != SOURCE_STAGE_QUERY)
+            archive_list_others(a, m, s->name, checksums_of(a, journal, s), &unlisted);
+    if (unlisted.count == 0)
+        return true;
+    error_set(err, DV_FAILED, "the journal of the archive \"%s\" lacks %zu of its files",
+              m->archive, unlisted.count);
+    error_detail(err, "It may be cut off or out of date. It lacks:\n%s",
+                 names_join(a, identifier_sorted(a, unlisted), "\n"));
+    return error_hint(
+        err,
+        "Restore the whole journal.jsonl. Or move those files out of the archive and "
+        "replay again; put into the inbox without the checksum before each name, they "
+        "load with the next \"dvload run\".");
+}
+
+/* The surrogate keys beside a journal that was lost may be lost too, or be another database's. */
+bool archive_guard_claim(const warehouse *w, arena *a, dv_error *err)
+{
+    bool anew = false;
+    if (!disk_make_folder(a, w->model->archive, "", err) || !journal_claim(w, &anew, err))
+        return false;
+    for (const target *t = w->model->targets;
+         anew && t < w->model->targets + w->model->target_count; t++)
+        if (t->kind == TARGET_DIMENSION && !surrogate_keys_save_again(w, a, t, err))
+            return false;
+    return true;
+}

@@ -1,0 +1,201 @@
+#include "vault/run/delivery_match.h"
+
+#include "stage/archive/archive.h"
+
+/* The files of a held batch are looked at again: one of its parts may have been taken away. */
+static const char SEEN[] =
+    "SELECT i.identity IS NOT DISTINCT FROM f.identity AND (source, name) NOT IN\n"
+    "       (SELECT source, (SELECT name FROM {ledger}.files WHERE batch_id = b.batch_id AND part = 0)\n"
+    "          FROM {ledger}.batches b WHERE " LEDGER_OPEN
+    " AND hold <> 'late')\n"
+    "  FROM unnest($1::text[], $2::text[], $3::text[])\n"
+    "       WITH ORDINALITY f(source, name, identity, position)\n"
+    "  LEFT JOIN {ledger}.inbox i USING (source, name) ORDER BY position";
+
+/* Those of its date; and for a file that only its modification time dates, the newest of its name.
+ */
+static const char CANDIDATES[] =
+    "SELECT batch_id FROM {ledger}.batches WHERE source = $1 AND extract_dts = $2\n"
+    "UNION ALL\n"
+    "(SELECT batch_id FROM {ledger}.files f WHERE $4 AND name = ANY ($3)\n"
+    "    AND (SELECT source FROM {ledger}.batches b WHERE b.batch_id = f.batch_id) = $1\n"
+    "  ORDER BY batch_id DESC LIMIT 1)";
+
+static const char BATCH_BETWEEN[] =
+    "SELECT FROM {ledger}.batches WHERE source = $1 AND extract_dts > $2 AND extract_dts < $3\n"
+    "   AND status NOT IN ('skipped', 'replaced') LIMIT 1";
+
+deliveries *delivery_match_unseen(const warehouse *w, arena *a, inbox *box, names sources,
+                                  dv_error *err)
+{
+    deliveries *found = ARENA_NEW(a, deliveries, sources.count);
+    names columns[3] = {{0}};
+    for (size_t i = 0; i < sources.count; i++) {
+        const source *s = model_source(w->model, sources.items[i]);
+        if (s->kind == SOURCE_FILES && !inbox_find(box, s, &found[i], err))
+            return NULL;
+        for (const delivery *d = found[i].items; d < found[i].items + found[i].count; d++)
+            for (size_t f = 0; f < d->file_count; f++) {
+                names_add(a, &columns[0], s->name);
+                names_add(a, &columns[1], d->files[f].name);
+                names_add(a, &columns[2], d->files[f].identity);
+            }
+    }
+    if (!w->exists || columns[0].count == 0)
+        return found;
+    const db_rows *seen =
+        warehouse_query(w, a, SEEN,
+                        DB_ARGS(db_array_text(a, columns[0]), db_array_text(a, columns[1]),
+                                db_array_text(a, columns[2])),
+                        err);
+    for (size_t i = 0, row = 0; seen && i < sources.count; i++) {
+        const deliveries all = found[i];
+        found[i] = (deliveries){0};
+        for (const delivery *d = all.items; d < all.items + all.count; d++) {
+            bool unseen = false;
+            for (size_t f = 0; f < d->file_count; f++)
+                unseen |= !db_boolean(seen, row++, 0);
+            if (unseen)
+                *ARENA_PUSH(a, found[i].items, found[i].count) = *d;
+        }
+    }
+    return seen ? found : NULL;
+}
+
+/* Inboxes are often compressed in place some time after they have been loaded. */
+static bool was_gzipped(const batch_file *now, const batch_file *then)
+{
+    return batch_same_name(now->name, then->name) && strlen(now->name) > strlen(then->name);
+}
+
+/* A delivery with fewer files may be what is left of a loaded batch's parts. */
+static const batch_file *counterpart(const delivery *d, size_t i, const batch *b)
+{
+    if (d->file_count == b->file_count)
+        return &b->files[i];
+    for (size_t k = 0; b->loaded_before && d->file_count < b->file_count && k < b->file_count; k++)
+        if (batch_same_name(d->files[i].name, b->files[k].name))
+            return &b->files[k];
+    return NULL;
+}
+
+bool delivery_match_same_bytes(arena *a, const delivery *d, const batch *b, bool *same,
+                               dv_error *err)
+{
+    *same = true;
+    for (size_t i = 0; *same && i < d->file_count; i++) {
+        const batch_file *then = counterpart(d, i, b);
+        *same = then && (d->files[i].bytes == then->bytes || was_gzipped(&d->files[i], then));
+    }
+    for (size_t i = 0; *same && i < d->file_count; i++) {
+        batch_file *file = &d->files[i];
+        const batch_file *then = counterpart(d, i, b);
+        if (!file->sha256 && !archive_checksum(a, file, err))
+            return false;
+        const char *digest = file->sha256;
+        if (was_gzipped(file, then) && !(digest = archive_unpacked_sha256(a, file, err)) &&
+            err->code != DV_BAD_INPUT)
+            return false;
+        *same = text_equal(digest, then->sha256);
+    }
+    return true;
+}
+
+static batch *newer(batch *x, batch *y)
+{
+    return x && x->id > y->id ? x : y;
+}
+
+/* Names may take turns, as weekdays do. Old bytes under a new modification time are then a new
+ * delivery, which undoes what has come in between. */
+static bool check_rotation(const warehouse *w, arena *a, const delivery *d, delivery_match *found,
+                           dv_error *err)
+{
+    const batch *same = found->same;
+    if (!same || d->dated || !d->files[0].identity || batch_is_open(same) ||
+        same != found->namesake || was_gzipped(&d->files[0], &same->files[0]))
+        return true;
+    const db_rows *between = warehouse_query(
+        w, a, BATCH_BETWEEN,
+        DB_ARGS(same->source, clock_iso(a, same->extract_dts), clock_iso(a, d->extract_dts)), err);
+    if (between && between->count > 0)
+        found->same = NULL;
+    return between != NULL;
+}
+
+bool delivery_match_judge(const warehouse *w, arena *a, const source *s, const delivery *d,
+                          delivery_match *out, dv_error *err)
+{
+    *out = (delivery_match){0};
+    names files = {0};
+    for (size_t i = 0; i < d->file_count; i++)
+        names_add(a, &files, d->files[i].name);
+    batches known;
+    if (!ledger_find(w, a, CANDIDATES,
+                     DB_ARGS(s->name, clock_iso(a, d->extract_dts), db_array_text(a, files),
+                             d->dated ? "f" : "t"),
+                     &known, err))
+        return false;
+    batch *last_in_inbox = NULL;
+    for (batch *b = known.items; b < known.items + known.count; b++) {
+        if (!batch_shares_name(b, d->files, d->file_count))
+            continue;
+        out->namesake = newer(out->namesake, b);
+        if (b->status == BATCH_LOADED)
+            out->loaded = newer(out->loaded, b);
+        if (!b->one_off && d->files[0].identity)
+            last_in_inbox = newer(last_in_inbox, b);
+    }
+    /* Under its own name only the bytes last seen count: A, B, A are three batches. */
+    for (batch *b = known.items; !out->same && b < known.items + known.count; b++) {
+        bool same = false;
+        if ((!out->namesake || b == out->namesake || b == last_in_inbox) &&
+            !delivery_match_same_bytes(a, d, b, &same, err))
+            return false;
+        out->same = same ? b : NULL;
+    }
+    return check_rotation(w, a, d, out, err);
+}
+
+/* An undated name comes again and again. The next full extract supersedes the last, but the next
+ * delta may have other rows. So it replaces only a batch of its day that the user has rolled back,
+ * or whose files were never complete. */
+static bool supersedes(const source *s, const delivery *d, const batch *open)
+{
+    if (s->full)
+        return open->status == BATCH_ROLLED_BACK ||
+               (open->status == BATCH_HELD && open->hold != HOLD_LATE);
+    return d->extract_dts / ONE_DAY == open->extract_dts / ONE_DAY &&
+           (open->status == BATCH_ROLLED_BACK || open->hold == HOLD_CHECKSUM ||
+            open->hold == HOLD_STALLED);
+}
+
+bool delivery_match_replaces(const source *s, const delivery *d, const batch *open)
+{
+    if (open->status == BATCH_STAGED)
+        return false;
+    const bool has_its_date = d->extract_dts == open->extract_dts;
+    if (batch_shares_name(open, d->files, d->file_count))
+        return has_its_date || (!d->dated && supersedes(s, d, open));
+    /* A full extract that is given by hand corrects one of any name. */
+    return has_its_date && s->full && !d->files[0].identity && supersedes(s, d, open);
+}
+
+batch_file *delivery_match_copy_files(arena *a, const batch_file *files, size_t count)
+{
+    return memcpy(ARENA_NEW(a, batch_file, count), files, count * sizeof *files);
+}
+
+batch *delivery_match_batch(arena *a, const source *s, const delivery *d, const batch *replaced)
+{
+    batch *b = ARENA_NEW(a, batch, 1);
+    *b = (batch){.source = s->name,
+                 .extract_dts = d->extract_dts,
+                 .arrival = replaced ? replaced->arrival : 0,
+                 .load_dts = NO_INSTANT,
+                 .one_off = s->kind == SOURCE_FILES && !d->files[0].identity,
+                 .added = s->watermark != NULL, /* its rows are news, and no correction */
+                 .files = delivery_match_copy_files(a, d->files, d->file_count),
+                 .file_count = d->file_count};
+    return b;
+}

@@ -1,0 +1,26 @@
+/* What `run` would find, for status and check. Nothing is changed and no lock is taken. */
+#ifndef DV_VAULT_RUN_PENDING_H
+#define DV_VAULT_RUN_PENDING_H
+
+#include "common/ledger/warehouse.h"
+#include "stage/inbox/inbox.h"
+
+/* The source's deliveries that are no batch yet, those that wait for something included. */
+bool pending_inbox(const warehouse *w, arena *a, inbox *box, const source *s, deliveries *out,
+                   dv_error *err);
+
+typedef struct {
+    size_t days_due; /* that `run` would query */
+    names awaited;   /* the inputs that are behind the others */
+} pending_query_state;
+
+/* For a query on the stage, in a warehouse that exists. */
+bool pending_query(const warehouse *w, arena *a, const source *s, pending_query_state *out,
+                   dv_error *err);
+
+/* Fails as `run` would if the config contradicts the warehouse, or the archive is not this
+ * warehouse's or is ahead of it. `notes` gets what `run` would say, such as that a target lacks
+ * the past. */
+bool pending_warehouse(const warehouse *w, arena *a, names *notes, dv_error *err);
+
+#endif

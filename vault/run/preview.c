@@ -1,0 +1,198 @@
+#include "vault/run/preview.h"
+
+#include <unistd.h>
+
+#include "common/db/citus.h"
+#include "common/ledger/ledger_schema.h"
+#include "vault/ddl/add_columns.h"
+#include "vault/load/load.h"
+#include "vault/rebuild/rebuild.h"
+#include "vault/run/archive_guard.h"
+#include "vault/run/command.h"
+#include "vault/run/next_batch.h"
+#include "vault/stage_one/stage_task.h"
+
+typedef struct {
+    warehouse *w;
+    arena *a;
+    const preview_options *options;
+    preview_result *out;
+    batch *batch;
+    const batch *newest;
+    fetched fetched;
+} trial;
+
+static bool choose(trial *t, names sources, dv_error *err)
+{
+    const warehouse *w = t->w;
+    const instant now = clock_now();
+    work_list list;
+    if (!work_list_make(w, t->a, &(run_options){.sources = sources}, NULL, now, &list, err))
+        return false;
+    for (const work_item *item = list.items; !t->batch && item < list.items + list.count; item++) {
+        const bool is_wanted = t->options->batch_id > 0
+                                   ? item->open && item->open->id == t->options->batch_id
+                                   : names_have(sources, item->source->name) &&
+                                         !(item->open && item->open->hold == HOLD_LATE);
+        batches newest;
+        next_batch found;
+        if (!is_wanted ||
+            (item->fetches && !item->open && item->source->kind == SOURCE_STAGE_QUERY))
+            continue;
+        if (!ledger_newest(w, t->a, (names){(const char *[]){item->source->name}, 1}, &newest, err))
+            return false;
+        t->newest = newest.items;
+        if (t->fetched.file.path)
+            unlink(t->fetched.file.path);
+        t->fetched = (fetched){0};
+        /* Fetched output is tried even if it has not changed: its cost may be the question. */
+        const next_batch_setting setting = {
+            .now = now, .newest = t->newest, .fetched = &t->fetched};
+        const work_item as_recorded = {
+            .source = item->source, .date = item->date, .open = item->open};
+        if (!next_batch_find(w, t->a, t->options->batch_id > 0 ? &as_recorded : item, setting,
+                             &found, err))
+            return false;
+        t->batch = found.waits_for && !item->open ? NULL : found.batch;
+    }
+    if (t->fetched.cost.name)
+        meter_add(t->a, &t->out->costs, t->fetched.cost);
+    return true;
+}
+
+static stage_task *stage_to(trial *t, stage_depth depth, dv_error *err)
+{
+    stage_task *s = stage_task_new(t->w, t->a, t->batch, t->newest, err);
+    if (!s)
+        return NULL;
+    s->request.archive = false;
+    s->request.depth = depth;
+    const double started = clock_seconds();
+    warehouse_step(t->w, t->batch, "read", NULL);
+    (void)stage_task_wait(s, err);
+    t->out->depth_seconds[depth] = clock_seconds() - started;
+    return s;
+}
+
+static void add_costs(const trial *t, step_costs costs)
+{
+    for (size_t i = 0; i < costs.count; i++)
+        meter_add(t->a, &t->out->costs, costs.items[i]);
+}
+
+/* Fits the tables to the config and to the staged batch, on copies where that would lock them. */
+static bool fit_tables(const trial *t, rebuild *out, dv_error *err)
+{
+    const warehouse *w = t->w;
+    schema_review *review = ARENA_NEW(t->a, schema_review, 1);
+    needed_columns needs = add_columns_needs_new(t->a, w->model);
+    names copied;
+    return schema_review_make(w, t->a, review, err) &&
+           add_columns_needs_of_batch(&needs, w, t->batch, err) &&
+           add_columns_find(w, t->a, review, needs, &copied, err) &&
+           rebuild_begin(w, t->a, review, copied, out, err) && rebuild_tables(out, t->a, err);
+}
+
+static bool apply_on_trial(const trial *t, load *l, dv_error *err)
+{
+    rebuild fitted;
+    if (!fit_tables(t, &fitted, err))
+        return false;
+    if (!db_run(t->w->conn, "SET CONSTRAINTS ALL DEFERRED", err))
+        return false;
+    l->private_tables = fitted.private_tables;
+    if (!load_apply(fitted.building, t->a, l, err))
+        return false;
+    if (l->lacks_columns)
+        return error_set(err, DV_FAILED, "a table lacks one of its columns");
+    for (target_change *c = l->changes.items; c < l->changes.items + l->changes.count; c++)
+        c->target = model_target(t->w->model, c->target->table);
+    return l->verdict.hold == HOLD_INPUT || !l->hooks->applied ||
+           l->hooks->applied(l->hooks, fitted.building, l->batch, err);
+}
+
+static bool apply(trial *t, stage_task *s, dv_error *err)
+{
+    warehouse *w = t->w;
+    batch *b = t->batch;
+    const int64_t id = b->id;
+    preview_hooks quiet = {0};
+    preview_hooks *hooks = t->options->hooks ? t->options->hooks : &quiet;
+    load l = {.batch = b,
+              .previous = t->newest,
+              .extent = LOAD_DESPITE_COUNTS,
+              .hooks = hooks,
+              .plans = t->options->plans};
+    verdict order = {0};
+    bool ok = citus_begin_on_one_connection(w->conn, w->model, err) && ledger_create(w, err) &&
+              stage_task_record(w, s, &b->load_dts, err) &&
+              guards_check_order(w, t->a, b, t->newest, &order, err) &&
+              stage_catalog_find(w, t->a, b, true, &l.from, err);
+    if (ok && order.hold != HOLD_LATE)
+        ok = apply_on_trial(t, &l, err);
+    db_rollback(w->conn);
+    load_end(&l);
+    const verdict *v = order.hold != HOLD_NONE ? &order : &l.verdict;
+    if (v->hold != HOLD_NONE)
+        ok = ok && batch_hold(t->a, b, v->hold, &v->why, err);
+    b->id = id;
+    b->load_dts = NO_INSTANT;
+    add_costs(t, l.costs);
+    t->out->changes = l.changes;
+    return ok;
+}
+
+static bool try_chosen(trial *t, dv_error *err)
+{
+    bool ok = true;
+    for (stage_depth depth = t->options->time_depths ? STAGE_READ : STAGE_COPY;
+         ok && depth <= STAGE_COPY; depth++) {
+        stage_task *s = stage_to(t, depth, err);
+        ok = s && s->ok;
+        if (ok && depth == STAGE_COPY) {
+            add_costs(t, s->result.costs);
+            ok = apply(t, s, err);
+        }
+        if (s && depth == STAGE_COPY)
+            stage_task_drop_table(t->w, s);
+        stage_task_free(s);
+    }
+    if (ok || err->code != DV_BAD_INPUT)
+        return ok;
+    const dv_error why = *err;
+    return batch_move(t->batch, EVENT_STAGE, err) &&
+           batch_hold(t->a, t->batch, HOLD_INPUT, &why, err);
+}
+
+static bool try_in_stage_schema(trial *t, dv_error *err)
+{
+    warehouse *w = t->w;
+    const bool existed = w->exists;
+    bool made_schema = false;
+    const bool ok = stage_catalog_borrow_schema(w, t->a, &made_schema, err) && try_chosen(t, err);
+    w->exists = existed;
+    if (made_schema)
+        stage_catalog_return_schema(w, t->a);
+    return ok;
+}
+
+bool preview_run(warehouse *w, arena *a, const preview_options *options, preview_result *out,
+                 dv_error *err)
+{
+    *out = (preview_result){0};
+    trial t = {.w = w, .a = a, .options = options, .out = out};
+    names sources = {0};
+    if (options->source)
+        names_add(a, &sources, options->source->name);
+    sources = work_list_sources(a, w->model, sources);
+    command locker = {.w = w};
+    schema_review review;
+    bool ok = command_lock(&locker, a, true, sources, err) && archive_guard_check(w, a, err) &&
+              schema_review_make(w, a, &review, err) && schema_allow(&review, err);
+    add_costs(&t, locker.unrecorded_costs);
+    ok = ok && choose(&t, sources, err) && (!t.batch || try_in_stage_schema(&t, err));
+    out->batch = t.batch;
+    if (t.fetched.file.path)
+        unlink(t.fetched.file.path);
+    return ok;
+}

@@ -1,0 +1,17 @@
+/* Works through an agenda: stages each batch while the one before it loads. */
+#ifndef DV_VAULT_RUN_SCHEDULER_H
+#define DV_VAULT_RUN_SCHEDULER_H
+
+#include "vault/run/command.h"
+#include "vault/run/work_list.h"
+
+/* A source that is held, or fails, stops there while the others go on; a failure is returned at the
+ * end. `date` dates what is fetched, or is NO_INSTANT for now. */
+bool scheduler_work(command *c, arena *a, work_list list, run_mode mode, instant date,
+                    dv_error *err);
+
+/* Drops the source's stage tables and cached files that nothing needs. Nothing of it may be being
+ * staged. `spare`, if not NULL, is the path of a fetched file. */
+bool scheduler_tidy(const warehouse *w, const source *s, const char *spare, dv_error *err);
+
+#endif

@@ -1,0 +1,28 @@
+/* What other modules need to know of satellites. */
+#ifndef DV_VAULT_TARGET_SATELLITE_H
+#define DV_VAULT_TARGET_SATELLITE_H
+
+#include "vault/load/diff.h"
+
+/* The business key of a hub or link: its columns, each with SQL over the parent's row `p`, and the
+ * joins that this SQL needs behind it. */
+typedef struct {
+    value_list values;
+    const char *joins;
+} business_key;
+
+business_key satellite_business_key(arena *a, const model *m, const target *parent);
+
+/* Those of the table's columns that came from the source. */
+names satellite_source_columns(arena *a, const target *t, names columns);
+
+bool satellite_views(const warehouse *w, arena *a, const target *t, names columns, dv_error *err);
+
+/* The same views, in another schema than the table's. */
+bool satellite_views_in(const warehouse *w, arena *a, const target *t, const char *schema,
+                        names columns, dv_error *err);
+
+/* Quoted and qualified. Other kinds of target have none. */
+names satellite_view_names(arena *a, const target *t);
+
+#endif

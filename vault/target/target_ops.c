@@ -1,0 +1,69 @@
+#include "vault/target/target_ops.h"
+
+const target_ops *target_ops_of(const target *t)
+{
+    static const target_ops *const KINDS[] = {
+        [TARGET_HUB] = &HUB,
+        [TARGET_LINK] = &LINK,
+        [TARGET_SATELLITE] = &SATELLITE,
+        [TARGET_DIMENSION] = &DIMENSION,
+        [TARGET_FACT] = &FACT,
+        [TARGET_PIT] = &PIT,
+        [TARGET_BRIDGE] = &BRIDGE,
+    };
+    return KINDS[t->kind];
+}
+
+tables target_tables(arena *a, const model *m, const target *t, names stored)
+{
+    tables list = {0};
+    target_ops_of(t)->shape(a, m, t, stored, &list);
+    return list;
+}
+
+static void add_feeding(arena *a, names *sources, const target *t)
+{
+    for (size_t i = 0; t && i < t->feed_count; i++)
+        names_add_new(a, sources, t->feeds[i]->source->name);
+}
+
+names target_sources(arena *a, const target *t)
+{
+    names sources = {0};
+    add_feeding(a, &sources, t);
+    if (t->kind == TARGET_PIT || t->kind == TARGET_BRIDGE)
+        add_feeding(a, &sources, t->parent);
+    for (size_t i = 0; i < t->satellite_count; i++)
+        add_feeding(a, &sources, t->satellites[i]);
+    /* A link's satellites have no source that the link lacks. */
+    for (size_t i = 0; i < t->hop_count; i++)
+        add_feeding(a, &sources, t->hops[i].link);
+    return sources;
+}
+
+static bool looks_up(const target *fact, const target *dimension)
+{
+    for (size_t i = 0; i < fact->lookup_count; i++)
+        if (fact->lookups[i].dimension == dimension)
+            return true;
+    return false;
+}
+
+/* Whether the fact may infer a member that rows of the other target wait for. */
+static bool infers_for(const target *fact, const target *other)
+{
+    for (size_t i = 0; fact->no_match == NO_MATCH_INFER && i < fact->lookup_count; i++)
+        if (looks_up(other, fact->lookups[i].dimension))
+            return true;
+    return false;
+}
+
+bool target_is_touched(arena *a, const target *t, const source *s)
+{
+    for (size_t i = 0; i < s->feed_count; i++) {
+        const target *fed = s->feeds[i].target;
+        if (fed == t || looks_up(fed, t) || looks_up(t, fed) || infers_for(fed, t))
+            return true;
+    }
+    return t->feed_count == 0 && names_have(target_sources(a, t), s->name);
+}

@@ -1,0 +1,103 @@
+/* Whether the archive could rebuild the warehouse: its journal, and its files. */
+#include "stage/archive/archive.h"
+#include "vault/run/archive_guard.h"
+#include "vault/verify/audit.h"
+
+static const char FILES[] =
+    "SELECT source, name, sha256 FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
+    " WHERE status NOT IN ('replaced', 'skipped')\n"
+    " GROUP BY 1, 2, 3 ORDER BY min(batch_id), min(part)";
+
+static const char ORDERS[] =
+    "SELECT payload, columns FROM {ledger}.column_orders WHERE revision <= $1";
+
+static bool same_files(const batch *x, const batch *y)
+{
+    bool same = x->file_count == y->file_count;
+    for (size_t i = 0; same && i < x->file_count; i++)
+        same = text_equal(x->files[i].name, y->files[i].name) &&
+               text_equal(x->files[i].sha256, y->files[i].sha256);
+    return same;
+}
+
+/* In all that a rebuild goes by. */
+static bool same_record(const batch *x, const batch *y)
+{
+    return x->status == y->status && text_equal(x->source, y->source) &&
+           x->extract_dts == y->extract_dts && x->load_dts == y->load_dts &&
+           x->accepted == y->accepted && x->tolerated == y->tolerated && same_files(x, y);
+}
+
+/* A batch that waits may be changing right now, by a `stage` that runs beside the audit. */
+static bool audit_batches(const audit *u, arena *a, batches recorded, dv_error *err)
+{
+    batches ledger;
+    if (!ledger_all(u->w, a, &ledger, err))
+        return false;
+    int64_t wrong = 0;
+    int64_t first = INT64_MAX;
+    for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
+        const batch *copy = (size_t)b->id <= recorded.count ? &recorded.items[b->id - 1] : NULL;
+        const bool counts = b->status == BATCH_LOADED || (copy && copy->status == BATCH_LOADED);
+        if (!counts || (copy && same_record(b, copy)))
+            continue;
+        wrong++;
+        first = b->id < first ? b->id : first;
+    }
+    audit_tell(u, "journal", "the journal lags behind the ledger or differs from it", wrong,
+               arena_printf(a, "batch %s", text_number(a, first)));
+    return true;
+}
+
+static bool audit_orders(const audit *u, arena *a, const journal_contents *journal, dv_error *err)
+{
+    const db_rows *rows =
+        warehouse_query(u->w, a, ORDERS, DB_ARGS(text_number(a, journal->revision)), err);
+    for (size_t row = 0; rows && row < rows->count; row++) {
+        bool found = false;
+        for (size_t i = 0; i < journal->orders.count; i++)
+            found |= text_equal(journal->orders.items[i].payload, db_text(rows, row, 0)) &&
+                     names_equal(journal->orders.items[i].columns, db_array(a, rows, row, 1));
+        if (!found)
+            audit_tell(u, "journal", "the journal lacks the order of a hashdiff's columns", 1,
+                       db_text(rows, row, 0));
+    }
+    return rows != NULL;
+}
+
+static bool compare_journal(const audit *u, arena *a, dv_error *err)
+{
+    journal_contents journal;
+    if (!archive_guard_check(u->w, a, err) ||
+        !journal_read(a, u->w->model, JOURNAL_FOR_AUDIT, &journal, err))
+        return false;
+    return !u->w->exists ||
+           (audit_batches(u, a, journal.batches, err) && audit_orders(u, a, &journal, err));
+}
+
+bool audit_journal(audit u, dv_error *err)
+{
+    arena *a = arena_new();
+    u.subject = u.w->model->archive;
+    const bool ok = compare_journal(&u, a, err) ||
+                    (err->code == DV_FAILED && audit_report_error(&u, "journal", err));
+    arena_free(a);
+    return ok;
+}
+
+bool audit_files(audit u, dv_error *err)
+{
+    const db_rows *files = warehouse_query(u.w, u.a, FILES, DB_NO_ARGS, err);
+    bool ok = files != NULL;
+    for (size_t i = 0; ok && i < files->count; i++) {
+        const batch_file file = {.name = db_text(files, i, 1), .sha256 = db_text(files, i, 2)};
+        arena *scratch = arena_new();
+        u.subject = file.name;
+        ok = db_may_continue(err) &&
+             (archive_check(scratch, u.w->model, db_text(files, i, 0), &file, err) ||
+              (err->code == DV_FAILED && audit_report_error(&u, "archive", err)));
+        arena_free(scratch);
+        u.result->files_checked++;
+    }
+    return ok;
+}

@@ -1,0 +1,120 @@
+/* verify --deep: a rebuild from the archive into a scratch schema, in a transaction that is rolled
+ * back, and then each target against its rebuilt twin. */
+#include "common/db/citus.h"
+#include "common/ledger/ledger_schema.h"
+#include "common/model/model_copy.h"
+#include "vault/ddl/schema.h"
+#include "vault/replay/redo.h"
+#include "vault/stage_one/stage_catalog.h"
+#include "vault/verify/audit.h"
+
+/* As text, 1.5 is not 1.50. */
+static const char DIFFERENCES[] =
+    "SELECT sum(greatest(balance, 0)), min(_hk::text) FILTER (WHERE balance > 0),\n"
+    "       sum(greatest(-balance, 0)), min(_hk::text) FILTER (WHERE balance < 0)\n"
+    "  FROM (SELECT _hk, sum(weight) AS balance\n"
+    "          FROM (SELECT {hk} AS _hk, md5(ROW({stored:@})::text) AS digest, 1 AS weight\n"
+    "                  FROM {table}\n"
+    "                UNION ALL SELECT {hk}, md5(ROW({rebuilt:@})::text), -1 FROM {twin}) r\n"
+    "         GROUP BY _hk, digest HAVING sum(weight) <> 0) d";
+
+static warehouse *scratch_warehouse(const warehouse *w, arena *a)
+{
+    const char *schema = arena_printf(a, "%s_verify_%.8s", w->model->ledger_schema, text_random(a));
+    model *moved = model_copy(a, w->model);
+    moved->ledger_schema = schema;
+    for (target *t = moved->targets; t < moved->targets + moved->target_count; t++)
+        t->configured_schema = t->schema = t->auxiliary_schema = schema;
+    warehouse *scratch = warehouse_with_model(w, a, moved);
+    scratch->exists = false;
+    return scratch;
+}
+
+static bool rebuild_from_archive(warehouse *scratch, arena *a, dv_error *err)
+{
+    const model *m = scratch->model;
+    recovery found;
+    replay_plan plan;
+    if (!recover_plan(scratch, a, true, JOURNAL_FOR_AUDIT, &found, err))
+        return false;
+    const replay_request request = {.reload = true, .catches_up = true, .lacks_from = NO_INSTANT};
+    if (!replay_plan_make(a, m, found.journal.batches, &request, &plan, err) ||
+        !redo_check_settings(a, m, found.journal.batches, &plan, err) ||
+        !redo_check_files(a, m, &plan, err))
+        return false;
+    schema_review review;
+    rebuild all_new;
+    if (!citus_use_one_connection(scratch->conn, m, err) || !ledger_create(scratch, err) ||
+        !schema_review_make(scratch, a, &review, err) ||
+        !rebuild_begin(scratch, a, &review, (names){0}, &all_new, err))
+        return false;
+    redo_result unused;
+    return redo_plan(&all_new, a, &(redo_request){.plan = &plan, .adoption = &found}, &unused, err);
+}
+
+/* A column that only one of the two tables has is NULL in the other. */
+static void bind_values(arena *a, sql *q, const char *name, names all, names own)
+{
+    names values = {0};
+    for (size_t i = 0; i < all.count; i++)
+        names_add(a, &values,
+                  names_have(own, all.items[i]) ? sql_quote(a, all.items[i]) : "NULL::text");
+    sql_bind_list(q, name, all, values);
+}
+
+static bool compare(audit u, const target *t, const target *twin, dv_error *err)
+{
+    stored_table stored;
+    stored_table rebuilt;
+    if (!readback_describe(u.w, u.a, t, &stored, err) ||
+        !readback_describe(u.w, u.a, twin, &rebuilt, err))
+        return false;
+    const names all = names_union(u.a, rebuilt.columns, stored.columns);
+    sql *q = readback_bind(u.a, u.q, t);
+    sql_bind_table(q, "twin", twin->schema, twin->table);
+    bind_values(u.a, q, "stored", all, stored.columns);
+    bind_values(u.a, q, "rebuilt", all, rebuilt.columns);
+    const db_rows *found = sql_query(u.w->conn, q, DIFFERENCES, DB_NO_ARGS, err);
+    if (!found)
+        return false;
+    const char *const problems[] = {"has rows that a rebuild from the archive does not give",
+                                    "lacks rows that a rebuild from the archive gives"};
+    u.subject = arena_printf(u.a, "%s.%s", t->schema, t->table);
+    for (size_t i = 0; i < COUNT_OF(problems); i++)
+        if (db_text(found, 0, 2 * i + 1))
+            audit_tell(&u, "rebuild", problems[i], db_integer(found, 0, 2 * i),
+                       arena_printf(u.a, "hash key %s", db_text(found, 0, 2 * i + 1)));
+    return true;
+}
+
+static bool rebuild_and_compare(audit u, dv_error *err)
+{
+    schema_review review;
+    warehouse *scratch = scratch_warehouse(u.w, u.a);
+    if (!schema_review_make(u.w, u.a, &review, err) || !db_run(u.w->conn, "BEGIN", err))
+        return false;
+    if (!rebuild_from_archive(scratch, u.a, err)) {
+        /* What the server refuses says nothing about the archive. */
+        const bool is_finding =
+            !*err->sqlstate && err->code != DV_DISCONNECTED && err->code != DV_INTERRUPTED;
+        u.subject = u.w->model->archive;
+        return (is_finding || err->code == DV_BAD_INPUT) && audit_report_error(&u, "rebuild", err);
+    }
+    /* A table that is still to be made, or does not fit the config, has nothing to compare. */
+    for (size_t i = 0; i < review.count; i++)
+        if ((review.items[i].fit == FIT_SAME || review.items[i].fit == FIT_ADJUST) &&
+            !compare(u, review.items[i].target, &scratch->model->targets[i], err))
+            return false;
+    return true;
+}
+
+bool audit_rebuild(audit u, dv_error *err)
+{
+    bool made_schema = false;
+    const bool ok =
+        stage_catalog_borrow_schema(u.w, u.a, &made_schema, err) && rebuild_and_compare(u, err);
+    db_rollback(u.w->conn);
+    if (made_schema)
+        stage_catalog_return_schema(u.w, u.a);
+    return ok || error_context(err, "could not rebuild the warehouse to compare it");
+}
