@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 
+#include "common/db/citus.h"
 #include "stage/archive/archive.h"
 #include "stage/cdc/change_detect.h"
 #include "stage/cdc/first_keys.h"
@@ -131,7 +132,7 @@ static bool prepare_copy(staging *st, const layout *l, dv_error *err)
     /* A skipped record that is needed after all comes from the archive. */
     const size_t known_bytes = st->before ? fingerprint_file_known_bytes(st->before) : SIZE_MAX;
     const bool skips = r->source->select_changed && r->archive && known_bytes <= r->model->memory;
-    if (!skips && known_bytes <= SORTING_BYTES && !r->model->distributed)
+    if (!skips && known_bytes <= SORTING_BYTES && citus_traits(r->model)->keeps_row_order)
         st->scan.kept_bytes = KEPT_BYTES / st->scan.workers;
     if (skips || st->scan.kept_bytes > 0)
         async_call_start(&loading, known_bytes > LOAD_ASIDE_BYTES, load_known, st);

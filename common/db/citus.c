@@ -26,6 +26,50 @@ static const char SHARED_SETTINGS[] =
     "                'statement_timeout', 'lock_timeout', 'transaction_timeout',\n"
     "                'idle_in_transaction_session_timeout')";
 
+const server_traits *citus_traits(const model *m)
+{
+    static const server_traits ONE_SERVER = {.has_temp_tables = true,
+                                             .has_inheritance = true,
+                                             .has_one_snapshot = true,
+                                             .joins_any_columns = true,
+                                             .probes_indexes = true,
+                                             .sorts_in_place = true,
+                                             .keeps_row_order = true,
+                                             .builds_keys_fast = true};
+    static const server_traits CLUSTER = {.works_in_parallel = true, .loses_rows_unseen = true};
+    return m->distributed ? &CLUSTER : &ONE_SERVER;
+}
+
+bool citus_check_extension(db *conn, arena *a, const model *m, dv_error *err)
+{
+    if (!m->distributed)
+        return true;
+    const db_rows *found =
+        db_query(conn, a, "SELECT FROM pg_extension WHERE extname = 'citus'", DB_NO_ARGS, err);
+    if (!found || found->count > 0)
+        return found != NULL;
+    error_set(
+        err, DV_USAGE,
+        "\"distributed = citus\" needs the Citus extension, which this database does not have");
+    return error_hint(err, "Connect to a Citus coordinator, or remove the setting.");
+}
+
+bool citus_allow_any_join(db *conn, const model *m, dv_error *err)
+{
+    return !m->distributed || db_run(conn,
+                                     "SET LOCAL citus.enable_repartition_joins = on;"
+                                     "SET LOCAL citus.max_intermediate_result_size = -1",
+                                     err);
+}
+
+const model *citus_on_coordinator(arena *a, const model *m)
+{
+    model *undistributed = ARENA_NEW(a, model, 1);
+    *undistributed = *m;
+    undistributed->distributed = false;
+    return undistributed;
+}
+
 bool citus_share_settings(db *conn, const model *m, dv_error *err)
 {
     if (!m->distributed)

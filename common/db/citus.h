@@ -1,9 +1,34 @@
-/* Where a table's rows live. On one node these do nothing; on Citus they distribute the table. */
+/* All that differs between one PostgreSQL server and a Citus cluster. On one server the functions
+ * do nothing. Other modules never ask for Citus, but for the trait that they need. */
 #ifndef DV_COMMON_DB_CITUS_H
 #define DV_COMMON_DB_CITUS_H
 
 #include "common/db/db.h"
 #include "common/model/model.h"
+
+typedef struct {
+    bool has_temp_tables;   /* that can be joined to a target */
+    bool has_inheritance;   /* so that stage.<source> can be the parent of its batches' tables */
+    bool has_one_snapshot;  /* a transaction sees all tables as of one moment */
+    bool joins_any_columns; /* otherwise a join is cheap only on the distribution columns */
+    bool probes_indexes;    /* a join of few keys can look each of them up */
+    bool sorts_in_place;    /* an ORDER BY moves no rows between servers */
+    bool keeps_row_order;   /* a table has its rows in the order in which they were copied */
+    bool works_in_parallel; /* by itself, so that spare connections would add nothing */
+    bool builds_keys_fast;  /* it pays to drop a key and build it again */
+    bool loses_rows_unseen; /* a crash can empty part of the stage and leave our connection up */
+} server_traits;
+
+const server_traits *citus_traits(const model *m);
+
+/* DV_USAGE if the model asks for Citus, and the database lacks it. */
+bool citus_check_extension(db *conn, arena *a, const model *m, dv_error *err);
+
+/* Inside a transaction: allows joins that move rows between workers, of any size. */
+bool citus_allow_any_join(db *conn, const model *m, dv_error *err);
+
+/* The same model, for tables that are not to be distributed. */
+const model *citus_on_coordinator(arena *a, const model *m);
 
 /* Spreads a table by a column that is never NULL. Tables spread by columns of one type are
  * co-located. Without a column, every node gets the whole table. `table` is quoted and qualified.

@@ -426,6 +426,11 @@ bool db_in_transaction(const db *conn)
     return PQtransactionStatus(conn->pg) != PQTRANS_IDLE;
 }
 
+bool db_has_open_transaction(const db *conn)
+{
+    return db_in_transaction(conn) && PQtransactionStatus(conn->pg) != PQTRANS_UNKNOWN;
+}
+
 void db_rollback(db *conn)
 {
     if (!conn)

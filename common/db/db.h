@@ -79,7 +79,9 @@ bool db_commit(db *conn, dv_error *err);
 /* For tidying up: runs also after an interrupt, and may fail unnoticed. */
 void db_run_last(db *conn, const char *sql);
 
+/* On a connection that is lost, the first is true and the second false. */
 bool db_in_transaction(const db *conn);
+bool db_has_open_transaction(const db *conn);
 
 /* Ends whatever COPY or transaction is open, also after an interrupt. */
 void db_rollback(db *conn);

@@ -27,8 +27,7 @@ static const char SETUP[] =
 static const char SIDE_SETUP[] = "SET lock_timeout = '60s'";
 
 static const char SERVER[] =
-    "SELECT current_setting('server_version_num'), current_setting('server_encoding'),\n"
-    "       EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'), pg_backend_pid()";
+    "SELECT current_setting('server_version_num'), current_setting('server_encoding'), pg_backend_pid()";
 
 static const char STORED_SCHEMAS[] =
     "SELECT target, $1 || schema FROM {ledger}.targets\n"
@@ -67,13 +66,9 @@ static bool check_server(warehouse *w, dv_error *err)
                   db_text(server, 0, 1));
         return error_hint(err, "Create one with ENCODING 'UTF8' TEMPLATE template0.");
     }
-    if (w->model->distributed && !db_boolean(server, 0, 2)) {
-        error_set(err, DV_USAGE,
-                  "\"distributed = citus\" needs the Citus extension, which this "
-                  "database does not have");
-        return error_hint(err, "Connect to a Citus coordinator, or remove the setting.");
-    }
-    lock_watch_start(w, db_text(server, 0, 3));
+    if (!citus_check_extension(w->conn, w->a, w->model, err))
+        return false;
+    lock_watch_start(w, db_text(server, 0, 2));
     if (!db_run(w->conn, SETUP, err) || !citus_share_settings(w->conn, w->model, err) ||
         !ledger_exists(w, &w->exists, err))
         return false;

@@ -1,5 +1,6 @@
 #include "vault/load/bulk_insert.h"
 
+#include "common/db/citus.h"
 #include "vault/load/bulk_keys.h"
 
 /* In key order an index is filled page by page. */
@@ -55,8 +56,8 @@ int64_t bulk_insert(task *t, const sql *parent, insertion what, dv_error *err)
     sql_bind_template(q, "stamped", STAMPED);
     bind_stamps(t, q, what.stamps, err);
     /* Citus would sort on the coordinator. */
-    const bool needs_no_sort =
-        bulk_keys_are_dropped(t, what.into) || what.in_order || t->job->w->model->distributed;
+    const bool needs_no_sort = bulk_keys_are_dropped(t, what.into) || what.in_order ||
+                               !citus_traits(t->job->w->model)->sorts_in_place;
     sql_bind_sql(q, "sorted", needs_no_sort ? "" : "ORDER BY 1");
     const int64_t rows = send_rows(t, q, what, err);
     return rows >= 0 && bulk_keys_build(t, what.into, err) ? rows : -1;

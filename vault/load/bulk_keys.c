@@ -1,5 +1,6 @@
 #include "vault/load/bulk_keys.h"
 
+#include "common/db/citus.h"
 #include "vault/target/target_ops.h"
 
 /* A trigger's deferred events would keep an index from being built, a publication needs the key,
@@ -45,7 +46,7 @@ static sql *bind_key(arena *a, const table_key *key)
 bool bulk_keys_are_worth_dropping(const task *t)
 {
     return t->feed && t->state.written == 0 && t->changed >= BULK_ROWS &&
-           !t->job->w->model->distributed;
+           citus_traits(t->job->w->model)->builds_keys_fast;
 }
 
 static bool drop_table_keys(task *t, const table *of, dv_error *err)

@@ -237,7 +237,7 @@ static bool bind_keyed(task *t, const diff_spec *spec, bool ordered, dv_error *e
     /* On a cluster the rows move once, to where their key lives, and every join is then local. */
     const bool in_place =
         t->spread && !spec->repeats && text_equal(key, citus_stage_column(j->source));
-    if (j->w->model->distributed && !in_place &&
+    if (!citus_traits(j->w->model)->joins_any_columns && !in_place &&
         task_scratch(t, t->q, "all_keyed", "SELECT * FROM {all_keyed} v", t->spread, DB_NO_ARGS,
                      err) < 0)
         return false;
@@ -335,12 +335,12 @@ bool diff_rows(task *t, const diff_spec *spec, dv_error *err)
     }
     /* In key order, each lookup finds the index page that the last one read. */
     sql_bind_template(t->q, "in_order",
-                      task_probes(t, j->row_count) && !j->w->model->distributed
+                      task_probes(t, j->row_count) && citus_traits(j->w->model)->probes_indexes
                           ? "(SELECT * FROM {delivered} v ORDER BY _hk)"
                           : "{delivered}");
     /* Citus cannot see that a full join leaves each row with its key, and would move them. */
-    const bool one_pass = finds_absent(t, spec) && !j->w->model->distributed && !j->cut &&
-                          !j->has_rejects && !spec->sets && !spec->sifted;
+    const bool one_pass = finds_absent(t, spec) && citus_traits(j->w->model)->joins_any_columns &&
+                          !j->cut && !j->has_rejects && !spec->sets && !spec->sifted;
     t->changed = task_scratch(t, t->q, "found", one_pass ? CHANGES_AND_ABSENT : CHANGES, t->spread,
                               DB_NO_ARGS, err);
     sql_bind_template(t->q, "changes", "(SELECT *, 0 AS _step, false AS _again FROM {found} v)");

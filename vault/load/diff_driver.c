@@ -325,8 +325,8 @@ bool diff_driver_compute(job *j, batch *b, const staged_batch *from, step_costs 
     j->cut = from->cut;
     j->row_count = from->cut ? from->cut->rows : b->rows_staged;
     j->has_rejects = b->rows_rejected > 0;
-    j->shared =
-        !j->hooks && !j->replay_scratch && !j->w->model->distributed && j->row_count >= BULK_ROWS;
+    j->shared = !j->hooks && !j->replay_scratch && !citus_traits(j->w->model)->works_in_parallel &&
+                j->row_count >= BULK_ROWS;
     if (j->task_count == 0)
         return true;
     const meter started = meter_start(j->w->conn);

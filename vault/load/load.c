@@ -133,9 +133,7 @@ static bool diff_and_judge(const warehouse *w, arena *a, load *l, dv_error *err)
         return false;
     job *j = l->job = job_new(w, a, b, layout_build(a, w->model, s, b->header, orders),
                               touched_targets(a, w->model, s), err);
-    if (!j ||
-        (w->model->distributed && needs_one_connection(j) &&
-         !citus_use_one_connection(w->conn, w->model, err)) ||
+    if (!j || (needs_one_connection(j) && !citus_use_one_connection(w->conn, w->model, err)) ||
         !lock_targets(j, &l->costs, err))
         return false;
     j->hooks = l->hooks;
@@ -321,7 +319,8 @@ static bool load_in_transaction(const warehouse *w, arena *a, load *l, const bat
         return false;
     /* A worker that has crashed since the count has lost its part of the stage. */
     const staged_batch *still = l->from;
-    if (w->model->distributed && !stage_catalog_find(w, a, b, false, &still, err))
+    if (citus_traits(w->model)->loses_rows_unseen &&
+        !stage_catalog_find(w, a, b, false, &still, err))
         return false;
     if (!still)
         return error_set(err, DV_DISCONNECTED, "a worker lost staged rows");

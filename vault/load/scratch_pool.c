@@ -28,10 +28,11 @@ static const char *create(scratch_pool *p, arena *a, const char *select, db_args
                           const char *spread, dv_error *err)
 {
     const model *m = p->w->model;
-    const char *table = sql_quote_table(p->a, m->distributed ? m->stage_schema : "pg_temp",
-                                        arena_printf(a, SCRATCH_PREFIX "%s", text_random(a)));
+    const char *table =
+        sql_quote_table(p->a, !citus_traits(m)->has_temp_tables ? m->stage_schema : "pg_temp",
+                        arena_printf(a, SCRATCH_PREFIX "%s", text_random(a)));
     sql *q = sql_new(a, NULL);
-    sql_bind_sql(q, "persistence", m->distributed ? "UNLOGGED" : "TEMP");
+    sql_bind_sql(q, "persistence", !citus_traits(m)->has_temp_tables ? "UNLOGGED" : "TEMP");
     sql_bind_sql(q, "table", table);
     sql_bind_sql(q, "select", select);
     if (!sql_run(p->w->conn, q, "CREATE {persistence} TABLE {table} AS {select} WITH NO DATA", args,

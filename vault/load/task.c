@@ -84,7 +84,7 @@ int64_t task_scratch(task *t, sql *q, const char *name, const char *select, cons
     const model *m = j->w->model;
     if (j->replay_scratch)
         return fill_from_pool(t, q, name, select, spread, args, err);
-    const bool temporary = !m->distributed && t->conn == j->w->conn;
+    const bool temporary = citus_traits(m)->has_temp_tables && t->conn == j->w->conn;
     const char *table_name =
         temporary
             ? sql_quote_table(t->a, "pg_temp", arena_printf(t->a, "%s_%s", name, text_random(t->a)))
@@ -94,7 +94,7 @@ int64_t task_scratch(task *t, sql *q, const char *name, const char *select, cons
     sql_bind_sql(create, "scratch", table_name);
     sql_bind_template(create, "select", select);
     const db_rows *made =
-        m->distributed ? fill_spread(t, create, table_name, spread, args, err)
+        !citus_traits(m)->has_temp_tables ? fill_spread(t, create, table_name, spread, args, err)
         : temporary
             ? send(t, create, "CREATE TEMP TABLE {scratch} ON COMMIT DROP AS\n{select}", args, err)
             : send(t, create,
@@ -119,7 +119,7 @@ void task_bind_narrow(const task *t, sql *q, const char *column, const char *key
     sql_bind_template(q, "narrow_column", column);
     sql_bind_template(q, "narrow_keys", keys);
     sql_bind_template(q, "narrow",
-                      task_probes(t, rows) && !t->job->w->model->distributed
+                      task_probes(t, rows) && citus_traits(t->job->w->model)->probes_indexes
                           ? "{narrow_column} = ANY (ARRAY({narrow_keys}))"
                           : "true");
 }

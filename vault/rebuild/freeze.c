@@ -2,6 +2,8 @@
  * set aside in a temporary table, and go through this process a few pages at a time. */
 #include "vault/rebuild/freeze.h"
 
+#include "common/db/citus.h"
+
 /* A piece is about 2 MB, long values included. */
 static const char SET_ASIDE[] =
     "CREATE TEMP TABLE unfrozen AS TABLE {table}; TRUNCATE {table};\n"
@@ -31,7 +33,7 @@ static bool copy_pages(db *conn, sql *q, int64_t first, int64_t end, dv_error *e
 
 bool freeze_table(const warehouse *w, arena *a, const table *t, dv_error *err)
 {
-    if (w->model->distributed)
+    if (!citus_traits(w->model)->has_one_snapshot)
         return true;
     sql *q = sql_new(a, w->names);
     sql_bind_sql(q, "table", t->quoted);

@@ -163,7 +163,7 @@ bool stage_catalog_find(const warehouse *w, arena *a, const batch *b, bool fresh
     if (!row || row->count == 0)
         return row != NULL;
     const char *name = sql_quote_table(a, w->model->stage_schema, db_text(row, 0, 0));
-    if (!fresh || w->model->distributed) {
+    if (!fresh || citus_traits(w->model)->loses_rows_unseen) {
         const db_rows *rows =
             db_query(w->conn, a, arena_printf(a, "SELECT count(*) FROM %s", name), DB_NO_ARGS, err);
         if (!rows || db_integer(rows, 0, 0) != b->rows_staged)
@@ -370,8 +370,9 @@ bool stage_catalog_show(const warehouse *w, arena *a, const batch *b, instant lo
 {
     const db_rows *name =
         warehouse_query(w, a, RESTAMP, DB_ARGS(text_number(a, b->id), clock_iso(a, load_dts)), err);
-    return name && (w->model->distributed ? replace_view(w, a, b->source, err)
-                                          : attach(w, a, b, db_text(name, 0, 0), load_dts, err));
+    return name && (!citus_traits(w->model)->has_inheritance
+                        ? replace_view(w, a, b->source, err)
+                        : attach(w, a, b, db_text(name, 0, 0), load_dts, err));
 }
 
 bool stage_catalog_show_replayed(const warehouse *w, arena *a, const batch *b, dv_error *err)
@@ -411,7 +412,9 @@ static bool drop_unowned(const warehouse *w, arena *a, const char *prefix, const
         warehouse_query(w, a, UNOWNED, DB_ARGS(w->model->stage_schema, prefix, spare), err);
     if (!found || !db_text(found, 0, 0))
         return found != NULL;
-    const char *view = w->model->distributed && source_name ? new_view(w, a, source_name, err) : "";
+    const char *view = !citus_traits(w->model)->has_inheritance && source_name
+                           ? new_view(w, a, source_name, err)
+                           : "";
     bool dropped = false;
     return view && db_run(w->conn, "BEGIN; SET LOCAL synchronous_commit = off", err) &&
            warehouse_try(w, arena_printf(a, "%s; DROP TABLE %s", view, db_text(found, 0, 0)),

@@ -1,5 +1,6 @@
 #include "vault/stage_one/stage_task.h"
 
+#include "common/db/citus.h"
 #include "common/settings/read_settings.h"
 
 static const char LATER_COLUMNS[] =
@@ -61,10 +62,7 @@ stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *
 
 void stage_task_keep_on_coordinator(stage_task *s)
 {
-    model *undistributed = ARENA_NEW(s->a, model, 1);
-    *undistributed = *s->request.model;
-    undistributed->distributed = false;
-    s->request.model = undistributed;
+    s->request.model = citus_on_coordinator(s->a, s->request.model);
 }
 
 static void *work(void *argument)

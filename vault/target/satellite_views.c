@@ -1,5 +1,6 @@
 /* A satellite's _current and _history views. New columns go at the end, so that replacing a view
  * breaks none that users built on it. */
+#include "common/db/citus.h"
 #include "vault/rebuild/carry_over.h"
 #include "vault/target/satellite.h"
 
@@ -44,7 +45,9 @@ business_key satellite_business_key(arena *a, const model *m, const target *pare
         const char *hub = sql_quote_table(a, role->hub->schema, role->hub->table);
         /* On a cluster a link's hubs live elsewhere. OFFSET makes Citus fetch them first. */
         buffer_printf(&joins, "\n  JOIN %s %s ON %s.%s = p.%s",
-                      m->distributed ? arena_printf(a, "(SELECT * FROM %s OFFSET 0)", hub) : hub,
+                      !citus_traits(m)->joins_any_columns
+                          ? arena_printf(a, "(SELECT * FROM %s OFFSET 0)", hub)
+                          : hub,
                       alias, alias, sql_quote(a, role->hub->hash_key), sql_quote(a, hash_key));
         for (size_t i = 0; i < role->hub->key_columns.count; i++) {
             const char *column = role->hub->key_columns.items[i];

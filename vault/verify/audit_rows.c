@@ -1,4 +1,5 @@
 /* What a target's rows must be to each other and to the rows that they point at. */
+#include "common/db/citus.h"
 #include "vault/target/mart.h"
 #include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"
@@ -73,7 +74,8 @@ static bool audit_pointers(const audit *u, names columns, const target *other, n
     names quoted = {0};
     for (size_t i = 0; i < other_columns.count; i++)
         names_add(u->a, &quoted, sql_quote(u->a, other_columns.items[i]));
-    const bool far = u->w->model->distributed && other->kind != TARGET_DIMENSION &&
+    const bool far = !citus_traits(u->w->model)->joins_any_columns &&
+                     other->kind != TARGET_DIMENSION &&
                      !text_equal(columns.items[0], u->target->hash_key);
     sql *q = sql_new(u->a, u->q);
     sql_bind_table(q, "other", other->schema, other->table);

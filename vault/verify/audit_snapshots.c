@@ -6,6 +6,7 @@
  *                     -> a row for each snapshot of each span
  *
  * The ledger travels as arrays, since on a cluster it and the target live apart. */
+#include "common/db/citus.h"
 #include "vault/target/first_seen.h"
 #include "vault/target/snapshot.h"
 #include "vault/target/target_ops.h"
@@ -106,9 +107,6 @@ static const char COMPARE[] =
     "                 GROUP BY {columns} HAVING count(*) = 1) unpaired\n"
     "         WHERE snapshot_dts = ANY ({dates}::timestamptz[]) GROUP BY {key}) faults\n"
     " GROUP BY 1, 2 ORDER BY 1, 2";
-
-/* A bridge's paths cross the workers, so Citus gathers them on the coordinator. */
-static const char ANY_SIZE[] = "SET LOCAL citus.max_intermediate_result_size = -1";
 
 typedef enum { FAULT_NO_SNAPSHOT, FAULT_MISSING, FAULT_EXTRA, FAULT_WRONG } fault;
 
@@ -292,7 +290,7 @@ bool audit_snapshots(const audit *u, dv_error *err)
         return true;
     const char *expected = t->kind == TARGET_PIT ? expected_pit(u, q, own.columns, err)
                                                  : expected_bridge(u, q, own.columns, err);
-    if (!expected || (u->w->model->distributed && !db_run(u->w->conn, ANY_SIZE, err)))
+    if (!expected || !citus_allow_any_join(u->w->conn, u->w->model, err))
         return false;
     sql_bind_sql(q, "expected", expected);
     sql_bind_list(q, "columns", own.columns, (names){0});

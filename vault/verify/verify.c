@@ -1,5 +1,6 @@
 /* Under the lock for loading: the journal, the ledger, and each target in a transaction of its own.
  * Then, with loads free to go on, the archived files, which never change. */
+#include "common/db/citus.h"
 #include "vault/ddl/schema.h"
 #include "vault/verify/audit.h"
 
@@ -49,9 +50,7 @@ static bool audit_target(audit *u, const target_review *review, dv_error *err)
         return true;
     }
     const bool ok = readback_describe(w, u->a, u->target, &u->stored, err) &&
-                    db_run(w->conn, BEGIN, err) &&
-                    (!w->model->distributed ||
-                     db_run(w->conn, "SET LOCAL citus.enable_repartition_joins = on", err)) &&
+                    db_run(w->conn, BEGIN, err) && citus_allow_any_join(w->conn, w->model, err) &&
                     audit_counts(u, err) && audit_rows(u, err) && audit_hashes(u, err);
     db_rollback(w->conn);
     /* A table or a column that the checks need has been dropped. */
