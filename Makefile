@@ -113,11 +113,11 @@ bench:
 INSTALLED := bin/dvload share/man/man1/dvload.1 share/bash-completion/completions/dvload
 install: $(BUILD)/dvload
 	install -D -m 755 $< '$(DESTDIR)$(PREFIX)/bin/dvload'
-	sed 's/@VERSION@/$(VERSION)/' docs/dvload.1 \
+	sed 's/@VERSION@/$(VERSION)/' docs/reference/dvload.1 \
 		| install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/man/man1/dvload.1'
 	install -D -m 644 packaging/dvload.bash \
 		'$(DESTDIR)$(PREFIX)/share/bash-completion/completions/dvload'
-	for page in $(wildcard *.md docs/*.md docs/*.svg docs/*.png); do \
+	for page in $(wildcard *.md docs/*.md docs/*/*.md docs/*/*.svg docs/*/*.png); do \
 		install -D -m 644 $$page '$(DESTDIR)$(PREFIX)/share/doc/dvload/'$$page || exit; done
 
 uninstall:

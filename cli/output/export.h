@@ -15,7 +15,7 @@ void export_json(const json_t *value, size_t flags);
  * before a cell that a spreadsheet would take for a formula. */
 void export_csv(export_format format, const char *const *cells, size_t count);
 
-/* New JSON values, as docs/commands.md describes them. NULL and NO_INSTANT give null. */
+/* New JSON values, as docs/reference/commands.md describes them. NULL and NO_INSTANT give null. */
 json_t *export_text(const char *text);
 json_t *export_id(int64_t id); /* 0 gives null */
 json_t *export_time(instant when);

@@ -99,7 +99,7 @@ bool journal_file_open(arena *a, const model *m, journal_access access, journal_
         error_system(err, "could not open \"%s\"", f->path);
         return error_hint(err,
                           "Give the command as the user who loads, or share the archive with a "
-                          "group, as \"Access\" in the manual's archive.md shows.");
+                          "group, as \"Access\" in the manual's reference/archive.md shows.");
     }
     struct stat status;
     if (f->fd < 0 || flock(f->fd, access == JOURNAL_READ ? LOCK_SH : LOCK_EX) != 0 ||

@@ -1,4 +1,4 @@
-/* The tables of the dvload schema. docs/tables.md describes them. */
+/* The tables of the dvload schema. docs/reference/tables.md describes them. */
 #ifndef DV_COMMON_LEDGER_LEDGER_SCHEMA_H
 #define DV_COMMON_LEDGER_LEDGER_SCHEMA_H
 

@@ -1,4 +1,4 @@
-/* Hash keys and hashdiffs. docs/hashing.md gives the rules. */
+/* Hash keys and hashdiffs. docs/reference/hashing.md gives the rules. */
 #ifndef DV_COMMON_TYPES_HASH_H
 #define DV_COMMON_TYPES_HASH_H
 

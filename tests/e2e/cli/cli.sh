@@ -59,7 +59,7 @@ test_help_and_the_manual_name_every_command_and_option() {
     mv out all
     assert_contains all rollback
     while read -r command; do
-        assert_contains "$ROOT/docs/commands.md" "\`$command"
+        assert_contains "$ROOT/docs/reference/commands.md" "\`$command"
         [[ $command != help ]] || continue
         ok "$command" --help
         assert_contains out "Usage: dvload $command"
@@ -67,7 +67,7 @@ test_help_and_the_manual_name_every_command_and_option() {
         cat out >>each
     done < <(sed -nE '/^Commands:/,/^$/s/^  ([a-z]+) .*/\1/p' all)
     while read -r option; do
-        assert_contains "$ROOT/docs/commands.md" "\`$option"
+        assert_contains "$ROOT/docs/reference/commands.md" "\`$option"
     done < <(grep -oE -- '--[a-z-]+' each | sort -u)
     json 0 help run
 }

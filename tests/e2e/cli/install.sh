@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # The installed program, away from the checkout and with no privileges.
 
+# shellcheck source=tests/e2e/support/links.sh
+source "$ROOT/tests/e2e/support/links.sh"
+
 # These tests use the plain build, DVLOAD_PLAIN, which is what gets installed.
 project_make() {
     if on_citus; then skip "uses the private server"; fi
@@ -33,6 +36,7 @@ test_make_install_and_uninstall() {
     project_make install "${where[@]}"
     first_load "$PWD/a root/opt/dv/bin/dvload"
     assert_lacks "a root/opt/dv/share/man/man1/dvload.1" @VERSION@
+    assert_eq "$(broken_links "a root/opt/dv/share/doc/dvload")" "" "broken links in the installed manual"
     project_make uninstall "${where[@]}"
     assert_eq "$(find "a root" -type f)" "" "files left by uninstall"
 }
@@ -73,7 +77,7 @@ test_the_man_page_has_every_command_and_option() {
     local command option
     # shellcheck source=packaging/dvload.bash
     source "$ROOT/packaging/dvload.bash"
-    sed -n '/^\.TP/{n;s/\\-/-/g;p}' "$ROOT/docs/dvload.1" >entries
+    sed -n '/^\.TP/{n;s/\\-/-/g;p}' "$ROOT/docs/reference/dvload.1" >entries
     [[ $(completions "") == *run*server* ]] || fail "no commands in the help"
     for command in $(completions ""); do
         grep -qE "^\.B[IR]? $command( |\$)" entries || fail "the man page lacks $command"
@@ -86,7 +90,7 @@ test_the_manuals_systemd_units_are_valid() {
     awk -v program="$DVLOAD_PLAIN" '
         /^# \/etc\/systemd\/system\// { unit = $2; sub(/.*\//, "", unit) }
         /^```/ { unit = "" }
-        unit { sub(/\/usr\/bin\/dvload/, program); print >unit }' "$ROOT/docs/install.md"
+        unit { sub(/\/usr\/bin\/dvload/, program); print >unit }' "$ROOT/docs/guide/install.md"
     systemd-analyze verify ./dvload.service ./dvload.timer ./dvload-server.service &>said || fail "$(<said)"
     assert_lacks said dvload
 }
@@ -94,7 +98,7 @@ test_the_manuals_systemd_units_are_valid() {
 # cron gives a command /bin/sh, hardly any environment and no terminal, and mails its output.
 as_cron() {
     local line
-    line=$(sed -n 's/^\*\/15 \* \* \* \* //p' "$ROOT/docs/install.md")
+    line=$(sed -n 's/^\*\/15 \* \* \* \* //p' "$ROOT/docs/guide/install.md")
     line=${line//\/usr\/bin\/dvload/$DVLOAD_PLAIN}
     env -i -C / HOME=/ LOGNAME=etl PATH=/usr/bin:/bin /bin/sh -c "${line//\/srv\/warehouse/$PWD}" </dev/null &>mail
 }

@@ -2,6 +2,9 @@
 # The manual's commands, as typed. Each `sh` block must succeed, or end as its "# exit status" comment
 # says, and each line of a `text` block must be a line that the block before it printed.
 
+# shellcheck source=tests/e2e/support/links.sh
+source "$ROOT/tests/e2e/support/links.sh"
+
 # The demo runs from this folder. The other goals would install packages or run this test again.
 make() {
     [[ $1 == demo ]] || return 0
@@ -64,20 +67,20 @@ test_the_readme() {
 
 test_the_tutorial() {
     unset DVLOAD_URL
-    follow docs/tutorial.md
+    follow docs/guide/tutorial.md
     assert_contains "$BLOCKS/said" 'all is well'
 }
 
 test_the_star_schema_page() {
     local block
     cp -R "$ROOT/conf/star/"{dvload.ini,inbox} .
-    follow docs/star.md
+    follow docs/guide/star.md
     for block in "$BLOCKS"/*.ini; do assert_contains dvload.ini "$(<"$block")"; done
 }
 
 test_the_backup_command_gives_a_warehouse_that_catches_up() {
     cp -R "$ROOT/conf/star/"{dvload.ini,inbox} .
-    blocks docs/operations.md
+    blocks docs/guide/operations.md
     ok run customer
     ok stage product
     PATH=$PG_BIN:$PATH type_in "$BLOCKS"/*.sh
@@ -87,4 +90,20 @@ test_the_backup_command_gives_a_warehouse_that_catches_up() {
     ok replay
     ok verify
     assert_sql "SELECT count(*) FROM mart.fact_sales" 6
+}
+
+test_every_link_and_anchor_resolves() {
+    assert_eq "$(broken_links "$ROOT")" "" "broken links"
+}
+
+test_the_index_lists_every_page() {
+    local page
+    for page in "$ROOT"/docs/*/*.md; do assert_contains "$ROOT/docs/README.md" "(${page#"$ROOT/docs/"})"; done
+}
+
+test_every_page_that_the_source_names_exists() {
+    local page
+    grep -rhoIE 'docs/[a-z/]+\.(md|svg)' "$ROOT"/{*.md,cli,common,conf,docs,scripts,stage,vault} | sort -u >pages
+    assert_contains pages hashing.md
+    while read -r page; do [[ -f $ROOT/$page ]] || fail "$page does not exist"; done <pages
 }

@@ -57,7 +57,7 @@ test_the_manuals_commands_share_the_archive_with_a_group() {
     as_reader 54321 verify && fail "a private archive was read"
     assert_said 'share the archive'
 
-    sed -n '/^chgrp/,/^find/{s/analysts/54321/;p}' "$ROOT/docs/archive.md" | sh -e
+    sed -n '/^chgrp/,/^find/{s/analysts/54321/;p}' "$ROOT/docs/reference/archive.md" | sh -e
     FROM='command = printf "id,v\n1,B\n"' vault full '[dimension item]' 'source = item' 'key = id'
     (umask 077 && ok run && ok replay --from start)
     assert_modes 'd2750 f640'

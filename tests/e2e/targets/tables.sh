@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# docs/tables.md against the example that it describes.
+# docs/reference/tables.md against the example that it describes.
 # shellcheck source=tests/e2e/support/orders.sh
 source "$ROOT/tests/e2e/support/orders.sh"
 
-PAGE=$ROOT/docs/tables.md
+PAGE=$ROOT/docs/reference/tables.md
 
 test_every_query_of_the_page_gives_rows() {
     local query
