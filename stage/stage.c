@@ -79,7 +79,7 @@ static const char *working_folder(arena *a, const stage_request *r, dv_error *er
 static fingerprint signature(const staging *st, const layout *l)
 {
     const fingerprint shape = dispatcher_shape(st->scan.feeder);
-    const hash_recipe recipe = st->request->model->hash;
+    const hash_settings recipe = st->request->model->hash;
     buffer text = {0};
     buffer_add(&text, &shape, sizeof shape);
     buffer_printf(&text, "%s %d %d", st->request->source->signature, (int)recipe.algorithm,

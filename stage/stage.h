@@ -9,7 +9,7 @@
 #ifndef DV_STAGE_STAGE_H
 #define DV_STAGE_STAGE_H
 
-#include "common/base/meter.h"
+#include "common/db/meter.h"
 #include "common/db/pool.h"
 #include "common/ledger/batch.h"
 #include "common/model/layout.h"

@@ -74,7 +74,7 @@ static bool check_files(checkup *c, const batch *b, names *header, dv_error *err
         }
         record_file(c, from, files[i].name, fits ? NULL : &fault);
     }
-    return db_may_continue(err);
+    return interrupt_check(err);
 }
 
 static bool check_delivery(checkup *c, const source *from, const delivery *d, const batch *newest,

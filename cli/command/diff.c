@@ -83,7 +83,7 @@ static bool take_for_summary(change_sink *self, const change *c, dv_error *err)
                   arena_printf(a, "%-6s  %s%s%s", c->op, describe_values(a, c->key, NULL),
                                *values ? ": " : "", values));
     }
-    return db_may_continue(err);
+    return interrupt_check(err);
 }
 
 static void print_summary(const differ *d)
@@ -149,7 +149,7 @@ static bool take_columns(change_sink *self, const change *c, dv_error *err)
     add_columns(d->s->a, &d->keys, c->key);
     add_columns(d->s->a, &d->values, c->before);
     add_columns(d->s->a, &d->values, c->after);
-    return db_may_continue(err);
+    return interrupt_check(err);
 }
 
 static const char *cell(arena *a, const char *part, const json_t *values, const char *column)

@@ -13,7 +13,7 @@ static const char *read_query(arena *a, dv_error *err)
     buffer text = {0};
     for (size_t got = 1; got > 0 && !ferror(stdin); text.length += got)
         got = fread(buffer_reserve(&text, READ_BYTES), 1, READ_BYTES, stdin);
-    const bool ok = db_may_continue(err) &&
+    const bool ok = interrupt_check(err) &&
                     (!ferror(stdin) || error_system(err, "could not read standard input"));
     const size_t length = text.length;
     const char *query = buffer_finish(&text, a);

@@ -58,7 +58,7 @@ static bool pause_since(const server_home *home, double start, dv_error *err)
 {
     nanosleep(&(const struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);
     if (clock_seconds() - start < PATIENCE_SECONDS)
-        return db_may_continue(err);
+        return interrupt_check(err);
     error_set(err, DV_FAILED, "it is still busy after %d seconds", PATIENCE_SECONDS);
     return error_hint(err, "See \"%s/log\", and try again.", home->path);
 }

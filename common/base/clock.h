@@ -18,6 +18,9 @@ instant clock_now(void);
 /* Seconds from an arbitrary start; never steps back. */
 double clock_seconds(void);
 
+/* The processor time that the calling thread has used. */
+double clock_thread_seconds(void);
+
 /* "2026-01-02T03:04:05.000006Z", which PostgreSQL reads too. NULL for NO_INSTANT. */
 char *clock_iso(arena *a, instant when);
 

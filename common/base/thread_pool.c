@@ -1,6 +1,7 @@
 #include "common/base/thread_pool.h"
 
-#include "common/base/meter.h"
+#include "common/base/clock.h"
+#include "common/base/interrupt.h"
 
 typedef struct {
     const thread_pool *crew;
@@ -16,9 +17,8 @@ typedef struct {
 static void *run_errand(void *context)
 {
     async_call *e = context;
-    const meter m = meter_start(NULL);
     e->run(e->context);
-    e->cpu_seconds = meter_stop(&m, NULL, NULL, 0).cpu_seconds;
+    e->cpu_seconds = clock_thread_seconds();
     return NULL;
 }
 
@@ -43,7 +43,7 @@ bool thread_pool_may_continue(const atomic_bool *cancel, dv_error *err)
 {
     if (cancel && atomic_load(cancel))
         return error_set(err, DV_INTERRUPTED, "staging was cancelled");
-    return db_may_continue(err);
+    return interrupt_check(err);
 }
 
 static void work(void *context)

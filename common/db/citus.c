@@ -141,7 +141,7 @@ bool citus_finish_commits(db *conn, const model *m, dv_error *err)
 const char *citus_stage_column(const source *s)
 {
     for (size_t i = 0; i < s->key_count; i++)
-        if (s->keys[i].owner)
+        if (s->keys[i].is_grain)
             return s->keys[i].name;
     return "line_number";
 }

@@ -29,7 +29,6 @@ struct db {
 static _Atomic(PGcancel *) cancels[MAX_CONNECTIONS];
 static atomic_int cancelling;
 static atomic_bool slot_taken[MAX_CONNECTIONS];
-static atomic_bool interrupted;
 
 /* What a role or a database could set to change the meaning of our SQL. The join leaves out what an
  * older server lacks. With client_connection_check_interval and the keepalives, the server drops
@@ -68,7 +67,7 @@ const char DB_BEGIN_READING[] =
 
 void db_interrupt(void)
 {
-    atomic_store(&interrupted, true);
+    interrupt_request();
     atomic_fetch_add(&cancelling, 1);
     for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
         char ignored[256];
@@ -79,14 +78,9 @@ void db_interrupt(void)
     atomic_fetch_sub(&cancelling, 1);
 }
 
-bool db_may_continue(dv_error *err)
-{
-    return !atomic_load(&interrupted) || error_set(err, DV_INTERRUPTED, "interrupted");
-}
-
 static bool fail(const db *conn, const PGresult *result, dv_error *err)
 {
-    if (!db_may_continue(err))
+    if (!interrupt_check(err))
         return false;
     const char *field = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *state = field ? field : "     ";
@@ -317,7 +311,7 @@ static PGresult *send_and_await(db *conn, const char *sql, db_args args)
 /* NULL unless the statement succeeded. */
 static PGresult *exchange(db *conn, const char *sql, db_args args, dv_error *err)
 {
-    if (!db_may_continue(err))
+    if (!interrupt_check(err))
         return NULL;
     const double start = clock_seconds();
     PGresult *result = send_and_await(conn, sql, args);
@@ -466,7 +460,7 @@ static bool copy_outcome(db *conn, int64_t *rows, dv_error *err)
 
 bool db_copy_write(db *conn, const char *bytes, size_t length, dv_error *err)
 {
-    if (!db_may_continue(err))
+    if (!interrupt_check(err))
         return false;
     const double start = clock_seconds();
     bool ok = true;
@@ -510,7 +504,7 @@ bool db_copy_read(db *conn, buffer *out, size_t enough, int64_t *total, dv_error
     conn->used.wait_seconds += clock_seconds() - start;
     if (length == -1)
         return copy_outcome(conn, total, err);
-    return length > 0 ? db_may_continue(err) : fail(conn, NULL, err);
+    return length > 0 ? interrupt_check(err) : fail(conn, NULL, err);
 }
 
 int64_t db_copy_relay(db *from, const char *copy_to, db *to, const char *copy_from, dv_error *err)

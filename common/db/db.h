@@ -3,6 +3,7 @@
 #define DV_COMMON_DB_DB_H
 
 #include "common/base/clock.h"
+#include "common/base/interrupt.h"
 #include "common/base/text.h"
 
 typedef struct db db;
@@ -123,8 +124,5 @@ int db_server_version(const db *conn); /* 150004 for 15.4 */
 /* Safe in a signal handler: cancels the statement on every connection, and makes each later call
  * fail with DV_INTERRUPTED. */
 void db_interrupt(void);
-
-/* For loops that do not call the database: false, with DV_INTERRUPTED, after db_interrupt. */
-bool db_may_continue(dv_error *err);
 
 #endif

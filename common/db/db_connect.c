@@ -79,7 +79,7 @@ static void *call_server(void *argument)
 
 static bool await_call(pthread_t thread, void **pg, dv_error *err)
 {
-    while (db_may_continue(err)) {
+    while (interrupt_check(err)) {
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_nsec += LOOK_NANOSECONDS;
@@ -151,7 +151,7 @@ static void explain(const PGconn *pg, db_address address, dv_error *err)
 
 PGconn *db_connect(db_address address, dv_error *err)
 {
-    if (!db_may_continue(err) || !check_url(address.url, err))
+    if (!interrupt_check(err) || !check_url(address.url, err))
         return NULL;
     arena *a = arena_new();
     attempt *one = ARENA_NEW(a, attempt, 1);

@@ -18,10 +18,10 @@ typedef enum {
 /* Why a batch is held, which decides what releases it. */
 typedef enum {
     HOLD_NONE,
-    HOLD_INPUT,    /* it needs a new file or setting */
-    HOLD_CHECKSUM, /* it needs a new file or checksum file */
-    HOLD_LATE,     /* replay merges it in; newer files go on */
-    HOLD_NAMESAKE, /* a delta sent again under its name: accept adds it, replay swaps it in */
+    HOLD_INPUT,      /* it needs a new file or setting */
+    HOLD_CHECKSUM,   /* it needs a new file or checksum file */
+    HOLD_LATE,       /* replay merges it in; newer files go on */
+    HOLD_REDELIVERY, /* a delta sent again under its name: accept adds it, replay swaps it in */
 
     /* Accept overrides those from here on, and `guards_off` turns them off. Of several that
      * apply, the first names the hold. */
@@ -67,18 +67,18 @@ typedef struct {
     int64_t rows_staged;
     int64_t rows_unchanged;
     int64_t rows_rejected;
-    bool one_off;       /* given with --file, not found in the inbox */
-    bool added;         /* accept has put it beside its namesake */
-    guard_set accepted; /* the guards that accept has overridden */
-    bool loaded_before; /* it has been loaded before, so a replay does not hold it again, */
-    int64_t tolerated;  /* unless it now has more rejects than these */
+    bool one_off;              /* given with --file, not found in the inbox */
+    bool added;                /* accept has put it beside its namesake */
+    guard_set accepted;        /* the guards that accept has overridden */
+    bool loaded_before;        /* it has been loaded before, so a replay does not hold it again, */
+    int64_t tolerated_rejects; /* unless it now has more rejects than these */
     bool deletes_waiting;
     bool ends_line;        /* each file has a final line end; once loaded, the next should */
     names last_keys;       /* as stage/cdc/last_keys.h spells them */
     const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */
     const char *signature; /* of its source when it was last staged */
     names settings;        /* that decided how its values were read; none if they are not known */
-    const char *state;     /* the fingerprints that it leaves for the next batch, or NULL */
+    const char *fingerprint_file; /* the fingerprints that it leaves for the next batch, or NULL */
 
     hold_kind hold;
     guard_set shown; /* the guards that the user was told of, which accept would override */

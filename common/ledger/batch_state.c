@@ -9,7 +9,7 @@ static const char *const HOLDS[HOLD_KINDS] = {
     [HOLD_INPUT] = "input",
     [HOLD_CHECKSUM] = "checksum",
     [HOLD_LATE] = "late",
-    [HOLD_NAMESAKE] = "namesake",
+    [HOLD_REDELIVERY] = "namesake",
     [HOLD_STALLED] = "stalled",
     [HOLD_FUTURE_DATE] = "future_date",
     [HOLD_REPEATED] = "repeated",
@@ -98,7 +98,7 @@ bool batch_is_in_force(const batch *b)
 
 bool batch_awaits_replay(const batch *b)
 {
-    return b->hold == HOLD_LATE || b->hold == HOLD_NAMESAKE;
+    return b->hold == HOLD_LATE || b->hold == HOLD_REDELIVERY;
 }
 
 bool batch_is_incomplete(const batch *b)
@@ -117,13 +117,13 @@ bool batch_allows(const batch *b, batch_event event)
 /* The hold stays until the batch has been tried again. */
 static void accept(batch *b)
 {
-    if (b->hold == HOLD_NAMESAKE) {
+    if (b->hold == HOLD_REDELIVERY) {
         b->added = true;
         return;
     }
     b->accepted |= b->shown;
     if (b->loaded_before && b->shown & GUARD(HOLD_REJECTS))
-        b->tolerated = b->rows_rejected;
+        b->tolerated_rejects = b->rows_rejected;
 }
 
 bool batch_move(batch *b, batch_event event, dv_error *err)
@@ -142,21 +142,21 @@ bool batch_move(batch *b, batch_event event, dv_error *err)
     switch (event) {
     case EVENT_LOAD:
         b->loaded_before = true;
-        b->tolerated = b->rows_rejected;
+        b->tolerated_rejects = b->rows_rejected;
         /* Its fingerprints lack the keys whose deletes wait, so the next batch needs a whole diff.
          */
         if (b->deletes_waiting)
-            b->state = NULL;
+            b->fingerprint_file = NULL;
         break;
     case EVENT_HOLD:
         b->load_dts = NO_INSTANT;
         break;
     case EVENT_ROLL_BACK: /* keeps its load_dts, for a replay to give back */
-        b->state = NULL;
+        b->fingerprint_file = NULL;
         break;
     case EVENT_SKIP:
     case EVENT_REPLACE:
-        b->state = NULL;
+        b->fingerprint_file = NULL;
         b->load_dts = NO_INSTANT;
         break;
     default:

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-#include "common/db/locks.h"
 #include "common/ledger/ledger_schema.h"
+#include "common/ledger/locks.h"
 #include "common/settings/read_settings.h"
 
 static const char FORMAT_2_TABLES[] =

@@ -2,7 +2,7 @@
 #ifndef DV_COMMON_LEDGER_WAREHOUSE_H
 #define DV_COMMON_LEDGER_WAREHOUSE_H
 
-#include "common/base/meter.h"
+#include "common/db/meter.h"
 #include "common/db/pool.h"
 #include "common/db/sql.h"
 #include "common/ledger/batch.h"

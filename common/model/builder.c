@@ -297,7 +297,7 @@ void builder_add_ref(model_builder *d, feed_builder *f, size_t key)
 payload *builder_add_payload(model_builder *d, target_builder *t, const char *suffix, names columns)
 {
     for (size_t i = 0; i < t->feed_count; i++)
-        t->feeds[i].from->keys[t->feeds[i].key].owner = true;
+        t->feeds[i].from->keys[t->feeds[i].key].is_grain = true;
     payload *p = &t->target->payloads[t->target->payload_count++];
     *p = (payload){.name = arena_printf(d->a, "hd_%s%s", t->target->table, suffix),
                    .columns = columns};

@@ -160,7 +160,7 @@ void builder_read_pit(model_builder *d, target_builder *t);
 void builder_read_bridge(model_builder *d, target_builder *t);
 
 /* signature.c: for a model that is otherwise finished. */
-names builder_recipe(arena *a, const model *m, const target *t);
+names builder_key_definition(arena *a, const model *m, const target *t);
 const char *builder_signature(arena *a, const model *m, const source *s);
 
 #endif

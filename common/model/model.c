@@ -318,7 +318,7 @@ const model *model_parse(arena *a, const char *path, span text, dv_error *err)
     for (size_t i = 0; i < m->source_count; i++)
         finish_source(&d, &d.sources[i]);
     for (size_t i = 0; i < m->target_count; i++)
-        d.targets[i].target->recipe = builder_recipe(a, m, &m->targets[i]);
+        d.targets[i].target->key_definition = builder_key_definition(a, m, &m->targets[i]);
     for (size_t i = 0; i < m->source_count; i++)
         if (!read_dated(&d, i))
             return NULL;

@@ -83,7 +83,7 @@ typedef struct {
     size_t part_count;
     /* Some satellite, dimension, fact or non-historized link keeps its rows by this key, or it is
      * the driving key of one. A row whose owner key is empty is refused. */
-    bool owner;
+    bool is_grain;
 } source_key;
 
 /* The columns under one hashdiff. */
@@ -251,7 +251,7 @@ struct target {
      * case (for each source under a topic of its own), the parent, roles, driving key, order_by,
      * multi_active, lookups, a pit's satellites, a bridge's path. Topics may come and go, as with a
      * new source; one that stays must keep its value. Payload columns are not in it. */
-    names recipe;
+    names key_definition;
 };
 
 typedef struct {
@@ -264,7 +264,7 @@ typedef struct {
     size_t keep_batches;
     size_t jobs;
     size_t memory; /* bytes, for the fingerprints of select = changed */
-    hash_recipe hash;
+    hash_settings hash;
     bool distributed;
     const char *schema_prefix; /* "" for none */
     const char *stage_schema;

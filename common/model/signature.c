@@ -142,7 +142,7 @@ static names hash_facts(arena *a, const model *m)
     return facts;
 }
 
-names builder_recipe(arena *a, const model *m, const target *t)
+names builder_key_definition(arena *a, const model *m, const target *t)
 {
     names facts = hash_facts(a, m);
     add_target_facts(a, &facts, t);
@@ -241,7 +241,7 @@ const char *builder_signature(arena *a, const model *m, const source *s)
             buffer_printf(&b, "pivot %d;", format->pivot_year);
     }
     for (size_t i = 0; i < s->key_count; i++)
-        buffer_printf(&b, "key %s %d %s;", s->keys[i].name, s->keys[i].owner, key_text(a, s, i));
+        buffer_printf(&b, "key %s %d %s;", s->keys[i].name, s->keys[i].is_grain, key_text(a, s, i));
     for (size_t i = 0; i < s->feed_count; i++)
         sign_feed(a, &b, &s->feeds[i]);
     return text_digest(a, buffer_finish(&b, a));

@@ -188,7 +188,7 @@ static void track_effectivity(model_builder *d, feed_builder *f, const target *l
                               const feed_builder *tie)
 {
     source_builder *s = f->from;
-    s->keys[f->key].owner = true;
+    s->keys[f->key].is_grain = true;
     key_parts parts = {0};
     for (size_t i = 0; i < link->role_count; i++) {
         if (!names_have(link->driving_roles, link->roles[i].name))
@@ -199,7 +199,7 @@ static void track_effectivity(model_builder *d, feed_builder *f, const target *l
     if (link->driving_roles.count > 1)
         f->driving_key = builder_inner_key(d, s, "driving", link->name, parts);
     if (f->driving_key != NOT_FOUND)
-        s->keys[f->driving_key].owner = true;
+        s->keys[f->driving_key].is_grain = true;
 }
 
 static void read_exclude(model_builder *d, source_builder *s, const setting *where, payload *p)

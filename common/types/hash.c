@@ -21,23 +21,23 @@ static const struct {
 };
 
 struct hasher {
-    hash_recipe recipe;
+    hash_settings settings;
     EVP_MD *algorithm;
     EVP_MD_CTX *context;
     buffer text;
     buffer scratch; /* one value in NFC, or with its replacements */
 };
 
-size_t hash_size(hash_recipe recipe)
+size_t hash_size(hash_settings settings)
 {
-    return ALGORITHMS[recipe.algorithm].size;
+    return ALGORITHMS[settings.algorithm].size;
 }
 
-hasher *hasher_new(hash_recipe recipe, dv_error *err)
+hasher *hasher_new(hash_settings settings, dv_error *err)
 {
-    const char *name = ALGORITHMS[recipe.algorithm].name;
+    const char *name = ALGORITHMS[settings.algorithm].name;
     hasher *h = memory_new(1, sizeof *h);
-    h->recipe = recipe;
+    h->settings = settings;
     h->algorithm = EVP_MD_fetch(NULL, name, NULL);
     if (!h->algorithm)
         h->algorithm = EVP_MD_fetch(NULL, name, "-fips");
@@ -71,7 +71,7 @@ static void finish(hasher *h, bool ghost, uint8_t *out)
              !EVP_DigestUpdate(h->context, h->text.data, h->text.length) ||
              !EVP_DigestFinal_ex(h->context, digest, NULL))
         abort();
-    memcpy(out, digest, hash_size(h->recipe));
+    memcpy(out, digest, hash_size(h->settings));
     h->text.length = 0;
 }
 
@@ -280,7 +280,7 @@ static bool is_all_null(const buffer *text, size_t count)
 /* `exact` is NULL for a hashdiff. */
 static key_traits peer_text(hasher *h, const span *values, const bool *exact, size_t count)
 {
-    const bool quoting = h->recipe.rules == RULES_DATAVAULT4DBT;
+    const bool quoting = h->settings.rules == RULES_DATAVAULT4DBT;
     key_traits traits = {0};
     bool any_null = false;
     for (size_t i = 0; i < count; i++) {
@@ -309,8 +309,8 @@ static key_traits peer_text(hasher *h, const span *values, const bool *exact, si
 
 key_traits hash_key(hasher *h, const span *parts, const bool *exact, size_t count, uint8_t *out)
 {
-    const key_traits traits = h->recipe.rules == RULES_DVLOAD ? dvload_key(h, parts, exact, count)
-                                                              : peer_text(h, parts, exact, count);
+    const key_traits traits = h->settings.rules == RULES_DVLOAD ? dvload_key(h, parts, exact, count)
+                                                                : peer_text(h, parts, exact, count);
     finish(h, traits.ghost, out);
     return traits;
 }
@@ -318,7 +318,7 @@ key_traits hash_key(hasher *h, const span *parts, const bool *exact, size_t coun
 void hash_diff(hasher *h, const span *values, size_t count, uint8_t *out)
 {
     bool ghost = false;
-    if (h->recipe.rules == RULES_DVLOAD)
+    if (h->settings.rules == RULES_DVLOAD)
         dvload_diff(&h->text, values, count);
     else
         ghost = peer_text(h, values, NULL, count).ghost;

@@ -12,18 +12,18 @@ typedef enum { RULES_DVLOAD, RULES_AUTOMATEDV, RULES_DATAVAULT4DBT } hash_rules;
 typedef struct {
     hash_algorithm algorithm;
     hash_rules rules;
-} hash_recipe;
+} hash_settings;
 
 /* As in the config, in the order of the enums, with NULL behind. */
 extern const char *const HASH_ALGORITHM_NAMES[];
 extern const char *const HASH_RULES_NAMES[];
 
-size_t hash_size(hash_recipe recipe);
+size_t hash_size(hash_settings settings);
 
 /* Reusable state for one thread. It allocates nothing for a row of a size that it has seen. */
 typedef struct hasher hasher;
 
-hasher *hasher_new(hash_recipe recipe, dv_error *err);
+hasher *hasher_new(hash_settings settings, dv_error *err);
 void hasher_free(hasher *h);
 
 typedef struct {

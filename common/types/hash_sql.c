@@ -136,7 +136,7 @@ static void bind_capitals(arena *a, sql *q)
     sql_bind_literal(q, "capital", buffer_finish(&capital, a));
 }
 
-const char *hash_sql_functions(arena *a, const char *schema, hash_recipe recipe, dv_error *err)
+const char *hash_sql_functions(arena *a, const char *schema, hash_settings settings, dv_error *err)
 {
     static void (*const BIND[])(sql *, purpose) = {
         [RULES_DVLOAD] = bind_dvload,
@@ -145,28 +145,28 @@ const char *hash_sql_functions(arena *a, const char *schema, hash_recipe recipe,
     };
     sql *q = sql_new(a, NULL);
     sql_bind_name(q, "schema", schema);
-    sql_bind_template(q, "digest", DIGESTS[recipe.algorithm]);
-    sql_bind_sql(q, "tidy", hash_sql_tidy(a, recipe, "p COLLATE \"C\""));
+    sql_bind_template(q, "digest", DIGESTS[settings.algorithm]);
+    sql_bind_sql(q, "tidy", hash_sql_tidy(a, settings, "p COLLATE \"C\""));
     sql_bind_sql(q, "nothing",
-                 arena_printf(a, "decode(repeat('00', %zu), 'hex')", hash_size(recipe)));
+                 arena_printf(a, "decode(repeat('00', %zu), 'hex')", hash_size(settings)));
     names statements = {0};
-    if (recipe.algorithm == HASH_SHA1)
+    if (settings.algorithm == HASH_SHA1)
         names_add(a, &statements, sql_render(q, SHA1_FUNCTION, err));
-    if (recipe.rules != RULES_DVLOAD) {
+    if (settings.rules != RULES_DVLOAD) {
         bind_capitals(a, q);
         names_add(a, &statements, sql_render(q, UPPER_FUNCTION, err));
     }
     for (purpose use = FOLDED_KEY; use <= HASHDIFF; use++) {
         sql_bind_sql(q, "function", FUNCTION_NAMES[use]);
-        BIND[recipe.rules](q, use);
+        BIND[settings.rules](q, use);
         names_add(a, &statements, sql_render(q, FUNCTION, err));
     }
     return names_have(statements, NULL) ? NULL : names_join(a, statements, "");
 }
 
-const char *hash_sql_tidy(arena *a, hash_recipe recipe, const char *expression)
+const char *hash_sql_tidy(arena *a, hash_settings settings, const char *expression)
 {
-    if (recipe.rules != RULES_DVLOAD)
+    if (settings.rules != RULES_DVLOAD)
         return arena_printf(a, "btrim(%s, ' ')", expression);
     /* Normalising is slow, and ASCII needs none. */
     return arena_printf(a,

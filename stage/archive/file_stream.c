@@ -217,7 +217,7 @@ bool file_stream_read(file_stream *s, buffer *out, size_t most, dv_error *err)
     if (s->ended)
         return true;
     const size_t before = out->length;
-    if (!db_may_continue(err) || !(s->zstd ? read_packed : read_plain)(s, out, most, err))
+    if (!interrupt_check(err) || !(s->zstd ? read_packed : read_plain)(s, out, most, err))
         return false;
     const char *bytes = out->data + before;
     const size_t length = out->length - before;

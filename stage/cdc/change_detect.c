@@ -51,7 +51,7 @@ size_t change_detect_key_bytes(const source *s, size_t hash_bytes)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < s->key_count; i++)
-        bytes += s->keys[i].owner ? hash_bytes : 0;
+        bytes += s->keys[i].is_grain ? hash_bytes : 0;
     return bytes;
 }
 
@@ -302,7 +302,7 @@ static const changed_rows *describe(arena *a, const cutter *c, span lines)
     const source *s = c->request->source;
     span *absent = ARENA_NEW(a, span, s->key_count);
     for (size_t i = 0, owner = 0; s->full && i < s->key_count; i++)
-        if (s->keys[i].owner)
+        if (s->keys[i].is_grain)
             absent[i] = changed_keys_absent(a, &c->touched, owner++);
     changed_rows *cut = ARENA_NEW(a, changed_rows, 1);
     *cut = (changed_rows){.rows = c->fresh_rows + c->located_rows,

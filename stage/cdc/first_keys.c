@@ -176,7 +176,7 @@ bool first_keys_find(const change_detect_request *request, const char *folder, s
             if (!ok)
                 return false;
         }
-        offset += request->source->keys[k].owner ? request->hash_bytes : 0;
+        offset += request->source->keys[k].is_grain ? request->hash_bytes : 0;
     }
     return true;
 }

@@ -95,7 +95,7 @@ static void add_key(key_list *list, const key_place *key)
 
 static bool has_list(const source *s, size_t key)
 {
-    return s->full && s->keys[key].owner;
+    return s->full && s->keys[key].is_grain;
 }
 
 static bool lacks_keys(const source *s, const key_list *lists)
@@ -202,7 +202,7 @@ void last_keys_sight(last_keys *found, size_t part, const char *owner_keys, int6
 {
     const char *hash = owner_keys;
     for (size_t k = 0; k < found->source->key_count; k++) {
-        if (!found->source->keys[k].owner)
+        if (!found->source->keys[k].is_grain)
             continue;
         key_watch *watch = &found->watches[k];
         if (watch->starts[(uint8_t)*hash] && !watch->in_doubt &&

@@ -68,7 +68,7 @@ static void note_parsed(worker *w, fingerprint print, const encoded_row *row)
     const bool refused = row->outcome == ROW_REFUSED;
     add_sighting(w, &w->parsed, refused ? mix(print, w->scan->stranger) : print, refused);
     for (size_t k = 0; k < s->key_count; k++) {
-        if (!s->keys[k].owner)
+        if (!s->keys[k].is_grain)
             continue;
         buffer_add(&w->parsed, row->keys + k * size, size);
         w->totals.unreadable_key |= row->traits[k].ghost;

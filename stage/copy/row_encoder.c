@@ -36,7 +36,7 @@ typedef struct {
 
 struct row_plan {
     const source *source;
-    hash_recipe recipe;
+    hash_settings recipe;
     size_t hash_bytes;
     stage_depth depth;
     bool with_part;
@@ -234,7 +234,7 @@ static key_traits hash_one_key(row_encoder *e, size_t key)
     const column_list *list = &e->plan->lists[key];
     uint8_t *out = e->hashes + key * e->plan->hash_bytes;
     gather(e, list);
-    if (list->count == 1 && !e->plan->source->keys[key].owner)
+    if (list->count == 1 && !e->plan->source->keys[key].is_grain)
         return key_cache_hash(e->cache, e->hasher, key, e->gathered[0], list->exact[0], out);
     return hash_key(e->hasher, e->gathered, list->exact, list->count, out);
 }
@@ -264,7 +264,7 @@ static bool leads(const row_encoder *e, const column_list *list, size_t found)
 static bool key_is_readable(const row_encoder *e, size_t key, const record *r, const fields *f)
 {
     const row_plan *plan = e->plan;
-    if (!plan->source->keys[key].owner || f->outcome == FIELDS_BROKEN)
+    if (!plan->source->keys[key].is_grain || f->outcome == FIELDS_BROKEN)
         return false;
     for (size_t i = 0; i < plan->typed_count; i++)
         if (e->typed[i].misfit && list_has(&plan->lists[key], plan->typed[i].column))
@@ -283,7 +283,7 @@ static encoded_row refuse(row_encoder *e, const record *r, const fields *f)
     for (size_t k = 0; k < plan->source->key_count; k++) {
         const bool readable = key_is_readable(e, k, r, f);
         e->traits[k] = readable ? hash_one_key(e, k) : (key_traits){.ghost = true};
-        keys_sure &= readable || !plan->source->keys[k].owner;
+        keys_sure &= readable || !plan->source->keys[k].is_grain;
     }
     buffer_add(&e->reason, "", 1);
     e->reason.length = 0;
@@ -368,7 +368,7 @@ static bool hash_row(row_encoder *e)
     const source *s = plan->source;
     for (size_t k = 0; k < s->key_count; k++) {
         e->traits[k] = hash_one_key(e, k);
-        if (e->traits[k].ghost && s->keys[k].owner) {
+        if (e->traits[k].ghost && s->keys[k].is_grain) {
             explain_ghost(e, &s->keys[k]);
             return false;
         }

@@ -12,7 +12,7 @@
 static bool is_essential(const source *s, const char *column)
 {
     for (size_t k = 0; k < s->key_count; k++)
-        for (size_t i = 0; s->keys[k].owner && i < s->keys[k].part_count; i++)
+        for (size_t i = 0; s->keys[k].is_grain && i < s->keys[k].part_count; i++)
             if (text_equal(s->keys[k].parts[i].column, column))
                 return true;
     return names_have(s->order_columns, column);

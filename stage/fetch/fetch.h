@@ -3,7 +3,7 @@
 #ifndef DV_STAGE_FETCH_FETCH_H
 #define DV_STAGE_FETCH_FETCH_H
 
-#include "common/base/meter.h"
+#include "common/db/meter.h"
 #include "common/ledger/batch.h"
 #include "common/model/model.h"
 

@@ -46,7 +46,7 @@ bool fetch_standard_input(arena *a, const model *m, const source *s, instant dat
         struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
         /* Ctrl-C also ends the program that writes, so an end only counts without one. */
         ok = (poll(&input, 1, LOOK_MS) <= 0 || pump(STDIN_FILENO, &file, &ended, err)) &&
-             db_may_continue(err);
+             interrupt_check(err);
     }
     return fetch_file_close(&file, ok, err);
 }
@@ -158,7 +158,7 @@ static bool follow(const source *s, child *c, fetch_file *file, dv_error *err)
                  clock_seconds() - last_heard > (double)s->timeout_seconds)
             return fetch_timed_out(s, err);
         bool ended = false;
-        if (!db_may_continue(err) || (pipes[0].revents && !pump(c->output, file, &ended, err)))
+        if (!interrupt_check(err) || (pipes[0].revents && !pump(c->output, file, &ended, err)))
             return false;
         if (ended)
             shut(&c->output);

@@ -178,7 +178,7 @@ static bool too_long(const reader *r, int64_t line, bool in_quotes, dv_error *er
 static bool split_some(reader *r, chunk *out, splitter *s, dv_error *err)
 {
     buffer *bytes = &out->bytes;
-    while (db_may_continue(err) && fill(r, bytes, err)) {
+    while (interrupt_check(err) && fill(r, bytes, err)) {
         if (bytes->length < s->scanned) /* it ended in Ctrl-Z */
             *s = splitter_start(&r->dialect, r->carry_line);
         splitter_scan(s, span_of(bytes), out);

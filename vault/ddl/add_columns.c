@@ -1,7 +1,7 @@
 #include "vault/ddl/add_columns.h"
 
 #include "common/db/citus.h"
-#include "common/db/locks.h"
+#include "common/ledger/locks.h"
 #include "vault/ddl/comments.h"
 #include "vault/target/target_ops.h"
 

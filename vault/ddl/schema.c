@@ -2,7 +2,7 @@
 #include "vault/ddl/schema.h"
 
 #include "common/db/citus.h"
-#include "common/db/locks.h"
+#include "common/ledger/locks.h"
 #include "common/types/hash_sql.h"
 #include "vault/ddl/comments.h"
 #include "vault/rebuild/carry_over.h"

@@ -61,7 +61,7 @@ static target_review wanted(arena *a, const model *m, const target *t)
 {
     target_review r = {.target = t, .fit = FIT_NEW, .named = named_columns(a, t)};
     r.tables = target_tables(a, m, t, r.named);
-    r.recipe = names_union(a, t->recipe, schema_type1_facts(a, t, r.named));
+    r.recipe = names_union(a, t->key_definition, schema_type1_facts(a, t, r.named));
     r.structure = text_digest(a, describe(a, &r.tables.items[0], r.tables.items[0].fixed_count));
     names settings = names_union(a, r.recipe, target_sources(a, t));
     for (size_t i = 0; i < r.tables.count; i++)
@@ -169,7 +169,7 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
     const names fed_by = db_array(a, rows, row, 3);
     r->fed_by = names_without(a, fed_by, names_without(a, fed_by, target_sources(a, r->target)));
     const names stored = db_array(a, rows, row, 0);
-    for (size_t i = 0; i < r->target->recipe.count; i++) {
+    for (size_t i = 0; i < r->target->key_definition.count; i++) {
         const char *was = same_topic(stored, r->recipe.items[i]);
         if (was && !text_equal(was, r->recipe.items[i]))
             differs(a, r, was, r->recipe.items[i]);

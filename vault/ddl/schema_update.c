@@ -1,7 +1,7 @@
 #include "vault/ddl/schema_update.h"
 
 #include "common/db/citus.h"
-#include "common/db/locks.h"
+#include "common/ledger/locks.h"
 #include "vault/ddl/user_objects.h"
 #include "vault/load/bulk_keys.h"
 #include "vault/stage_one/stage_catalog.h"

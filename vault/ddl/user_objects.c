@@ -1,7 +1,7 @@
 #include "vault/ddl/user_objects.h"
 
 #include "common/db/citus.h"
-#include "common/db/locks.h"
+#include "common/ledger/locks.h"
 #include "vault/target/satellite.h"
 #include "vault/target/target_ops.h"
 

@@ -106,7 +106,7 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
 
     const char *id = text_number(a, b->id);
     const char *replay = guards_replay_command(a, b);
-    out->hold = late ? HOLD_LATE : HOLD_NAMESAKE;
+    out->hold = late ? HOLD_LATE : HOLD_REDELIVERY;
     if (late)
         error_set(&out->why, DV_BAD_INPUT, "\"%s\" is late: it is of %s, and %s is already loaded",
                   b->files[0].name, clock_brief(a, b->extract_dts),
@@ -218,7 +218,7 @@ static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch
                        const job *diffed, signs *out, dv_error *err)
 {
     const source *s = model_source_at(w->model, b->source, b->extract_dts);
-    const bool tolerated = b->loaded_before && b->rows_rejected <= b->tolerated;
+    const bool tolerated = b->loaded_before && b->rows_rejected <= b->tolerated_rejects;
     if (!tolerated && model_exceeds(s->max_rejects, b->rows_rejected, b->rows_read))
         out->of[HOLD_REJECTS] = "has more refused rows than \"max_rejects\" allows";
     if (b->loaded_before)

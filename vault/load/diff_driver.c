@@ -219,7 +219,7 @@ static bool find_hidden_keys(job *j, dv_error *err)
 {
     names owners = {0};
     for (size_t i = 0; i < j->source->key_count; i++)
-        if (j->source->keys[i].owner)
+        if (j->source->keys[i].is_grain)
             names_add(j->a, &owners, text_number(j->a, (int64_t)i + 1));
     if (!j->has_rejects || !j->source->full)
         return true;
@@ -273,7 +273,7 @@ static bool refuse_rows(job *j, batch *b, names refusals, dv_error *err)
     if (rows < 0 || !task_query(&j->tasks[0], j->q, KEEP_REFUSED, err))
         return false;
     b->rows_rejected += rows;
-    b->state = NULL;
+    b->fingerprint_file = NULL;
     for (size_t part = 0; !j->hooks && part < b->file_count; part++)
         for (int64_t filled = RAW_AT_ONCE; filled == RAW_AT_ONCE;)
             if (!fill_raw(j, b, part, &filled, err))

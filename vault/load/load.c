@@ -213,7 +213,7 @@ static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest
         (l->from && !stage_task_required(w, a, b, newest, &required, err)))
         return false;
     *fit = l->from && names_without(a, required, b->header).count == 0 &&
-           (!l->from->cut || (newest && text_equal(l->from->base_state, newest->state)));
+           (!l->from->cut || (newest && text_equal(l->from->base_state, newest->fingerprint_file)));
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "vault/rebuild/rebuild.h"
 
-#include "common/db/locks.h"
+#include "common/ledger/locks.h"
 #include "common/model/model_copy.h"
 #include "vault/rebuild/carry_over.h"
 #include "vault/rebuild/freeze.h"

@@ -72,7 +72,7 @@ static bool take_in(const warehouse *w, arena *a, const source *s, const deliver
     error_set(&why, DV_BAD_INPUT, "\"%s\" %s", d->files[0].name,
               late ? "is late" : "was sent again");
     error_hint(&why, "%s merges it in.", guards_replay_command(a, b));
-    if (!batch_hold(a, b, late ? HOLD_LATE : HOLD_NAMESAKE, &why, err) ||
+    if (!batch_hold(a, b, late ? HOLD_LATE : HOLD_REDELIVERY, &why, err) ||
         !(dry_run ? record_for_dry_run : record)(w, a, b, around.held, err))
         return false;
     *ARENA_PUSH(a, ledger->items, ledger->count) = *b;

@@ -57,8 +57,8 @@ static void end_turn(const reloader *r, turn *t, bool keeps_fingerprints)
     end_staging(r, t);
     if (t->output.file.path)
         unlink(t->output.file.path);
-    if (t->batch.state && !keeps_fingerprints)
-        archive_forget(t->a, r->w->model, t->batch.source, t->batch.state);
+    if (t->batch.fingerprint_file && !keeps_fingerprints)
+        archive_forget(t->a, r->w->model, t->batch.source, t->batch.fingerprint_file);
     arena_free(t->a);
 }
 
@@ -102,7 +102,7 @@ static turn *new_turn(const batch *planned)
     *t = (turn){.a = a, .planned = planned, .batch = *planned};
     if (planned->file_count > 0)
         t->batch.files = delivery_match_copy_files(a, planned->files, planned->file_count);
-    t->batch.state = NULL;
+    t->batch.fingerprint_file = NULL;
     return t;
 }
 
@@ -115,7 +115,8 @@ static bool finish_staging(const reloader *r, turn *t, dv_error *err)
     if (t->staging) {
         if (!stage_task_wait(t->staging, err))
             return false;
-        if (!t->staging->result.cut || text_equal(t->staging->request.base_state, newest->state))
+        if (!t->staging->result.cut ||
+            text_equal(t->staging->request.base_state, newest->fingerprint_file))
             return true;
         if (t->staging->result.state)
             archive_forget(t->a, r->w->model, t->batch.source, t->staging->result.state);

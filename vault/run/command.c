@@ -171,7 +171,7 @@ bool command_settle(command *c, const batch *b, target_changes changes, step_cos
 
 static bool pause_for(int tenths, dv_error *err)
 {
-    for (; tenths > 0 && db_may_continue(err); tenths--)
+    for (; tenths > 0 && interrupt_check(err); tenths--)
         nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
     return tenths == 0;
 }

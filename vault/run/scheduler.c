@@ -92,7 +92,7 @@ static const batch *remember(const runner *r, const batch *b)
                     .ends_line = b->ends_line,
                     .last_keys = names_copy(r->a, b->last_keys),
                     .arrival = b->arrival,
-                    .state = arena_copy(r->a, b->state),
+                    .fingerprint_file = arena_copy(r->a, b->fingerprint_file),
                     .watermark = arena_copy(r->a, b->watermark),
                     .files = ARENA_NEW(r->a, batch_file, b->file_count),
                     .file_count = b->file_count};

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/db/citus.h"
-#include "common/db/locks.h"
+#include "common/ledger/locks.h"
 #include "vault/ddl/comments.h"
 #include "vault/load/task.h"
 #include "vault/rebuild/carry_over.h"

@@ -37,17 +37,18 @@ stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *
     stage_task *s = ARENA_NEW(a, stage_task, 1);
     s->a = a;
     s->batch = b;
-    s->request = (stage_request){.model = w->model,
-                                 .source = from,
-                                 .connections = w->connections,
-                                 .table = stage_catalog_new_name(a, from),
-                                 .files = b->files,
-                                 .file_count = b->file_count,
-                                 .archive = true,
-                                 .base_state = before ? arena_copy(a, before->state) : NULL,
-                                 .depth = STAGE_COPY,
-                                 .progress = w->observer->progress,
-                                 .cancel = &s->cancel};
+    s->request =
+        (stage_request){.model = w->model,
+                        .source = from,
+                        .connections = w->connections,
+                        .table = stage_catalog_new_name(a, from),
+                        .files = b->files,
+                        .file_count = b->file_count,
+                        .archive = true,
+                        .base_state = before ? arena_copy(a, before->fingerprint_file) : NULL,
+                        .depth = STAGE_COPY,
+                        .progress = w->observer->progress,
+                        .cancel = &s->cancel};
     if (!stage_task_required(w, a, b, before, &s->request.required, err) ||
         !ledger_column_orders(w, a, from, &s->request.orders, err))
         return NULL;
@@ -128,7 +129,7 @@ bool stage_task_save(const warehouse *w, stage_task *s, dv_error *err)
     b->ends_line = r->ends_line;
     b->last_keys = names_copy(s->a, r->last_keys);
     b->signature = s->request.source->signature;
-    b->state = arena_copy(s->a, r->state);
+    b->fingerprint_file = arena_copy(s->a, r->state);
     /* The archived output of a query on the stage is still that of the query which made it. */
     if (s->request.source->kind != SOURCE_STAGE_QUERY || b->settings.count == 0)
         b->settings = read_settings_of(s->a, s->request.source);

@@ -25,7 +25,8 @@ static bool same_record(const batch *x, const batch *y)
 {
     return x->status == y->status && text_equal(x->source, y->source) &&
            x->extract_dts == y->extract_dts && x->load_dts == y->load_dts &&
-           x->accepted == y->accepted && x->tolerated == y->tolerated && same_files(x, y);
+           x->accepted == y->accepted && x->tolerated_rejects == y->tolerated_rejects &&
+           same_files(x, y);
 }
 
 /* A batch that waits may be changing right now, by a `stage` that runs beside the audit. */
@@ -93,7 +94,7 @@ bool audit_files(audit u, dv_error *err)
         const batch_file file = {.name = db_text(files, i, 1), .sha256 = db_text(files, i, 2)};
         arena *scratch = arena_new();
         u.subject = file.name;
-        ok = db_may_continue(err) &&
+        ok = interrupt_check(err) &&
              (archive_check(scratch, u.w->model, db_text(files, i, 0), &file, err) ||
               (err->code == DV_FAILED && audit_report_error(&u, "archive", err)));
         arena_free(scratch);

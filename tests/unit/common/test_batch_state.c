@@ -44,32 +44,33 @@ static void a_move_drops_what_no_longer_holds(void **state)
     (void)state;
     dv_error err = {0};
     dv_error why = {.message = "too many"};
-    batch b = {.load_dts = 5, .state = "prints", .rows_rejected = 2};
+    batch b = {.load_dts = 5, .fingerprint_file = "fingerprints", .rows_rejected = 2};
     must(batch_hold(a, &b, HOLD_REJECTS, &why, &err), &err);
     assert_true(b.load_dts == NO_INSTANT && b.hold == HOLD_REJECTS);
     assert_string_equal(b.reason, "too many");
     b.load_dts = 7;
     must(batch_move(&b, EVENT_LOAD, &err), &err);
-    assert_true(b.loaded_before && b.tolerated == 2 && b.hold == HOLD_NONE && !b.reason && b.state);
+    assert_true(b.loaded_before && b.tolerated_rejects == 2 && b.hold == HOLD_NONE && !b.reason &&
+                b.fingerprint_file);
     must(batch_move(&b, EVENT_ROLL_BACK, &err), &err);
-    assert_true(b.load_dts == 7 && !b.state);
+    assert_true(b.load_dts == 7 && !b.fingerprint_file);
     must(batch_move(&b, EVENT_SKIP, &err), &err);
     assert_true(b.load_dts == NO_INSTANT);
 
-    batch waiting = {.state = "prints", .deletes_waiting = true};
+    batch waiting = {.fingerprint_file = "fingerprints", .deletes_waiting = true};
     must(batch_move(&waiting, EVENT_LOAD, &err), &err);
-    assert_null(waiting.state);
+    assert_null(waiting.fingerprint_file);
 }
 
 static void accept_answers_only_the_hold_that_it_was_given_for(void **state)
 {
     (void)state;
     dv_error err = {0};
-    batch namesake = {.status = BATCH_HELD, .hold = HOLD_NAMESAKE};
+    batch redelivery = {.status = BATCH_HELD, .hold = HOLD_REDELIVERY};
     batch rejects = {.status = BATCH_HELD, .hold = HOLD_REJECTS, .shown = GUARD(HOLD_REJECTS)};
-    must(batch_move(&namesake, EVENT_ACCEPT, &err) && batch_move(&rejects, EVENT_ACCEPT, &err),
+    must(batch_move(&redelivery, EVENT_ACCEPT, &err) && batch_move(&rejects, EVENT_ACCEPT, &err),
          &err);
-    assert_true(namesake.added && !namesake.accepted);
+    assert_true(redelivery.added && !redelivery.accepted);
     assert_true(rejects.accepted == GUARD(HOLD_REJECTS) && !rejects.added);
 }
 

@@ -13,10 +13,10 @@ typedef struct {
     key_traits traits;
 } hashed;
 
-static hashed hash_of(hash_recipe recipe, bool key, bool exact_first, names values)
+static hashed hash_of(hash_settings settings, bool key, bool exact_first, names values)
 {
     dv_error err = {0};
-    hasher *h = hasher_new(recipe, &err);
+    hasher *h = hasher_new(settings, &err);
     must(h != NULL, &err);
     span spans[MOST_VALUES] = {0};
     for (size_t i = 0; i < values.count; i++)
@@ -28,7 +28,7 @@ static hashed hash_of(hash_recipe recipe, bool key, bool exact_first, names valu
     else
         hash_diff(h, spans, values.count, out);
     hasher_free(h);
-    return (hashed){hex_of(out, hash_size(recipe)), traits};
+    return (hashed){hex_of(out, hash_size(settings)), traits};
 }
 
 static const char *field(const json_t *vector, const char *name)
@@ -57,8 +57,8 @@ static void check_own(json_t *vector, bool key)
     names values = {0};
     for (size_t i = 0; i < json_array_size(array); i++)
         names_add(a, &values, json_string_value(json_array_get(array, i)));
-    const hashed sha = hash_of((hash_recipe){HASH_SHA256_128, RULES_DVLOAD}, key, false, values);
-    const hashed md5 = hash_of((hash_recipe){HASH_MD5, RULES_DVLOAD}, key, false, values);
+    const hashed sha = hash_of((hash_settings){HASH_SHA256_128, RULES_DVLOAD}, key, false, values);
+    const hashed md5 = hash_of((hash_settings){HASH_MD5, RULES_DVLOAD}, key, false, values);
     assert_string_equal(sha.hex, field(vector, "sha256-128"));
     assert_string_equal(md5.hex, field(vector, "md5"));
     assert_int_equal(sha.traits.ghost, !field(vector, "text"));
@@ -66,20 +66,20 @@ static void check_own(json_t *vector, bool key)
 
 static void check_peer(json_t *vector, bool key)
 {
-    const hash_recipe recipe = {
+    const hash_settings settings = {
         text_equal(field(vector, "algorithm"), "md5") ? HASH_MD5 : HASH_SHA256,
         text_equal(field(vector, "tool"), "automate_dv") ? RULES_AUTOMATEDV : RULES_DATAVAULT4DBT};
     json_t *row = json_object_get(vector, "columns");
     names columns = {0};
     for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
         names_add(a, &columns, json_object_iter_key(at));
-    if (!key && recipe.rules == RULES_AUTOMATEDV)
+    if (!key && settings.rules == RULES_AUTOMATEDV)
         columns = identifier_sorted(a, columns);
     names values = {0};
     for (size_t i = 0; i < columns.count; i++)
         names_add(a, &values, field(row, columns.items[i]));
-    const hashed result = hash_of(recipe, key, false, values);
-    const char *zeros = hex_of((uint8_t[HASH_MAX_BYTES]){0}, hash_size(recipe));
+    const hashed result = hash_of(settings, key, false, values);
+    const char *zeros = hex_of((uint8_t[HASH_MAX_BYTES]){0}, hash_size(settings));
     const char *expected = field(vector, "hash") ? field(vector, "hash") : zeros;
     assert_string_equal(result.hex, expected);
     assert_int_equal(result.traits.ghost, key && text_equal(expected, zeros));
@@ -101,11 +101,11 @@ static void case_counts_part_by_part(void **state)
 {
     (void)state;
     for (hash_rules rules = RULES_DVLOAD; rules <= RULES_DATAVAULT4DBT; rules++) {
-        const hash_recipe recipe = {HASH_SHA1, rules};
-        const hashed plain = hash_of(recipe, true, true, words("a B"));
-        const hashed folded = hash_of(recipe, true, true, words("a b"));
+        const hash_settings settings = {HASH_SHA1, rules};
+        const hashed plain = hash_of(settings, true, true, words("a B"));
+        const hashed folded = hash_of(settings, true, true, words("a b"));
         assert_string_equal(plain.hex, folded.hex);
-        assert_string_not_equal(plain.hex, hash_of(recipe, true, true, words("A B")).hex);
+        assert_string_not_equal(plain.hex, hash_of(settings, true, true, words("A B")).hex);
         assert_true(folded.traits.folded && !plain.traits.folded);
     }
 }
@@ -113,11 +113,11 @@ static void case_counts_part_by_part(void **state)
 static void untidy_keys_are_noticed(void **state)
 {
     (void)state;
-    const hash_recipe recipe = {0};
-    assert_false(hash_of(recipe, true, false, words("A|Ü 東京")).traits.untidy);
-    assert_true(hash_of(recipe, true, false, words("A B\t")).traits.untidy);
-    assert_true(hash_of(recipe, true, false, words("U\u0308")).traits.untidy);
-    assert_true(hash_of(recipe, true, false, words("\uF900")).traits.untidy);
+    const hash_settings settings = {0};
+    assert_false(hash_of(settings, true, false, words("A|Ü 東京")).traits.untidy);
+    assert_true(hash_of(settings, true, false, words("A B\t")).traits.untidy);
+    assert_true(hash_of(settings, true, false, words("U\u0308")).traits.untidy);
+    assert_true(hash_of(settings, true, false, words("\uF900")).traits.untidy);
 }
 
 static void capitals_are_those_of_c_utf8(void **state)

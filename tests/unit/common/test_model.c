@@ -28,7 +28,8 @@ static const char *keys_of(const source *s)
 {
     buffer text = {0};
     for (const source_key *key = s->keys; key < s->keys + s->key_count; key++) {
-        buffer_printf(&text, "%s%s%s", key > s->keys ? " " : "", key->name, key->owner ? "!" : "");
+        buffer_printf(&text, "%s%s%s", key > s->keys ? " " : "", key->name,
+                      key->is_grain ? "!" : "");
         for (size_t i = 0; i < key->part_count; i++)
             buffer_printf(&text, "%c%s%s", i > 0 ? ',' : '=', key->parts[i].column,
                           key->parts[i].exact ? "^" : "");
@@ -90,7 +91,7 @@ static void bridges_find_their_roles(void **state)
                                              "source = staff\nhubs = site, zone\n"
                                              "[bridge b]\npath = %s",
                                              VAULT, CASES[i][0]));
-        assert_true(names_have(model_target(m, "bridge_b")->recipe, CASES[i][1]));
+        assert_true(names_have(model_target(m, "bridge_b")->key_definition, CASES[i][1]));
     }
 }
 
@@ -150,11 +151,11 @@ static const model *edited(const char *text, const char *old, const char *new)
 /* Whether some topic has another value. */
 static bool contradicts(const target *x, const target *y)
 {
-    for (size_t i = 0; i < x->recipe.count; i++) {
-        const char *fact = x->recipe.items[i];
-        for (size_t j = 0; j < y->recipe.count; j++)
-            if (strncmp(fact, y->recipe.items[j], strcspn(fact, "=") + 1) == 0 &&
-                strcmp(fact, y->recipe.items[j]) != 0)
+    for (size_t i = 0; i < x->key_definition.count; i++) {
+        const char *fact = x->key_definition.items[i];
+        for (size_t j = 0; j < y->key_definition.count; j++)
+            if (strncmp(fact, y->key_definition.items[j], strcspn(fact, "=") + 1) == 0 &&
+                strcmp(fact, y->key_definition.items[j]) != 0)
                 return true;
     }
     return false;
@@ -204,7 +205,7 @@ static void key_case_covers_only_a_target_s_own_parts(void **state)
     m = edited(STAR, "key = n, sku", "key = n, sku\nkey_case = exact");
     assert_string_equal(keys_of(&m->sources[0]),
                         "hk_dim_item!=sku hk_fact_sales!=n^,sku^ hk_lookup_paid=paid_on");
-    assert_true(names_have(model_target(m, "fact_sales")->recipe, "key_case = exact"));
+    assert_true(names_have(model_target(m, "fact_sales")->key_definition, "key_case = exact"));
     assert_string_not_equal(edited(STAR, "n, sku", "n, sku\nkey_case = fold")->sources[0].signature,
                             parsed(STAR)->sources[0].signature);
 }

@@ -49,7 +49,7 @@ static names random_values(void)
     return values;
 }
 
-static void compare_hashes(hasher *h, hash_recipe recipe, const char *collation, names values)
+static void compare_hashes(hasher *h, hash_settings settings, const char *collation, names values)
 {
     span spans[MOST_VALUES] = {0};
     names literals = {0};
@@ -62,7 +62,7 @@ static void compare_hashes(hasher *h, hash_recipe recipe, const char *collation,
                                          " encode(\"Hash's\".hash_key_exact(VARIADIC v), 'hex'),"
                                          " encode(\"Hash's\".hashdiff(VARIADIC v), 'hex'), %s"
                                          " FROM (SELECT ARRAY[%s]::text[] COLLATE %s) AS t (v)",
-                                         hash_sql_tidy(a, recipe, "v[1]"),
+                                         hash_sql_tidy(a, settings, "v[1]"),
                                          names_join(a, literals, ", "), sql_quote(a, collation));
     const db_rows *rows = query(statement, DB_NO_ARGS);
     for (size_t use = 0; use < 3; use++) {
@@ -73,16 +73,16 @@ static void compare_hashes(hasher *h, hash_recipe recipe, const char *collation,
             hash_diff(h, spans, values.count, out);
         else
             null = hash_key(h, spans, exact, values.count, out).ghost &&
-                   recipe.rules == RULES_AUTOMATEDV;
-        if (!text_equal(db_text(rows, 0, use), null ? NULL : hex_of(out, hash_size(recipe))))
-            fail_msg("%s, column %zu of %s", HASH_RULES_NAMES[recipe.rules], use, statement);
+                   settings.rules == RULES_AUTOMATEDV;
+        if (!text_equal(db_text(rows, 0, use), null ? NULL : hex_of(out, hash_size(settings))))
+            fail_msg("%s, column %zu of %s", HASH_RULES_NAMES[settings.rules], use, statement);
     }
     uint8_t raw[HASH_MAX_BYTES];
     uint8_t tidied[HASH_MAX_BYTES];
     const span tidy = span_of(db_text(rows, 0, 3));
     const key_traits traits = hash_key(h, spans, &(bool){true}, 1, raw);
     assert_false(hash_key(h, &tidy, &(bool){true}, 1, tidied).untidy);
-    assert_memory_equal(raw, tidied, hash_size(recipe));
+    assert_memory_equal(raw, tidied, hash_size(settings));
     assert_int_equal(traits.untidy, !text_equal(values.items[0], tidy.data));
 }
 
@@ -96,13 +96,13 @@ static void hash_functions_agree(void **state)
         DB_NO_ARGS);
     for (hash_rules rules = RULES_DVLOAD; rules <= RULES_DATAVAULT4DBT; rules++) {
         for (hash_algorithm algorithm = HASH_SHA256_128; algorithm <= HASH_MD5; algorithm++) {
-            const hash_recipe recipe = {algorithm, rules};
-            const char *functions = hash_sql_functions(a, "Hash's", recipe, &err);
-            hasher *h = hasher_new(recipe, &err);
+            const hash_settings settings = {algorithm, rules};
+            const char *functions = hash_sql_functions(a, "Hash's", settings, &err);
+            hasher *h = hasher_new(settings, &err);
             must(functions && h, &err);
             query(functions, DB_NO_ARGS);
             for (int i = 0; i < HASH_ROUNDS; i++)
-                compare_hashes(h, recipe, db_text(collations, below(collations->count), 0),
+                compare_hashes(h, settings, db_text(collations, below(collations->count), 0),
                                random_values());
             hasher_free(h);
         }

@@ -1,4 +1,4 @@
-#include "common/db/locks.h"
+#include "common/ledger/locks.h"
 
 enum {
     MOST_MINUTES = 10,

@@ -4,8 +4,8 @@
  * tables. So all locks are asked for briefly; if one is not to be had, all are let go and asked for
  * again a moment later. The user is told which processes are in the way. After ten minutes the
  * call fails, and the caller must roll back. */
-#ifndef DV_COMMON_DB_LOCKS_H
-#define DV_COMMON_DB_LOCKS_H
+#ifndef DV_COMMON_LEDGER_LOCKS_H
+#define DV_COMMON_LEDGER_LOCKS_H
 
 #include "common/ledger/warehouse.h"
 

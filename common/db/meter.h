@@ -1,6 +1,6 @@
 /* What each step of a batch cost, and how far the running one has come. */
-#ifndef DV_COMMON_BASE_METER_H
-#define DV_COMMON_BASE_METER_H
+#ifndef DV_COMMON_DB_METER_H
+#define DV_COMMON_DB_METER_H
 
 #include <stdatomic.h>
 

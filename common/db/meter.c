@@ -1,20 +1,12 @@
-#include "common/base/meter.h"
+#include "common/db/meter.h"
 
 #include <sys/resource.h>
-#include <time.h>
-
-static double thread_cpu_seconds(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
 
 meter meter_start(const db *conn)
 {
     return (meter){.conn = conn,
                    .started = clock_seconds(),
-                   .cpu_before = thread_cpu_seconds(),
+                   .cpu_before = clock_thread_seconds(),
                    .used_before = conn ? db_used(conn) : (db_usage){0}};
 }
 
@@ -28,7 +20,7 @@ step_cost meter_stop(const meter *m, const char *name, const char *table, int64_
                        .rows = rows,
                        .bytes_sent = used.bytes_sent - m->used_before.bytes_sent,
                        .seconds = clock_seconds() - m->started,
-                       .cpu_seconds = thread_cpu_seconds() - m->cpu_before,
+                       .cpu_seconds = clock_thread_seconds() - m->cpu_before,
                        .wait_seconds = used.wait_seconds - m->used_before.wait_seconds,
                        .peak_memory = (int64_t)process.ru_maxrss * 1024};
 }
