@@ -22,9 +22,7 @@ session *session_new(arena *a, const command_line *args)
 
 static exit_status status_of(const session *s, const dv_error *err)
 {
-    if (!err)
-        return s->exit;
-    return err->code == DV_USAGE ? EXIT_USAGE : err->code == DV_BAD_INPUT ? EXIT_HELD : EXIT_FAILED;
+    return err ? error_exit_status(err) : s->exit;
 }
 
 static void print_result(const session *s, const dv_error *err)

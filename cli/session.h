@@ -5,8 +5,6 @@
 #include "cli/options.h"
 #include "cli/output/run_log.h"
 
-typedef enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_HELD } exit_status;
-
 struct session {
     arena *a;
     command_line args;

@@ -85,8 +85,7 @@ typedef struct {
     step_costs costs;
 } stage_result;
 
-/* DV_BAD_INPUT holds the batch; with sqlstate STAGE_WRONG_CHECKSUM, for its checksum file. */
-#define STAGE_WRONG_CHECKSUM "DV001"
+/* DV_BAD_INPUT holds the batch; with CAUSE_WRONG_CHECKSUM, for its checksum file. */
 bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_error *err);
 
 /* Copies the refused rows into `table`, which is quoted and has the columns batch_id bigint,

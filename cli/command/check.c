@@ -204,6 +204,6 @@ bool command_check(session *s, dv_error *err)
     if (s->format == FORMAT_TEXT)
         print_problem(stdout, TONE_PLAIN, "matches no source",
                       humanize_list(s->a, strays, LISTED_STRAYS), NULL, NULL);
-    s->exit = c.held > 0 ? EXIT_HELD : EXIT_DONE;
+    s->exit = error_exit_status_of_held((size_t)c.held);
     return true;
 }

@@ -24,7 +24,7 @@ static bool end(session *s, bool ok, size_t held, const char *idle)
     session_set(s, "run_id", export_id(s->warehouse->run_id));
     session_set(s, "batches", settled);
     session_set(s, "held", json_integer((json_int_t)held));
-    s->exit = held > 0 ? EXIT_HELD : EXIT_DONE;
+    s->exit = error_exit_status_of_held(held);
     return ok;
 }
 

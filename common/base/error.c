@@ -67,3 +67,15 @@ bool error_hint(dv_error *err, const char *format, ...)
     FILL(err->hint, format);
     return false;
 }
+
+exit_status error_exit_status(const dv_error *err)
+{
+    if (err->code == DV_USAGE)
+        return EXIT_USAGE;
+    return err->code == DV_BAD_INPUT ? EXIT_HELD : EXIT_FAILED;
+}
+
+exit_status error_exit_status_of_held(size_t held)
+{
+    return held > 0 ? EXIT_HELD : EXIT_DONE;
+}

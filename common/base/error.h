@@ -3,6 +3,7 @@
 #define DV_COMMON_BASE_ERROR_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #define DV_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
@@ -16,9 +17,16 @@ typedef enum {
     DV_INTERRUPTED,  /* a signal asked us to stop */
 } dv_code;
 
+/* Tells errors of one code apart, where a caller must act on the difference. */
+typedef enum {
+    CAUSE_OTHER,
+    CAUSE_WRONG_CHECKSUM, /* DV_BAD_INPUT: a file does not match its checksum file */
+} dv_cause;
+
 /* Owns its text, which is always valid UTF-8. Start it at {0}. */
 typedef struct {
     dv_code code;
+    dv_cause cause;
     char sqlstate[6];
     char message[1024];
     char detail[2048];
@@ -27,6 +35,15 @@ typedef struct {
      * length, so they alone are borrowed: they last as long as the model. */
     const char *config_lines;
 } dv_error;
+
+/* Of the process, and of its run in the ledger. */
+typedef enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_HELD } exit_status;
+
+/* For a command that ends with this error. */
+exit_status error_exit_status(const dv_error *err);
+
+/* For one that ends without an error, and leaves this many batches held. */
+exit_status error_exit_status_of_held(size_t held);
 
 /* These all return false, so that `return error_hint(...)` can end a failing function. */
 

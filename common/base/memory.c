@@ -18,7 +18,7 @@ struct arena {
     block *newest;
 };
 
-static _Noreturn void out_of_memory(void)
+_Noreturn void memory_exhausted(void)
 {
     (void)fputs("error: out of memory\n", stderr);
     _Exit(1);
@@ -27,7 +27,7 @@ static _Noreturn void out_of_memory(void)
 static size_t product(size_t count, size_t size)
 {
     if (size != 0 && count > SIZE_MAX / 4 / size)
-        out_of_memory();
+        memory_exhausted();
     return count * size > 0 ? count * size : 1;
 }
 
@@ -35,7 +35,7 @@ void *memory_new(size_t count, size_t size)
 {
     void *memory = calloc(1, product(count, size));
     if (!memory)
-        out_of_memory();
+        memory_exhausted();
     return memory;
 }
 
@@ -43,7 +43,7 @@ void *memory_resize(void *memory, size_t count, size_t size)
 {
     void *moved = realloc(memory, product(count, size));
     if (!moved)
-        out_of_memory();
+        memory_exhausted();
     return moved;
 }
 
@@ -109,7 +109,7 @@ static void add_formatted(buffer *b, const char *format, va_list args)
     char *text = NULL;
     const int length = vasprintf(&text, format, args);
     if (length < 0)
-        out_of_memory();
+        memory_exhausted();
     buffer_add(b, text, (size_t)length);
     free(text);
 }

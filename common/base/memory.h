@@ -10,6 +10,9 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* For when a library runs out of memory. */
+_Noreturn void memory_exhausted(void);
+
 /* Zeroed memory, and realloc. Release both with free. */
 void *memory_new(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

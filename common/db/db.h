@@ -96,7 +96,8 @@ instant db_instant(const db_rows *rows, size_t row, size_t column);
 names db_array(arena *a, const db_rows *rows, size_t row, size_t column);
 const char *db_array_text(arena *a, names items);
 
-/* Bytes as a bytea parameter. */
+/* Bytes from the text of a bytea, which gives none if it is NULL; and as a bytea parameter. */
+span db_bytes(arena *a, const char *text);
 const char *db_bytes_text(arena *a, span bytes);
 
 /* Starts COPY ... FROM STDIN or COPY ... TO STDOUT. */

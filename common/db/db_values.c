@@ -1,6 +1,7 @@
 /* Reads the values of a result, and spells arrays and bytes as arguments. */
 #include "common/db/db.h"
 
+#include <libpq-fe.h>
 #include <stdlib.h>
 
 const char *db_text(const db_rows *rows, size_t row, size_t column)
@@ -58,6 +59,17 @@ const char *db_array_text(arena *a, names items)
     }
     buffer_add_text(&text, "}");
     return buffer_finish(&text, a);
+}
+
+span db_bytes(arena *a, const char *text)
+{
+    size_t length = 0;
+    unsigned char *bytes = PQunescapeBytea((const unsigned char *)(text ? text : ""), &length);
+    if (!bytes)
+        memory_exhausted();
+    const span copy = {memcpy(ARENA_NEW(a, char, length + 1), bytes, length), length};
+    PQfreemem(bytes);
+    return copy;
 }
 
 const char *db_bytes_text(arena *a, span bytes)

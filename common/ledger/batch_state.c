@@ -193,6 +193,16 @@ int batch_compare(const batch *x, const batch *y)
     return (x_arrival > y_arrival) - (x_arrival < y_arrival);
 }
 
+bool batch_is_late(const batch *b, const batch *newest)
+{
+    return newest && batch_compare(b, newest) < 0;
+}
+
+bool batch_date_is_late(instant extract_dts, const batch *newest)
+{
+    return batch_is_late(&(batch){.extract_dts = extract_dts}, newest);
+}
+
 int batch_compare_records(const batch *x, const batch *y)
 {
     const int by_source = strcmp(x->source, y->source);
@@ -201,6 +211,16 @@ int batch_compare_records(const batch *x, const batch *y)
     if (x->extract_dts != y->extract_dts)
         return x->extract_dts < y->extract_dts ? -1 : 1;
     return (x->id > y->id) - (x->id < y->id);
+}
+
+bool batch_file_is_archived(const batch_file *file)
+{
+    return file->path == NULL;
+}
+
+bool batch_file_is_one_off(const batch_file *file)
+{
+    return file->identity == NULL;
 }
 
 static size_t length_without_gz(const char *name)

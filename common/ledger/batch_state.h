@@ -60,8 +60,22 @@ void batch_explain(arena *a, batch *b, const dv_error *why);
  * not recorded yet arrives last. */
 int batch_compare(const batch *x, const batch *y);
 
+/* It would have had to load before `newest`, its source's newest loaded batch, which may be NULL.
+ */
+bool batch_is_late(const batch *b, const batch *newest);
+
+/* The same for a delivery of this extract date that is no batch yet. */
+bool batch_date_is_late(instant extract_dts, const batch *newest);
+
 /* An order for lists: by source, extract date and id. */
 int batch_compare_records(const batch *x, const batch *y);
+
+/* It is to be read from the archive, and not from where it was delivered. */
+bool batch_file_is_archived(const batch_file *file);
+
+/* Of a delivered file: it was fetched, piped in or given with --file, not found in the inbox. So
+ * the next run will not find it again. */
+bool batch_file_is_one_off(const batch_file *file);
 
 /* Whether two files are one delivery's, though one of them may have been gzipped since. */
 bool batch_same_name(const char *x, const char *y);

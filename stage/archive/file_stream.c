@@ -268,7 +268,7 @@ bool file_stream_check_promise(const file_stream *s, dv_error *err)
     if (!s->file.checksum || strcasecmp(s->file.checksum, actual) == 0)
         return true;
     error_set(err, DV_BAD_INPUT, "file \"%s\" does not match its checksum file", s->file.name);
-    memcpy(err->sqlstate, STAGE_WRONG_CHECKSUM, sizeof STAGE_WRONG_CHECKSUM);
+    err->cause = CAUSE_WRONG_CHECKSUM;
     error_detail(err, "The checksum file says %s, but the file has %s.", s->file.checksum, actual);
     return error_hint(err, "Have the file or its checksum file delivered again.");
 }

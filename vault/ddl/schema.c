@@ -105,10 +105,11 @@ static bool build(const warehouse *w, arena *a, const target_review *r, bool dis
             own_columns = columns;
             own_types = types;
         }
-        if (columns.count == 0 ? !table_create(w, a, &t, err)
-                               : !table_add_columns(w, a, &t, columns, err) ||
-                                     (distribute && !citus_distribute(w->conn, a, w->model,
-                                                                      t.quoted, t.spread, err)))
+        if (columns.count == 0
+                ? !table_create(w, a, &t, err)
+                : !table_add_columns(w, a, &t, columns, err) ||
+                      (distribute && !citus_distribute(w->conn, a, w->model, t.quoted,
+                                                       t.distribution_column, err)))
             return false;
     }
     return warehouse_run(w, RECORD,

@@ -4,7 +4,7 @@
 #include "common/ledger/locks.h"
 #include "vault/ddl/user_objects.h"
 #include "vault/load/bulk_keys.h"
-#include "vault/stage_one/stage_catalog.h"
+#include "vault/stage_one/stage_cleanup.h"
 #include "vault/target/satellite.h"
 
 static const char RECORD_SCHEMA[] = "UPDATE {ledger}.targets SET schema = $2 WHERE target = $1";
@@ -103,7 +103,7 @@ void schema_update_list_moves(arena *a, const model *m, names *notes)
 bool schema_update_prepare(const warehouse *w, arena *a, needed_columns needs,
                            schema_review *review, dv_error *err)
 {
-    if (review->to_distribute && !stage_catalog_drop_all(w, a, err))
+    if (review->to_distribute && !stage_cleanup_drop_all(w, a, err))
         return false;
     if (!bulk_keys_restore(w, a, err))
         return false;

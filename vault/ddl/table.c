@@ -21,7 +21,7 @@ static table *append(arena *a, tables *list, const char *schema, const char *nam
 table *table_own(arena *a, tables *list, const target *t, table_role role)
 {
     table *own = append(a, list, t->schema, t->table, role);
-    own->spread = t->hash_key;
+    own->distribution_column = t->hash_key;
     return own;
 }
 
@@ -36,7 +36,7 @@ table *table_auxiliary(arena *a, tables *list, const model *m, const target *t, 
 {
     table *inner = append(a, list, auxiliary_schema(m, t, suffix),
                           arena_printf(a, "%s_%s", t->table, suffix), role);
-    inner->spread = list->items[0].spread ? "_hk" : NULL;
+    inner->distribution_column = list->items[0].distribution_column ? "_hk" : NULL;
     return inner;
 }
 
@@ -75,7 +75,7 @@ void table_before_images(arena *a, tables *list, const model *m, const target *t
 {
     const table *own = &list->items[0];
     table *images = table_auxiliary(a, list, m, t, "undo", TABLE_BEFORE_IMAGES);
-    images->spread = own->spread;
+    images->distribution_column = own->distribution_column;
     table_column(a, images, "_changed_by", "bigint", NULL);
     for (size_t i = 0; i < own->columns.count; i++)
         table_column(a, images, own->columns.items[i], own->types.items[i], NULL);
@@ -143,15 +143,16 @@ bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err)
 {
     sql *q = bind_table(a, w->names, t);
     sql_bind_template(q, "create",
-                      t->roomy ? "CREATE TABLE {table} ({columns:% @}) WITH (fillfactor = 85)"
-                               : "CREATE TABLE {table} ({columns:% @})");
+                      t->has_spare_room
+                          ? "CREATE TABLE {table} ({columns:% @}) WITH (fillfactor = 85)"
+                          : "CREATE TABLE {table} ({columns:% @})");
     /* Under a publication, a table with neither refuses UPDATE and DELETE. */
     if (t->key.count > 0)
         sql_bind_sql(q, "identify", table_add_keys_sql(a, t));
     else
         sql_bind_template(q, "identify", "ALTER TABLE {table} REPLICA IDENTITY FULL");
     return sql_run(w->conn, q, "{create}; {identify}", DB_NO_ARGS, err) &&
-           citus_distribute(w->conn, a, w->model, t->quoted, t->spread, err) &&
+           citus_distribute(w->conn, a, w->model, t->quoted, t->distribution_column, err) &&
            table_add_ghost(w, a, t, err);
 }
 
@@ -191,6 +192,6 @@ bool table_copy(const warehouse *w, arena *a, const char *original, const table 
     sql_bind_sql(q, "copy", copy->quoted);
     sql_bind_sql(q, "original", original);
     return sql_run(w->conn, q, CREATE_LIKE, DB_NO_ARGS, err) &&
-           citus_distribute(w->conn, a, w->model, copy->quoted, copy->spread, err) &&
+           citus_distribute(w->conn, a, w->model, copy->quoted, copy->distribution_column, err) &&
            sql_run(w->conn, q, "INSERT INTO {copy} TABLE {original}", DB_NO_ARGS, err);
 }

@@ -22,11 +22,11 @@ typedef struct {
     names types;
     size_t fixed_count; /* the columns behind these may come later, by ADD COLUMN */
     names ghost_columns;
-    names ghost_values; /* templates */
-    names key;          /* the primary key, if it has one */
-    names second_key;   /* a further unique key, if it has one */
-    bool roomy;         /* its pages keep room, so that an update need not touch an index */
-    const char *spread; /* as for citus_distribute */
+    names ghost_values;  /* templates */
+    names key;           /* the primary key, if it has one */
+    names second_key;    /* a further unique key, if it has one */
+    bool has_spare_room; /* its pages keep room, so that an update need not touch an index */
+    const char *distribution_column; /* as for citus_distribute */
 } table;
 
 /* A target's own table, and behind it its inner ones. */

@@ -82,7 +82,7 @@ static bool is_future(instant date)
 
 bool guards_is_stalled(const source *s, instant date, bool is_followed, const batch *newest)
 {
-    const bool is_late = newest && date < newest->extract_dts;
+    const bool is_late = batch_date_is_late(date, newest);
     return (is_followed || is_late) && !(s->guards_off & GUARD(HOLD_STALLED));
 }
 
@@ -90,7 +90,7 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
                         verdict *out, dv_error *err)
 {
     *out = (verdict){0};
-    const bool late = newest && batch_compare(b, newest) < 0;
+    const bool late = batch_is_late(b, newest);
     const bool may_repeat = newest && b->extract_dts == newest->extract_dts && !b->added &&
                             !model_source_at(w->model, b->source, b->extract_dts)->full;
     if (!late && !may_repeat)

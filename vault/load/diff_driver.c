@@ -207,7 +207,7 @@ static int64_t select_rows(job *j, const staged_batch *from, dv_error *err)
         return relay_rows(j, from, err);
     if (!j->cut || j->cut->lines.length == 0)
         return j->row_count;
-    if (from->cut_is_last && j->batch->rows_staged >= BULK_ROWS) {
+    if (from->changed_are_last && j->batch->rows_staged >= BULK_ROWS) {
         const int64_t rows = select_cut_at_end(j, from, err);
         if (rows < 0 || rows == j->row_count)
             return rows;
@@ -321,9 +321,9 @@ bool diff_driver_compute(job *j, batch *b, const staged_batch *from, step_costs 
                          dv_error *err)
 {
     b->deletes_waiting = false;
-    j->census = from->census;
-    j->cut = from->cut;
-    j->row_count = from->cut ? from->cut->rows : b->rows_staged;
+    j->census = from->key_stats;
+    j->cut = from->changed;
+    j->row_count = from->changed ? from->changed->rows : b->rows_staged;
     j->has_rejects = b->rows_rejected > 0;
     j->shared = !j->hooks && !j->replay_scratch && !citus_traits(j->w->model)->works_in_parallel &&
                 j->row_count >= BULK_ROWS;

@@ -40,7 +40,7 @@ static void start_task(job *j, task *t, const target *of)
         t->stored =
             names_union(t->a, t->stored, layout_payload(j->layout, &of->payloads[i])->columns);
     t->tables = target_tables(t->a, j->w->model, of, t->stored);
-    t->spread = t->tables.items[0].spread ? "_hk" : NULL;
+    t->spread = t->tables.items[0].distribution_column ? "_hk" : NULL;
     task_reset(t);
 }
 

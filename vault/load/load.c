@@ -9,6 +9,7 @@
 #include "vault/load/bulk_keys.h"
 #include "vault/load/diff_driver.h"
 #include "vault/stage_one/stage_task.h"
+#include "vault/stage_one/stage_view.h"
 #include "vault/target/target_ops.h"
 
 static const char OVERTAKEN[] =
@@ -213,7 +214,8 @@ static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest
         (l->from && !stage_task_required(w, a, b, newest, &required, err)))
         return false;
     *fit = l->from && names_without(a, required, b->header).count == 0 &&
-           (!l->from->cut || (newest && text_equal(l->from->base_state, newest->fingerprint_file)));
+           (!l->from->changed ||
+            (newest && text_equal(l->from->base_state, newest->fingerprint_file)));
     return true;
 }
 
@@ -237,7 +239,7 @@ static bool is_restamped(const load *l)
 static bool save_loaded(const warehouse *w, arena *a, const load *l, dv_error *err)
 {
     batch *b = l->batch;
-    if (is_restamped(l) && !stage_catalog_show(w, a, b, b->load_dts, err))
+    if (is_restamped(l) && !stage_view_show(w, a, b, b->load_dts, err))
         return false;
     return batch_move(b, EVENT_LOAD, err) && ledger_save(w, b, err);
 }

@@ -59,16 +59,16 @@ bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_erro
             : arena_printf(a, "give \"dvload replay --from %s --without %s\"", id, id));
 }
 
-batches redo_undone(arena *a, const replay_plan *plan, const recovery *adopted)
+batches redo_undone(arena *a, const replay_plan *plan, const recovery *recovered)
 {
-    if (!adopted)
+    if (!recovered)
         return plan->undone;
     batches undone = {0};
     for (const batch *b = plan->undone.items; b < plan->undone.items + plan->undone.count; b++)
-        if (b->load_dts != NO_INSTANT && b->load_dts < adopted->lacks_from)
+        if (b->load_dts != NO_INSTANT && b->load_dts < recovered->lacks_from)
             *ARENA_PUSH(a, undone.items, undone.count) = *b;
-    for (size_t i = 0; i < adopted->stale.count; i++)
-        *ARENA_PUSH(a, undone.items, undone.count) = adopted->stale.items[i];
+    for (size_t i = 0; i < recovered->stale.count; i++)
+        *ARENA_PUSH(a, undone.items, undone.count) = recovered->stale.items[i];
     return undone;
 }
 
@@ -142,7 +142,7 @@ static bool carry_keys_over(const warehouse *w, arena *a, const redo_request *re
     for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++) {
         if (t->kind != TARGET_DIMENSION)
             continue;
-        if (request->adoption && !surrogate_keys_import(w, a, t, err))
+        if (request->recovery && !surrogate_keys_import(w, a, t, err))
             return false;
         if (!request->command || !names_have(changed, t->table))
             continue;
@@ -159,12 +159,12 @@ bool redo_plan(const rebuild *rebuilt, arena *a, const redo_request *request, re
     const warehouse *w = rebuilt->w;
     const warehouse *building = rebuilt->building;
     *out = (redo_result){0};
-    const batches undone = redo_undone(a, request->plan, request->adoption);
+    const batches undone = redo_undone(a, request->plan, request->recovery);
     const meter started = meter_start(w->conn);
     warehouse_step(w, undone.items, "undo", NULL);
     undo_result undo;
     if (!undo_batches(w, a, undone, &undo, err) ||
-        (request->adoption && !recover_apply(w, a, request->adoption, err)) ||
+        (request->recovery && !recover_apply(w, a, request->recovery, err)) ||
         !record_undo(w, a, request->plan, err) || !rebuild_tables(rebuilt, a, err) ||
         !carry_keys_over(building, a, request, undo.changed, &out->saved_keys, err) ||
         !undo_rederive(building, a, undo, err))

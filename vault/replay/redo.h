@@ -10,7 +10,7 @@
 
 typedef struct {
     const replay_plan *plan;
-    const recovery *adoption; /* NULL unless the plan is made from the journal */
+    const recovery *recovery; /* NULL unless the plan is made from the journal */
     command *command;         /* as for reload_batches */
     needed_columns *needs;    /* likewise */
 } redo_request;
@@ -30,7 +30,7 @@ bool redo_check_settings(arena *a, const model *m, batches ledger, const replay_
 bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_error *err);
 
 /* The batches that have rows in the database and lose them, in the order of their loading. */
-batches redo_undone(arena *a, const replay_plan *plan, const recovery *adopted);
+batches redo_undone(arena *a, const replay_plan *plan, const recovery *recovered);
 
 /* The sources of these batches. */
 names redo_sources(arena *a, batches list);

@@ -16,7 +16,7 @@ typedef struct {
     int64_t batch_id;
     target_changes changes;
     double seconds;
-    bool stays_staged; /* its stage table is recorded, for stage_catalog_show after the commit */
+    bool stays_staged; /* its stage table is recorded, for stage_view_show after the commit */
 } reloaded_batch;
 
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
 } reloaded_batches;
 
 /* The steps' batches are rolled back or held. If one would be held now, the error is DV_BAD_INPUT.
- * After a failure, stage tables may be left for stage_catalog_prune. */
+ * After a failure, stage tables may be left for stage_cleanup_prune. */
 bool reload_batches(const warehouse *w, arena *a, const reload_request *request,
                     reloaded_batches *out, dv_error *err);
 

@@ -23,7 +23,8 @@
 #include "vault/replay/surrogate_keys.h"
 #include "vault/run/archive_guard.h"
 #include "vault/run/scheduler.h"
-#include "vault/stage_one/stage_catalog.h"
+#include "vault/stage_one/stage_cleanup.h"
+#include "vault/stage_one/stage_view.h"
 
 typedef struct {
     command base;
@@ -33,7 +34,7 @@ typedef struct {
 
     /* Of the current attempt. */
     schema_review review;
-    const recovery *adoption;
+    const recovery *recovery;
     batches ledger;
     int64_t last_recorded; /* the highest id before this replay */
     replay_request request;
@@ -97,10 +98,10 @@ static bool read_request(replay *r, arena *a, dv_error *err)
 {
     const replay_options *options = r->options;
     r->request = (replay_request){.reload = options->reload,
-                                  .takes_open = options->reload && options->from && !r->adoption,
+                                  .takes_open = options->reload && options->from && !r->recovery,
                                   .without = options->without,
-                                  .catches_up = r->adoption != NULL,
-                                  .lacks_from = r->adoption ? r->adoption->lacks_from : INT64_MAX};
+                                  .catches_up = r->recovery != NULL,
+                                  .lacks_from = r->recovery ? r->recovery->lacks_from : INT64_MAX};
     for (size_t i = 0; i < options->without.count; i++)
         if (!find_batch(r, options->without.items[i], err))
             return false;
@@ -118,19 +119,19 @@ static bool read_batches(replay *r, arena *a, dv_error *err)
     journal_standing standing = JOURNAL_OURS;
     if (!journal_compare(w, a, &standing, err))
         return false;
-    r->adoption = NULL;
+    r->recovery = NULL;
     if (options->reload &&
         (standing == JOURNAL_AHEAD || (standing == JOURNAL_TAKEN && options->take_over))) {
         recovery *found = ARENA_NEW(a, recovery, 1);
         if (!recover_plan(w, a, r->review.blocked,
                           options->dry_run ? JOURNAL_FOR_DRY_RUN : JOURNAL_FOR_REBUILD, found, err))
             return false;
-        r->adoption = found;
+        r->recovery = found;
         r->ledger = found->journal.batches;
     } else if (!archive_guard_check(w, a, err) || !ledger_all(w, a, &r->ledger, err)) {
         return false;
     }
-    if (options->reload && (r->adoption || r->ledger.count == 0) &&
+    if (options->reload && (r->recovery || r->ledger.count == 0) &&
         !archive_guard_check_journal(w, a, standing, r->ledger, err))
         return false;
     r->last_recorded = ledger_last_id(r->ledger);
@@ -224,7 +225,7 @@ static bool list_results(replay *r, arena *a, const row_counts *old_rows, const 
     for (size_t i = 0; i < r->done.loaded.count; i++)
         names_add(a, &ids, text_number(a, r->done.loaded.items[i].batch_id));
     const char *loaded = db_array_text(a, ids);
-    r->out->undone = redo_undone(a, &r->plan, r->adoption);
+    r->out->undone = redo_undone(a, &r->plan, r->recovery);
     r->out->dropped = r->plan.dropped;
     warehouse_step(r->base.w, NULL, "check", NULL);
     return ledger_find(r->base.w, a, "SELECT unnest($1::bigint[])", DB_ARGS(loaded),
@@ -254,9 +255,9 @@ static bool change_history(replay *r, arena *a, dv_error *err)
     if (!rebuild_begin(w, a, &r->review, copied, &rebuilt, err))
         return false;
     const row_counts *old_rows = row_counts_begin(
-        w, a, &r->review, redo_undone(a, &r->plan, r->adoption), r->plan.steps, err);
+        w, a, &r->review, redo_undone(a, &r->plan, r->recovery), r->plan.steps, err);
     const redo_request request = {.plan = &r->plan,
-                                  .adoption = r->adoption,
+                                  .recovery = r->recovery,
                                   .needs = &r->needs,
                                   .command = r->options->dry_run ? NULL : &r->base};
     if (!old_rows || !db_run(w->conn, "SET CONSTRAINTS ALL DEFERRED", err))
@@ -280,13 +281,13 @@ static bool dry_run(replay *r, arena *a, dv_error *err)
     warehouse *w = r->base.w;
     const bool existed = w->exists;
     bool made_schema = false;
-    const bool ok = stage_catalog_borrow_schema(w, a, &made_schema, err) &&
+    const bool ok = stage_cleanup_borrow_schema(w, a, &made_schema, err) &&
                     citus_begin_on_one_connection(w->conn, w->model, err) &&
                     ledger_create(w, err) && make_plan(r, a, err) && change_history(r, a, err);
     db_rollback(w->conn);
     w->exists = existed;
     if (made_schema)
-        stage_catalog_return_schema(w, a);
+        stage_cleanup_return_schema(w, a);
     for (batch *b = r->out->reloaded.items; b < r->out->reloaded.items + r->out->reloaded.count;
          b++)
         b->id = b->id > r->last_recorded ? 0 : b->id;
@@ -310,7 +311,7 @@ static bool show_in_stage(const replay *r, arena *a, dv_error *err)
 {
     for (size_t i = 0; i < r->done.loaded.count; i++)
         if (r->done.loaded.items[i].stays_staged &&
-            !stage_catalog_show_replayed(r->base.w, a, &r->out->reloaded.items[i], err))
+            !stage_view_show_replayed(r->base.w, a, &r->out->reloaded.items[i], err))
             return false;
     return true;
 }
@@ -360,8 +361,8 @@ static bool record_shown(const replay *r, arena *a, dv_error *err)
 static bool carry_out(replay *r, arena *a, dv_error *err)
 {
     const warehouse *w = r->base.w;
-    if (!command_record_start(&r->base, err) || (!r->adoption && !archive_guard_claim(w, a, err)) ||
-        !stage_catalog_drop_scratch(w, err) || !make_plan(r, a, err) ||
+    if (!command_record_start(&r->base, err) || (!r->recovery && !archive_guard_claim(w, a, err)) ||
+        !stage_cleanup_drop_scratch(w, err) || !make_plan(r, a, err) ||
         !schema_update_prepare(w, a, r->needs, &r->review, err))
         return false;
     if (!commit(r, a, err)) {

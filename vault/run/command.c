@@ -10,7 +10,7 @@
 #include "vault/ddl/schema_update.h"
 #include "vault/run/archive_guard.h"
 #include "vault/run/work_list.h"
-#include "vault/stage_one/stage_catalog.h"
+#include "vault/stage_one/stage_cleanup.h"
 
 /* Pauses before each retry, in tenths of a second. A batch that loads starts them over. */
 static const int PAUSES[] = {1, 4, 15, 60};
@@ -108,7 +108,7 @@ bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *er
            command_record_start(c, err) && archive_guard_claim(w, a, err) &&
            settle_doubt(c, a, err) &&
            (!syncs || (schema_update(w, add_columns_needs_new(a, w->model), err) &&
-                       stage_catalog_drop_scratch(w, err))) &&
+                       stage_cleanup_drop_scratch(w, err))) &&
            (loads || !syncs || warehouse_unlock_loading(w, err));
 }
 
@@ -201,11 +201,7 @@ static bool finish(command *c, bool ok, dv_error *err)
     sql_bind_number(q, "run", w->run_id);
     sql_bind_literal(q, "now", clock_iso(w->a, clock_now()));
     sql_bind_literal(q, "error", ok ? NULL : err->message);
-    sql_bind_number(q, "code",
-                    ok                          ? (c->held > 0 ? 3 : 0)
-                    : err->code == DV_USAGE     ? 2
-                    : err->code == DV_BAD_INPUT ? 3
-                                                : 1);
+    sql_bind_number(q, "code", ok ? error_exit_status_of_held(c->held) : error_exit_status(err));
     db_run_last(w->conn, sql_render(q, FINISH, &later));
     return ok;
 }

@@ -10,6 +10,7 @@
 #include "vault/run/archive_guard.h"
 #include "vault/run/command.h"
 #include "vault/run/next_batch.h"
+#include "vault/stage_one/stage_cleanup.h"
 #include "vault/stage_one/stage_task.h"
 
 typedef struct {
@@ -169,10 +170,10 @@ static bool try_in_stage_schema(trial *t, dv_error *err)
     warehouse *w = t->w;
     const bool existed = w->exists;
     bool made_schema = false;
-    const bool ok = stage_catalog_borrow_schema(w, t->a, &made_schema, err) && try_chosen(t, err);
+    const bool ok = stage_cleanup_borrow_schema(w, t->a, &made_schema, err) && try_chosen(t, err);
     w->exists = existed;
     if (made_schema)
-        stage_catalog_return_schema(w, t->a);
+        stage_cleanup_return_schema(w, t->a);
     return ok;
 }
 

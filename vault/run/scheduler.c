@@ -9,6 +9,7 @@
 #include "vault/load/load.h"
 #include "vault/run/fetch_failures.h"
 #include "vault/run/next_batch.h"
+#include "vault/stage_one/stage_cleanup.h"
 #include "vault/stage_one/stage_task.h"
 #include "vault/stage_one/unstaged_batch.h"
 
@@ -78,7 +79,7 @@ static bool sweep(const warehouse *w, const source *s, const char *spare, dv_err
 
 bool scheduler_tidy(const warehouse *w, const source *s, const char *spare, dv_error *err)
 {
-    return stage_catalog_prune(w, s, NULL, err) && sweep(w, s, spare, err);
+    return stage_cleanup_prune(w, s, NULL, err) && sweep(w, s, spare, err);
 }
 
 /* What the next batch needs to know of this one, kept after its turn is over. */
@@ -213,8 +214,7 @@ static bool publish(runner *r, turn *t, dv_error *err)
         return false;
     for (size_t i = 0; i < t->staging->result.costs.count; i++)
         meter_add(t->a, &t->costs, t->staging->result.costs.items[i]);
-    verdict v = {.hold =
-                     text_equal(err->sqlstate, STAGE_WRONG_CHECKSUM) ? HOLD_CHECKSUM : HOLD_INPUT,
+    verdict v = {.hold = err->cause == CAUSE_WRONG_CHECKSUM ? HOLD_CHECKSUM : HOLD_INPUT,
                  .why = *err};
     if (!staged_well && !*v.why.hint)
         error_hint(&v.why, "Deliver a corrected file under the same name, or skip the batch.");
@@ -368,7 +368,7 @@ static bool take_turn(runner *r, turn *t, turn **ahead, dv_error *err)
     const source *s = t->item->source;
     if (*ahead && (*ahead)->lane == t->lane) {
         t->lane->untidy++;
-        return stage_catalog_prune(r->w, s, (*ahead)->staging->request.table, err);
+        return stage_cleanup_prune(r->w, s, (*ahead)->staging->request.table, err);
     }
     t->lane->untidy = 0;
     t->lane->visited = false;

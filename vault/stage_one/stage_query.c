@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "vault/stage_one/stage_task.h"
+#include "vault/stage_one/stage_view.h"
 
 /* The days between $4 and $5 that the query $1 has yet to run for, with their inputs.
  *
@@ -166,8 +167,8 @@ static bool select_input(const query_run *run, const char *source_name, stage_in
             return false;
     }
     all->source = common->source = source_name;
-    return stage_catalog_select(run->w, run->a, source_name, parts, count, &all->select,
-                                &common->select, err);
+    return stage_view_select(run->w, run->a, source_name, parts, count, &all->select,
+                             &common->select, err);
 }
 
 static bool hold_for_column(const query_run *run, const source *s, instant date, fetched *out,

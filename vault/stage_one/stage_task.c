@@ -2,6 +2,7 @@
 
 #include "common/db/citus.h"
 #include "common/settings/read_settings.h"
+#include "vault/stage_one/stage_view.h"
 
 static const char LATER_COLUMNS[] =
     "SELECT DISTINCT unnest(header) FROM {ledger}.batches\n"
@@ -162,7 +163,7 @@ bool stage_task_publish(const warehouse *w, stage_task *s, batch *replaced, dv_e
     instant load_dts = NO_INSTANT;
     return db_run(w->conn, "BEGIN", err) && stage_task_record(w, s, &load_dts, err) &&
            (!replaced || stage_task_retire(w, s->a, replaced, EVENT_REPLACE, err)) &&
-           stage_catalog_show(w, s->a, s->batch, load_dts, err) && db_commit(w->conn, err);
+           stage_view_show(w, s->a, s->batch, load_dts, err) && db_commit(w->conn, err);
 }
 
 bool stage_task_reset_load_dts(const warehouse *w, arena *a, const char *source_name, dv_error *err)

@@ -58,7 +58,7 @@ bool stage_task_retire(const warehouse *w, arena *a, batch *b, batch_event end, 
 bool stage_task_reset_load_dts(const warehouse *w, arena *a, const char *source_name,
                                dv_error *err);
 
-/* Stops the thread if it runs. A table that was not recorded is left to stage_catalog_prune. */
+/* Stops the thread if it runs. A table that was not recorded is left to stage_cleanup_prune. */
 void stage_task_free(stage_task *s);
 
 /* Drops that table at once, on a spare connection, if it can. No transaction may hold it. */

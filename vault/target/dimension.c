@@ -135,8 +135,8 @@ static void shape(arena *a, const model *m, const target *t, names stored, table
 {
     const char *time = value_sql_type(TYPE_TIMESTAMP);
     table *own = table_own(a, out, t, TABLE_MUTABLE);
-    own->spread = NULL;
-    own->roomy = true;
+    own->distribution_column = NULL;
+    own->has_spare_room = true;
     table_column(a, own, mart_key_column(a, t->name), "bigint", "0");
     table_source_columns(a, own, t->feeds[0]->source, t->key_columns);
     table_column(a, own, "valid_from", time, "{ghost_dts}");

@@ -5,7 +5,7 @@
 #include "common/model/model_copy.h"
 #include "vault/ddl/schema.h"
 #include "vault/replay/redo.h"
-#include "vault/stage_one/stage_catalog.h"
+#include "vault/stage_one/stage_cleanup.h"
 #include "vault/verify/audit.h"
 
 /* As text, 1.5 is not 1.50. */
@@ -49,7 +49,7 @@ static bool rebuild_from_archive(warehouse *scratch, arena *a, dv_error *err)
         !rebuild_begin(scratch, a, &review, (names){0}, &all_new, err))
         return false;
     redo_result unused;
-    return redo_plan(&all_new, a, &(redo_request){.plan = &plan, .adoption = &found}, &unused, err);
+    return redo_plan(&all_new, a, &(redo_request){.plan = &plan, .recovery = &found}, &unused, err);
 }
 
 /* A column that only one of the two tables has is NULL in the other. */
@@ -112,9 +112,9 @@ bool audit_rebuild(audit u, dv_error *err)
 {
     bool made_schema = false;
     const bool ok =
-        stage_catalog_borrow_schema(u.w, u.a, &made_schema, err) && rebuild_and_compare(u, err);
+        stage_cleanup_borrow_schema(u.w, u.a, &made_schema, err) && rebuild_and_compare(u, err);
     db_rollback(u.w->conn);
     if (made_schema)
-        stage_catalog_return_schema(u.w, u.a);
+        stage_cleanup_return_schema(u.w, u.a);
     return ok || error_context(err, "could not rebuild the warehouse to compare it");
 }

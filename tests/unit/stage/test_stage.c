@@ -160,7 +160,7 @@ static void the_earliest_fault_holds_the_batch_with_any_job_count(void **state)
         files[1].checksum = "00000000000000000000000000000000";
         ask(f, "DROP TABLE stage.t");
         expect_held(f, &request);
-        assert_string_equal(f->err.sqlstate, STAGE_WRONG_CHECKSUM);
+        assert_int_equal(f->err.cause, CAUSE_WRONG_CHECKSUM);
     }
 }
 

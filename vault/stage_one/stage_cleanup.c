@@ -1,0 +1,94 @@
+#include "vault/stage_one/stage_cleanup.h"
+
+#include "common/ledger/locks.h"
+#include "vault/load/task.h"
+#include "vault/stage_one/stage_view.h"
+
+static const char FORGET[] =
+    "DELETE FROM {ledger}.stages WHERE batch_id = ANY (ARRAY(\n"
+    "    SELECT batch_id FROM (SELECT batch_id, status,\n"
+    "                                 row_number() OVER (PARTITION BY status\n"
+    "                                                    ORDER BY b.load_dts DESC) AS age\n"
+    "                            FROM {ledger}.batches b\n"
+    "                           WHERE batch_id = ANY (ARRAY(SELECT batch_id FROM {ledger}.stages\n"
+    "                                                        WHERE source = $1))) b\n"
+    "     WHERE status IN ('skipped', 'replaced', 'rolled_back') OR status = 'loaded' AND age > $2))";
+
+static const char UNOWNED[] =
+    "SELECT string_agg(oid::regclass::text, ', ') FROM pg_class\n"
+    " WHERE relname >= $2 AND relname < $2 || '~' AND relkind = 'r'\n"
+    "   AND relnamespace = to_regnamespace(quote_ident($1))\n"
+    "   AND substr(relname, length($2) + 1) ~ '^[0-9a-f]{16}(_[0-9]+)?$'\n"
+    "   AND relname IS DISTINCT FROM $3 AND relname NOT IN (SELECT name FROM {ledger}.stages)";
+
+static const char CHILDREN[] =
+    "SELECT inhrelid::regclass FROM pg_inherits\n"
+    " WHERE inhparent IN (SELECT to_regclass(name) FROM unnest($1::text[]) name)";
+
+bool stage_cleanup_borrow_schema(const warehouse *w, arena *a, bool *made, dv_error *err)
+{
+    const char *schema = sql_quote(a, w->model->stage_schema);
+    const db_rows *missing =
+        db_query(w->conn, a, "SELECT WHERE to_regnamespace($1) IS NULL", DB_ARGS(schema), err);
+    if (!missing || missing->count == 0)
+        return missing != NULL;
+    *made = db_run(w->conn, arena_printf(a, "CREATE SCHEMA %s", schema), err);
+    return *made;
+}
+
+void stage_cleanup_return_schema(const warehouse *w, arena *a)
+{
+    db_run_last(w->conn, arena_printf(a, "DROP SCHEMA %s", sql_quote(a, w->model->stage_schema)));
+}
+
+/* `source_name` is NULL for scratch tables. */
+static bool drop_unowned(const warehouse *w, arena *a, const char *prefix, const char *source_name,
+                         const char *spare, dv_error *err)
+{
+    const db_rows *found =
+        warehouse_query(w, a, UNOWNED, DB_ARGS(w->model->stage_schema, prefix, spare), err);
+    if (!found || !db_text(found, 0, 0))
+        return found != NULL;
+    const char *view = source_name ? stage_view_refresh_sql(w, a, source_name, err) : "";
+    bool dropped = false;
+    return view && db_run(w->conn, "BEGIN; SET LOCAL synchronous_commit = off", err) &&
+           warehouse_try(w, arena_printf(a, "%s; DROP TABLE %s", view, db_text(found, 0, 0)),
+                         &dropped, err) &&
+           db_commit(w->conn, err);
+}
+
+bool stage_cleanup_prune(const warehouse *w, const source *s, const char *spare, dv_error *err)
+{
+    arena *a = arena_new();
+    const bool ok =
+        warehouse_run(w, FORGET, DB_ARGS(s->name, text_number(a, (int64_t)w->model->keep_batches)),
+                      err) &&
+        drop_unowned(w, a, arena_printf(a, "_%s_", s->name), s->name, spare, err);
+    arena_free(a);
+    return ok;
+}
+
+bool stage_cleanup_drop_scratch(const warehouse *w, dv_error *err)
+{
+    return drop_unowned(w, w->a, SCRATCH_PREFIX, NULL, NULL, err);
+}
+
+bool stage_cleanup_drop_all(const warehouse *w, arena *a, dv_error *err)
+{
+    names all = {0};
+    for (size_t i = 0; i < w->model->source_count; i++)
+        names_add(a, &all, sql_quote_table(a, w->model->stage_schema, w->model->sources[i].name));
+    const db_rows *children = db_query(w->conn, a, CHILDREN, DB_ARGS(db_array_text(a, all)), err);
+    if (!children || all.count == 0)
+        return children != NULL;
+    all = names_union(a, all, (names){children->cells, children->count});
+    if (!db_run(w->conn, "BEGIN", err) || !locks_take(w, a, all, err))
+        return false;
+    if (!db_run(w->conn, arena_printf(a, "DROP TABLE IF EXISTS %s", names_join(a, all, ", ")),
+                err)) {
+        error_context(err, "could not move the stage to the cluster");
+        return error_hint(err, "Drop your views on the stage, and make them again after the move.");
+    }
+    return warehouse_run(w, "DELETE FROM {ledger}.stages", DB_NO_ARGS, err) &&
+           db_commit(w->conn, err);
+}
