@@ -148,7 +148,7 @@ static size_t cut_memory(const staging *st)
     /* The known fingerprints are unloaded by now, so what they were allowed is free. */
     const size_t allowed = (size_t)st->totals.skipped * SKIP_BYTES_A_ROW / 2;
     const size_t bytes = CUT_BYTES + clamp(allowed, 0, st->request->model->memory);
-    return or_default(st->request->sizes.cut_bytes,
+    return or_default(st->request->sizes.key_bytes,
                       clamp(bytes, 0, (size_t)KEYSET_MAX_ENTRIES * 8));
 }
 
@@ -237,13 +237,13 @@ static bool stage_wanted(staging *st, dv_error *err)
 static bool take_census(staging *st, stage_result *out, dv_error *err)
 {
     const meter m = meter_start(NULL);
-    out->census = st->scan.census
-                      ? key_stats_finish(st->a, st->scan.census, &st->hands, st->group_size, err)
-                      : ARENA_NEW(st->a, key_summary, st->request->source->key_count);
+    out->key_summaries =
+        st->scan.census ? key_stats_finish(st->a, st->scan.census, &st->hands, st->group_size, err)
+                        : ARENA_NEW(st->a, key_summary, st->request->source->key_count);
     const step_cost cost = meter_stop(&m, "cut", NULL, 0);
     st->cut_cost.seconds += cost.seconds;
     st->cut_cost.cpu_seconds += cost.cpu_seconds;
-    return out->census != NULL;
+    return out->key_summaries != NULL;
 }
 
 static bool seal_state(staging *st, stage_result *out, dv_error *err)
@@ -342,13 +342,13 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
     if (ok && st.totals.refused > 0)
         out->rejects = st.scan.rejects;
     else
-        stage_free_rejects(st.scan.rejects);
+        reject_file_free(st.scan.rejects);
 
     out->rows_staged = st.totals.staged;
     out->rows_unchanged = st.totals.skipped;
     out->rows_rejected = st.totals.refused;
     out->rows_read = out->rows_staged + out->rows_unchanged + out->rows_rejected;
-    out->cut = st.cut.cut;
+    out->changed = st.cut.cut;
     out->new_rows_last = st.scan.kept_bytes > 0 && !st.totals.new_in_place;
     out->costs = share_costs(&st, meter_stop(&m, "read", NULL, out->rows_read));
     return ok;

@@ -23,7 +23,7 @@ typedef struct {
     size_t chunk_bytes;
     size_t run_bytes;  /* of fingerprints or keys, that a worker gathers before it spills them */
     size_t group_size; /* how many of those are compared at a time */
-    size_t cut_bytes;  /* for the keys that the cut follows */
+    size_t key_bytes;  /* for the keys that the cut follows */
 } stage_sizes;
 
 typedef struct {
@@ -66,7 +66,7 @@ typedef struct {
     const span *absent;
 } changed_rows;
 
-typedef struct reject_spool reject_spool;
+typedef struct reject_file reject_file;
 
 typedef struct {
     const layout *layout;
@@ -75,12 +75,12 @@ typedef struct {
     int64_t rows_staged;
     int64_t rows_unchanged;
     int64_t rows_rejected;
-    reject_spool *rejects;     /* NULL if there are none; see stage_send_rejects */
-    const key_summary *census; /* for each key of the source */
-    const changed_rows *cut;   /* NULL if every row counts; then none is unchanged */
-    const char *state;         /* the name of a file in the source's cache, or NULL */
-    bool new_rows_last;        /* the cut's rows probably lie at the end of the table */
-    bool ends_line;            /* this and the next as in a batch */
+    reject_file *rejects;             /* NULL if there are none; see reject_file_send */
+    const key_summary *key_summaries; /* for each key of the source */
+    const changed_rows *changed;      /* NULL if every row counts; then none is unchanged */
+    const char *state;                /* the name of a file in the source's cache, or NULL */
+    bool new_rows_last;               /* the cut's rows probably lie at the end of the table */
+    bool ends_line;                   /* this and the next as in a batch */
     names last_keys;
     step_costs costs;
 } stage_result;
@@ -93,12 +93,12 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
  * `keys` has an element for each key of the source, NULL unless it is an owner that could be read.
  * From a ragged row that is a guess. keys_sure says that every owner was read, so NULL is an empty
  * key. */
-bool stage_send_rejects(reject_spool *rejects, db *conn, const char *table, int64_t batch_id,
-                        dv_error *err);
-void stage_free_rejects(reject_spool *rejects);
+bool reject_file_send(reject_file *rejects, db *conn, const char *table, int64_t batch_id,
+                      dv_error *err);
+void reject_file_free(reject_file *rejects);
 
 /* The text of the archived records that start on the given lines, which rise. */
-bool stage_raw_records(arena *a, const model *m, const source *s, batch_file *file, names required,
-                       const int64_t *lines, size_t count, names *out, dv_error *err);
+bool raw_records_find(arena *a, const model *m, const source *s, batch_file *file, names required,
+                      const int64_t *lines, size_t count, names *out, dv_error *err);
 
 #endif

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "common/base/compression.h"
 #include "common/model/identifier.h"
 #include "stage/inbox/listing.h"
 
@@ -183,7 +184,8 @@ const char *init_relative_path(arena *a, const char *config_path, const char *sa
 {
     const char *from = real_folder_of(a, config_path, err);
     const char *folder = from ? real_folder_of(a, sample, err) : NULL;
-    return folder ? relative_path(a, from, folder, listing_stem(listing_base_name(sample))) : NULL;
+    return folder ? relative_path(a, from, folder, compression_stem(listing_base_name(sample)))
+                  : NULL;
 }
 
 const char *init_pattern(arena *a, const char *path)

@@ -67,7 +67,7 @@ static uint64_t hash_row(const pass *p)
 
 static void note_value(survey_column *column, span value, type_scratch *scratch)
 {
-    value = fields_trim(value);
+    value = trim_spaces(value);
     column->gaps |= value.length == 0;
     init_type_note(&column->type, value, scratch);
 }

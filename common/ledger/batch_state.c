@@ -1,7 +1,8 @@
 #include "common/ledger/batch_state.h"
 
 #include <inttypes.h>
-#include <strings.h>
+
+#include "common/base/compression.h"
 
 static const char *const STATUSES[] = {"staged",  "loaded",   "held",       "failed",
                                        "skipped", "replaced", "rolled_back"};
@@ -223,16 +224,10 @@ bool batch_file_is_one_off(const batch_file *file)
     return file->identity == NULL;
 }
 
-static size_t length_without_gz(const char *name)
-{
-    const size_t length = strlen(name);
-    return length > 3 && strcasecmp(name + length - 3, ".gz") == 0 ? length - 3 : length;
-}
-
 bool batch_same_name(const char *x, const char *y)
 {
-    const size_t length = length_without_gz(x);
-    return length == length_without_gz(y) && strncmp(x, y, length) == 0;
+    const size_t length = compression_stem(x).length;
+    return length == compression_stem(y).length && strncmp(x, y, length) == 0;
 }
 
 bool batch_shares_name(const batch *b, const batch_file *files, size_t count)

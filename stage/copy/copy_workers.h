@@ -14,7 +14,7 @@ typedef struct {
     const char *copy_statement;
     size_t workers;      /* at most THREAD_POOL_MAX_THREADS, the caller included */
     size_t worker_bytes; /* of records, that make one more worker worth starting */
-    reject_spool *rejects;
+    reject_file *rejects;
     key_stats *census;    /* NULL short of STAGE_COPY */
     last_keys *last_keys; /* likewise */
 

@@ -14,8 +14,8 @@ static bool collect(arena *a, reader *r, const int64_t *lines, size_t count, nam
     return ok;
 }
 
-bool stage_raw_records(arena *a, const model *m, const source *s, batch_file *file, names required,
-                       const int64_t *lines, size_t count, names *out, dv_error *err)
+bool raw_records_find(arena *a, const model *m, const source *s, batch_file *file, names required,
+                      const int64_t *lines, size_t count, names *out, dv_error *err)
 {
     *out = (names){0};
     batch_file archived = {.name = file->name, .sha256 = file->sha256, .bytes = file->bytes};

@@ -11,7 +11,7 @@
 
 enum { FIELD_COUNT = 7, BYTEA_OID = 17, ESCAPE_BYTES = 4, FIXED_BYTES = 64 };
 
-struct reject_spool {
+struct reject_file {
     arena *a;
     const char *folder;
     size_t key_count;
@@ -26,17 +26,17 @@ static const char COPY_REJECTS[] =
     "COPY {table} (batch_id, part, line_number, raw, reason, keys, keys_sure)\n"
     "FROM STDIN (FORMAT binary)";
 
-reject_spool *reject_file_new(const char *folder, size_t key_count, size_t hash_bytes)
+reject_file *reject_file_new(const char *folder, size_t key_count, size_t hash_bytes)
 {
     arena *a = arena_new();
-    reject_spool *s = ARENA_NEW(a, reject_spool, 1);
-    *s = (reject_spool){
+    reject_file *s = ARENA_NEW(a, reject_file, 1);
+    *s = (reject_file){
         .a = a, .folder = arena_copy(a, folder), .key_count = key_count, .hash_bytes = hash_bytes};
     pthread_mutex_init(&s->lock, NULL);
     return s;
 }
 
-void stage_free_rejects(reject_spool *rejects)
+void reject_file_free(reject_file *rejects)
 {
     if (!rejects)
         return;
@@ -74,7 +74,7 @@ char *reject_file_readable(arena *a, span raw)
     return buffer_finish(&text, a);
 }
 
-static char *put_keys(const reject_spool *s, const encoded_row *row, char *start)
+static char *put_keys(const reject_file *s, const encoded_row *row, char *start)
 {
     /* One dimension, that may have NULLs, counted from 1. */
     const size_t heading[] = {1, 1, BYTEA_OID, s->key_count, 1};
@@ -90,7 +90,7 @@ static char *put_keys(const reject_spool *s, const encoded_row *row, char *start
 }
 
 /* The fields behind `raw`. */
-static span encode_tail(reject_spool *s, const encoded_row *row)
+static span encode_tail(reject_file *s, const encoded_row *row)
 {
     const span reason = {row->reason, strlen(row->reason)};
     char *start = buffer_reserve(&s->tail, FIXED_BYTES + reason.length +
@@ -101,17 +101,17 @@ static span encode_tail(reject_spool *s, const encoded_row *row)
     return (span){start, (size_t)(at - start)};
 }
 
-static bool put(const reject_spool *s, span bytes)
+static bool put(const reject_file *s, span bytes)
 {
     return fwrite(bytes.data, 1, bytes.length, s->file) == bytes.length;
 }
 
-static bool failed(const reject_spool *s, dv_error *err)
+static bool failed(const reject_file *s, dv_error *err)
 {
     return error_system(err, "could not keep refused rows in \"%s\"", s->folder);
 }
 
-static bool write_row(reject_spool *s, size_t part, const record *r, const encoded_row *row)
+static bool write_row(reject_file *s, size_t part, const record *r, const encoded_row *row)
 {
     char escape[ESCAPE_BYTES + 1];
     size_t raw_bytes = 0;
@@ -131,7 +131,7 @@ static bool write_row(reject_spool *s, size_t part, const record *r, const encod
     return ok && put(s, tail);
 }
 
-static bool open_file(reject_spool *s, dv_error *err)
+static bool open_file(reject_file *s, dv_error *err)
 {
     const int fd = temp_file_open(s->folder, err);
     if (fd < 0)
@@ -144,7 +144,7 @@ static bool open_file(reject_spool *s, dv_error *err)
     return s->file != NULL;
 }
 
-bool reject_file_add(reject_spool *s, size_t part, const record *r, const encoded_row *row,
+bool reject_file_add(reject_file *s, size_t part, const record *r, const encoded_row *row,
                      dv_error *err)
 {
     pthread_mutex_lock(&s->lock);
@@ -154,7 +154,7 @@ bool reject_file_add(reject_spool *s, size_t part, const record *r, const encode
     return ok;
 }
 
-static bool send_row(const reject_spool *s, int64_t batch_id, copy_binary *to, dv_error *err)
+static bool send_row(const reject_file *s, int64_t batch_id, copy_binary *to, dv_error *err)
 {
     size_t left = 0;
     if (fread(&left, sizeof left, 1, s->file) != 1)
@@ -175,8 +175,8 @@ static bool send_row(const reject_spool *s, int64_t batch_id, copy_binary *to, d
     return true;
 }
 
-bool stage_send_rejects(reject_spool *rejects, db *conn, const char *table, int64_t batch_id,
-                        dv_error *err)
+bool reject_file_send(reject_file *rejects, db *conn, const char *table, int64_t batch_id,
+                      dv_error *err)
 {
     if (!rejects)
         return true;

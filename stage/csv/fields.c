@@ -133,7 +133,7 @@ void field_parser_free(field_parser *p)
     free(p);
 }
 
-span fields_trim(span text)
+span trim_spaces(span text)
 {
     static const char SPACES[] = "        ";
     const size_t run = sizeof SPACES - 1;
@@ -151,7 +151,7 @@ static inline void add_value(field_parser *p, span value, field_kind kind)
     if (p->found < p->room) {
         p->values[p->found] = value;
         p->kinds[p->found] = kind;
-    } else if (fields_trim(value).length > 0) {
+    } else if (trim_spaces(value).length > 0) {
         p->overflow_filled = true;
     }
     p->found++;
@@ -294,7 +294,7 @@ static void split_fixed(field_parser *p, span raw)
         add_value(p, (span){at, (size_t)(next - at)}, FIELD_PLAIN);
         at = next;
     }
-    const span rest = fields_trim((span){at, (size_t)(end - at)});
+    const span rest = trim_spaces((span){at, (size_t)(end - at)});
     if (rest.length > 0)
         add_value(p, rest, FIELD_PLAIN);
 }
@@ -349,7 +349,7 @@ static size_t kept(const field_parser *p)
 static bool blank_from(const field_parser *p, size_t first)
 {
     for (size_t i = first; i < kept(p); i++)
-        if (fields_trim(p->values[i]).length > 0)
+        if (trim_spaces(p->values[i]).length > 0)
             return false;
     return !p->overflow_filled;
 }
@@ -357,7 +357,7 @@ static bool blank_from(const field_parser *p, size_t first)
 size_t fields_width(const field_parser *p)
 {
     size_t width = p->overflow_filled ? p->found : kept(p);
-    while (!p->overflow_filled && width > 0 && fields_trim(p->values[width - 1]).length == 0)
+    while (!p->overflow_filled && width > 0 && trim_spaces(p->values[width - 1]).length == 0)
         width--;
     return width;
 }
@@ -441,7 +441,7 @@ static void trim_values(field_parser *p)
     const trim_mode trim = p->dialect->format->trim;
     if (trim == TRIM_YES || (trim == TRIM_UNSET && p->total_width > 0))
         for (size_t i = 0; i < kept(p); i++)
-            p->values[i] = fields_trim(p->values[i]);
+            p->values[i] = trim_spaces(p->values[i]);
 }
 
 static void mark_nulls(field_parser *p)

@@ -38,6 +38,6 @@ size_t fields_width(const field_parser *p);
 bool fields_padded(const field_parser *p);
 
 /* Without the spaces and tabs at both ends. */
-span fields_trim(span text);
+span trim_spaces(span text);
 
 #endif

@@ -246,7 +246,7 @@ static void tidy_labels(arena *a, const file_format *format, dialect *d)
     for (size_t i = 0; i < d->labels.count; i++) {
         span label = {d->labels.items[i], strlen(d->labels.items[i])};
         if (trimmed)
-            label = fields_trim(label);
+            label = trim_spaces(label);
         else if (d->space_after_delimiter && i > 0 && label.data[0] == ' ')
             label = (span){label.data + 1, label.length - 1};
         names_add(a, &labels, arena_copy_bytes(a, label.data, label.length));

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "common/base/compression.h"
 #include "common/model/identifier.h"
 #include "stage/csv/header_collisions.h"
 #include "stage/csv/non_data_rows.h"
@@ -94,14 +95,11 @@ static const char *packing(span text)
 {
     static const char *const KINDS[][2] = {{"PK\3\4", "a zip file or a spreadsheet"},
                                            {"\xd0\xcf\x11\xe0", "a spreadsheet"},
-                                           {"\x28\xb5\x2f\xfd", "compressed with zstd"},
-                                           {"\xfd\x37\x7a\x58", "compressed with xz"},
-                                           {"BZh9", "compressed with bzip2"},
                                            {"PAR1", "a Parquet file"}};
     for (size_t i = 0; i < COUNT_OF(KINDS); i++)
         if (text.length >= 4 && memcmp(text.data, KINDS[i][0], 4) == 0)
             return KINDS[i][1];
-    return NULL;
+    return compression_unsupported(text);
 }
 
 static bool no_header(arena *a, const header_site *site, const header_line *h, dv_error *err)

@@ -29,7 +29,7 @@ static names trimmed(arena *a, names labels)
 {
     names list = {0};
     for (size_t i = 0; i < labels.count; i++) {
-        const span label = fields_trim((span){labels.items[i], strlen(labels.items[i])});
+        const span label = trim_spaces((span){labels.items[i], strlen(labels.items[i])});
         names_add(a, &list, arena_copy_bytes(a, label.data, label.length));
     }
     return list;

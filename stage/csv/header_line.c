@@ -55,7 +55,7 @@ static void add_labels(arena *a, const span *values, size_t width, names *labels
         const char *own = arena_copy_bytes(a, values[i].data, values[i].length);
         if (i == labels->count)
             names_add(a, labels, own);
-        else if (fields_trim(values[i]).length > 0)
+        else if (trim_spaces(values[i]).length > 0)
             labels->items[i] =
                 arena_printf(a, "%s%s%s", labels->items[i], *labels->items[i] ? "_" : "", own);
     }

@@ -13,7 +13,7 @@ bool non_data_is_rule(const dialect *d, split_line line)
             return false;
     size_t filled = 0;
     for (size_t i = 0; i < line.count; i++)
-        filled += fields_trim(line.values[i]).length > 0;
+        filled += trim_spaces(line.values[i]).length > 0;
     /* Dashes in just one field of a whole row are a value, unless they span the header. */
     const bool spans = d->header_line && d->header_line[0] == d->delimiter &&
                        line.raw.length == strlen(d->header_line);
@@ -24,7 +24,7 @@ bool non_data_is_rule(const dialect *d, split_line line)
 static bool is_total_word(span text)
 {
     static const char *const WORDS[] = {"total", "totals", "subtotal", "grand total"};
-    text = fields_trim(text);
+    text = trim_spaces(text);
     if (text.length < strlen("total") || text.data[0] <= '9')
         return false;
     text.length -= text.data[text.length - 1] == ':';

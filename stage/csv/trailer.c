@@ -226,10 +226,10 @@ static bool reads_as_row(field_parser *parser, const dialect *d, const record *r
     size_t filled = 0;
     span value = {0};
     for (size_t i = 0; i < d->header.count; i++) {
-        if (fields_trim(row.values[i]).length == 0)
+        if (trim_spaces(row.values[i]).length == 0)
             continue;
         filled++;
-        value = fields_trim(row.values[i]);
+        value = trim_spaces(row.values[i]);
     }
     if (filled != 1 || d->header.count == 1)
         return true;

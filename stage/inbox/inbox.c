@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/base/compression.h"
 #include "stage/archive/file_stream.h"
 #include "stage/inbox/sidecar.h"
 
@@ -86,8 +87,8 @@ static int compare(int64_t x, int64_t y)
 
 static int compare_stems(const listed_file *x, const listed_file *y)
 {
-    const span left = listing_stem(x->name);
-    const span right = listing_stem(y->name);
+    const span left = compression_stem(x->name);
+    const span right = compression_stem(y->name);
     const int order =
         memcmp(left.data, right.data, left.length < right.length ? left.length : right.length);
     return order ? order : compare((int64_t)left.length, (int64_t)right.length);
@@ -172,7 +173,7 @@ static bool is_data_of(arena *a, const source *s, const listed_file *file)
 {
     const pattern *p =
         s->files ? pattern_compile_with_parts(a, s->files, s->parts, &(dv_error){0}) : NULL;
-    const span stem = listing_stem(file->path);
+    const span stem = compression_stem(file->path);
     return p && (sidecar_named(p, file->path) ||
                  sidecar_named(p, arena_copy_bytes(a, stem.data, stem.length)));
 }
@@ -203,7 +204,7 @@ static bool find_unknown_parts(inbox *box, arrivals *found, dv_error *err)
         pattern_values unused;
         const bool is_named =
             pattern_match(found->pattern, (span){file->name, strlen(file->name)}, &unused) ||
-            pattern_match(found->pattern, listing_stem(file->name), &unused);
+            pattern_match(found->pattern, compression_stem(file->name), &unused);
         if (!is_named && !is_companion(box, file) && !is_data_of_another(box, s, file))
             *ARENA_PUSH(box->arena, unknown->items, unknown->count) = *file;
     }
@@ -438,7 +439,7 @@ bool inbox_counts_parts(arena *a, const source *s, const batch *b)
     const char *name = b->files[0].name;
     pattern_values values;
     if (!p || !(pattern_match(p, (span){name, strlen(name)}, &values) ||
-                pattern_match(p, listing_stem(name), &values)))
+                pattern_match(p, compression_stem(name), &values)))
         return false;
     return values.part_total != NO_PART && values.part_total <= (int64_t)b->file_count;
 }
@@ -458,7 +459,7 @@ static bool name_by_pattern(arena *a, const source *s, const char *path, instant
         const char *end = listing_last_parts(path, p->depth);
         pattern_values values;
         if (!pattern_match(p, (span){end, strlen(end)}, &values) &&
-            !pattern_match(p, listing_stem(end), &values))
+            !pattern_match(p, compression_stem(end), &values))
             continue;
         *name = end;
         *date = given == NO_INSTANT ? values.date : given;

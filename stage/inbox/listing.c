@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "stage/io/gunzip.h"
+#include "common/base/compression.h"
 
 typedef struct {
     const char *name;
@@ -65,11 +65,6 @@ const char *listing_last_parts(const char *path, size_t folders)
         for (name--; name > path && name[-1] != '/';)
             name--;
     return name;
-}
-
-span listing_stem(const char *name)
-{
-    return (span){name, strlen(name) - (gunzip_named(name) ? strlen(".gz") : 0)};
 }
 
 const char *listing_printable(arena *a, const char *path)
@@ -196,7 +191,7 @@ typedef struct {
 static bool add_file(listing *l, walk *w, const char *name, entry *e, dv_error *err)
 {
     listed_file file = {.name = name, .claimed = &e->claimed};
-    const span stem = listing_stem(name);
+    const span stem = compression_stem(name);
     if (!pattern_match(w->pattern, (span){name, strlen(name)}, &file.values) &&
         !(w->data && name[stem.length] && pattern_match(w->pattern, stem, &file.values)))
         return true;

@@ -40,9 +40,6 @@ const char *listing_last_parts(const char *path, size_t folders);
 /* Absolute, without links and with a slash at its end. NULL, with errno, if it is not there. */
 const char *listing_real_folder(arena *a, const char *path);
 
-/* A file's name without any .gz. */
-span listing_stem(const char *name);
-
 /* A path as valid UTF-8: any other byte becomes %XX. */
 const char *listing_printable(arena *a, const char *path);
 

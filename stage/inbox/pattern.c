@@ -1,7 +1,6 @@
 /* A pattern's text becomes a list of tokens, for pattern_match.c. */
+#include "common/base/compression.h"
 #include "stage/inbox/pattern_token.h"
-
-#include <strings.h>
 
 typedef struct {
     arena *arena;
@@ -78,7 +77,7 @@ static bool add_placeholder(builder *b, const char *at, const char *end)
            memchr(format, '%', (size_t)(end - format)) && add_format(b, format, end);
 }
 
-/* The ending is the last text from its last dot on, or from the one before if that starts .gz. */
+/* Makes the ending, such as .csv or .csv.gz, a token of its own, since its case does not count. */
 static void split_ending(builder *b)
 {
     if (b->count == 0 || b->tokens[b->count - 1].kind != TOKEN_TEXT)
@@ -86,7 +85,7 @@ static void split_ending(builder *b)
     const span text = b->tokens[b->count - 1].text;
     const char *end = text.data + text.length;
     const char *dot = memrchr(text.data, '.', text.length);
-    if (dot && end - dot == 3 && strncasecmp(dot, ".gz", 3) == 0) {
+    if (compression_of_name(text) != COMPRESSION_NONE) {
         const char *earlier = memrchr(text.data, '.', (size_t)(dot - text.data));
         dot = earlier ? earlier : dot;
     }

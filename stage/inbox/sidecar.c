@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/base/compression.h"
 #include "stage/inbox/checksum_file.h"
 
 typedef struct {
@@ -111,7 +112,7 @@ static companion *find(const sidecars *c, sidecar_query query)
 {
     const char *name = listing_base_name(query.file->name);
     const instant dates[] = {query.date, query.date - (query.date % ONE_DAY + ONE_DAY) % ONE_DAY};
-    const span files[] = {{name, strlen(name)}, listing_stem(name)};
+    const span files[] = {{name, strlen(name)}, compression_stem(name)};
     companion *found = NULL;
     for (size_t i = 0; !found && i < 4; i++) {
         const pattern_values v = {

@@ -12,7 +12,7 @@
 /* Both sides write down each record's line, flaw and fields, the latter without outer blanks. */
 static inline void transcribe_value(span value, buffer *out)
 {
-    value = fields_trim(value);
+    value = trim_spaces(value);
     buffer_add(out, &value.length, sizeof value.length);
     buffer_add(out, value.data, value.length);
 }
@@ -81,7 +81,7 @@ static inline void oracle_transcript(span text, const dialect *d, buffer *out)
 /* libcsv reports no row for a line of blanks. */
 static inline bool only_blanks(span raw, char delimiter)
 {
-    return fields_trim(raw).length == 0 && !memchr(raw.data, delimiter, raw.length);
+    return trim_spaces(raw).length == 0 && !memchr(raw.data, delimiter, raw.length);
 }
 
 static inline void our_transcript(span text, const dialect *d, scan_method method, size_t step,

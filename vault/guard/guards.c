@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/base/compression.h"
 #include "common/ledger/batch_state.h"
 #include "stage/inbox/inbox.h"
 #include "stage/inbox/pattern.h"
@@ -58,8 +59,10 @@ static const char REPLACED_PARTS[] =
 static const char LOADED_NAMESAKE[] =
     "SELECT batch_id FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
     " WHERE source = $1 AND extract_dts = $2 AND status = 'loaded' \n"
-    "   AND regexp_replace(name, '\\.gz$', '', 'i') IN\n"
-    "       (SELECT regexp_replace(unnest($3::text[]), '\\.gz$', '', 'i'))\n"
+    "   AND regexp_replace(name, '" COMPRESSION_ENDING_REGEX
+    "', '', 'i') IN\n"
+    "       (SELECT regexp_replace(unnest($3::text[]), '" COMPRESSION_ENDING_REGEX
+    "', '', 'i'))\n"
     " ORDER BY batch_id DESC LIMIT 1";
 
 static const char FIRST_REJECTS[] =

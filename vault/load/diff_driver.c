@@ -246,8 +246,8 @@ static bool fill_raw(const job *j, batch *b, size_t part, int64_t *filled, dv_er
             lines[i] = db_integer(rows, i, 0);
         batch_file file = b->files[part];
         names raw;
-        ok = stage_raw_records(a, j->w->model, j->source, &file, b->header, lines, rows->count,
-                               &raw, err) &&
+        ok = raw_records_find(a, j->w->model, j->source, &file, b->header, lines, rows->count, &raw,
+                              err) &&
              warehouse_run(j->w, SET_RAW,
                            DB_ARGS(id, part_text,
                                    db_array_text(a, (names){rows->cells, rows->count}),

@@ -115,7 +115,7 @@ static bool finish_staging(const reloader *r, turn *t, dv_error *err)
     if (t->staging) {
         if (!stage_task_wait(t->staging, err))
             return false;
-        if (!t->staging->result.cut ||
+        if (!t->staging->result.changed ||
             text_equal(t->staging->request.base_state, newest->fingerprint_file))
             return true;
         if (t->staging->result.state)

@@ -27,12 +27,12 @@ bool stage_catalog_record(const warehouse *w, arena *a, const batch *b,
                           const stage_request *request, const stage_result *result,
                           instant load_dts, dv_error *err)
 {
-    const changed_rows *cut = result->cut;
+    const changed_rows *cut = result->changed;
     buffer census = {0};
     names offsets = {0};
     names absent = {0};
     for (size_t i = 0; i < request->source->key_count; i++) {
-        const key_summary *c = &result->census[i];
+        const key_summary *c = &result->key_summaries[i];
         buffer_printf(&census, "%d%d%d", c->unique, c->tidy, c->unfolded);
         if (cut)
             names_add(a, &absent, db_bytes_text(a, cut->absent[i]));
@@ -74,8 +74,8 @@ staged_batch stage_catalog_of(arena *a, const stage_request *request, const stag
     return (staged_batch){.table = sql_quote_table(a, request->model->stage_schema, request->table),
                           .load_dts = NO_INSTANT,
                           .base_state = request->base_state,
-                          .key_stats = result->census,
-                          .changed = result->cut,
+                          .key_stats = result->key_summaries,
+                          .changed = result->changed,
                           .changed_are_last = result->new_rows_last};
 }
 

@@ -138,9 +138,9 @@ bool stage_task_save(const warehouse *w, stage_task *s, dv_error *err)
            (!known || warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1",
                                     DB_ARGS(text_number(s->a, b->id)), err)) &&
            (!r->rejects ||
-            stage_send_rejects(r->rejects, w->conn,
-                               sql_quote_table(s->a, w->model->ledger_schema, "rejects"), b->id,
-                               err));
+            reject_file_send(r->rejects, w->conn,
+                             sql_quote_table(s->a, w->model->ledger_schema, "rejects"), b->id,
+                             err));
 }
 
 instant stage_task_next_load_dts(const warehouse *w, const batch *b, dv_error *err)
@@ -193,7 +193,7 @@ void stage_task_free(stage_task *s)
     if (s->running)
         pthread_join(s->thread, NULL);
     s->running = false;
-    stage_free_rejects(s->result.rejects);
+    reject_file_free(s->result.rejects);
     arena_free(s->own);
 }
 

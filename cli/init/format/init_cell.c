@@ -111,7 +111,7 @@ static uint64_t shape_of(const char *text)
 
 cell cell_read(arena *a, span text)
 {
-    text = fields_trim(text);
+    text = trim_spaces(text);
     if (text.length == 0)
         return (cell){.text = ""};
     cell c = {.text = arena_copy_bytes(a, text.data, text.length)};

@@ -161,7 +161,7 @@ static void check_rows(const history *h, const expectation *e, const stage_resul
     const db_rows *rows = db_query(f->conn, f->a, "SELECT _part, line_number, a, v FROM stage.t",
                                    DB_NO_ARGS, &f->err);
     expect_ok(f, rows != NULL);
-    const changed_rows *cut = result->cut;
+    const changed_rows *changed = result->changed;
     bool counts[MAX_ROWS] = {0};
     for (size_t n = 0; n < rows->count; n++) {
         const int64_t part = db_integer(rows, n, 0);
@@ -170,13 +170,14 @@ static void check_rows(const history *h, const expectation *e, const stage_resul
         assert_int_equal(db_integer(rows, n, 2), h->now.rows[i].keys[0]);
         assert_int_equal(db_integer(rows, n, 3), h->now.rows[i].value);
         assert_false(counts[i]);
-        const int64_t bit = cut ? cut->part_offsets[part] + line : 0;
-        counts[i] = !cut || !cut->lines.length || (uint8_t)cut->lines.data[bit / 8] >> bit % 8 & 1;
+        const int64_t bit = changed ? changed->part_offsets[part] + line : 0;
+        counts[i] = !changed || !changed->lines.length ||
+                    (uint8_t)changed->lines.data[bit / 8] >> bit % 8 & 1;
     }
     for (size_t i = 0; i < h->now.count; i++)
-        assert_int_equal(counts[i], cut ? e->needed[i] : h->now.rows[i].kind == SOUND);
+        assert_int_equal(counts[i], changed ? e->needed[i] : h->now.rows[i].kind == SOUND);
     assert_int_equal(result->rows_staged, rows->count);
-    assert_int_equal(result->rows_staged, cut && h->changed ? e->needed_rows : e->sound_rows);
+    assert_int_equal(result->rows_staged, changed && h->changed ? e->needed_rows : e->sound_rows);
     assert_int_equal(result->rows_staged + result->rows_unchanged, e->sound_rows);
     assert_int_equal(result->rows_read, h->now.count);
 }
@@ -236,26 +237,26 @@ static void check_day(history *h)
     request.sizes = (stage_sizes){.chunk_bytes = 40 + draw(h, 200),
                                   .run_bytes = 1 + draw(h, 600),
                                   .group_size = 2 + draw(h, 60),
-                                  .cut_bytes = cramped ? 100 : 0};
+                                  .key_bytes = cramped ? 100 : 0};
     const stage_result result = stage(h->f, &request);
-    stage_free_rejects(result.rejects);
+    reject_file_free(result.rejects);
 
     check_rows(h, &e, &result);
     assert_int_equal(result.state == NULL, e.unreadable);
     if (!h->state || damaged)
-        assert_null(result.cut);
+        assert_null(result.changed);
     else if (!cramped && e.needed_rows * 3 <= e.sound_rows)
-        assert_non_null(result.cut);
-    seen.given_up += h->state && !damaged && !result.cut;
+        assert_non_null(result.changed);
+    seen.given_up += h->state && !damaged && !result.changed;
     h->state = result.state;
-    if (!result.cut)
+    if (!result.changed)
         return;
     seen.cuts++;
     for (size_t i = 0; i < h->now.count; i++)
         seen.read_again += h->changed && e.needed[i] && times_in(&h->before, &h->now.rows[i]) > 0;
-    assert_int_equal(result.cut->rows, e.needed_rows);
+    assert_int_equal(result.changed->rows, e.needed_rows);
     for (size_t k = 0; k < h->owners; k++)
-        check_absent(h, k, result.cut->absent[key_index(request.source, OWNER_NAMES[k])]);
+        check_absent(h, k, result.changed->absent[key_index(request.source, OWNER_NAMES[k])]);
 }
 
 static void configure_history(const history *h, size_t jobs)
@@ -303,15 +304,16 @@ static void a_state_serves_only_what_reads_alike(void **state)
     const char *text = "a,b,v\n1,2,3\n";
     const char *first = stage_after(f, text, NULL, true).state;
     assert_int_equal(stage_after(f, text, first, true).rows_unchanged, 1);
-    assert_null(stage_after(f, "b,a,v\n1,2,3\n", first, true).cut);
-    assert_null(stage_after(f, text, "missing", true).cut);
+    assert_null(stage_after(f, "b,a,v\n1,2,3\n", first, true).changed);
+    assert_null(stage_after(f, text, "missing", true).changed);
 
     const stage_result trial = stage_after(f, text, first, false);
-    assert_true(trial.rows_staged == 1 && trial.cut && trial.cut->rows == 0 && !trial.state);
+    assert_true(trial.rows_staged == 1 && trial.changed && trial.changed->rows == 0 &&
+                !trial.state);
 
     h.owners = 2;
     configure_history(&h, 1);
-    assert_null(stage_after(f, text, first, true).cut);
+    assert_null(stage_after(f, text, first, true).changed);
 
     h = (history){.f = f, .owners = 1};
     configure_history(&h, 1);

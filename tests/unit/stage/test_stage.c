@@ -38,8 +38,8 @@ static void send_rejects(fixture *f, const stage_result *result)
     ask(f,
         "DROP TABLE IF EXISTS stage.r; CREATE TABLE stage.r (batch_id bigint, part integer,"
         " line_number bigint, raw text, reason text, keys bytea[], keys_sure boolean)");
-    expect_ok(f, stage_send_rejects(result->rejects, f->conn, "stage.r", 7, &f->err));
-    stage_free_rejects(result->rejects);
+    expect_ok(f, reject_file_send(result->rejects, f->conn, "stage.r", 7, &f->err));
+    reject_file_free(result->rejects);
 }
 
 /* A header and `rows` rows with the keys from `first` on. */
@@ -59,7 +59,7 @@ static void rows_keep_their_text_and_hash_the_canonical_form(void **state)
     const stage_result result = stage_text(f, "id,shop,n\na,7,1.50\n\n,,\n b ,,1.5\nc,7,\n");
     assert_int_equal(result.rows_read, 3);
     assert_null(result.rejects);
-    assert_null(result.cut);
+    assert_null(result.changed);
     const size_t n = model_type_index(model_source(f->model, "s"), "n");
     assert_string_equal(ask(f, arena_printf(f->a,
                                             "SELECT line_number, _part, id, n, _t%zu = 1.5, gone, "
@@ -137,11 +137,11 @@ static void parts_may_order_their_columns_freely(void **state)
     assert_int_equal(done.bytes_done, files[0].bytes + files[1].bytes + files[2].bytes);
 
     names raw;
-    expect_ok(f, stage_raw_records(f->a, f->model, request.source, &files[2], request.required,
-                                   (int64_t[]){2}, 1, &raw, &f->err));
+    expect_ok(f, raw_records_find(f->a, f->model, request.source, &files[2], request.required,
+                                  (int64_t[]){2}, 1, &raw, &f->err));
     assert_string_equal(raw.items[0], "x,b,1");
-    assert_false(stage_raw_records(f->a, f->model, request.source, &files[2], request.required,
-                                   (int64_t[]){3}, 1, &raw, &f->err));
+    assert_false(raw_records_find(f->a, f->model, request.source, &files[2], request.required,
+                                  (int64_t[]){3}, 1, &raw, &f->err));
 }
 
 static void the_earliest_fault_holds_the_batch_with_any_job_count(void **state)
@@ -164,7 +164,7 @@ static void the_earliest_fault_holds_the_batch_with_any_job_count(void **state)
     }
 }
 
-static void the_census_finds_a_single_pair(void **state)
+static void key_statistics_find_a_single_pair(void **state)
 {
     fixture *f = *state;
     configure_source(f, "jobs = 2", "");
@@ -175,18 +175,18 @@ static void the_census_finds_a_single_pair(void **state)
             put_file(f, "s.csv", arena_printf(f->a, "%s%s", many_rows(f, 0, 12000), last_rows[i]));
         stage_request request = request_for(f, &file, 1);
         request.sizes = (stage_sizes){.chunk_bytes = 4096, .run_bytes = 8192, .group_size = 500};
-        const key_summary *census = stage(f, &request).census;
-        const key_summary own = census[key_index(s, "hk_c")];
+        const key_summary *key_summaries = stage(f, &request).key_summaries;
+        const key_summary own = key_summaries[key_index(s, "hk_c")];
         assert_int_equal(own.unique, i != 1);
         assert_int_equal(own.tidy, i != 1);
         assert_int_equal(own.unfolded, i != 2);
-        assert_false(census[key_index(s, "hk_shop")].unique);
+        assert_false(key_summaries[key_index(s, "hk_shop")].unique);
     }
     assert_string_equal(ask(f,
                             "SELECT count(*) FROM stage.t"
                             " WHERE hk_shop = substr(sha256(shop::bytea), 1, 16)"),
                         "12001");
-    assert_false(stage_text(f, "id,shop\na,\n").census[key_index(s, "hk_shop")].unique);
+    assert_false(stage_text(f, "id,shop\na,\n").key_summaries[key_index(s, "hk_shop")].unique);
 }
 
 static void huge_records_arrive_whole(void **state)
@@ -230,7 +230,7 @@ static void a_trial_leaves_nothing(void **state)
         request.depth = (stage_depth)depth;
         request.archive = false;
         const stage_result result = stage(f, &request);
-        stage_free_rejects(result.rejects);
+        reject_file_free(result.rejects);
         assert_int_equal(result.rows_read, 2);
         assert_int_equal(result.costs.count, depth == STAGE_COPY ? 3 : 1);
         assert_null(result.state);
@@ -262,7 +262,7 @@ int main(void)
         FIXTURE_TEST(refused_rows_keep_their_text_and_what_keys_can_be_read),
         FIXTURE_TEST(parts_may_order_their_columns_freely),
         FIXTURE_TEST(the_earliest_fault_holds_the_batch_with_any_job_count),
-        FIXTURE_TEST(the_census_finds_a_single_pair),
+        FIXTURE_TEST(key_statistics_find_a_single_pair),
         FIXTURE_TEST(huge_records_arrive_whole),
         FIXTURE_TEST(a_row_too_wide_is_named),
         FIXTURE_TEST(a_trial_leaves_nothing),

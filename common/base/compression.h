@@ -1,0 +1,29 @@
+/* How compressed files are recognised, by their names and by their first bytes. No other file
+ * spells these endings. The code that unpacks them is in stage/io. */
+#ifndef DV_COMMON_BASE_COMPRESSION_H
+#define DV_COMMON_BASE_COMPRESSION_H
+
+#include "common/base/text.h"
+
+typedef enum { COMPRESSION_NONE, COMPRESSION_GZIP } compression;
+
+/* The endings that compression_of_name knows, for SQL. Match it without regard to case. */
+#define COMPRESSION_ENDING_REGEX "\\.gz$"
+
+/* The ending of a file that the archive has compressed. A delivery cannot use zstd. */
+#define COMPRESSION_ARCHIVE_ENDING ".zst"
+
+/* How many bytes compression_of_bytes needs. */
+enum { COMPRESSION_MAGIC_BYTES = 2 };
+
+/* How a delivered file is compressed: by its ending, in any case, and by its first bytes. */
+compression compression_of_name(span name);
+compression compression_of_bytes(span start);
+
+/* The name without such an ending. x.csv and x.csv.gz are the same delivery. */
+span compression_stem(const char *name);
+
+/* For a compression that dvload does not read, words such as "compressed with xz"; else NULL. */
+const char *compression_unsupported(span start);
+
+#endif
