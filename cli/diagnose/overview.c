@@ -4,8 +4,6 @@
 #include "vault/guard/guards.h"
 #include "vault/run/fetch_failures.h"
 
-enum { DAY_SECONDS = 86400 };
-
 static const struct {
     const char *name;
     const char *text;

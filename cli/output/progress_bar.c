@@ -1,7 +1,6 @@
 #include "cli/output/progress_bar.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <time.h>
@@ -9,12 +8,13 @@
 
 #include "cli/output/humanize.h"
 #include "cli/output/print.h"
+#include "common/base/thread_pool.h"
 
 enum { PATIENCE_SECONDS = 2 };
 enum { TICKS_A_SECOND = 8, SECONDS_A_LINE = 30, BAR_COLUMNS = 20, SPARE_CONNECTIONS = 8 };
 
 struct progress_bar {
-    pthread_t thread;
+    async_call ticker;
     const progress *counters;
     const char *url;
     const char *publish_sql;
@@ -93,14 +93,17 @@ static void draw(progress_bar *t, arena *a)
 static void publish(progress_bar *t, arena *a, int64_t run_id, const char *line)
 {
     dv_error ignored;
-    if (!t->conn && (t->conn = db_open_another(t->url, PATIENCE_SECONDS, &ignored))) {
+    if (!t->conn) {
+        t->conn = db_open_another(t->url, PATIENCE_SECONDS, &ignored);
+        if (!t->conn)
+            return;
         db_limit_silence(t->conn, PATIENCE_SECONDS);
         const db_rows *room = db_query(t->conn, a, ROOM, DB_NO_ARGS, &ignored);
         t->crowded = !room || db_integer(room, 0, 0) < (int64_t)t->jobs + SPARE_CONNECTIONS;
     }
-    if (t->conn &&
-        (!db_query(t->conn, a, t->publish_sql, DB_ARGS(text_number(a, run_id), line), &ignored) ||
-         t->crowded || db_is_pooled(t->conn))) {
+    const db_rows *published =
+        db_query(t->conn, a, t->publish_sql, DB_ARGS(text_number(a, run_id), line), &ignored);
+    if (!published || t->crowded || db_is_pooled(t->conn)) {
         db_close(t->conn);
         t->conn = NULL;
     }
@@ -125,7 +128,7 @@ static void tick(progress_bar *t, int64_t count)
     arena_free(a);
 }
 
-static void *keep_ticking(void *argument)
+static void keep_ticking(void *argument)
 {
     progress_bar *t = argument;
     pthread_mutex_lock(&t->mutex);
@@ -141,7 +144,6 @@ static void *keep_ticking(void *argument)
     erase(t);
     pthread_mutex_unlock(&t->mutex);
     db_close(t->conn);
-    return NULL;
 }
 
 progress_bar *progress_bar_start(const warehouse *w, const progress *counters)
@@ -157,14 +159,9 @@ progress_bar *progress_bar_start(const warehouse *w, const progress *counters)
                         .wake = PTHREAD_COND_INITIALIZER,
                         .since = clock_seconds(),
                         .activity = "starting"};
-    /* A signal must reach a thread that works, to end its wait for a pipe. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    const bool started = pthread_create(&t->thread, NULL, keep_ticking, t) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started ? t : NULL;
+    if (!async_call_start_background(&t->ticker, keep_ticking, t))
+        return NULL;
+    return t;
 }
 
 void progress_bar_stop(progress_bar *t)
@@ -175,7 +172,7 @@ void progress_bar_stop(progress_bar *t)
     t->stopping = true;
     pthread_cond_signal(&t->wake);
     pthread_mutex_unlock(&t->mutex);
-    pthread_join(t->thread, NULL);
+    async_call_wait(&t->ticker);
 }
 
 void progress_bar_announce(progress_bar *t, int64_t run_id, const char *activity, int64_t bytes)

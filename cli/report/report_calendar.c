@@ -5,7 +5,7 @@
 #include "cli/output/humanize.h"
 #include "cli/report/report.h"
 
-enum { WEEKS = 53, CELL = 19, LEFT = 34, TOP = 18, DAY_SECONDS = 86400, NAMED_SOURCES = 5 };
+enum { WEEKS = 53, CELL = 19, LEFT = 34, TOP = 18, NAMED_SOURCES = 5 };
 enum { DAY, LOADED, STUCK, STAGED, SET_ASIDE, ROWS, STUCK_SOURCES };
 
 /* Days count from 1970. */

@@ -6,7 +6,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Microseconds since 1970 in UTC. */
+typedef int64_t instant;
+
+#define NO_INSTANT INT64_MIN
+#define MICROSECONDS INT64_C(1000000)
 #define DAY_SECONDS INT64_C(86400)
+#define ONE_DAY (DAY_SECONDS * MICROSECONDS)
 
 typedef struct {
     int year;

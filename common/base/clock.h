@@ -2,16 +2,8 @@
 #ifndef DV_COMMON_BASE_CLOCK_H
 #define DV_COMMON_BASE_CLOCK_H
 
-#include <stdint.h>
-
+#include "common/base/calendar.h"
 #include "common/base/memory.h"
-
-/* Microseconds since 1970 in UTC. */
-typedef int64_t instant;
-
-#define NO_INSTANT INT64_MIN
-#define MICROSECONDS INT64_C(1000000)
-#define ONE_DAY (86400 * MICROSECONDS)
 
 instant clock_now(void);
 

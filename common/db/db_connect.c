@@ -4,17 +4,17 @@
 #include "common/db/db_connect.h"
 
 #include <ctype.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
-enum { LOOK_NANOSECONDS = 100000000, NANOSECONDS_A_SECOND = 1000000000 };
+#include "common/base/interrupt.h"
+#include "common/base/text.h"
+#include "common/base/thread_pool.h"
 
 typedef struct {
     arena *a;
     const char *url;
     const char *timeout;
-} attempt;
+} connect_request;
 
 /* libpq ends the user's part at the first "@" before any "/", even behind a "?". With a bare "@" or
  * "/" in a password, it takes a piece of the password for a host or a port, and would quote that.
@@ -54,15 +54,15 @@ static bool check_url(const char *url, dv_error *err)
 
 static void *call_server(void *argument)
 {
-    const attempt *one = argument;
+    const connect_request *request = argument;
     /* What stands before the URL, the URL may override. */
     const char *const settings[][2] = {
-        {"connect_timeout", one->timeout},
+        {"connect_timeout", request->timeout},
         {"keepalives_idle", DB_KEEPALIVE_IDLE},
         {"keepalives_interval", DB_KEEPALIVE_INTERVAL},
         {"keepalives_count", DB_KEEPALIVE_COUNT},
         {"tcp_user_timeout", DB_UNANSWERED_MS},
-        {"dbname", one->url},
+        {"dbname", request->url},
         {"client_encoding", "UTF8"},
         {"fallback_application_name", "dvload"},
     };
@@ -73,23 +73,8 @@ static void *call_server(void *argument)
         values[i] = settings[i][1];
     }
     PGconn *pg = PQconnectdbParams(keys, values, 1);
-    arena_free(one->a);
+    arena_free(request->a);
     return pg;
-}
-
-static bool await_call(pthread_t thread, void **pg, dv_error *err)
-{
-    while (interrupt_check(err)) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_nsec += LOOK_NANOSECONDS;
-        until.tv_sec += until.tv_nsec / NANOSECONDS_A_SECOND;
-        until.tv_nsec %= NANOSECONDS_A_SECOND;
-        if (pthread_timedjoin_np(thread, pg, &until) == 0)
-            return true;
-    }
-    pthread_detach(thread);
-    return false;
 }
 
 static const char *without_word(arena *a, const char *text, const char *word)
@@ -154,15 +139,13 @@ PGconn *db_connect(db_address address, dv_error *err)
     if (!interrupt_check(err) || !check_url(address.url, err))
         return NULL;
     arena *a = arena_new();
-    attempt *one = ARENA_NEW(a, attempt, 1);
-    *one = (attempt){.a = a,
-                     .url = arena_copy(a, address.url),
-                     .timeout = getenv("PGCONNECT_TIMEOUT") ? "" : text_number(a, address.seconds)};
-    pthread_t thread;
+    connect_request *request = ARENA_NEW(a, connect_request, 1);
+    *request = (connect_request){
+        .a = a,
+        .url = arena_copy(a, address.url),
+        .timeout = getenv("PGCONNECT_TIMEOUT") ? "" : text_number(a, address.seconds)};
     void *pg = NULL;
-    if (pthread_create(&thread, NULL, call_server, one) != 0)
-        pg = call_server(one);
-    else if (!await_call(thread, &pg, err))
+    if (!thread_pool_call_interruptibly(call_server, request, &pg, err))
         return NULL;
     if (PQstatus(pg) == CONNECTION_OK)
         return pg;

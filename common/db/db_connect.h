@@ -3,8 +3,9 @@
 #define DV_COMMON_DB_DB_CONNECT_H
 
 #include <libpq-fe.h>
+#include <stdint.h>
 
-#include "common/db/db.h"
+#include "common/base/error.h"
 
 /* Each end gives up on the other after two minutes without an answer from its host. */
 #define DB_KEEPALIVE_IDLE "60"

@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "common/base/date_parser.h"
 #include "common/model/identifier.h"
 
 source_builder *builder_source(model_builder *d, int line, const char *name)

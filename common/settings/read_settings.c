@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "common/base/date_parser.h"
 #include "common/config/config.h"
 #include "common/model/identifier.h"
 #include "common/settings/read_settings_parts.h"
@@ -115,7 +116,7 @@ static const char *zone_text(arena *a, const timezone_rules *zone)
         return "";
     const char *name = timezone_name(zone);
     int32_t seconds = 0;
-    if (timezone_read_offset((span){name, strlen(name)}, &seconds) != strlen(name) || seconds % 60)
+    if (date_read_offset((span){name, strlen(name)}, &seconds) != strlen(name) || seconds % 60)
         return name;
     if (seconds == 0)
         return "";

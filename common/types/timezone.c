@@ -5,15 +5,13 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <time.h>
 
-#include "common/base/calendar.h"
+#include "common/base/date_parser.h"
 
 /* No zone changes before the first year. From the second on only yearly rules apply, and the years
  * from there to the last have every calendar. No offset has lasted less than the step. */
 enum { FIRST_YEAR = 1840, RULE_YEAR = 2101, LAST_YEAR = 2130, STEP_DAYS = 3 };
-enum { MAX_OFFSET_HOURS = 15 };
 
 typedef struct {
     int64_t local_start;
@@ -74,7 +72,7 @@ const timezone_rules *timezone_load(arena *a, const char *name)
     timezone_rules *zone = ARENA_NEW(a, timezone_rules, 1);
     zone->name = arena_copy(a, name);
     period *first = ARENA_PUSH(a, zone->periods, zone->count);
-    if (*name && timezone_read_offset((span){name, strlen(name)}, &first->offset) == strlen(name))
+    if (*name && date_read_offset((span){name, strlen(name)}, &first->offset) == strlen(name))
         return zone;
 
     /* The small letters rule out "localtime", which differs between machines, and "right/". */
@@ -119,40 +117,10 @@ int32_t timezone_offset(const timezone_rules *zone, int64_t local_seconds)
     size_t low = 0;
     for (size_t high = zone->count; high - low > 1;) {
         const size_t middle = low + (high - low) / 2;
-        *(zone->periods[middle].local_start <= local_seconds ? &low : &high) = middle;
+        if (zone->periods[middle].local_start <= local_seconds)
+            low = middle;
+        else
+            high = middle;
     }
     return zone->periods[low].offset;
-}
-
-static int digit_at(span text, size_t at)
-{
-    return at < text.length && isdigit((unsigned char)text.data[at]) ? text.data[at] - '0' : -1;
-}
-
-size_t timezone_read_offset(span text, int32_t *seconds)
-{
-    *seconds = 0;
-    if (text.length > 0 && (text.data[0] == 'Z' || text.data[0] == 'z'))
-        return 1;
-    size_t at = 0;
-    if (text.length >= 3 &&
-        (strncasecmp(text.data, "UTC", 3) == 0 || strncasecmp(text.data, "GMT", 3) == 0))
-        at = 3;
-    if (digit_at(text, at + 1) < 0 || (text.data[at] != '+' && text.data[at] != '-'))
-        return at;
-    const int sign = text.data[at++] == '-' ? -1 : 1;
-    int hours = digit_at(text, at++);
-    if (digit_at(text, at) >= 0)
-        hours = hours * 10 + digit_at(text, at++);
-    int total = hours * 3600;
-    for (int unit = 60; unit > 0; unit /= 60) {
-        const size_t next = at + (at < text.length && text.data[at] == ':');
-        const int tens = digit_at(text, next);
-        if (tens < 0 || tens > 5 || digit_at(text, next + 1) < 0)
-            break;
-        total += (tens * 10 + digit_at(text, next + 1)) * unit;
-        at = next + 2;
-    }
-    *seconds = sign * total;
-    return hours <= MAX_OFFSET_HOURS ? at : 0;
 }

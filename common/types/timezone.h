@@ -16,8 +16,4 @@ const char *timezone_name(const timezone_rules *zone);
  * that the clocks skip has the offset before the change, and one that they repeat the one after. */
 int32_t timezone_offset(const timezone_rules *zone, int64_t local_seconds);
 
-/* Reads Z, UTC or GMT, an offset such as +2, +0200 or -03:30, or both, from the start of a text.
- * Returns the bytes read, or 0. */
-size_t timezone_read_offset(span text, int32_t *seconds);
-
 #endif

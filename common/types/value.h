@@ -15,8 +15,6 @@ typedef enum {
     TYPE_BOOLEAN,
 } value_type;
 
-enum { DEFAULT_PIVOT_YEAR = 1969 };
-
 typedef struct {
     value_type type;
     const char *pattern;        /* NULL: any spelling that is unambiguous */

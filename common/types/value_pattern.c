@@ -113,7 +113,7 @@ static const char *one_pattern(arena *a, char *text, const char **pattern)
         for (char *at = text; *at; at++)
             *at = (char)tolower((unsigned char)*at);
         *pattern = text;
-        return value_epoch_units(text) > 0 ? NULL : "is none of epoch, epoch_ms and epoch_us";
+        return date_epoch_units(text) > 0 ? NULL : "is none of epoch, epoch_ms and epoch_us";
     }
     buffer out = {0};
     const bool known = strchr(text, '%') ? from_directives(text, &out) : from_picture(text, &out);

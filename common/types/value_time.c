@@ -7,8 +7,6 @@
 /* PostgreSQL counts from 2000-01-01. */
 enum { POSTGRES_EPOCH_DAYS = 10957, MAX_YEAR = 9999 };
 
-#define DAY_MICROSECONDS (DAY_SECONDS * MICROSECONDS)
-
 static char *put_digits(char *out, int64_t number, int width)
 {
     for (int i = width; i-- > 0; number /= 10)
@@ -33,10 +31,10 @@ static void put_date(buffer *canonical, calendar_date date)
 
 static void put_timestamp(buffer *canonical, instant when)
 {
-    const int64_t days = calendar_divide(when, DAY_MICROSECONDS);
+    const int64_t days = calendar_divide(when, ONE_DAY);
     const calendar_date date = calendar_date_of(days);
     put_date(canonical, date);
-    const int64_t clock = when - days * DAY_MICROSECONDS;
+    const int64_t clock = when - days * ONE_DAY;
     const int64_t seconds = clock / MICROSECONDS;
     char *const start = buffer_reserve(canonical, sizeof " 00:00:00.000000");
     char *out = put_field(start, ' ', seconds / 3600);
@@ -143,7 +141,7 @@ static const char *range_fault(const written_time *t)
         return "is not a date of the calendar; if its fields are in another order, give its type that format";
     /* As in PostgreSQL, 24:00:00 and a leap second run over. */
     if (t->minute > 59 || t->second > 60 ||
-        seconds_of_day(t) * MICROSECONDS + t->microsecond > DAY_MICROSECONDS)
+        seconds_of_day(t) * MICROSECONDS + t->microsecond > ONE_DAY)
         return "is not a time of day";
     return NULL;
 }
@@ -152,12 +150,11 @@ static const char *range_fault(const written_time *t)
 static const char *read_time(const value_format *format, span text, written_time *out)
 {
     if (!format->pattern)
-        return value_read_plain_time(text, out) ? range_fault(out) : misfit(format, text);
+        return date_read_plain(text, out) ? range_fault(out) : misfit(format, text);
     const char *first_fault = NULL;
     for (size_t i = 0; i < format->alternatives.count; i++) {
         *out = (written_time){0};
-        if (!value_read_patterned_time(format->alternatives.items[i], format->pivot_year, text,
-                                       out))
+        if (!date_read_patterned(format->alternatives.items[i], format->pivot_year, text, out))
             continue;
         const char *fault = range_fault(out);
         if (!fault)
@@ -178,7 +175,7 @@ const char *value_parse_time(const value_format *format, span text, buffer *cano
     int64_t clock = seconds_of_day(&t);
     /* The end of 9999 marks an open end, and must not run over into another year. */
     if (t.date.year == MAX_YEAR && t.date.month == 12 && t.date.day == 31 &&
-        clock * MICROSECONDS + t.microsecond == DAY_MICROSECONDS) {
+        clock * MICROSECONDS + t.microsecond == ONE_DAY) {
         clock = DAY_SECONDS - 1;
         t.microsecond = MICROSECONDS - 1;
     }
@@ -196,6 +193,6 @@ const char *value_parse_time(const value_format *format, span text, buffer *cano
         t.offset = timezone_offset(format->zone, local);
     const instant when = (local - t.offset) * MICROSECONDS + t.microsecond;
     put_timestamp(canonical, when);
-    value_put(binary, when - POSTGRES_EPOCH_DAYS * DAY_MICROSECONDS, sizeof(int64_t));
+    value_put(binary, when - POSTGRES_EPOCH_DAYS * ONE_DAY, sizeof(int64_t));
     return NULL;
 }
