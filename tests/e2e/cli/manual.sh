@@ -71,11 +71,20 @@ test_the_tutorial() {
     assert_contains "$BLOCKS/said" 'all is well'
 }
 
-test_the_star_schema_page() {
+# walk_through NAME: follows docs/guide/NAME.md in a copy of conf/NAME, whose config it must quote.
+walk_through() {
     local block
-    cp -R "$ROOT/conf/star/"{dvload.ini,inbox} .
-    follow docs/guide/star.md
+    cp -R "$ROOT/conf/$1/"{dvload.ini,inbox} .
+    follow "docs/guide/$1.md"
     for block in "$BLOCKS"/*.ini; do assert_contains dvload.ini "$(<"$block")"; done
+}
+
+test_the_star_schema_page() {
+    walk_through star
+}
+
+test_the_data_vault_page() {
+    walk_through vault
 }
 
 test_the_backup_command_gives_a_warehouse_that_catches_up() {
