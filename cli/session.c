@@ -6,6 +6,7 @@
 #include "cli/output/print.h"
 #include "cli/server/server.h"
 #include "common/model/identifier.h"
+#include "common/model/model_load.h"
 
 session *session_new(arena *a, const command_line *args)
 {

@@ -1,5 +1,7 @@
 #include "cli/init/init_text.h"
 
+#include "common/model/model_load.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@
 
 #include "common/ledger/ledger.h"
 
-enum { LONGEST_WORD = 64, MINUTE = 60, HOUR = 3600, DAY = 86400 };
+enum { MINUTE = 60, HOUR = 3600, DAY = 86400 };
 
 const char *humanize_number(arena *a, int64_t number)
 {
@@ -82,43 +82,19 @@ const char *humanize_list(arena *a, names items, size_t most)
                         items.count - most);
 }
 
-static size_t least(size_t x, size_t y)
-{
-    return x < y ? x : y;
-}
-
-/* Letters added, dropped, changed or swapped with their neighbour. */
-static size_t slips_between(const char *x, const char *y)
-{
-    const size_t x_length = strnlen(x, LONGEST_WORD);
-    const size_t y_length = strnlen(y, LONGEST_WORD);
-    size_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1] = {{0}};
-    for (size_t i = 0; i <= x_length; i++) {
-        for (size_t j = 0; j <= y_length; j++) {
-            if (i == 0 || j == 0) {
-                cost[i][j] = i + j;
-                continue;
-            }
-            const bool differ = tolower((unsigned char)x[i - 1]) != (unsigned char)y[j - 1];
-            cost[i][j] =
-                least(cost[i - 1][j - 1] + differ, least(cost[i - 1][j], cost[i][j - 1]) + 1);
-            if (i > 1 && j > 1 && x[i - 1] == y[j - 2] && x[i - 2] == y[j - 1])
-                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
-        }
-    }
-    return cost[x_length][y_length];
-}
-
 const char *humanize_nearest(const char *word, names choices)
 {
     const size_t length = strlen(word);
+    char lower[64] = {0};
+    for (size_t i = 0; i < length && i + 1 < sizeof lower; i++)
+        lower[i] = (char)tolower((unsigned char)word[i]);
     const char *nearest = NULL;
     size_t fewest = length > 4 ? 3 : 2;
     for (size_t i = 0; i < choices.count; i++) {
-        const bool begins = length >= 3 && strncmp(choices.items[i], word, length) == 0;
-        const size_t slips = begins ? 1 : slips_between(word, choices.items[i]);
-        if (slips < fewest) {
-            fewest = slips;
+        const bool is_prefix = length >= 3 && strncmp(choices.items[i], word, length) == 0;
+        const size_t edits = is_prefix ? 1 : text_edit_distance(lower, choices.items[i]);
+        if (edits < fewest) {
+            fewest = edits;
             nearest = choices.items[i];
         }
     }

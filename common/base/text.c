@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <utf8proc.h>
 #include <xxhash.h>
 
@@ -137,4 +138,29 @@ char *text_digest(arena *a, const char *text)
 char *text_number(arena *a, int64_t number)
 {
     return arena_printf(a, "%" PRId64, number);
+}
+
+size_t text_edit_distance(const char *x, const char *y)
+{
+    enum { LONGEST = 63 };
+    const size_t x_length = strnlen(x, LONGEST);
+    const size_t y_length = strnlen(y, LONGEST);
+    /* The last three rows of the table of distances between all beginnings of the two words. */
+    size_t rows[3][LONGEST + 1] = {0};
+    for (size_t i = 0; i <= x_length; i++) {
+        size_t *row = rows[i % 3];
+        const size_t *above = rows[(i + 2) % 3];
+        for (size_t j = 0; j <= y_length; j++) {
+            if (i == 0 || j == 0) {
+                row[j] = i + j;
+                continue;
+            }
+            size_t best = MIN(above[j], row[j - 1]) + 1;
+            best = MIN(best, above[j - 1] + (x[i - 1] != y[j - 1]));
+            if (i > 1 && j > 1 && x[i - 1] == y[j - 2] && x[i - 2] == y[j - 1])
+                best = MIN(best, rows[(i + 1) % 3][j - 2] + 1);
+            row[j] = best;
+        }
+    }
+    return rows[x_length % 3][y_length];
 }

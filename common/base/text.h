@@ -34,6 +34,10 @@ char *names_join(arena *a, names list, const char *separator);
 /* NULL equals only NULL. */
 bool text_equal(const char *x, const char *y);
 
+/* How many bytes must be added, dropped, changed or swapped with a neighbour to turn one word into
+ * the other. Only the first 63 bytes of each count. */
+size_t text_edit_distance(const char *x, const char *y);
+
 /* How many leading bytes are UTF-8 that PostgreSQL accepts, which rules out NUL. */
 size_t text_valid_length(const char *bytes, size_t length);
 

@@ -173,6 +173,14 @@ bool config_unknown(config *c, int line, const char *what, const char *name, nam
     return config_hint(c, "The config has none.");
 }
 
+bool config_check_name(config *c, int line, const char *name)
+{
+    if (strlen(name) > CONFIG_NAME_BYTES)
+        return config_fail(c, line, "the name \"%s\" is too long: the limit is %d bytes", name,
+                           CONFIG_NAME_BYTES);
+    return true;
+}
+
 const setting *config_find(const section *s, const char *key)
 {
     for (size_t i = 0; i < s->count; i++)
@@ -229,6 +237,8 @@ static const key_row *find_key(section_kind kind, const char *name)
     return NULL;
 }
 
+/* A query goes on in every line that is indented further, unless that line sets a source's key. A
+ * command goes on after a backslash, and a list after a comma or below an empty value. */
 static bool continues(arena *a, const ini_entry *above, const char *line, bool deeper)
 {
     const char *key = key_name(a, above->key);
@@ -241,28 +251,29 @@ static bool continues(arena *a, const ini_entry *above, const char *line, bool d
     return (*last == ',' || (length == 0 && deeper)) && !strpbrk(line, "=:");
 }
 
-typedef enum { SIGN_LITERAL, SIGN_COMMENT, SIGN_UNCLEAR } sign_meaning;
+typedef enum { MARK_LITERAL, MARK_COMMENT, MARK_UNCLEAR } mark_meaning;
 
-/* What the # or ; at `at` is, after `before`, the last character that is not a blank. */
-static sign_meaning meaning_of(const char *value, const char *at, char before, value_style style)
+/* Whether the # or ; at `at` starts a comment. `before` is the last character ahead of it that is
+ * not a blank, or 0. */
+static mark_meaning meaning_of(const char *value, const char *at, char before, value_style style)
 {
-    const bool set_off = at == value || isspace((unsigned char)at[-1]);
+    const bool after_blank = at == value || isspace((unsigned char)at[-1]);
     const bool ends_word = !at[1] || isspace((unsigned char)at[1]);
     const bool starts_item = !before || before == ',' || before == '=';
     if (style == HOLDS_KEYWORD)
-        return SIGN_COMMENT;
-    if (!set_off)
-        return ends_word && at[1] ? SIGN_UNCLEAR : SIGN_LITERAL;
+        return MARK_COMMENT;
+    if (!after_blank)
+        return ends_word && at[1] ? MARK_UNCLEAR : MARK_LITERAL;
     if (*at == ';' || style == HOLDS_CHARACTER)
-        return SIGN_COMMENT;
+        return MARK_COMMENT;
     if (style == HOLDS_TEXT || style == HOLDS_TRAILER)
-        return ends_word ? SIGN_COMMENT : SIGN_UNCLEAR;
+        return ends_word ? MARK_COMMENT : MARK_UNCLEAR;
     if (at[1] == ',' || (style == HOLDS_WORDS && starts_item && !ends_word))
-        return SIGN_LITERAL;
-    return ends_word && !starts_item && !strchr(at, ',') ? SIGN_COMMENT : SIGN_UNCLEAR;
+        return MARK_LITERAL;
+    return ends_word && !starts_item && !strchr(at, ',') ? MARK_COMMENT : MARK_UNCLEAR;
 }
 
-/* NULL if it cannot be told where the value ends. */
+/* NULL if a # or ; might be either a comment or a part of the value. */
 static const char *without_comment(arena *a, const char *value, value_style style)
 {
     if (style == HOLDS_CODE)
@@ -279,11 +290,11 @@ static const char *without_comment(arena *a, const char *value, value_style styl
         const char *close = opens ? strchr(at + 1, *at) : NULL;
         if (close)
             at = close;
-        const sign_meaning meaning =
-            strchr("#;", *at) ? meaning_of(value, at, before, style) : SIGN_LITERAL;
-        if (meaning == SIGN_UNCLEAR || (meaning == SIGN_COMMENT && strchr(at, '\n')))
+        const mark_meaning meaning =
+            strchr("#;", *at) ? meaning_of(value, at, before, style) : MARK_LITERAL;
+        if (meaning == MARK_UNCLEAR || (meaning == MARK_COMMENT && strchr(at, '\n')))
             return NULL;
-        if (meaning == SIGN_COMMENT)
+        if (meaning == MARK_COMMENT)
             break;
         if (!isspace((unsigned char)*at))
             end = at + 1;
@@ -408,9 +419,8 @@ static bool name_section(config *c, section *s, const char *title)
         return config_fail(c, s->line, "[warehouse] takes no name");
     if (s->kind != SECTION_WAREHOUSE && !*s->name)
         return config_fail(c, s->line, "%s needs a name, as in [%s customer]", s->title, kind);
-    if (strlen(s->name) > CONFIG_NAME_BYTES)
-        return config_fail(c, s->line, "the name \"%s\" is too long: the limit is %d bytes",
-                           s->name, CONFIG_NAME_BYTES);
+    if (!config_check_name(c, s->line, s->name))
+        return false;
     if (until && !date_section(c, s, until + strlen("until")))
         return false;
     for (const section *other = c->sections; other < s; other++)

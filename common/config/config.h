@@ -66,6 +66,9 @@ bool config_fail(config *c, int line, const char *format, ...) DV_PRINTF(3, 4);
 bool config_hint(config *c, const char *format, ...) DV_PRINTF(2, 3);
 bool config_unknown(config *c, int line, const char *what, const char *name, names choices);
 
+/* A mistake, and false, if the name of a section, role or lookup is too long. */
+bool config_check_name(config *c, int line, const char *name);
+
 /* NULL if the key is not there, which for config_require is a mistake. */
 const setting *config_find(const section *s, const char *key);
 const setting *config_find_subject(const section *s, const char *key, const char *subject);

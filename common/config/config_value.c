@@ -11,7 +11,7 @@ enum { MAX_ITEMS = 1600 };
 
 typedef struct {
     const char *words; /* each with a space before and behind */
-    double worth;
+    double amount;
 } unit;
 
 static const unit BYTE_UNITS[] = {
@@ -35,12 +35,12 @@ static const unit CHARACTERS[] = {
 };
 
 /* Negative if no unit has the word. */
-static double worth_of(arena *a, const char *word, const unit *units, size_t count)
+static double amount_of(arena *a, const char *word, const unit *units, size_t count)
 {
     const char *padded = arena_printf(a, " %s ", word);
     for (size_t i = 0; i < count && !strchr(word, ' '); i++)
         if (strcasestr(units[i].words, padded))
-            return units[i].worth;
+            return units[i].amount;
     return -1;
 }
 
@@ -150,10 +150,10 @@ bool config_boolean(config *c, const setting *s, bool fallback)
     static const unit WORDS[] = {{" yes true on 1 ", 1}, {" no false off 0 ", 0}};
     if (!s)
         return fallback;
-    const double worth = worth_of(c->a, config_text(c, s), WORDS, COUNT_OF(WORDS));
-    if (worth < 0)
+    const double amount = amount_of(c->a, config_text(c, s), WORDS, COUNT_OF(WORDS));
+    if (amount < 0)
         bad_value(c, s, s->value, "yes or no");
-    return worth > 0;
+    return amount > 0;
 }
 
 size_t config_number_in(config *c, const setting *s, const char *text, size_t least, size_t most)
@@ -177,9 +177,9 @@ size_t config_bytes(config *c, const setting *s, size_t fallback)
         return fallback;
     const char *at = config_text(c, s);
     const double number = leading_number(c->a, &at);
-    const double worth = worth_of(c->a, at, BYTE_UNITS, COUNT_OF(BYTE_UNITS));
-    if (number >= 0 && worth > 0 && number * worth < (double)(SIZE_MAX / 2))
-        return (size_t)(number * worth);
+    const double amount = amount_of(c->a, at, BYTE_UNITS, COUNT_OF(BYTE_UNITS));
+    if (number >= 0 && amount > 0 && number * amount < (double)(SIZE_MAX / 2))
+        return (size_t)(number * amount);
     bad_value(c, s, s->value, "a size such as 512MB or 2GB");
     return fallback;
 }
@@ -190,9 +190,9 @@ int64_t config_seconds(config *c, const setting *s)
         return 0;
     const char *at = config_text(c, s);
     const double number = isalpha((unsigned char)*at) ? 1 : leading_number(c->a, &at);
-    const double worth = worth_of(c->a, at, TIME_UNITS, COUNT_OF(TIME_UNITS));
-    if (number >= 0 && worth > 0 && number * worth <= INT32_MAX)
-        return (int64_t)(number * worth + 0.5);
+    const double amount = amount_of(c->a, at, TIME_UNITS, COUNT_OF(TIME_UNITS));
+    if (number >= 0 && amount > 0 && number * amount <= INT32_MAX)
+        return (int64_t)(number * amount + 0.5);
     bad_value(c, s, s->value, "a length of time such as 30m, 6h, 1 day or weekly");
     return 0;
 }
@@ -217,7 +217,7 @@ char config_character(config *c, const setting *s, char fallback)
     const char *text = config_text(c, s);
     if (strlen(text) == 1 && !isalnum((unsigned char)*text) && *text != '\n')
         return *text;
-    const double named = worth_of(c->a, text, CHARACTERS, COUNT_OF(CHARACTERS));
+    const double named = amount_of(c->a, text, CHARACTERS, COUNT_OF(CHARACTERS));
     if (named >= 0)
         return (char)named;
     char *end = NULL;

@@ -1,7 +1,6 @@
 #include "common/model/identifier.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 #include <utf8proc.h>
 
 enum { DIGEST_DIGITS = 8 };
@@ -92,28 +91,6 @@ const char *identifier_before_set_apart(arena *a, const char *column)
     return text_equal(last, "_src") ? arena_copy_bytes(a, column, (size_t)(last - column)) : NULL;
 }
 
-/* Edits between two names, where swapping neighbours is one. */
-static size_t distance(const char *x, size_t x_length, const char *y, size_t y_length)
-{
-    size_t rows[3][IDENTIFIER_MAX_BYTES + 1] = {0};
-    for (size_t i = 0; i <= x_length; i++) {
-        size_t *row = rows[i % 3];
-        const size_t *above = rows[(i + 2) % 3];
-        for (size_t j = 0; j <= y_length; j++) {
-            if (i == 0 || j == 0) {
-                row[j] = i + j;
-                continue;
-            }
-            size_t best = MIN(above[j], row[j - 1]) + 1;
-            best = MIN(best, above[j - 1] + (x[i - 1] != y[j - 1]));
-            if (i > 1 && j > 1 && x[i - 1] == y[j - 2] && x[i - 2] == y[j - 1])
-                best = MIN(best, rows[(i + 1) % 3][j - 2] + 1);
-            row[j] = best;
-        }
-    }
-    return rows[x_length % 3][y_length];
-}
-
 const char *identifier_nearest(const char *name, names choices)
 {
     const size_t length = strnlen(name, IDENTIFIER_MAX_BYTES);
@@ -121,7 +98,7 @@ const char *identifier_nearest(const char *name, names choices)
     size_t least = length / 3 + 2;
     for (size_t i = 0; i < choices.count; i++) {
         const char *choice = choices.items[i];
-        const size_t edits = distance(name, length, choice, strnlen(choice, IDENTIFIER_MAX_BYTES));
+        const size_t edits = text_edit_distance(name, choice);
         if (edits < least) {
             least = edits;
             nearest = choice;

@@ -8,7 +8,7 @@
 enum { IDENTIFIER_MAX_BYTES = 63 };
 
 /* Lower snake_case, with letters of any script kept. It never starts with an underscore, which
- * leaves those names to dvload's inner columns. Empty if the text has no letter or digit. */
+ * leaves those names to dvload's auxiliary columns. Empty if the text has no letter or digit. */
 const char *identifier_normalise(arena *a, span text);
 
 /* A column's name: normalised, with _src after a name of dvload's own, and within 63 bytes. It

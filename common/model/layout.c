@@ -6,7 +6,7 @@
 #include "common/model/identifier.h"
 
 /* The names of `list` that are in `others`, or those that are not. */
-static names sifted(arena *a, names list, names others, bool present)
+static names filtered(arena *a, names list, names others, bool present)
 {
     const names sorted = identifier_sorted(a, others);
     names kept = {0};
@@ -18,12 +18,12 @@ static names sifted(arena *a, names list, names others, bool present)
 
 static names within(arena *a, names list, names others)
 {
-    return sifted(a, list, others, true);
+    return filtered(a, list, others, true);
 }
 
 static names outside(arena *a, names list, names others)
 {
-    return sifted(a, list, others, false);
+    return filtered(a, list, others, false);
 }
 
 static names joined(arena *a, names first, names second)
@@ -76,7 +76,7 @@ static names sorted_as_delivered(arena *a, const source *s, names columns)
     return sorted;
 }
 
-static bool sort_two_ways(arena *a, const source *s, names columns)
+static bool sort_orders_differ(arena *a, const source *s, names columns)
 {
     return !names_equal(sorted_as_delivered(a, s, columns), identifier_sorted(a, columns));
 }
@@ -118,9 +118,10 @@ static payload_layout lay_out(arena *a, const model *m, const source *s, const p
     payload_layout l = {.payload = p, .order = joined(a, known, stored)};
     l.columns = within(a, l.order, stored);
     const char *mark = layout_mark(a, p->name);
-    const bool of_format_1 = m->hash.rules == RULES_AUTOMATEDV &&
-                             known_order(orders, mark).count == 0 && sort_two_ways(a, s, known);
-    if (!of_format_1 && sort_two_ways(a, s, l.order))
+    const bool hashed_in_format_1 = m->hash.rules == RULES_AUTOMATEDV &&
+                                    known_order(orders, mark).count == 0 &&
+                                    sort_orders_differ(a, s, known);
+    if (!hashed_in_format_1 && sort_orders_differ(a, s, l.order))
         l.mark = mark;
     l.slots = slots_of(a, m->hash.rules, s, &l);
     return l;
@@ -168,8 +169,8 @@ names layout_aliased(arena *a, const file_format *format, names columns)
     return columns;
 }
 
-/* The columns of the batch before that an open payload has stored. One that lacks a column of this
- * period's order_by was ordered by an earlier period's, which are no values. */
+/* The columns of the previous batch that an open payload has stored. If that batch lacks one of
+ * today's order_by columns, it was ordered by former ones, and those were not stored either. */
 static names stored_before(arena *a, const source *s, const payload *p, names before)
 {
     const names stored = outside(a, before, excluded(a, s, p));

@@ -32,9 +32,10 @@ typedef struct {
     size_t payload_count;
 } layout;
 
-/* AutomateDV sorts a column such as valid_from_src by the name that it was delivered under. Format
- * 1 sorted it by the stored name, and a payload that was hashed so must go on that way, also in a
- * rebuild. So where the two differ, any other payload has a second column order, of this name. */
+/* AutomateDV's hashdiff sorts a column such as valid_from_src by the name that it was delivered
+ * under. Ledger format 1 sorted by the stored name, and a payload that was hashed that way must
+ * keep that order, even in a rebuild. Where the two orders differ, a newer payload is therefore
+ * marked: the ledger keeps its column order a second time, under the name that this returns. */
 const char *layout_mark(arena *a, const char *payload_name);
 
 const layout *layout_build(arena *a, const model *m, const source *s, names header,

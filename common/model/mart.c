@@ -5,43 +5,43 @@
 #include "common/model/builder.h"
 
 /* Reads `source`, `key` and `key_case`. NULL after a mistake. */
-static feed_builder *read_feed(model_builder *d, target_builder *t, const char *kind)
+static feed_builder *read_feed(model_builder *b, target_builder *t, const char *kind)
 {
-    source_builder *s = builder_sole_source(d, t);
+    source_builder *s = builder_sole_source(b, t);
     if (!s)
         return NULL;
-    t->target->key_case = builder_key_case(d, t);
-    t->target->key_columns = builder_columns(d, s, config_require(d->config, t->section, "key"));
-    if (!config_ok(d->config))
+    t->target->key_case = builder_key_case(b, t);
+    t->target->key_columns = builder_columns(b, s, config_require(b->config, t->section, "key"));
+    if (!config_ok(b->config))
         return NULL;
-    const key_parts parts = builder_parts(d, t->target->key_columns, t->target->key_case);
-    return builder_add_feed(d, t, s, builder_inner_key(d, s, kind, t->target->name, parts));
+    const key_parts parts = builder_parts(b, t->target->key_columns, t->target->key_case);
+    return builder_add_feed(b, t, s, builder_auxiliary_key(b, s, kind, t->target->name, parts));
 }
 
-static void check_apart(model_builder *d, const setting *where, names columns, const char *key,
-                        names taken)
+static void check_disjoint(model_builder *b, const setting *where, names columns, const char *key,
+                           names taken)
 {
     for (size_t i = 0; where && i < columns.count; i++)
         if (names_have(taken, columns.items[i]))
-            config_fail(d->config, where->line, "the column \"%s\" is in both \"%s\" and \"%s\"",
+            config_fail(b->config, where->line, "the column \"%s\" is in both \"%s\" and \"%s\"",
                         columns.items[i], key, where->key);
 }
 
-void builder_read_dimension(model_builder *d, target_builder *t)
+void builder_read_dimension(model_builder *b, target_builder *t)
 {
-    const feed_builder *f = read_feed(d, t, "dim");
+    const feed_builder *f = read_feed(b, t, "dim");
     if (!f)
         return;
     const setting *type1 = config_find(t->section, "type1");
     const setting *type2 = config_find(t->section, "type2");
-    payload *versioned = builder_add_payload(d, t, "_type2", builder_columns(d, f->from, type2));
+    payload *versioned = builder_add_payload(b, t, "_type2", builder_columns(b, f->from, type2));
     const payload *overwritten =
-        builder_add_payload(d, t, "_type1", builder_columns(d, f->from, type1));
+        builder_add_payload(b, t, "_type1", builder_columns(b, f->from, type1));
     if (!type1 && !type2)
-        builder_open_payload(d, f, versioned);
-    check_apart(d, type1, overwritten->columns, "key", t->target->key_columns);
-    check_apart(d, type2, versioned->columns, "key", t->target->key_columns);
-    check_apart(d, type2, versioned->columns, "type1", overwritten->columns);
+        builder_open_payload(b, f, versioned);
+    check_disjoint(b, type1, overwritten->columns, "key", t->target->key_columns);
+    check_disjoint(b, type2, versioned->columns, "key", t->target->key_columns);
+    check_disjoint(b, type2, versioned->columns, "type1", overwritten->columns);
 }
 
 /* The last "at" that stands between blanks and outside quotes, or NULL. */
@@ -58,81 +58,81 @@ static const char *find_at(const char *text)
     return found;
 }
 
-static void read_at(model_builder *d, source_builder *s, const setting *where, const char *text,
+static void read_at(model_builder *b, source_builder *s, const setting *where, const char *text,
                     fact_lookup *lookup)
 {
-    lookup->at = builder_column_in(d, s, where, text);
+    lookup->at = builder_column_in(b, s, where, text);
     if (!lookup->at)
         return;
     const value_type type = model_type(s->source, lookup->at);
     if (type != TYPE_DATE && type != TYPE_TIMESTAMP) {
-        config_fail(d->config, where->line, "\"at\" needs a column of type date or timestamp");
-        config_hint(d->config, "Set type.%s in %s.", lookup->at, s->section->title);
+        config_fail(b->config, where->line, "\"at\" needs a column of type date or timestamp");
+        config_hint(b->config, "Set type.%s in %s.", lookup->at, s->section->title);
     }
 }
 
-static bool read_lookup(model_builder *d, feed_builder *f, const setting *where,
+static bool read_lookup(model_builder *b, feed_builder *f, const setting *where,
                         fact_lookup *lookup)
 {
     const char *list = NULL;
-    const char *name = builder_qualifier(d, where, &list);
+    const char *name = builder_qualifier(b, where, &list);
     const target_builder *dimension =
-        builder_target(d, where->line, TARGET_DIMENSION, name ? name : where->subject);
-    if (!dimension || !builder_check_subject(d, where))
+        builder_target(b, where->line, TARGET_DIMENSION, name ? name : where->subject);
+    if (!dimension || !config_check_name(b->config, where->line, where->subject))
         return false;
     const char *at = find_at(list);
     if (at)
-        list = arena_copy_bytes(d->a, list, (size_t)(at - list));
+        list = arena_copy_bytes(b->a, list, (size_t)(at - list));
     *lookup = (fact_lookup){.name = where->subject,
                             .dimension = dimension->target,
-                            .columns = builder_columns_in(d, f->from, where, list)};
+                            .columns = builder_columns_in(b, f->from, where, list)};
     if (at)
-        read_at(d, f->from, where, at + strlen("at"), lookup);
+        read_at(b, f->from, where, at + strlen("at"), lookup);
     const size_t expected = dimension->target->key_columns.count;
     if (lookup->columns.count != expected)
-        return config_fail(d->config, where->line,
+        return config_fail(b->config, where->line,
                            "\"lookup.%s\" has %zu columns but the key of %s has %zu", lookup->name,
                            lookup->columns.count, dimension->section->title, expected);
-    const key_parts parts = builder_parts(d, lookup->columns, dimension->target->key_case);
-    builder_add_ref(d, f, builder_inner_key(d, f->from, "lookup", lookup->name, parts));
+    const key_parts parts = builder_parts(b, lookup->columns, dimension->target->key_case);
+    builder_add_ref(b, f, builder_auxiliary_key(b, f->from, "lookup", lookup->name, parts));
     return true;
 }
 
-void builder_read_fact(model_builder *d, target_builder *t)
+void builder_read_fact(model_builder *b, target_builder *t)
 {
     static const char *const NO_MATCH[] = {"infer", "unknown", "reject", NULL};
-    feed_builder *f = read_feed(d, t, "fact");
+    feed_builder *f = read_feed(b, t, "fact");
     if (!f)
         return;
     target *fact = t->target;
     fact->no_match =
-        (no_match)config_choice(d->config, config_find(t->section, "no_match"), NO_MATCH, 0);
+        (no_match)config_choice(b->config, config_find(t->section, "no_match"), NO_MATCH, 0);
     const setting *listed = config_find(t->section, "columns");
-    names columns = builder_columns(d, f->from, listed);
-    fact_lookup *lookups = ARENA_NEW(d->a, fact_lookup, t->section->count);
+    names columns = builder_columns(b, f->from, listed);
+    fact_lookup *lookups = ARENA_NEW(b->a, fact_lookup, t->section->count);
     fact->lookups = lookups;
     for (size_t i = 0; i < t->section->count; i++) {
         const setting *where = &t->section->settings[i];
         fact_lookup *lookup = &lookups[fact->lookup_count];
-        if (strcmp(where->key, "lookup.") != 0 || !read_lookup(d, f, where, lookup))
+        if (strcmp(where->key, "lookup.") != 0 || !read_lookup(b, f, where, lookup))
             continue;
         fact->lookup_count++;
         for (size_t j = 0; j < lookup->columns.count; j++)
-            names_add_new(d->a, &columns, lookup->columns.items[j]);
+            names_add_new(b->a, &columns, lookup->columns.items[j]);
         if (lookup->at)
-            names_add_new(d->a, &columns, lookup->at);
+            names_add_new(b->a, &columns, lookup->at);
     }
-    payload *p = builder_add_payload(d, t, "", names_without(d->a, columns, fact->key_columns));
+    payload *p = builder_add_payload(b, t, "", names_without(b->a, columns, fact->key_columns));
     p->open = !listed;
     if (p->open)
         p->excluded = fact->key_columns;
 }
 
-/* Gives the lookup's untyped columns the types of the dimension's key. Whether it gave any. */
-static bool inherit_types(model_builder *d, source_builder *s, const fact_lookup *lookup)
+/* Gives the lookup's untyped columns the types of the dimension's key. True if any got one. */
+static bool inherit_types(model_builder *b, source_builder *s, const fact_lookup *lookup)
 {
-    const source *origin = builder_of(d, lookup->dimension)->feeds[0].from->source;
-    bool gave = false;
+    const source *origin = builder_of(b, lookup->dimension)->feeds[0].from->source;
+    bool inherited = false;
     for (size_t i = 0; i < lookup->columns.count; i++) {
         const char *column = lookup->columns.items[i];
         const size_t typed = model_type_index(origin, lookup->dimension->key_columns.items[i]);
@@ -146,41 +146,41 @@ static bool inherit_types(model_builder *d, source_builder *s, const fact_lookup
             format.decimal_mark = s->locale.decimal_mark;
         if (s->locale.zone || s->unset_zone)
             format.zone = s->locale.zone;
-        builder_add_type(d, s, column, format);
-        gave = true;
+        builder_add_type(b, s, column, format);
+        inherited = true;
     }
-    return gave;
+    return inherited;
 }
 
-static void check_types(model_builder *d, const target_builder *fact, const fact_lookup *lookup)
+static void check_types(model_builder *b, const target_builder *fact, const fact_lookup *lookup)
 {
     const source *s = fact->feeds[0].from->source;
-    const source *origin = builder_of(d, lookup->dimension)->feeds[0].from->source;
+    const source *origin = builder_of(b, lookup->dimension)->feeds[0].from->source;
     for (size_t i = 0; i < lookup->columns.count; i++) {
         const char *key = lookup->dimension->key_columns.items[i];
         const value_type type = model_type(s, lookup->columns.items[i]);
         if (type == model_type(origin, key))
             continue;
-        config_fail(d->config, config_find_subject(fact->section, "lookup.", lookup->name)->line,
+        config_fail(b->config, config_find_subject(fact->section, "lookup.", lookup->name)->line,
                     "the column \"%s\" is %s but the key \"%s\" of dimension \"%s\" is %s",
                     lookup->columns.items[i], value_type_name(type), key, lookup->dimension->name,
                     value_type_name(model_type(origin, key)));
-        config_hint(d->config, "Give both the same type, so that equal keys are spelled alike.");
+        config_hint(b->config, "Give both the same type, so that equal keys are spelled alike.");
     }
 }
 
-void builder_type_lookups(model_builder *d)
+void builder_type_lookups(model_builder *b)
 {
     /* A column that gains a type may itself be the key of a dimension. */
-    for (bool gave = true; gave;) {
-        gave = false;
-        for (size_t i = 0; i < d->model->target_count; i++) {
-            const target_builder *t = &d->targets[i];
+    for (bool inherited = true; inherited;) {
+        inherited = false;
+        for (size_t i = 0; i < b->model->target_count; i++) {
+            const target_builder *t = &b->targets[i];
             for (size_t j = 0; j < t->target->lookup_count; j++)
-                gave |= inherit_types(d, t->feeds[0].from, &t->target->lookups[j]);
+                inherited |= inherit_types(b, t->feeds[0].from, &t->target->lookups[j]);
         }
     }
-    for (size_t i = 0; i < d->model->target_count; i++)
-        for (size_t j = 0; j < d->targets[i].target->lookup_count; j++)
-            check_types(d, &d->targets[i], &d->targets[i].target->lookups[j]);
+    for (size_t i = 0; i < b->model->target_count; i++)
+        for (size_t j = 0; j < b->targets[i].target->lookup_count; j++)
+            check_types(b, &b->targets[i], &b->targets[i].target->lookups[j]);
 }

@@ -1,7 +1,6 @@
-/* What the config file says, checked and resolved: sources, targets and how one feeds the other.
- * Once built, only model_locate_target changes it. Every name in it is normalised (see
- * identifier.h).
- */
+/* What the config file says, checked and resolved: the sources, the targets, and the feeds that
+ * join one source to one target. model_load.h builds it, and after that only model_locate_target
+ * changes it. Every name in it is normalised (see identifier.h). */
 #ifndef DV_COMMON_MODEL_MODEL_H
 #define DV_COMMON_MODEL_MODEL_H
 
@@ -31,10 +30,10 @@ typedef struct {
 typedef struct {
     const char *column;
     names words;
-    bool typed; /* then neither quotes nor blanks make such a word a value */
+    bool typed; /* the column has a type, so a word is NULL even in quotes or between blanks */
 } column_null;
 
-/* header.<column>: which of several headers that give one name is this column. */
+/* header.<column>: where several headers normalise to one name, the one that is this column. */
 typedef struct {
     const char *column;
     const char *label;
@@ -50,7 +49,7 @@ typedef struct {
     char escape;                /* 0: none */
     const char *encoding;       /* an iconv name; NULL for UTF-8 */
     bool has_header;
-    names columns;        /* without a header */
+    names columns;        /* of a file without a header */
     const size_t *widths; /* in characters */
     size_t width_count;
     names null_words;
@@ -59,14 +58,14 @@ typedef struct {
     trim_mode trim;
     bool pad_short_rows;
     total_rule total_rows;
-    size_t skip_lines;         /* that are not empty, above the rows of a file without a header */
+    size_t skip_lines;         /* non-empty lines above the rows of a file without a header */
     const char *trailer;       /* the last line, with {count} and *; NULL for none */
     const char *comment;       /* what a comment line starts with; NULL for none */
-    size_t extra_header_lines; /* below the header's first */
-    size_t footer_lines;       /* that are not blank, at the end or above the trailer */
+    size_t extra_header_lines; /* lines of the header after its first */
+    size_t footer_lines;       /* non-blank lines at the end, or above the trailer */
     const header_pin *pins;
     size_t pin_count;
-    /* Also leads a header that equals one of the source's keys, payloads or _sk columns to _src. */
+    /* Those of the config, and one to <name>_src for each of the source's own_names. */
     const column_alias *aliases;
     size_t alias_count;
 } file_format;
@@ -81,8 +80,8 @@ typedef struct {
     const char *name; /* hk_customer */
     const key_part *parts;
     size_t part_count;
-    /* Some satellite, dimension, fact or non-historized link keeps its rows by this key, or it is
-     * the driving key of one. A row whose owner key is empty is refused. */
+    /* A grain key: some satellite, dimension, fact or non-historized link keeps its rows by this
+     * key, or has it as its driving key. A row whose grain key is empty is rejected. */
     bool is_grain;
 } source_key;
 
@@ -90,21 +89,21 @@ typedef struct {
 typedef struct {
     const char *name;   /* hd_sat_customer, hd_dim_customer_type1 */
     names columns;      /* those that the config names */
-    bool open;          /* it also takes every other column of the file, except: */
+    bool open;          /* it also takes every other column of the file that is not excluded */
     names excluded;     /* `exclude`, the key's columns and `order_by` */
-    bool without_order; /* so it also leaves out the `order_by` of a dated section */
+    bool without_order; /* it also leaves out the `order_by` of a dated section */
 } payload;
 
 /* How one source feeds one target. Keys are indexes into the source's keys. */
 typedef struct {
     const target *target;
     const source *source;
-    size_t key; /* the target's own key, a satellite's parent's; a hub's is refs[0] */
+    size_t key; /* the target's key; for a satellite its parent's; for a hub refs[0] */
     /* A hub: each key that names it, `from` before roles. A link: one for each role.
      * A fact: one for each lookup. */
     const size_t *refs;
     size_t ref_count;
-    size_t driving_key; /* an effectivity satellite whose link has one; else NOT_FOUND */
+    size_t driving_key; /* of an effectivity satellite's link, or NOT_FOUND */
 } feed;
 
 typedef struct {
@@ -141,11 +140,11 @@ struct source {
     bool max_deleted_is_set;
     guard_set guards_off;
     names order_columns;        /* each has a type */
-    const char *order_by;       /* the first of those, which dates a change; or NULL */
-    names former_order_columns; /* those of the source's earlier periods */
+    const char *order_by;       /* the first order column, which dates a change; or NULL */
+    names former_order_columns; /* those of earlier dated sections */
     const char *delete_column;
     const char *delete_value;
-    const char *delete_canonical; /* that value, if its column has a type */
+    const char *delete_canonical; /* delete_value as canonical text, if its column has a type */
     bool select_changed;
 
     const char *command;
@@ -155,14 +154,14 @@ struct source {
     const char *watermark;
     const char *overlap; /* a number, or an interval as PostgreSQL writes it */
     names after;
-    names latest; /* those of `after` whose newest extract so far stands in for each day's */
+    names latest; /* inputs in `after` that are read as of their newest extract, not the day's */
 
     /* Within one extract date, batches load by rank and then by name. A source ranks above those
      * whose dimensions its facts look up, and above those it comes `after`. */
     size_t rank;
     names named_columns; /* every column that the config names for it, keys first */
-    names own_names; /* dvload's columns beside this source's; a header of that name gets _src */
-    names excluded_columns; /* those that only `exclude` names; they are not among the above */
+    names own_names; /* columns that dvload adds, such as hk_x; a header of such a name gets _src */
+    names excluded_columns; /* named only by `exclude`, and so not in named_columns */
     const source_key *keys;
     size_t key_count;
     const feed *feeds; /* in the order of the model's targets */
@@ -175,7 +174,7 @@ struct source {
      * same name, keys and feeds; the feeds point back at the undated one. */
     const source *dated;
     size_t dated_count;
-    instant until;      /* of one of those: the last extract date that it applies to */
+    instant until;      /* of a dated source: the last extract date that it applies to */
     key_values written; /* the lines of its own section; an empty value means "not set" */
 };
 
@@ -246,16 +245,17 @@ struct target {
     const bridge_hop *hops;
     size_t hop_count;
 
-    /* What stored rows depend on and a config may not change without a rebuild, as short readable
-     * facts "topic = value": the hash and its rules, the key's columns with their order, types and
-     * case (for each source under a topic of its own), the parent, roles, driving key, order_by,
-     * multi_active, lookups, a pit's satellites, a bridge's path. Topics may come and go, as with a
-     * new source; one that stays must keep its value. Payload columns are not in it. */
+    /* The settings that stored rows depend on, so that changing one needs a rebuild. Each is a
+     * short readable fact, "topic = value": the hash and its rules, the key's columns with their
+     * order, types and case (for each source under a topic of its own), the parent, roles, driving
+     * key, order_by, multi_active, lookups, a pit's satellites, a bridge's path. Topics may come
+     * and go, as with a new source; one that stays must keep its value. Payload columns are not in
+     * it. The ledger stores it as targets.recipe. */
     names key_definition;
 };
 
 typedef struct {
-    arena *arena;          /* that holds it */
+    arena *arena;          /* holds the model */
     const char *path;      /* of the config file, as given */
     const char *directory; /* absolute */
     const char *url;       /* NULL if unset; may hold a password */
@@ -276,13 +276,6 @@ typedef struct {
     size_t target_count;
 } model;
 
-/* Reads and checks a config file. Mistakes are DV_USAGE and name their line. Call it before other
- * threads start: see timezone_load. */
-const model *model_load(arena *a, const char *path, dv_error *err);
-
-/* The same for a text that stands for the file at `path`, whose folder must exist. */
-const model *model_parse(arena *a, const char *path, span text, dv_error *err);
-
 /* NULL if there is none. A target is found by its table's name. */
 const source *model_source(const model *m, const char *name);
 const target *model_target(const model *m, const char *table);
@@ -293,7 +286,7 @@ names model_schemas(arena *a, const model *m);
 /* The target's configured schema without the prefix. */
 const char *model_schema_key(const model *m, const target *t);
 
-/* Notes where a target's table is now. One that the model lacks is passed over. */
+/* Notes where a target's table is now. A table that the model lacks is ignored. */
 void model_locate_target(const model *m, const char *table, const char *schema);
 
 /* The source with the settings that apply to an extract of this date. NULL if there is none. */

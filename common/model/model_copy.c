@@ -5,7 +5,7 @@ typedef struct {
     const model *from;
     source *sources;
     target *targets;
-} mover;
+} model_copier;
 
 static void *copy_array(arena *a, const void *items, size_t count, size_t size)
 {
@@ -15,17 +15,17 @@ static void *copy_array(arena *a, const void *items, size_t count, size_t size)
 
 #define COPY(a, type, items, count) ((type *)copy_array(a, items, count, sizeof(type)))
 
-static const target *moved(const mover *m, const target *t)
+static const target *copy_of(const model_copier *m, const target *t)
 {
     return t ? &m->targets[t - m->from->targets] : NULL;
 }
 
-static void move_source(const mover *m, source *s)
+static void relink_source(const model_copier *m, source *s)
 {
     feed *feeds = COPY(m->a, feed, s->feeds, s->feed_count);
     for (size_t i = 0; i < s->feed_count; i++) {
         feeds[i].source = s;
-        feeds[i].target = moved(m, feeds[i].target);
+        feeds[i].target = copy_of(m, feeds[i].target);
     }
     source *dated = COPY(m->a, source, s->dated, s->dated_count);
     for (size_t i = 0; i < s->dated_count; i++)
@@ -34,7 +34,7 @@ static void move_source(const mover *m, source *s)
     s->dated = dated;
 }
 
-static void move_target(const mover *m, target *t)
+static void relink_target(const model_copier *m, target *t)
 {
     const feed **feeds = COPY(m->a, const feed *, t->feeds, t->feed_count);
     for (size_t i = 0; i < t->feed_count; i++) {
@@ -43,32 +43,32 @@ static void move_target(const mover *m, target *t)
     }
     link_role *roles = COPY(m->a, link_role, t->roles, t->role_count);
     for (size_t i = 0; i < t->role_count; i++)
-        roles[i].hub = moved(m, roles[i].hub);
+        roles[i].hub = copy_of(m, roles[i].hub);
     fact_lookup *lookups = COPY(m->a, fact_lookup, t->lookups, t->lookup_count);
     for (size_t i = 0; i < t->lookup_count; i++)
-        lookups[i].dimension = moved(m, lookups[i].dimension);
+        lookups[i].dimension = copy_of(m, lookups[i].dimension);
     const target **satellites = COPY(m->a, const target *, t->satellites, t->satellite_count);
     for (size_t i = 0; i < t->satellite_count; i++)
-        satellites[i] = moved(m, satellites[i]);
+        satellites[i] = copy_of(m, satellites[i]);
     bridge_hop *hops = COPY(m->a, bridge_hop, t->hops, t->hop_count);
     for (size_t i = 0; i < t->hop_count; i++)
-        hops[i].link = moved(m, hops[i].link);
+        hops[i].link = copy_of(m, hops[i].link);
     t->feeds = feeds;
     t->roles = roles;
     t->lookups = lookups;
     t->satellites = satellites;
     t->hops = hops;
-    t->parent = moved(m, t->parent);
+    t->parent = copy_of(m, t->parent);
 }
 
 model *model_copy(arena *a, const model *m)
 {
-    const mover copy = {a, m, COPY(a, source, m->sources, m->source_count),
-                        COPY(a, target, m->targets, m->target_count)};
+    const model_copier copy = {a, m, COPY(a, source, m->sources, m->source_count),
+                               COPY(a, target, m->targets, m->target_count)};
     for (size_t i = 0; i < m->source_count; i++)
-        move_source(&copy, &copy.sources[i]);
+        relink_source(&copy, &copy.sources[i]);
     for (size_t i = 0; i < m->target_count; i++)
-        move_target(&copy, &copy.targets[i]);
+        relink_target(&copy, &copy.targets[i]);
     model *out = COPY(a, model, m, 1);
     out->sources = copy.sources;
     out->targets = copy.targets;

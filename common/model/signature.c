@@ -1,4 +1,5 @@
-/* What a finished model is compared by: each target's recipe and each source's signature. */
+/* What a finished model is compared by: each target's key definition and each source's
+ * signature. Both are stored in the ledger, so their spelling must never change. */
 #include "common/model/builder.h"
 #include "common/model/identifier.h"
 
@@ -151,7 +152,7 @@ names builder_key_definition(arena *a, const model *m, const target *t)
     return facts;
 }
 
-/* With its length, so that no two rows of texts run together alike. */
+/* The length comes first, or ("ab", "c") and ("a", "bc") would be signed alike. */
 static void sign(buffer *b, const char *text)
 {
     buffer_printf(b, "%zu:%s", text ? strlen(text) + 1 : 0, text ? text : "");

@@ -140,13 +140,6 @@ static guard_set read_guards_off(config *c, const setting *where)
     return batch_guards_named(given);
 }
 
-bool model_exceeds(threshold limit, int64_t count, int64_t total)
-{
-    if (limit.percent)
-        return (double)count * 100 > limit.amount * (double)total;
-    return (double)count > limit.amount;
-}
-
 static void read_delivery(config *c, const section *s, source *out)
 {
     static const char *const EXTRACTS[] = {"full", "delta", NULL};
@@ -187,72 +180,72 @@ static const char *read_overlap(config *c, const setting *where)
                         seconds / 60 % 60, seconds % 60);
 }
 
-static void read_watermark(model_builder *d, source_builder *s)
+static void read_watermark(model_builder *b, source_builder *s)
 {
     /* While it gave full extracts, the source had no watermark. */
     if (s->undated && s->source->full)
         return;
     const setting *where = config_find(s->section, "watermark");
-    s->source->watermark = builder_column(d, s, where);
-    s->source->overlap = read_overlap(d->config, config_find(s->section, "overlap"));
+    s->source->watermark = builder_column(b, s, where);
+    s->source->overlap = read_overlap(b->config, config_find(s->section, "overlap"));
     if (where && s->source->full) {
-        config_fail(d->config, where->line, "\"watermark\" needs \"extract = delta\"");
-        config_hint(d->config, "In a full extract every row below the watermark would be deleted.");
+        config_fail(b->config, where->line, "\"watermark\" needs \"extract = delta\"");
+        config_hint(b->config, "In a full extract every row below the watermark would be deleted.");
     }
 }
 
-static names former_order_columns(model_builder *d, const source_builder *s)
+static names former_order_columns(model_builder *b, const source_builder *s)
 {
-    const dated_sections periods = builder_dated_sections(d, s);
+    const dated_sections periods = builder_dated_sections(b, s);
     names columns = {0};
     for (const section *then = periods.items; then && then < periods.items + periods.count;
          then++) {
         const setting *where = config_find(then, "order_by");
         if (where && *where->value && (!s->undated || then->until < s->section->until))
-            columns = names_union(d->a, columns, builder_column_names(d, s, where, where->value));
+            columns = names_union(b->a, columns, builder_column_names(b, s, where, where->value));
     }
     return columns;
 }
 
-static void read_order_by(model_builder *d, source_builder *s)
+static void read_order_by(model_builder *b, source_builder *s)
 {
     const setting *where = config_find(s->section, "order_by");
-    const names columns = builder_columns(d, s, where);
+    const names columns = builder_columns(b, s, where);
     if (columns.count == 0)
         return;
     s->source->order_columns = columns;
     s->source->order_by = columns.items[0];
-    s->source->former_order_columns = former_order_columns(d, s);
+    s->source->former_order_columns = former_order_columns(b, s);
     for (size_t i = 0; i < columns.count; i++) {
         const value_type type = model_type(s->source, columns.items[i]);
         if (type != TYPE_TEXT && type != TYPE_BOOLEAN)
             continue;
-        config_fail(d->config, where->line,
+        config_fail(b->config, where->line,
                     "\"order_by\" needs a column whose declared type gives an order");
-        config_hint(d->config, "Set type.%s to integer, decimal, date or timestamp.",
+        config_hint(b->config, "Set type.%s to integer, decimal, date or timestamp.",
                     columns.items[i]);
     }
 }
 
-static void read_delete_when(model_builder *d, source_builder *s)
+static void read_delete_when(model_builder *b, source_builder *s)
 {
     const setting *where = config_find(s->section, "delete_when");
     if (!where)
         return;
     const size_t length = strcspn(where->value, "=");
     const char *rest = where->value + length + (where->value[length] == '=');
-    const char *value = config_unquote(d->a, (span){rest, strlen(rest)});
+    const char *value = config_unquote(b->a, (span){rest, strlen(rest)});
     if (!*value || *rest == '=' || length == 0 || strchr("!<>", where->value[length - 1])) {
-        config_fail(d->config, where->line, "\"delete_when\" must be <column> = <value>");
-        config_hint(d->config, "For example: delete_when = op = D");
+        config_fail(b->config, where->line, "\"delete_when\" must be <column> = <value>");
+        config_hint(b->config, "For example: delete_when = op = D");
         return;
     }
     s->source->delete_value = value;
     s->source->delete_column =
-        builder_column_in(d, s, where, arena_copy_bytes(d->a, where->value, length));
+        builder_column_in(b, s, where, arena_copy_bytes(b->a, where->value, length));
 }
 
-void builder_type_delete_when(model_builder *d, source_builder *s)
+void builder_type_delete_when(model_builder *b, source_builder *s)
 {
     source *out = s->source;
     const size_t index = out->delete_column ? model_type_index(out, out->delete_column) : NOT_FOUND;
@@ -263,13 +256,13 @@ void builder_type_delete_when(model_builder *d, source_builder *s)
     const span text = {out->delete_value, strlen(out->delete_value)};
     const char *misfit = value_parse(&out->types[index].format, text, &canonical, &binary);
     buffer_free(&binary);
-    out->delete_canonical = buffer_finish(&canonical, d->a);
+    out->delete_canonical = buffer_finish(&canonical, b->a);
     if (!misfit && *out->delete_canonical)
         return;
-    config_fail(d->config, config_find(s->section, "delete_when")->line,
+    config_fail(b->config, config_find(s->section, "delete_when")->line,
                 "\"delete_when\" compares column \"%s\" with \"%s\", which %s", out->delete_column,
                 out->delete_value, misfit ? misfit : "is blank");
-    config_hint(d->config, "Write the value as the files do, or change type.%s.",
+    config_hint(b->config, "Write the value as the files do, or change type.%s.",
                 out->delete_column);
 }
 
@@ -282,21 +275,21 @@ static void check_name(config *c, const section *s)
     config_hint(c, "The archive has a folder of that name for its own use. Choose another.");
 }
 
-void builder_read_source(model_builder *d, source_builder *s)
+void builder_read_source(model_builder *b, source_builder *s)
 {
-    check_name(d->config, s->section);
-    read_origin(d->config, s->section, s->source);
-    read_delivery(d->config, s->section, s->source);
-    builder_read_format(d, s);
+    check_name(b->config, s->section);
+    read_origin(b->config, s->section, s->source);
+    read_delivery(b->config, s->section, s->source);
+    builder_read_format(b, s);
     const setting *optional = config_find(s->section, "optional");
     if (optional) {
-        s->source->optional = builder_column_names(d, s, optional, optional->value);
-        builder_columns(d, s, optional);
+        s->source->optional = builder_column_names(b, s, optional, optional->value);
+        builder_columns(b, s, optional);
     }
-    builder_read_types(d, s);
-    read_watermark(d, s);
-    read_order_by(d, s);
-    read_delete_when(d, s);
+    builder_read_types(b, s);
+    read_watermark(b, s);
+    read_order_by(b, s);
+    read_delete_when(b, s);
 }
 
 /* Source `later` loads after source `earlier`. */
@@ -311,9 +304,9 @@ typedef struct {
 } precedences;
 
 /* Adds the rule unless it would close a cycle. */
-static bool add_precedence(const model_builder *d, precedences *rules, precedence rule)
+static bool add_precedence(const model_builder *b, precedences *rules, precedence rule)
 {
-    bool *before = memory_new(d->model->source_count, sizeof *before);
+    bool *before = memory_new(b->model->source_count, sizeof *before);
     before[rule.earlier] = true;
     for (bool grew = true; grew;) {
         grew = false;
@@ -324,54 +317,54 @@ static bool add_precedence(const model_builder *d, precedences *rules, precedenc
     const bool cycle = before[rule.later];
     free(before);
     if (!cycle)
-        *ARENA_PUSH(d->a, rules->items, rules->count) = rule;
+        *ARENA_PUSH(b->a, rules->items, rules->count) = rule;
     return !cycle;
 }
 
-static void add_after(model_builder *d, precedences *rules, size_t later)
+static void add_after(model_builder *b, precedences *rules, size_t later)
 {
-    const source *s = d->sources[later].source;
+    const source *s = b->sources[later].source;
     for (size_t i = 0; i < s->after.count; i++) {
-        const int line = config_find(d->sources[later].section, "after")->line;
-        const source_builder *input = builder_source(d, line, s->after.items[i]);
+        const int line = config_find(b->sources[later].section, "after")->line;
+        const source_builder *input = builder_source(b, line, s->after.items[i]);
         if (!input)
             return;
         if (input->source->select_changed) {
-            config_fail(d->config, line, "source \"%s\" in \"after\" needs \"select = all\"",
+            config_fail(b->config, line, "source \"%s\" in \"after\" needs \"select = all\"",
                         input->source->name);
-            config_hint(d->config, "With \"select = changed\" its stage lacks the unchanged rows.");
+            config_hint(b->config, "With \"select = changed\" its stage lacks the unchanged rows.");
         }
-        if (!add_precedence(d, rules, (precedence){later, (size_t)(input - d->sources)}))
-            config_fail(d->config, line, "\"after\" forms a cycle through \"%s\" and \"%s\"",
+        if (!add_precedence(b, rules, (precedence){later, (size_t)(input - b->sources)}))
+            config_fail(b->config, line, "\"after\" forms a cycle through \"%s\" and \"%s\"",
                         s->name, input->source->name);
     }
 }
 
-static void add_lookups(const model_builder *d, precedences *rules, size_t later)
+static void add_lookups(const model_builder *b, precedences *rules, size_t later)
 {
-    const source *s = d->sources[later].source;
+    const source *s = b->sources[later].source;
     for (size_t i = 0; i < s->feed_count; i++) {
         const target *t = s->feeds[i].target;
         for (size_t j = 0; j < t->lookup_count; j++) {
             const source *earlier = t->lookups[j].dimension->feeds[0]->source;
-            add_precedence(d, rules, (precedence){later, (size_t)(earlier - d->model->sources)});
+            add_precedence(b, rules, (precedence){later, (size_t)(earlier - b->model->sources)});
         }
     }
 }
 
-void builder_rank_sources(model_builder *d)
+void builder_rank_sources(model_builder *b)
 {
     precedences rules = {0};
-    for (size_t i = 0; i < d->model->source_count; i++)
-        add_after(d, &rules, i);
+    for (size_t i = 0; i < b->model->source_count; i++)
+        add_after(b, &rules, i);
     /* Backwards, so that in a cycle of lookups the first name loads first. */
-    for (size_t i = d->model->source_count; i-- > 0;)
-        add_lookups(d, &rules, i);
+    for (size_t i = b->model->source_count; i-- > 0;)
+        add_lookups(b, &rules, i);
     for (bool raised = true; raised;) {
         raised = false;
         for (size_t i = 0; i < rules.count; i++) {
-            source *later = d->sources[rules.items[i].later].source;
-            const source *earlier = d->sources[rules.items[i].earlier].source;
+            source *later = b->sources[rules.items[i].later].source;
+            const source *earlier = b->sources[rules.items[i].earlier].source;
             if (later->rank <= earlier->rank) {
                 later->rank = earlier->rank + 1;
                 raised = true;

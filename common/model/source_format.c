@@ -39,7 +39,7 @@ static void read_delimiter(config *c, const setting *where, file_format *format)
     }
 }
 
-static void read_signs(config *c, const section *s, file_format *format)
+static void read_separators(config *c, const section *s, file_format *format)
 {
     const setting *delimiter = config_find(s, "delimiter");
     const setting *quote = config_find(s, "quote");
@@ -102,33 +102,33 @@ static void read_widths(config *c, const section *s, file_format *format)
                     format->columns.count);
 }
 
-static void read_header(model_builder *d, source_builder *s)
+static void read_header(model_builder *b, source_builder *s)
 {
     file_format *format = &s->source->format;
     const setting *header = config_find(s->section, "header");
     const setting *columns = config_find(s->section, "columns");
     format->has_header =
-        config_boolean(d->config, header, !(columns && config_find(s->section, "widths")));
+        config_boolean(b->config, header, !(columns && config_find(s->section, "widths")));
     if (columns)
-        format->columns = builder_column_names(d, s, columns, columns->value);
+        format->columns = builder_column_names(b, s, columns, columns->value);
     if (columns && format->has_header) {
-        config_fail(d->config, columns->line, "a source's \"columns\" needs \"header = no\"");
-        config_hint(d->config,
+        config_fail(b->config, columns->line, "a source's \"columns\" needs \"header = no\"");
+        config_hint(b->config,
                     "To choose what is stored, set \"columns\" in the satellite or fact.");
     }
     if (header && !columns && !format->has_header)
-        config_fail(d->config, header->line, "\"header = no\" needs \"columns\"");
+        config_fail(b->config, header->line, "\"header = no\" needs \"columns\"");
     const setting *skip = config_find(s->section, "skip_lines");
-    format->skip_lines = config_number(d->config, skip, 0, MAX_SKIPPED, 0);
+    format->skip_lines = config_number(b->config, skip, 0, MAX_SKIPPED, 0);
     if (skip && format->has_header) {
-        config_fail(d->config, skip->line, "\"skip_lines\" needs \"header = no\"");
-        config_hint(d->config, "Lines above a header are skipped without a setting.");
+        config_fail(b->config, skip->line, "\"skip_lines\" needs \"header = no\"");
+        config_hint(b->config, "Lines above a header are skipped without a setting.");
     }
     const setting *lines = config_find(s->section, "header_lines");
-    format->extra_header_lines = config_number(d->config, lines, 1, MAX_HEADER_LINES, 1) - 1;
+    format->extra_header_lines = config_number(b->config, lines, 1, MAX_HEADER_LINES, 1) - 1;
     if (lines && !format->has_header) {
-        config_fail(d->config, lines->line, "\"header_lines\" does not go with \"header = no\"");
-        config_hint(d->config, "To pass over lines above the rows, set \"skip_lines\".");
+        config_fail(b->config, lines->line, "\"header_lines\" does not go with \"header = no\"");
+        config_hint(b->config, "To pass over lines above the rows, set \"skip_lines\".");
     }
 }
 
@@ -139,29 +139,29 @@ static const char *read_comment(config *c, const setting *where, const file_form
     return read_mark(c, where, format);
 }
 
-static void read_column_null(model_builder *d, source_builder *s, const setting *where)
+static void read_column_null(model_builder *b, source_builder *s, const setting *where)
 {
     file_format *format = &s->source->format;
-    const char *column = builder_column_name(d, s, where->subject);
-    builder_use_column(d, s, where->line, column);
+    const char *column = builder_column_name(b, s, where->subject);
+    builder_use_column(b, s, where->line, column);
     for (size_t i = 0; i < format->column_null_count; i++)
         if (text_equal(s->column_nulls[i].column, column))
-            config_fail(d->config, where->line, "\"null.%s\" is set twice", column);
-    *ARENA_PUSH(d->a, s->column_nulls, format->column_null_count) =
-        (column_null){.column = column, .words = config_items(d->config, where, where->value)};
+            config_fail(b->config, where->line, "\"null.%s\" is set twice", column);
+    *ARENA_PUSH(b->a, s->column_nulls, format->column_null_count) =
+        (column_null){.column = column, .words = config_items(b->config, where, where->value)};
     format->column_nulls = s->column_nulls;
 }
 
-static void read_pin(model_builder *d, source_builder *s, const setting *where)
+static void read_pin(model_builder *b, source_builder *s, const setting *where)
 {
     file_format *format = &s->source->format;
-    const header_pin pin = {builder_column_name(d, s, where->subject),
-                            config_text(d->config, where)};
+    const header_pin pin = {builder_column_name(b, s, where->subject),
+                            config_text(b->config, where)};
     for (size_t i = 0; i < format->pin_count; i++)
         if (text_equal(s->pins[i].label, pin.label))
-            config_fail(d->config, where->line, "\"%s\" is in both header.%s and header.%s",
+            config_fail(b->config, where->line, "\"%s\" is in both header.%s and header.%s",
                         pin.label, s->pins[i].column, pin.column);
-    *ARENA_PUSH(d->a, s->pins, format->pin_count) = pin;
+    *ARENA_PUSH(b->a, s->pins, format->pin_count) = pin;
     format->pins = s->pins;
 }
 
@@ -176,13 +176,13 @@ static const char *read_trailer(config *c, const setting *where)
     return text;
 }
 
-static void read_alias(model_builder *d, source_builder *s, const setting *where)
+static void read_alias(model_builder *b, source_builder *s, const setting *where)
 {
     /* The headers are those of the file, before any is set apart. */
     const source_builder plain = {.source = s->source};
     file_format *format = &s->source->format;
-    const column_alias alias = {builder_column_name(d, s, where->subject),
-                                builder_column_names(d, &plain, where, where->value)};
+    const column_alias alias = {builder_column_name(b, s, where->subject),
+                                builder_column_names(b, &plain, where, where->value)};
     for (size_t i = 0; i < format->alias_count; i++) {
         const column_alias *other = &s->aliases[i];
         const char *shared = NULL;
@@ -193,24 +193,24 @@ static void read_alias(model_builder *d, source_builder *s, const setting *where
                 text_equal(other->column, alias.headers.items[j]))
                 shared = alias.headers.items[j];
         if (shared)
-            config_fail(d->config, where->line, "\"%s\" is in both alias.%s and alias.%s", shared,
+            config_fail(b->config, where->line, "\"%s\" is in both alias.%s and alias.%s", shared,
                         other->column, alias.column);
     }
-    *ARENA_PUSH(d->a, s->aliases, format->alias_count) = alias;
+    *ARENA_PUSH(b->a, s->aliases, format->alias_count) = alias;
     format->aliases = s->aliases;
 }
 
-void builder_read_format(model_builder *d, source_builder *s)
+void builder_read_format(model_builder *b, source_builder *s)
 {
     static const char *const SHORT_ROWS[] = {"reject", "pad", NULL};
     static const char *const TOTAL_ROWS[] = {"reject", "skip", "keep", NULL};
-    config *c = d->config;
+    config *c = b->config;
     file_format *format = &s->source->format;
-    read_signs(c, s->section, format);
+    read_separators(c, s->section, format);
     if (s->source->query && !format->delimiter)
         format->delimiter = ',';
     format->encoding = read_encoding(c, config_find(s->section, "encoding"));
-    read_header(d, s);
+    read_header(b, s);
     read_widths(c, s->section, format);
     format->comment = read_comment(c, config_find(s->section, "comment"), format);
     format->footer_lines =
@@ -226,9 +226,9 @@ void builder_read_format(model_builder *d, source_builder *s)
         } else if (strcmp(where->key, "trim") == 0) {
             format->trim = config_boolean(c, where, false) ? TRIM_YES : TRIM_NO;
         } else if (strcmp(where->key, "alias.") == 0) {
-            read_alias(d, s, where);
+            read_alias(b, s, where);
         } else if (strcmp(where->key, "header.") == 0) {
-            read_pin(d, s, where);
+            read_pin(b, s, where);
         } else if (strcmp(where->key, "trailer") == 0) {
             format->trailer = read_trailer(c, where);
         }
@@ -236,77 +236,77 @@ void builder_read_format(model_builder *d, source_builder *s)
     /* These need all the aliases. */
     for (size_t i = 0; i < s->section->count; i++)
         if (strcmp(s->section->settings[i].key, "null.") == 0)
-            read_column_null(d, s, &s->section->settings[i]);
+            read_column_null(b, s, &s->section->settings[i]);
 }
 
-static const timezone_rules *read_zone(model_builder *d, const setting *where)
+static const timezone_rules *read_zone(model_builder *b, const setting *where)
 {
-    const char *name = config_text(d->config, where);
+    const char *name = config_text(b->config, where);
     if (!name)
         return NULL;
-    for (size_t i = 0; i < d->zone_count; i++)
-        if (strcmp(timezone_name(d->zones[i]), name) == 0)
-            return d->zones[i];
-    const timezone_rules *zone = timezone_load(d->a, name);
+    for (size_t i = 0; i < b->zone_count; i++)
+        if (strcmp(timezone_name(b->zones[i]), name) == 0)
+            return b->zones[i];
+    const timezone_rules *zone = timezone_load(b->a, name);
     if (zone) {
-        *ARENA_PUSH(d->a, d->zones, d->zone_count) = zone;
+        *ARENA_PUSH(b->a, b->zones, b->zone_count) = zone;
     } else {
-        config_fail(d->config, where->line, "unknown timezone \"%s\"", name);
-        config_hint(d->config,
+        config_fail(b->config, where->line, "unknown timezone \"%s\"", name);
+        config_hint(b->config,
                     "Write an offset such as +02:00, or a name from the tzdata package "
                     "such as Europe/Berlin, with its capitals.");
     }
     return zone;
 }
 
-static void read_type(model_builder *d, source_builder *s, const setting *where)
+static void read_type(model_builder *b, source_builder *s, const setting *where)
 {
-    const char *column = builder_column_name(d, s, where->subject);
-    builder_use_column(d, s, where->line, column);
+    const char *column = builder_column_name(b, s, where->subject);
+    builder_use_column(b, s, where->line, column);
     if (model_type_index(s->source, column) != NOT_FOUND || names_have(s->text_columns, column))
-        config_fail(d->config, where->line, "the column \"%s\" has two types", column);
+        config_fail(b->config, where->line, "the column \"%s\" has two types", column);
 
-    const char *text = config_text(d->config, where);
+    const char *text = config_text(b->config, where);
     const size_t length = strcspn(text, " \t");
-    const char *word = identifier_normalise(d->a, (span){text, length});
+    const char *word = identifier_normalise(b->a, (span){text, length});
     names types = {0};
     for (value_type type = TYPE_TEXT; type <= TYPE_BOOLEAN; type++)
-        names_add(d->a, &types, value_type_name(type));
+        names_add(b->a, &types, value_type_name(type));
     if (!names_have(types, word)) {
-        config_unknown(d->config, where->line, "type", word, types);
+        config_unknown(b->config, where->line, "type", word, types);
         return;
     }
     value_format format = s->locale;
     format.type = (value_type)names_find(types, word);
     if (s->undated && format.type != model_type(s->undated, column)) {
-        config_fail(d->config, where->line,
+        config_fail(b->config, where->line,
                     "a dated section cannot change the type of \"%s\" from %s to %s", column,
                     value_type_name(model_type(s->undated, column)), word);
-        config_hint(d->config,
+        config_hint(b->config,
                     "A column has one type at all dates; only its format may differ. "
                     "Set the type in [source %s].",
                     s->source->name);
     }
-    const char *pattern = config_unquote(d->a, (span){text + length, strlen(text + length)});
-    const char *fault = *pattern ? value_set_pattern(d->a, &format, pattern) : NULL;
+    const char *pattern = config_unquote(b->a, (span){text + length, strlen(text + length)});
+    const char *fault = *pattern ? value_set_pattern(b->a, &format, pattern) : NULL;
     if (fault)
-        config_fail(d->config, where->line, "the format \"%s\" %s", pattern, fault);
+        config_fail(b->config, where->line, "the format \"%s\" %s", pattern, fault);
     if (format.type == TYPE_TEXT)
-        names_add(d->a, &s->text_columns, column);
+        names_add(b->a, &s->text_columns, column);
     else
-        builder_add_type(d, s, column, format);
+        builder_add_type(b, s, column, format);
 }
 
-void builder_read_types(model_builder *d, source_builder *s)
+void builder_read_types(model_builder *b, source_builder *s)
 {
     const setting *mark = config_find(s->section, "decimal_mark");
-    s->locale.decimal_mark = config_character(d->config, mark, 0);
+    s->locale.decimal_mark = config_character(b->config, mark, 0);
     if (mark && s->locale.decimal_mark != '.' && s->locale.decimal_mark != ',')
-        config_fail(d->config, mark->line, "\"decimal_mark\" must be a point or a comma");
-    s->locale.zone = read_zone(d, config_find(s->section, "timezone"));
+        config_fail(b->config, mark->line, "\"decimal_mark\" must be a point or a comma");
+    s->locale.zone = read_zone(b, config_find(s->section, "timezone"));
     s->locale.pivot_year =
-        (int)config_number(d->config, config_find(s->section, "pivot_year"), 1000, 9900, 0);
+        (int)config_number(b->config, config_find(s->section, "pivot_year"), 1000, 9900, 0);
     for (size_t i = 0; i < s->section->count; i++)
         if (strcmp(s->section->settings[i].key, "type.") == 0)
-            read_type(d, s, &s->section->settings[i]);
+            read_type(b, s, &s->section->settings[i]);
 }

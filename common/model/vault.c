@@ -4,179 +4,181 @@
 #include "common/model/builder.h"
 
 /* Lets `columns` of the source feed the hub, as the key hk_<name>. */
-static size_t feed_hub(model_builder *d, target_builder *hub, source_builder *s,
+static size_t feed_hub(model_builder *b, target_builder *hub, source_builder *s,
                        const setting *where, const char *name, names columns)
 {
     target *t = hub->target;
     if (hub->feed_count == 0)
         t->key_columns = columns;
     if (columns.count != t->key_columns.count)
-        config_fail(d->config, where->line, "\"%s%s\" has %zu columns but the key of %s has %zu",
+        config_fail(b->config, where->line, "\"%s%s\" has %zu columns but the key of %s has %zu",
                     where->key, where->subject, columns.count, hub->section->title,
                     t->key_columns.count);
     const size_t key =
-        builder_named_key(d, s, where->line, name, builder_parts(d, columns, t->key_case));
+        builder_named_key(b, s, where->line, name, builder_parts(b, columns, t->key_case));
     feed_builder *f = builder_find_feed(hub, s);
     if (!f)
-        f = builder_add_feed(d, hub, s, key);
+        f = builder_add_feed(b, hub, s, key);
     for (size_t i = 0; i < f->ref_count; i++)
         if (f->refs[i] == key)
             return key;
-    builder_add_ref(d, f, key);
+    builder_add_ref(b, f, key);
     return key;
 }
 
-void builder_read_hub(model_builder *d, target_builder *t)
+void builder_read_hub(model_builder *b, target_builder *t)
 {
-    t->target->key_case = builder_key_case(d, t);
+    t->target->key_case = builder_key_case(b, t);
     for (size_t i = 0; i < t->section->count; i++) {
         const setting *where = &t->section->settings[i];
-        source_builder *s = strcmp(where->key, "from.") == 0
-                                ? builder_source(d, where->line, where->subject)
-                                : NULL;
+        if (strcmp(where->key, "from.") != 0)
+            continue;
+        source_builder *s = builder_source(b, where->line, where->subject);
         if (s)
-            feed_hub(d, t, s, where, t->target->name, builder_columns(d, s, where));
+            feed_hub(b, t, s, where, t->target->name, builder_columns(b, s, where));
     }
 }
 
 /* `hubs` and the roles that it does not list, by their place in the section. */
-static names role_names(model_builder *d, const section *s)
+static names role_names(model_builder *b, const section *s)
 {
     const setting *hubs = config_find(s, "hubs");
-    const names listed = config_names(d->config, hubs);
+    const names listed = config_names(b->config, hubs);
     names roles = {0};
     for (size_t i = 0; i < s->count; i++) {
         const setting *where = &s->settings[i];
         if (where == hubs)
-            roles = names_union(d->a, roles, listed);
-        else if (strcmp(where->key, "role.") == 0 && builder_check_subject(d, where) &&
-                 !names_have(listed, where->subject))
-            names_add(d->a, &roles, where->subject);
+            roles = names_union(b->a, roles, listed);
+        if (strcmp(where->key, "role.") != 0 ||
+            !config_check_name(b->config, where->line, where->subject))
+            continue;
+        if (!names_have(listed, where->subject))
+            names_add(b->a, &roles, where->subject);
     }
     return roles;
 }
 
-static const target_builder *hub_of_role(model_builder *d, const target_builder *link,
+static const target_builder *hub_of_role(model_builder *b, const target_builder *link,
                                          const char *name)
 {
     const setting *role = config_find_subject(link->section, "role.", name);
     if (!role)
-        return builder_target(d, config_find(link->section, "hubs")->line, TARGET_HUB, name);
+        return builder_target(b, config_find(link->section, "hubs")->line, TARGET_HUB, name);
     const char *columns = NULL;
-    const char *hub = builder_qualifier(d, role, &columns);
+    const char *hub = builder_qualifier(b, role, &columns);
     if (!hub) {
-        config_fail(d->config, role->line, "\"role.%s\" must be <hub>: <columns>", name);
+        config_fail(b->config, role->line, "\"role.%s\" must be <hub>: <columns>", name);
         return NULL;
     }
-    const target_builder *namesake = builder_find_target(d, TARGET_LINK, name);
-    if (!namesake && strcmp(name, hub) != 0)
-        namesake = builder_find_target(d, TARGET_HUB, name);
-    if (namesake)
-        config_fail(d->config, role->line, "the role \"%s\" and %s would both have the key hk_%s",
-                    name, namesake->section->title, name);
-    return builder_target(d, role->line, TARGET_HUB, hub);
+    const target_builder *same_name = builder_find_target(b, TARGET_LINK, name);
+    if (!same_name && strcmp(name, hub) != 0)
+        same_name = builder_find_target(b, TARGET_HUB, name);
+    if (same_name)
+        config_fail(b->config, role->line, "the role \"%s\" and %s would both have the key hk_%s",
+                    name, same_name->section->title, name);
+    return builder_target(b, role->line, TARGET_HUB, hub);
 }
 
-static void read_roles(model_builder *d, target_builder *t)
+static void read_roles(model_builder *b, target_builder *t)
 {
-    const names list = role_names(d, t->section);
-    link_role *roles = ARENA_NEW(d->a, link_role, list.count);
+    const names list = role_names(b, t->section);
+    link_role *roles = ARENA_NEW(b->a, link_role, list.count);
     for (size_t i = 0; i < list.count; i++) {
-        const target_builder *hub = hub_of_role(d, t, list.items[i]);
+        const target_builder *hub = hub_of_role(b, t, list.items[i]);
         roles[i] = (link_role){list.items[i], hub ? hub->target : NULL};
     }
     t->target->roles = roles;
     t->target->role_count = list.count;
     if (list.count < (config_find(t->section, "child") ? 1 : 2)) {
-        config_fail(d->config, t->section->line, "%s needs two hubs, or one and \"child\"",
+        config_fail(b->config, t->section->line, "%s needs two hubs, or one and \"child\"",
                     t->section->title);
-        config_hint(d->config, "List them in \"hubs\", or add role.<name> = <hub>: <columns>.");
+        config_hint(b->config, "List them in \"hubs\", or add role.<name> = <hub>: <columns>.");
     }
 
     const setting *where = config_find(t->section, "driving_key");
-    const names driving = config_names(d->config, where);
-    const names unknown = names_without(d->a, driving, list);
+    const names driving = config_names(b->config, where);
+    const names unknown = names_without(b->a, driving, list);
     if (unknown.count > 0)
-        config_unknown(d->config, where->line, "hub or role", unknown.items[0], list);
+        config_unknown(b->config, where->line, "hub or role", unknown.items[0], list);
     if (where && driving.count == list.count && !config_find(t->section, "child"))
-        config_fail(d->config, where->line, "\"driving_key\" must leave out a hub of the link");
-    t->target->driving_roles = names_without(d->a, list, names_without(d->a, list, driving));
+        config_fail(b->config, where->line, "\"driving_key\" must leave out a hub of the link");
+    t->target->driving_roles = names_without(b->a, list, names_without(b->a, list, driving));
 }
 
 /* NOT_FOUND after a mistake. */
-static size_t role_key(model_builder *d, const target_builder *link, source_builder *s,
+static size_t role_key(model_builder *b, const target_builder *link, source_builder *s,
                        const link_role *role)
 {
-    target_builder *hub = builder_of(d, role->hub);
+    target_builder *hub = builder_of(b, role->hub);
     const setting *where = config_find_subject(link->section, "role.", role->name);
     if (where) {
         const char *list = NULL;
-        builder_qualifier(d, where, &list);
-        return feed_hub(d, hub, s, where, role->name, builder_columns_in(d, s, where, list));
+        builder_qualifier(b, where, &list);
+        return feed_hub(b, hub, s, where, role->name, builder_columns_in(b, s, where, list));
     }
     if (config_find_subject(hub->section, "from.", s->source->name))
         return builder_find_feed(hub, s)->key;
-    config_fail(d->config, config_find(link->section, "hubs")->line,
+    config_fail(b->config, config_find(link->section, "hubs")->line,
                 "%s does not say which columns of source \"%s\" are its key", hub->section->title,
                 s->source->name);
-    config_hint(d->config, "Add \"from.%s = <columns>\" to it.", s->source->name);
+    config_hint(b->config, "Add \"from.%s = <columns>\" to it.", s->source->name);
     return NOT_FOUND;
 }
 
-static void feed_link(model_builder *d, target_builder *t, source_builder *s)
+static void feed_link(model_builder *b, target_builder *t, source_builder *s)
 {
-    feed_builder *f = builder_add_feed(d, t, s, NOT_FOUND);
+    feed_builder *f = builder_add_feed(b, t, s, NOT_FOUND);
     key_parts parts = {0};
     for (size_t i = 0; i < t->target->role_count; i++) {
-        const size_t key = role_key(d, t, s, &t->target->roles[i]);
+        const size_t key = role_key(b, t, s, &t->target->roles[i]);
         if (key == NOT_FOUND)
             return;
-        builder_add_ref(d, f, key);
-        builder_add_parts(d, &parts, s->keys[key].parts, s->keys[key].part_count);
+        builder_add_ref(b, f, key);
+        builder_add_parts(b, &parts, s->keys[key].parts, s->keys[key].part_count);
     }
-    t->target->key_columns = builder_columns(d, s, config_find(t->section, "child"));
-    const key_parts child = builder_parts(d, t->target->key_columns, t->target->key_case);
-    builder_add_parts(d, &parts, child.items, child.count);
-    f->key = builder_named_key(d, s, t->section->line, t->target->name, parts);
+    t->target->key_columns = builder_columns(b, s, config_find(t->section, "child"));
+    const key_parts child = builder_parts(b, t->target->key_columns, t->target->key_case);
+    builder_add_parts(b, &parts, child.items, child.count);
+    f->key = builder_named_key(b, s, t->section->line, t->target->name, parts);
 }
 
-void builder_read_link(model_builder *d, target_builder *t)
+void builder_read_link(model_builder *b, target_builder *t)
 {
-    const target_builder *namesake = builder_find_target(d, TARGET_HUB, t->target->name);
-    if (namesake)
-        config_fail(d->config, t->section->line, "%s and %s would both have the key %s",
-                    t->section->title, namesake->section->title, t->target->hash_key);
-    const setting *where = config_require(d->config, t->section, "source");
-    const names sources = config_names(d->config, where);
-    read_roles(d, t);
-    config_needs(d->config, t->section, "key_case", "child");
-    t->target->key_case = builder_key_case(d, t);
+    const target_builder *same_name = builder_find_target(b, TARGET_HUB, t->target->name);
+    if (same_name)
+        config_fail(b->config, t->section->line, "%s and %s would both have the key %s",
+                    t->section->title, same_name->section->title, t->target->hash_key);
+    const setting *where = config_require(b->config, t->section, "source");
+    const names sources = config_names(b->config, where);
+    read_roles(b, t);
+    config_needs(b->config, t->section, "key_case", "child");
+    t->target->key_case = builder_key_case(b, t);
     const setting *stored = config_find(t->section, "columns");
     names columns = {0};
-    for (size_t i = 0; i < sources.count && config_ok(d->config); i++) {
-        source_builder *s = builder_source(d, where->line, sources.items[i]);
+    for (size_t i = 0; i < sources.count && config_ok(b->config); i++) {
+        source_builder *s = builder_source(b, where->line, sources.items[i]);
         if (!s)
             return;
-        feed_link(d, t, s);
-        columns = builder_columns(d, s, stored);
+        feed_link(b, t, s);
+        columns = builder_columns(b, s, stored);
     }
-    if (stored && config_ok(d->config))
-        builder_add_payload(d, t, "", names_without(d->a, columns, t->target->key_columns));
+    if (stored && config_ok(b->config))
+        builder_add_payload(b, t, "", names_without(b->a, columns, t->target->key_columns));
 }
 
 /* How the satellite's source feeds its parent. */
-static const feed_builder *parent_feed(model_builder *d, const target_builder *t,
+static const feed_builder *parent_feed(model_builder *b, const target_builder *t,
                                        const target_builder *parent)
 {
     const setting *where = config_find(t->section, "source");
     if (!where && parent->feed_count == 1)
         return &parent->feeds[0];
-    const source_builder *s = builder_sole_source(d, t);
+    const source_builder *s = builder_sole_source(b, t);
     const feed_builder *f = s ? builder_find_feed(parent, s) : NULL;
     if (where && s && !f) {
-        config_fail(d->config, where->line, "source \"%s\" does not feed %s", s->source->name,
+        config_fail(b->config, where->line, "source \"%s\" does not feed %s", s->source->name,
                     parent->section->title);
-        config_hint(d->config,
+        config_hint(b->config,
                     parent->target->kind == TARGET_HUB ? "Add \"from.%s = <columns>\" to the hub."
                                                        : "Add \"%s\" to the link's \"source\".",
                     s->source->name);
@@ -184,8 +186,8 @@ static const feed_builder *parent_feed(model_builder *d, const target_builder *t
     return f;
 }
 
-static void track_effectivity(model_builder *d, feed_builder *f, const target *link,
-                              const feed_builder *tie)
+static void track_effectivity(model_builder *b, feed_builder *f, const target *link,
+                              const feed_builder *link_feed)
 {
     source_builder *s = f->from;
     s->keys[f->key].is_grain = true;
@@ -193,71 +195,72 @@ static void track_effectivity(model_builder *d, feed_builder *f, const target *l
     for (size_t i = 0; i < link->role_count; i++) {
         if (!names_have(link->driving_roles, link->roles[i].name))
             continue;
-        f->driving_key = tie->refs[i];
-        builder_add_parts(d, &parts, s->keys[tie->refs[i]].parts, s->keys[tie->refs[i]].part_count);
+        f->driving_key = link_feed->refs[i];
+        builder_add_parts(b, &parts, s->keys[link_feed->refs[i]].parts,
+                          s->keys[link_feed->refs[i]].part_count);
     }
     if (link->driving_roles.count > 1)
-        f->driving_key = builder_inner_key(d, s, "driving", link->name, parts);
+        f->driving_key = builder_auxiliary_key(b, s, "driving", link->name, parts);
     if (f->driving_key != NOT_FOUND)
         s->keys[f->driving_key].is_grain = true;
 }
 
-static void read_exclude(model_builder *d, source_builder *s, const setting *where, payload *p)
+static void read_exclude(model_builder *b, source_builder *s, const setting *where, payload *p)
 {
-    const names columns = builder_column_names(d, s, where, where->value);
+    const names columns = builder_column_names(b, s, where, where->value);
     for (size_t i = 0; i < columns.count; i++)
-        builder_check_column(d, s, where->line, columns.items[i]);
-    p->excluded = names_union(d->a, p->excluded, columns);
-    s->source->excluded_columns = names_union(d->a, s->source->excluded_columns, columns);
+        builder_check_column(b, s, where->line, columns.items[i]);
+    p->excluded = names_union(b->a, p->excluded, columns);
+    s->source->excluded_columns = names_union(b->a, s->source->excluded_columns, columns);
 }
 
-static void check_view_names(model_builder *d, const target_builder *t)
+static void check_view_names(model_builder *b, const target_builder *t)
 {
     static const char *const SUFFIXES[] = {"current", "history"};
     for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++) {
         const target_builder *other = builder_find_target(
-            d, TARGET_SATELLITE, arena_printf(d->a, "%s_%s", t->target->name, SUFFIXES[i]));
+            b, TARGET_SATELLITE, arena_printf(b->a, "%s_%s", t->target->name, SUFFIXES[i]));
         if (other)
-            config_fail(d->config, other->section->line, "%s would take the name of a view of %s",
+            config_fail(b->config, other->section->line, "%s would take the name of a view of %s",
                         other->section->title, t->section->title);
     }
 }
 
-void builder_read_satellite(model_builder *d, target_builder *t)
+void builder_read_satellite(model_builder *b, target_builder *t)
 {
-    config *c = d->config;
-    check_view_names(d, t);
+    config *c = b->config;
+    check_view_names(b, t);
     config_excludes(c, t->section, "columns", "exclude");
-    const target_builder *parent = builder_parent(d, t);
-    const feed_builder *above = parent ? parent_feed(d, t, parent) : NULL;
-    if (!above)
+    const target_builder *parent = builder_parent(b, t);
+    const feed_builder *of_parent = parent ? parent_feed(b, t, parent) : NULL;
+    if (!of_parent)
         return;
-    source_builder *s = above->from;
-    if (parent->target->kind == TARGET_HUB && above->ref_count > 1 &&
-        strcmp(s->keys[above->key].name, parent->target->hash_key) != 0) {
+    source_builder *s = of_parent->from;
+    if (parent->target->kind == TARGET_HUB && of_parent->ref_count > 1 &&
+        strcmp(s->keys[of_parent->key].name, parent->target->hash_key) != 0) {
         config_fail(c, t->section->line, "cannot tell which role of %s is described by %s",
                     parent->section->title, t->section->title);
         config_hint(c, "Add \"from.%s = <columns>\" to the hub.", s->source->name);
     }
-    feed_builder *f = builder_add_feed(d, t, s, above->key);
+    feed_builder *f = builder_add_feed(b, t, s, of_parent->key);
     t->target->multi_active = config_boolean(c, config_find(t->section, "multi_active"), false);
 
     const setting *columns = config_find(t->section, "columns");
     if (columns && parent->target->kind == TARGET_LINK && strcasecmp(columns->value, "none") == 0) {
         if (t->target->multi_active)
             config_fail(c, columns->line, "\"columns = none\" does not go with \"multi_active\"");
-        track_effectivity(d, f, parent->target, above);
+        track_effectivity(b, f, parent->target, of_parent);
         return;
     }
-    payload *p = builder_add_payload(d, t, "", builder_columns(d, s, columns));
+    payload *p = builder_add_payload(b, t, "", builder_columns(b, s, columns));
     if (!columns)
-        builder_open_payload(d, f, p);
+        builder_open_payload(b, f, p);
     const setting *exclude = config_find(t->section, "exclude");
     if (exclude)
-        read_exclude(d, s, exclude, p);
+        read_exclude(b, s, exclude, p);
 }
 
-static void check_same_types(model_builder *d, const target_builder *link, const char *key,
+static void check_same_types(model_builder *b, const target_builder *link, const char *key,
                              names columns)
 {
     const source *first = link->feeds[0].from->source;
@@ -266,7 +269,7 @@ static void check_same_types(model_builder *d, const target_builder *link, const
         for (size_t j = 0; j < columns.count; j++) {
             const char *column = columns.items[j];
             if (model_type(first, column) != model_type(other, column))
-                config_fail(d->config, config_find(link->section, key)->line,
+                config_fail(b->config, config_find(link->section, key)->line,
                             "the column \"%s\" is %s in source \"%s\" but %s in source \"%s\"",
                             column, value_type_name(model_type(first, column)), first->name,
                             value_type_name(model_type(other, column)), other->name);
@@ -274,16 +277,16 @@ static void check_same_types(model_builder *d, const target_builder *link, const
     }
 }
 
-void builder_check_vault(model_builder *d)
+void builder_check_vault(model_builder *b)
 {
-    for (size_t i = 0; i < d->model->target_count; i++) {
-        const target_builder *t = &d->targets[i];
+    for (size_t i = 0; i < b->model->target_count; i++) {
+        const target_builder *t = &b->targets[i];
         if (t->target->kind == TARGET_HUB && t->feed_count == 0)
-            config_fail(d->config, t->section->line, "%s needs \"from.<source> = <columns>\"",
+            config_fail(b->config, t->section->line, "%s needs \"from.<source> = <columns>\"",
                         t->section->title);
         if (t->target->kind == TARGET_LINK) {
-            check_same_types(d, t, "child", t->target->key_columns);
-            check_same_types(d, t, "columns", t->target->payloads[0].columns);
+            check_same_types(b, t, "child", t->target->key_columns);
+            check_same_types(b, t, "columns", t->target->payloads[0].columns);
         }
     }
 }

@@ -5,6 +5,7 @@
 
 #include "common/model/identifier.h"
 #include "common/model/layout.h"
+#include "common/model/model_load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -17,7 +17,7 @@
 #include <zlib.h>
 
 #include "common/base/disk.h"
-#include "common/model/model.h"
+#include "common/model/model_load.h"
 #include "stage/archive/archive_writer.h"
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)

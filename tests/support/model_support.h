@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "common/model/model.h"
+#include "common/model/model_load.h"
 
 /* Lasts for a group of tests that runs with the two functions below. */
 static arena *a;

@@ -12,6 +12,7 @@
 
 #include <cmocka.h>
 
+#include "common/model/model_load.h"
 #include "stage/stage.h"
 
 typedef struct {
