@@ -167,7 +167,7 @@ static void record_member(dimension *d, const char *key, const char *from, const
 static void load_customers(const extract *e)
 {
     names keys = {0};
-    names ties = {0};
+    names relationships = {0};
     const char *midnight = TEXT("%sT00:00:00", e->date);
     for (size_t i = 0; i < e->lines.count; i++) {
         const char **f = fields_of(e->lines.items[i]);
@@ -175,15 +175,15 @@ static void load_customers(const extract *e)
         add_hub("customer", f[0]);
         add_hub("store", f[4]);
         record(&sat_visit, add_link("visit", f[0], f[4]), e->date, "");
-        names_add(a, &ties, add_link("home", f[0], f[4]));
-        record(&sat_home, ties.items[i], e->date, "");
+        names_add(a, &relationships, add_link("home", f[0], f[4]));
+        record(&sat_home, relationships.items[i], e->date, "");
         record(&sat_customer, f[0], e->date, TEXT("%s,%s,%s", f[1], f[2], f[3]));
         if (!e->superseded)
             record_member(&dim_customer, f[0], midnight, f[2], f[3]);
     }
     delete_absent(&sat_customer, keys, e->date);
-    delete_absent(&sat_home, ties, e->date);
-    delete_absent(&sat_visit, ties, e->date);
+    delete_absent(&sat_home, relationships, e->date);
+    delete_absent(&sat_visit, relationships, e->date);
     if (!e->superseded)
         delete_absent(&dim_customer.versioned, keys, midnight);
     names_add_new(a, &pit_dates, e->date);
@@ -212,17 +212,17 @@ static void load_phones(const extract *e)
 
 static void load_tags(const extract *e)
 {
-    names ties = {0};
+    names relationships = {0};
     for (size_t i = 0; i < e->lines.count; i++) {
         const char **f = fields_of(e->lines.items[i]);
         add_hub("customer", f[0]);
         add_hub("tag", f[1]);
-        names_add(a, &ties, add_link("tagged", f[0], f[1]));
-        record(&sat_tagged, ties.items[i], e->date, "");
-        record(&sat_weight, ties.items[i], e->date, f[2]);
+        names_add(a, &relationships, add_link("tagged", f[0], f[1]));
+        record(&sat_tagged, relationships.items[i], e->date, "");
+        record(&sat_weight, relationships.items[i], e->date, f[2]);
     }
-    delete_absent(&sat_tagged, ties, e->date);
-    delete_absent(&sat_weight, ties, e->date);
+    delete_absent(&sat_tagged, relationships, e->date);
+    delete_absent(&sat_weight, relationships, e->date);
     names_add_new(a, &pit_dates, e->date);
     names_add_new(a, &bridge_dates, e->date);
 }
@@ -239,17 +239,17 @@ static void load_products(const extract *e)
         const bool live = !text_equal(f[2], "D");
         add_hub("product", f[0]);
         add_hub("supplier", f[5]);
-        const char *tie = live ? add_link("supply", f[0], f[5]) : "";
+        const char *relationship = live ? add_link("supply", f[0], f[5]) : "";
         for (size_t j = 0; j < sat_supply.keys.count; j++) {
             const char *other = sat_supply.keys.items[j];
             /* A delete ends only the relationship that it names, if it names one. */
-            const bool spared =
-                live ? text_equal(other, tie) : *f[5] && !text_equal(fields_of(other)[1], f[5]);
+            const bool spared = live ? text_equal(other, relationship)
+                                     : *f[5] && !text_equal(fields_of(other)[1], f[5]);
             if (text_equal(fields_of(other)[0], f[0]) && !spared)
                 record(&sat_supply, other, e->date, NULL);
         }
         if (live)
-            record(&sat_supply, tie, e->date, "");
+            record(&sat_supply, relationship, e->date, "");
         record(&sat_product, f[0], e->date, live ? TEXT("%s,%s", f[3], f[4]) : NULL);
         record_member(&dim_product, f[0], f[1], live ? f[4] : NULL, f[3]);
     }

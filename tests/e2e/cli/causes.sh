@@ -109,6 +109,7 @@ test_history_is_chosen_by_source_time_and_number() {
     ok history --batch 3
     assert_contains out 'apply sat_item'
     json 2 history --batch 9
+    assert_said 'there is no batch 9'
 }
 
 test_explain_shows_sql_and_plans_and_flags_what_is_missing() {

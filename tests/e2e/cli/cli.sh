@@ -39,15 +39,21 @@ test_mistakes_exit_2_with_a_suggestion() {
     assert_sql "SELECT count(*) FROM pg_namespace WHERE nspname = 'dvload'" 0
 }
 
+# refused_quietly TEXT ARGUMENT...: the error does not repeat the password.
+refused_quietly() {
+    refused "$@"
+    assert_lacks out s3cr3t
+    assert_lacks err s3cr3t
+}
+
 test_a_misplaced_url_is_not_quoted() {
     local url=postgresql://etl:s3cr3t@/dwh words
     vault full
-    for words in "$url run" "run $url" "sql $url" "--ulr=$url run" "--ulr $url run" "-c $url run" \
-        "diff --batch $url" "run password=s3cr3t"; do
+    refused_quietly 'unknown option "--ulr"' "--ulr=$url" run
+    refused_quietly 'unknown option "--ulr"' --ulr "$url" run
+    for words in "$url run" "run $url" "sql $url" "-c $url run" "diff --batch $url" "run password=s3cr3t"; do
         read -ra words <<<"$words"
-        json 2 "${words[@]}"
-        assert_lacks out s3cr3t
-        assert_lacks err s3cr3t
+        refused_quietly 'a database URL stands where none is expected' "${words[@]}"
     done
 }
 
@@ -63,7 +69,9 @@ test_help_and_the_manual_name_every_command_and_option() {
         [[ $command != help ]] || continue
         ok "$command" --help
         assert_contains out "Usage: dvload $command"
-        assert_eq "$(dvload help "$command")" "$(<out)"
+        mv out by_option
+        ok help "$command"
+        assert_same out by_option
         cat out >>each
     done < <(sed -nE '/^Commands:/,/^$/s/^  ([a-z]+) .*/\1/p' all)
     while read -r option; do
@@ -125,6 +133,7 @@ test_a_run_logs_timestamped_lines_and_gives_json() {
     assert_statuses 'loaded loaded skipped'
 }
 
+# build: also tsan
 test_a_terminal_gets_progress_a_table_and_colour() {
     FROM='command = sleep 0.5; printf "id,v\n1,$$\n"' vault full
     on_terminal 'dvload run'
@@ -163,6 +172,7 @@ test_a_full_disk_fails_and_a_closed_pipe_is_quiet() {
     dvload sql 'SELECT generate_series(1, 100000)' 2>>err | head -n 1 >out
     assert_eq "$(<err)" ''
     expect_exit 1 report -o /dev/full
+    assert_said 'No space left on device'
 }
 
 test_a_signal_cancels_the_statement() {
@@ -193,6 +203,7 @@ test_sql_prints_tables_json_and_csv() {
     json 1 sql 'SELECT nothing'
     assert_json .error.sqlstate '"42703"'
     json 2 sql 'COPY (SELECT 1) TO STDOUT'
+    assert_said 'cannot run a COPY'
 }
 
 test_sql_gives_psql_the_password_in_its_environment() {

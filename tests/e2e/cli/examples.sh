@@ -15,11 +15,6 @@ load_example() {
     assert_dump before
 }
 
-# Reads a table whole, so that any join of it also works on a cluster.
-whole() {
-    echo "(SELECT * FROM $1 OFFSET 0)"
-}
-
 test_the_demo() {
     load_example demo
     assert_sql "SELECT city, credit_limit FROM vault.sat_customer_history
@@ -42,6 +37,7 @@ test_the_star_schema() {
     assert_sql "SELECT count(*) FROM pg_tables WHERE schemaname = 'vault'" 0
 }
 
+# build: also tsan
 test_the_order_system() {
     load_example orders
     assert_sql "SELECT number FROM vault.sat_phone_current ORDER BY 1" "$(lines 555-010{2,3,4})"

@@ -25,7 +25,7 @@ test_status_follows_a_source_through_its_states() {
     ok load
     assert_state current
     day 2 1,A,ragged
-    held
+    held 'has 3 fields'
     assert_state held
     assert_contains out "$(q "SELECT hint FROM dvload.batches WHERE batch_id = 2")"
     ok skip 2
@@ -56,8 +56,10 @@ test_status_shows_a_refusal_and_exits_0() {
     ok status
     assert_contains out refused:
     json 2 check
+    assert_said 'does not fit the stored history'
 }
 
+# build: also tsan
 test_status_shows_a_running_load_and_history_an_interrupted_one() {
     vault full
     load 1 1,A
@@ -88,7 +90,7 @@ test_check_tries_each_new_header() {
     HEADER=id,value day 3 1,A
     json 3 check
     assert_json '[.warehouse, (.files[] | .name, .result)]' '["ok","item_2026-03-03.csv","held"]'
-    held
+    held 'lacks column "v"'
     expect_exit 3 check
     assert_contains out alias
     vault full 'alias.v = value'
@@ -109,6 +111,7 @@ test_check_works_without_a_database() {
     expect_exit 3 check
     assert_contains out 'would be held: item_2026-03-02.csv'
     json 1 status
+    assert_said 'could not connect'
 }
 
 test_rejects_lists_the_newest_batch_that_has_any() {
@@ -127,6 +130,7 @@ test_rejects_lists_the_newest_batch_that_has_any() {
     ok rejects --batch 1 --format jsonl
     assert_json '[.batch_id, .source, .file, .line_number, .raw]' '[1,"item","item_2026-03-01.csv",3,"2,old,x"]'
     json 2 rejects --batch 9
+    assert_said 'there is no batch 9'
 }
 
 test_diff_has_a_summary_and_exact_and_safe_formats() {
@@ -149,6 +153,7 @@ test_diff_has_a_summary_and_exact_and_safe_formats() {
     json 0 diff
     assert_json '[.batch, .changes]' '[null,[]]'
     json 2 explain --batch 2
+    assert_said 'cannot try batch 2'
     day 3 1,A 1,B
     json 3 diff
     assert_contains err 'would be held'

@@ -12,7 +12,7 @@ report_a_year() {
     "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 -d "$DVLOAD_URL" -v sources='{item}' -v rounds=365 \
         -v every='1 day' -v until='2026-03-01 00:00Z' -f "$ROOT/tests/e2e/support/ledger.sql" >/dev/null
     lines id,v "$MARKUP,A" "$MARKUP,B" | deliver "item_2026-03-02$MARKUP.csv"
-    held
+    held 'two different rows'
     lines x | deliver "<img src=x>"
     ok report -o page.html
 }
@@ -28,7 +28,8 @@ test_the_report_has_every_part_and_keeps_markup_as_text() {
     assert_contains page.html 'What to do:'
     assert_contains page.html '&#60;script&#62;alert(1)&#60;&#34; onload=&#39;x&#38;amp;'
     assert_eq "$(grep -ciE '<(script|img|link|iframe)|https?:|url\(' page.html)" 0 "active or outside content"
-    assert_eq "$(dvload report -o - | grep -c '</html>')" 1
+    ok report -o -
+    assert_eq "$(grep -c '</html>' out)" 1
 }
 
 test_a_browser_reads_the_report_as_it_was_written() {

@@ -5,11 +5,6 @@ source "$ROOT/tests/e2e/support/items.sh"
 
 HEADER=id,v,pay
 
-# as_superuser SQL: in the warehouse's database.
-as_superuser() {
-    admin "\\connect $(q 'SELECT current_database()')" "$1"
-}
-
 # one_by_one SQL: sends each statement by itself, as Citus needs.
 one_by_one() {
     "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 "$DVLOAD_URL" <<<"$1"
@@ -35,7 +30,7 @@ assert_retyped_alone() {
 }
 
 # One of every kind, on sat_item and its views.
-furnish() {
+customise() {
     q "GRANT USAGE ON SCHEMA vault TO analyst, \"Pay Roll\";
        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO analyst;
        ALTER DEFAULT PRIVILEGES IN SCHEMA vault GRANT SELECT, UPDATE ON TABLES TO PUBLIC;
@@ -86,7 +81,7 @@ test_a_rebuild_changes_nothing_but_the_type() {
     add_roles
     vault full
     load 1 1,open,01 2,closed,02
-    furnish
+    customise
     definitions >before
     vault full 'type.pay = integer'
     ok replay --from start --dry-run
@@ -103,7 +98,7 @@ test_a_run_that_remakes_a_table_without_history_changes_nothing_but_the_type() {
     add_roles
     SATELLITE='columns = v, pay' vault full
     ok run
-    furnish
+    customise
     definitions >before
     SATELLITE='columns = v, pay' vault full 'type.pay = integer'
     ok run
@@ -188,19 +183,13 @@ test_what_does_not_fit_the_new_columns_is_named() {
     assert_sql 'SELECT pay FROM vault.sat_item_current' 1
 }
 
-# Keeps a transaction open, without a snapshot, that has read the relation.
-hold() {
-    coproc READER { "$PG_BIN/psql" -XqAt "$DVLOAD_URL" 2>&1; }
-    echo "BEGIN; SELECT count(*) FROM $1;" >&"${READER[1]}"
-    read -rt 30 _ <&"${READER[0]}"
-}
-
 test_a_dry_run_finds_the_obstacle_on_a_table_that_is_being_read() {
     vault full
     load 1 1,A,01
     q 'CREATE MATERIALIZED VIEW public.kept AS SELECT id FROM vault.sat_item_current'
     vault full 'type.pay = integer'
-    hold vault.sat_item_current
+    open_reader
+    ask 'BEGIN; SELECT count(*) FROM vault.sat_item_current'
     expect_exit 1 replay --from start --dry-run
     assert_said 'materialized view public.kept'
     q 'DROP MATERIALIZED VIEW public.kept; CREATE VIEW public.kept AS SELECT id FROM vault.sat_item_current'
@@ -212,10 +201,11 @@ test_a_revoke_while_the_swap_waits_is_not_lost() {
     load 1 1,A,01
     q 'GRANT SELECT ON vault.sat_item TO PUBLIC'
     vault full 'type.pay = integer'
-    hold vault.sat_item_current
+    open_reader
+    ask 'BEGIN; SELECT count(*) FROM vault.sat_item_current'
     start_blocked replay --from start
     q 'REVOKE SELECT ON vault.sat_item FROM PUBLIC'
-    echo 'COMMIT;' >&"${READER[1]}"
+    ask 'COMMIT; SELECT 1'
     finish_with 1
     assert_said 'altered meanwhile'
     ok replay --from start

@@ -4,7 +4,7 @@
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
 
-# placements TABLE...: how each is spread, and the number of its co-location group in this list.
+# placements TABLE...: how each is distributed, and the number of its co-location group in this list.
 placements() {
     q "SELECT string_agg(how, ' ' ORDER BY position)
          FROM (SELECT position, coalesce(column_to_column_name(logicalrelid, partkey), 'everywhere')
@@ -13,7 +13,7 @@ placements() {
                  JOIN pg_dist_partition ON logicalrelid = name::regclass) p"
 }
 
-test_the_vault_is_spread_by_hash_key_and_dimensions_are_everywhere() {
+test_the_vault_is_distributed_by_hash_key_and_dimensions_are_everywhere() {
     vault full '[dimension item]' 'source = item' 'key = id' \
         '[fact sale]' 'source = item' 'key = id' 'lookup.item = id'
     load 1 1,A 2,B

@@ -10,9 +10,10 @@ with_password() {
     echo "${1/@/:$SECRET@}"
 }
 
-# try ARGUMENT...: whatever comes of it, the output goes to ./said.
-try() {
-    "$DVLOAD" "$@" >>said 2>&1 || true
+# record STATUS ARGUMENT...: the output is added to ./said.
+record() {
+    expect_exit "$@"
+    cat out err >>said
 }
 
 test_no_password_is_printed_or_stored() {
@@ -24,11 +25,12 @@ test_no_password_is_printed_or_stored() {
         '[source lost]' 'extract = full' 'query = SELECT 1' "connect = ${remote}_missing" \
         '[source web]' 'extract = full' "command = PASSWORD=$SECRET false" \
         '[hub other]' 'from.lost = id' 'from.web = id'
-    for command in check run status history explain profile verify 'replay --from start' \
-        'report -o report.html' 'sql select(1)'; do
+    for command in '0 check' '1 run' '0 status' '0 history' '0 explain item' '1 explain lost' \
+        '0 profile item' '1 profile web' '0 verify' '0 replay --from start' \
+        '0 report -o report.html' '0 sql select(1)'; do
         read -ra words <<<"$command"
-        try --url "$url" "${words[@]}"
-        DVLOAD_URL=$url try --json "${words[@]}"
+        record "${words[0]}" --url "$url" "${words[@]:1}"
+        DVLOAD_URL=$url record "${words[0]}" --json "${words[@]:1}"
     done
     assert_current 1=A
     assert_contains said 'could not fetch source "lost"'
@@ -39,11 +41,15 @@ test_no_password_is_printed_or_stored() {
 test_no_password_is_printed_from_a_bad_url() {
     local url nowhere=${PWD//\//%2F}
     vault full
-    for url in "postgresql://etl:$SECRET@$nowhere/dwh" "postgresql://etl:$SECRET%zz@$nowhere/dwh" \
+    PGHOST=$PWD expect_exit 1 --url "postgresql://etl:$SECRET@$nowhere/dwh" run
+    assert_said 'could not connect'
+    assert_lacks err $SECRET
+    assert_lacks out $SECRET
+    for url in "postgresql://etl:$SECRET%zz@$nowhere/dwh" \
         "postgresql://etl@$nowhere/dwh?password=$SECRET&colour=red" "postgresql://etl:$SECRET@[/dwh" \
         "host=$PWD password=x $SECRET" "mysql://etl:$SECRET@$nowhere/dwh"; do
-        PGHOST=$PWD "$DVLOAD" --url "$url" run >out 2>err && fail "connected to $url"
-        assert_contains err error
+        PGHOST=$PWD expect_exit 2 --url "$url" run
+        assert_contains err URL
         assert_lacks err $SECRET
         assert_lacks out $SECRET
     done
@@ -140,7 +146,7 @@ on_each_pooled() {
         "$PG_BIN/psql" -XqAt "$BOUNCED" -c "SELECT ($2) FROM pg_sleep(0.5)" &
         clients+=($!)
     done
-    wait "${clients[@]}"
+    for i in "${clients[@]}"; do wait "$i" || fail "a client of the pool failed"; done
 }
 
 # PgBouncer itself restores the settings that are left out.
@@ -159,6 +165,7 @@ assert_refused() {
     expect_exit 2 --url "$BOUNCED" run
     assert_said 'pool_mode = session'
     expect_exit 2 --url "$BOUNCED" sql 'SELECT 1'
+    assert_said 'pool_mode = session'
     assert_sql "SELECT to_regnamespace('dvload')" ''
     assert_pool_is_clean "$1"
 }
@@ -186,4 +193,5 @@ test_pgbouncer_in_statement_mode_is_refused() {
     through_pgbouncer statement
     vault full
     expect_exit 2 --url "$BOUNCED" run
+    assert_said 'cannot work through a pooler'
 }

@@ -38,6 +38,7 @@ test_R1_a_crash_between_stage_and_load_is_no_mass_delete() {
     ok stage
     crash_server
     expect_exit 1 run
+    assert_said 'could not connect'
     start_server
     rm inbox/*
     ok load
@@ -72,17 +73,19 @@ test_R1_a_full_database_disk_loads_nothing() {
     assert_day_2_loads_once
 }
 
+# build: also tsan
 test_ctrl_c_cancels_the_statement_on_the_server() {
     stall_day_2
     kill -INT "$PID"
-    finish
-    ((STATUS != 0)) || fail "an interrupted run reported success"
+    finish_with 1
+    assert_said interrupted
     wait_for "SELECT count(*) = 0 FROM $BLOCKED"
     unblock
     assert_dump before
     assert_day_2_loads_once
 }
 
+# build: also tsan
 test_a_lost_connection_is_tried_again() {
     stall_day_2
     q "SELECT pg_terminate_backend(pid) FROM $BLOCKED" >/dev/null
@@ -153,4 +156,13 @@ test_R8_load_dts_rises_when_the_clock_steps_back() {
     assert_history 1 'A B'
     assert_current 1=B
     ok verify
+}
+
+test_a_missing_stage_schema_is_made_again() {
+    vault full
+    load 1 1,A
+    q 'DROP SCHEMA stage CASCADE'
+    load 2 1,B
+    assert_history 1 'A B'
+    assert_sql 'SELECT v FROM stage.item' B
 }

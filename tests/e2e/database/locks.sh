@@ -3,8 +3,6 @@
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
 
-DIMENSION=('[dimension item]' 'source = item' 'key = id')
-
 # report FIRST SECOND: one transaction that reads the first table now, and the second after `go_on`.
 report() {
     rm -f gate && mkfifo gate
@@ -19,15 +17,6 @@ report() {
 go_on() {
     : >gate
     wait "$REPORT" || fail "the report failed: $(<report.out)"
-}
-
-# Until the dvload that was started has named the report's server process.
-await_notice() {
-    local deadline=$((SECONDS + 30))
-    until grep -qw "$REPORT_PROCESS" out err; do
-        ((SECONDS < deadline)) || fail "process $REPORT_PROCESS is not named"$'\n'"$(cat out err)"
-        sleep 0.05
-    done
 }
 
 # assert_read SQL EXPECTED: without waiting for a lock.
@@ -56,7 +45,7 @@ test_a_new_column_neither_blocks_nor_deadlocks_readers() {
         day $day $row
         report "${pair%:*}" "${pair#*:}"
         start run
-        await_notice
+        await_note "process $REPORT_PROCESS"
         q "SET lock_timeout = '5s'; SELECT count(*) FROM ${pair%:*}" >/dev/null
         go_on
         finish_with 0
@@ -91,7 +80,7 @@ test_a_held_batch_adds_no_column_and_waits_for_no_reader() {
     held 'shows the new columns only from a later batch'
     before=$(q "$highest")
     note 3 1,y
-    held
+    held 'has 1 field'
     go_on
     assert_loaded '2 3' note
     assert_sql "$highest" "$before"
@@ -146,7 +135,7 @@ test_a_killed_first_load_can_be_followed_by_another_key() {
     assert_count vault.sat_item 10000
 }
 
-test_a_renamed_key_gets_no_twin() {
+test_a_renamed_key_is_not_created_again() {
     if on_citus; then skip "Citus cannot rename a key"; fi
     vault full
     load 1 1,a
@@ -243,7 +232,7 @@ test_a_column_from_the_config_lets_readers_by() {
     SATELLITE='columns = v, w' vault full "${DIMENSION[@]}" 'type2 = v' 'type1 = w'
     report mart.dim_item vault.sat_item_current
     start replay --from start
-    await_notice
+    await_note "process $REPORT_PROCESS"
     assert_read "SELECT count(*) FROM mart.dim_item WHERE id = '1'" 1
     go_on
     finish_with 0
@@ -279,6 +268,7 @@ test_a_late_file_that_is_held_adds_no_column() {
     load 3 1,c
     HEADER=id,v,typo day 2 1,b,x 2
     expect_exit 3 replay --from 2026-03-02
+    assert_said 'has 1 field'
     assert_no_column typo
 }
 
@@ -292,7 +282,7 @@ test_a_wait_for_a_row_or_a_table_names_the_process() {
         day $day 1,v$day
         report "$statement" vault.hub_item
         start run
-        await_notice
+        await_note "process $REPORT_PROCESS"
         go_on
         finish_with 0
         assert_current 1=v$day

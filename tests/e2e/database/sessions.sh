@@ -68,6 +68,7 @@ limit_connections() {
     admin "ALTER DATABASE ${DVLOAD_URL##*/} CONNECTION LIMIT $1"
 }
 
+# build: also tsan
 test_two_connections_are_enough_for_any_number_of_jobs() {
     local i
     vault full '[warehouse]' 'jobs = 8'
@@ -139,7 +140,9 @@ test_the_first_signal_ends_a_statement_that_cannot_be_cancelled() {
 
 test_a_command_is_judged_by_its_status_when_sigchld_was_ignored() {
     FROM='command = cat export.csv' vault full
-    env --ignore-signal=CHLD "$DVLOAD" run 2>err && fail "the command's failure went unnoticed"
+    env --ignore-signal=CHLD "$DVLOAD" run >out 2>err &
+    PID=$!
+    finish_with 1
     assert_contains err 'exited with status 1'
     lines id,v 1,A >export.csv
     env --ignore-signal=CHLD "$DVLOAD" run

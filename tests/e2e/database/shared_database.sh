@@ -3,10 +3,8 @@
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
 
-DIMENSION=('[dimension item]' 'source = item' 'key = id')
-
 test_a_deferred_foreign_key_survives_a_large_first_load() {
-    if on_citus; then skip "the tables are spread by different keys"; fi
+    if on_citus; then skip "the tables are distributed by different keys"; fi
     vault full
     ok load
     q "ALTER TABLE vault.sat_item ADD FOREIGN KEY (hk_item) REFERENCES vault.hub_item
@@ -32,6 +30,7 @@ test_a_foreign_key_never_passes_a_rewrite_on_and_its_hint_works() {
     q "ALTER TABLE notes ALTER CONSTRAINT about DEFERRABLE"
     ok replay --from start
     expect_exit 1 rollback --from 2026-03-02
+    assert_said 'violates foreign key constraint "about"'
     assert_sql "SELECT count(*) FROM notes" 2
 }
 

@@ -48,13 +48,11 @@ test_a_new_target_does_not_replace_a_users_view() {
 
 test_a_schema_is_used_only_if_the_role_may_create_in_it() {
     if on_citus; then skip "needs a superuser"; fi
-    local connect
-    connect="\\connect $(q 'SELECT current_database()')"
-    admin "$connect" 'CREATE SCHEMA vault'
+    as_superuser 'CREATE SCHEMA vault'
     vault full
     day 1 1,A
     refused 'schema "vault" exists already'
-    admin "$connect" 'GRANT USAGE, CREATE ON SCHEMA vault TO etl'
+    as_superuser 'GRANT USAGE, CREATE ON SCHEMA vault TO etl'
     ok run
     assert_current 1=A
 }

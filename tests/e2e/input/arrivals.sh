@@ -47,8 +47,8 @@ test_new_bytes_take_the_place_of_a_held_batch() {
     vault full
     day 1 1,A 1,B
     day 2 1,C
-    held
-    held
+    held 'two different rows'
+    held 'two different rows'
     load 1 1,A
     assert_sql "SELECT status FROM dvload.batches WHERE extract_dts = '2026-03-01' ORDER BY batch_id" \
         $'replaced\nloaded'
@@ -110,9 +110,9 @@ test_R3_a_late_file_is_held_until_its_replay() {
     load 1 1,A
     load 3 1,C
     day 2 1,B
-    held
+    held 'is late'
     day 4 1,D
-    held
+    held 'is late'
     assert_history 1 'A C D'
     follow_hint
     assert_history 1 'A B C D'
@@ -121,12 +121,12 @@ test_R3_a_late_file_is_held_until_its_replay() {
     ok verify
 }
 
-test_a_corrected_old_file_takes_the_place_of_its_namesake() {
+test_a_corrected_old_file_takes_the_place_of_the_original() {
     vault full
     load 1 1,A 2,wrong
     load 2 1,B
     day 1 1,X
-    held
+    held 'is late'
     follow_hint
     assert_statuses 'replaced loaded loaded'
     assert_history 1 'X B'
@@ -138,7 +138,7 @@ test_a_skipped_late_file_stays_out() {
     vault full
     load 2 1,B
     day 1 1,A
-    held
+    held 'is late'
     ok skip "$(batch_of 1)"
     ok run
     ok replay --from start
@@ -168,6 +168,7 @@ test_run_takes_only_the_sources_that_it_is_given() {
     assert_loaded ''
     assert_loaded 1 note
     expect_exit 2 run nothing
+    assert_said 'unknown source "nothing"'
 }
 
 test_the_extract_date_comes_from_the_name_or_the_modification_time() {
@@ -286,4 +287,16 @@ test_schema_prefix_keeps_two_warehouses_in_one_database_apart() {
     assert_sql "SELECT count(*) FROM pg_namespace WHERE nspname IN ('stage', 'vault', 'mart', 'dvload')" 0
     ok replay --from start
     ok verify
+}
+
+# build: also tsan
+test_a_touched_file_behind_a_new_one_is_no_batch() {
+    HUB=$NOTE_KEY vault full "${NOTES[@]}" '[warehouse]' 'jobs = 2'
+    day 1 1,A
+    note 3 1,x
+    ok run
+    day 2 1,B
+    touch inbox/note_*
+    ok run
+    assert_statuses 'loaded loaded loaded'
 }

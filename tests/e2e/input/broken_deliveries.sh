@@ -10,7 +10,7 @@ rows() {
 
 # held_for GUARDS: `run` holds one batch, and shows these guards.
 held_for() {
-    held
+    held 'held: batch'
     assert_sql "SELECT array_to_string(shown, ' ') FROM dvload.batches WHERE status = 'held'" "$1"
 }
 
@@ -22,13 +22,6 @@ assert_keys() {
 turn_off_as_hinted() {
     grep -ohPm 1 '"\Kguards_off = [^"]*' out err >>dvload.ini || fail "no setting in the hint: $(<err)"
 }
-
-# part DAY PART [ROW...]
-part() {
-    lines id,v "${@:3}" | deliver "item_$(date_of "$1")_$2.csv"
-}
-
-PARTS='files = inbox/item_{date}_{part}.csv'
 
 test_more_than_half_and_more_than_ten_keys_are_a_mass_delete() {
     vault full
@@ -268,6 +261,7 @@ test_a_part_of_another_name_keeps_its_delivery_back() {
     part 2 west 3,B
     held item_2026-03-02_west.csv '"parts"'
     expect_exit 3 status --check
+    assert_said 'stalled'
     assert_loaded 1
     FROM=$PARTS vault full 'parts = north, south, west' "${other[@]}"
     ok run
@@ -314,6 +308,7 @@ test_a_file_without_a_usable_row_is_held_whatever_max_rejects_says() {
     load 1
     day 2 1,one 2,two
     expect_exit 3 stage
+    assert_said 'has no row that can load'
     held_for nothing_usable
     ok accept "$(batch_of 2)"
     ok replay --from start
@@ -428,6 +423,7 @@ test_accept_overrides_only_the_guards_that_were_shown() {
     load 1 "$(rows 1 100 7)"
     day 2 "$(rows 1 20 7)" 21,seven
     expect_exit 3 stage
+    assert_said 'has "seven" in column "v"'
     expect_exit 3 accept "$(batch_of 2)"
     assert_said 'would delete 79'
     assert_keys 100
@@ -446,6 +442,7 @@ test_accept_overrides_what_a_replay_has_shown_of_a_late_batch() {
     day 2 "$(rows 1 90)"
     held late
     expect_exit 3 accept "$(batch_of 2)"
+    assert_said 'is late'
     expect_exit 3 replay --from 2026-03-02
     assert_said 'last 10 keys'
     assert_said "dvload accept $(batch_of 2)"
@@ -453,6 +450,7 @@ test_accept_overrides_what_a_replay_has_shown_of_a_late_batch() {
     held late
     held late
     expect_exit 3 accept "$(batch_of 2)"
+    assert_said 'It stays held until a replay'
     ok replay --from 2026-03-02
     assert_history 100 'A - A'
 }
@@ -493,7 +491,9 @@ stall() {
     assert_said stalled
     held_for stalled
     expect_exit 3 load
+    assert_said 'done marker'
     expect_exit 3 status --check
+    assert_said 'item_2026-03-01.csv'
     assert_loaded ''
 }
 
@@ -567,6 +567,7 @@ test_files_behind_one_that_is_being_written_are_not_passed_over_in_silence() {
     day 2 1,B
     held 'still being written'
     expect_exit 3 status --check
+    assert_said 'still being written'
     exec 7>&-
     ok run
     assert_history 1 'A B'
@@ -605,6 +606,7 @@ test_a_missing_folder_is_never_silent() {
     ok run
     assert_said 'is missing'
     expect_exit 3 status --check
+    assert_said 'is missing'
     load 1 1,A
     ok status --check
     mv inbox elsewhere

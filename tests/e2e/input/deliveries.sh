@@ -12,7 +12,7 @@ waits() {
 }
 
 test_F12_parts_are_one_batch_that_waits_for_a_missing_one() {
-    FROM='files = inbox/item_{date}_{part}.csv' vault full 'max_rejects = 1'
+    FROM=$PARTS vault full 'max_rejects = 1'
     lines id,v 1,A | deliver item_2026-03-01_1.csv
     lines id,v 3,C x,y,z | deliver item_2026-03-01_3.csv
     waits 'part 2'
@@ -29,7 +29,7 @@ test_F12_parts_are_one_batch_that_waits_for_a_missing_one() {
 }
 
 test_one_key_with_two_payloads_in_two_parts_is_held() {
-    FROM='files = inbox/item_{date}_{part}.csv' vault full
+    FROM=$PARTS vault full
     lines id,v K1,A | deliver item_2026-03-01_1.csv
     lines id,v K1,B | deliver item_2026-03-01_2.csv
     held K1 item_2026-03-01_1.csv item_2026-03-01_2.csv
@@ -78,7 +78,8 @@ test_a_checksum_file_is_awaited_and_checked() {
     waits 'checksum file'
     lines other | sha256sum | sed 's/-$/item_2026-03-01.csv/' >$sums
     held checksum
-    "$DVLOAD" accept "$(batch_of 1)" &>accept.log && fail "accept overrode a checksum"
+    expect_exit 2 accept "$(batch_of 1)"
+    assert_said 'No override makes it loadable'
     (cd inbox && sha256sum item_2026-03-01.csv) >$sums
     ok run
     day 2 1,B
@@ -103,4 +104,68 @@ test_a_file_of_no_source_is_named() {
     vault full
     lines id,v 1,A | deliver itme_2026-03-01.csv
     waits itme_2026-03-01.csv
+}
+
+wrong_sum() {
+    printf '%064d\n' 0 | deliver "item_$(date_of "$1").csv.sha256"
+}
+
+right_sum() {
+    sha256sum <"inbox/item_$(date_of "$1").csv" | cut -c 1-64 | deliver "item_$(date_of "$1").csv.sha256"
+}
+
+test_load_keeps_a_wrong_checksum_held() {
+    vault full 'checksum_file = {file}.sha256'
+    day 1 1,A
+    wrong_sum 1
+    held checksum
+    expect_exit 3 load
+    assert_said 'does not match its checksum file'
+    assert_statuses held
+}
+
+test_an_emptied_inbox_keeps_a_wrong_checksum_held() {
+    vault full 'checksum_file = {file}.sha256'
+    day 1 1,A
+    wrong_sum 1
+    held checksum
+    rm inbox/*
+    expect_exit 3 run
+    assert_said 'does not match its checksum file'
+}
+
+test_a_late_file_has_its_checksum_checked() {
+    vault full 'checksum_file = {file}.sha256'
+    day 1 1,A
+    right_sum 1
+    day 3 1,C
+    right_sum 3
+    ok run
+    day 2 1,BAD
+    wrong_sum 2
+    held 'does not match its checksum file'
+    ok replay --from 2026-03-02
+    assert_statuses 'loaded loaded held'
+    assert_history 1 'A C'
+}
+
+test_what_is_left_of_a_loaded_delivery_is_no_batch() {
+    FROM=$PARTS vault full
+    lines id,v 1,A 2,A 3,A | deliver item_2026-03-01_1.csv
+    lines id,v 4,A | deliver item_2026-03-01_2.csv
+    ok run
+    rm inbox/*_2.csv
+    touch inbox/*
+    ok run
+    assert_history 4 A
+}
+
+test_removing_a_stray_part_releases_the_batch() {
+    FROM=$PARTS vault full
+    lines id,v 1,A | deliver item_2026-03-01_1.csv
+    lines junk | deliver item_2026-03-01_2.csv
+    held 'lacks column "id"'
+    rm inbox/*_2.csv
+    ok run
+    assert_current 1=A
 }

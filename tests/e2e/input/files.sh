@@ -20,6 +20,7 @@ same_as_clean() {
         "$n|2|2"
 }
 
+# build: also tsan
 test_F1_rows_are_the_same_for_every_job_count() {
     local jobs rows=30000 value='a
 "ü名"'
@@ -45,10 +46,10 @@ test_F2_a_quote_inside_an_unquoted_field_is_text() {
     assert_current '1=5" disk 2=B 3=3" disk'
 }
 
-test_F3_text_after_a_closing_quote_refuses_that_row() {
+test_F3_text_after_a_closing_quote_rejects_that_row() {
     vault delta
     day 1 1,A '2,"a"b' 3,C
-    held
+    held 'text after a closing quote'
     assert_sql "SELECT line_number, raw FROM dvload.rejects" '3|2,"a"b'
     ok accept "$(batch_of 1)"
     assert_current '1=A 3=C'
@@ -58,9 +59,9 @@ test_F3_a_quote_that_never_closes_is_held() {
     vault full
     load 1 1,A 2,B 3,C
     day 2 1,A '2,"B' 3,C
-    held quote
-    grep -qiE 'line 3\b|:3\b' out err || fail "line 3 is not named: $(cat out err)"
-    "$DVLOAD" accept "$(batch_of 2)" &>accept.log || true
+    held 'line 3 of "item_2026-03-02.csv"' 'never closed'
+    ok accept "$(batch_of 2)"
+    assert_sql 'SELECT line_number FROM dvload.rejects ORDER BY 1' $'3\n4'
     assert_current '1=A 2=B 3=C'
 }
 
@@ -78,7 +79,7 @@ test_F3_a_stray_quote_counts_every_line_that_it_swallows() {
     ok verify
 }
 
-test_F4_a_ragged_row_is_refused_and_its_key_is_not_deleted() {
+test_F4_a_ragged_row_is_rejected_and_its_key_is_not_deleted() {
     vault full 'max_rejects = 2'
     HEADER=id,v,w
     load 1 1,A,x 2,B,x 3,C,x 4,D,x
@@ -109,9 +110,9 @@ test_F6_an_empty_full_extract_is_held() {
     vault full
     load 1 1,A
     day 2
-    held
+    held 'has no rows'
     raw_day 2 ''
-    held
+    held 'is empty'
     assert_current 1=A
 }
 
@@ -120,7 +121,7 @@ test_F6_a_delta_of_only_a_header_is_an_empty_batch() {
     load 1
     assert_sql "SELECT status, rows_read FROM dvload.batches" 'loaded|0'
     raw_day 2 ''
-    held
+    held 'is empty'
 }
 
 test_F7_line_ends_and_blank_rows_need_no_setting() {
@@ -183,6 +184,7 @@ test_quotes_can_be_off_or_escaped() {
 
 test_F8_other_encodings_are_held_until_they_are_named() {
     local encoding n=1
+    local -A first_bad_line=([windows-1252]=3 [utf-16]=1)
     vault full
     load 1 1,A '2,Zoë €'
     dump >clean
@@ -190,8 +192,7 @@ test_F8_other_encodings_are_held_until_they_are_named() {
         vault full
         n=$((n + 1))
         iconv -f utf-8 -t $encoding inbox/item_2026-03-01.csv | deliver "item_$(date_of $n).csv"
-        held encoding
-        grep -qiE 'line [13]\b|:[13]\b' out err || fail "no line is named: $(cat out err)"
+        held encoding "line ${first_bad_line[$encoding]} of"
         vault full "encoding = $encoding"
         ok run
         assert_dump clean
@@ -202,8 +203,7 @@ test_F8_other_encodings_are_held_until_they_are_named() {
 test_a_nul_byte_is_named_with_its_line() {
     vault full
     raw_day 1 'id,v\n1,A\n2,a\0b\n'
-    held
-    grep -qiE 'line 3\b|:3\b' out err || fail "line 3 is not named: $(cat out err)"
+    held 'line 3 of "item_2026-03-01.csv" has a NUL byte'
 }
 
 test_F9_words_that_look_like_null_or_numbers_are_text() {
@@ -253,6 +253,7 @@ test_F10_a_colliding_header_that_comes_or_goes_takes_no_other_column() {
     HEADER='id,V %' load 1 1,12
     HEADER='id,V,V %' day 2 1,80,13
     expect_exit 3 check
+    assert_said 'have changed places'
     held 'header.v = "V %"'
     SATELLITE='columns = v' vault full 'header.v = "V %"'
     ok run

@@ -18,6 +18,7 @@ report() {
     }' | deliver "item_$(date_of "$1").csv"
 }
 
+# build: also tsan
 test_the_keys_work_in_parallel_chunks_under_either_select() {
     local select
     for select in all changed; do

@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# Guards that hold a batch, accept and skip, and refused rows.
+# Guards that hold a batch, accept and skip, and rejected rows.
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
 
+# build: also tsan
 test_a_held_batch_stops_its_source_and_no_other() {
     HUB=$NOTE_KEY vault full "${NOTES[@]}"
     day 1 1,A
@@ -13,7 +14,7 @@ test_a_held_batch_stops_its_source_and_no_other() {
     assert_loaded 1
     assert_loaded 3 note
     assert_count vault.hub_item 1
-    held
+    held 'has 3 fields'
     assert_sql "SELECT count(*) FROM dvload.batches WHERE status = 'held'" 1
     assert_sql "SELECT count(*) FROM dvload.rejects" 1
 }
@@ -22,7 +23,7 @@ test_accept_loads_that_batch_only_and_a_replay_remembers_it() {
     vault delta
     day 1 1,A 2,too,long
     day 2 1,B
-    held
+    held 'has 3 fields'
     ok accept "$(batch_of 1)"
     assert_loaded 1
     ok run
@@ -37,7 +38,7 @@ test_skip_sets_a_batch_aside_for_good() {
     load 1 1,A
     day 2
     day 3 1,C
-    held
+    held 'has no rows'
     ok skip "$(batch_of 2)"
     ok run
     touch inbox/*
@@ -50,7 +51,9 @@ test_accept_and_skip_refuse_loaded_and_unknown_batches() {
     vault full
     load 1 1,A
     expect_exit 2 skip "$(batch_of 1)"
+    assert_said 'cannot skip batch 1, which is loaded'
     expect_exit 2 accept 99
+    assert_said 'there is no batch 99'
     assert_statuses loaded
 }
 
@@ -76,7 +79,7 @@ test_a_full_extract_that_deletes_every_key_is_held() {
     vault full
     load 1 1,A 2,B
     day 2 3,C
-    held
+    held 'would delete 2 of the 2 keys'
     ok accept "$(batch_of 2)"
     assert_current 3=C
 }
@@ -106,7 +109,7 @@ test_rejects_keep_their_place_and_text_and_add_up() {
     ok verify
 }
 
-test_a_row_refused_for_a_value_is_no_delete() {
+test_a_row_rejected_for_a_value_is_no_delete() {
     vault full 'max_rejects = 9' 'type.v = integer'
     load 1 1,1 2,2 3,3
     load 2 1,1 2,two
@@ -115,7 +118,7 @@ test_a_row_refused_for_a_value_is_no_delete() {
     assert_history 2 '2 -'
 }
 
-test_deletes_wait_while_a_refused_rows_key_is_unknown() {
+test_deletes_wait_while_a_rejected_rows_key_is_unknown() {
     vault full 'max_rejects = 9'
     HEADER=v,id
     load 1 A,1 B,2 C,3
@@ -128,7 +131,7 @@ test_deletes_wait_while_a_refused_rows_key_is_unknown() {
     ok verify
 }
 
-test_a_refused_row_does_not_shrink_a_multi_active_set() {
+test_a_rejected_row_does_not_shrink_a_multi_active_set() {
     SATELLITE='multi_active = yes' vault full 'max_rejects = 9' 'type.v = integer'
     load 1 1,1 1,2 2,1
     load 2 1,1 1,two 2,1

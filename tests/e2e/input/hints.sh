@@ -122,7 +122,7 @@ test_the_hint_on_a_repeated_header() {
     day 1 1,a id,v 2,b
     held 'joined by {part}'
     ok skip "$(batch_of 1)"
-    FROM='files = inbox/item_{date}_{part}.csv' vault delta
+    FROM=$PARTS vault delta
     lines id,v 1,a | deliver item_2026-03-02_1of2.csv
     lines id,v 2,b | deliver item_2026-03-02_2of2.csv
     ok run

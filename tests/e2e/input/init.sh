@@ -44,6 +44,7 @@ is_held() {
     assert_said 'Settle what would be held'
     assert_lacks dvload.ini max_rejects
     expect_exit 3 run
+    assert_said 'held: batch 1'
 }
 
 # is_refused MESSAGE LINE...
@@ -63,6 +64,7 @@ test_says_what_it_drafted() {
     assert_contains dvload.ini 'type.v = decimal'
     assert_contains dvload.ini $'\nselect = changed\n'
     json 2 init inbox/*
+    assert_said 'already exists'
     ok init -c other.ini inbox/*
     assert_contains out 'line 3 of "inbox/c_2026-03-02.csv" has 3 fields'
     assert_contains out 'dvload run -c other.ini'
@@ -119,6 +121,7 @@ test_asks_whether_a_line_of_plain_words_is_the_header() {
     ok init inbox/*
     assert_said 'Is "Tool,Bin" the header?'
     expect_exit 2 run
+    assert_said '"header" cannot be "?"'
     cp dvload.ini draft
     sed 's/^header = ?/header = yes/' draft >dvload.ini
     ok run
@@ -139,6 +142,7 @@ asks() {
     ok init inbox/*
     assert_said "Is \"$1\" the header?"
     expect_exit 2 run
+    assert_said '"header" cannot be "?"'
 }
 
 test_asks_about_a_line_that_resembles_the_values_below_it() {
@@ -280,6 +284,7 @@ test_asks_whether_the_day_or_the_month_comes_first() {
     ok init inbox/*
     assert_said 'Does the day or the month come first'
     expect_exit 2 run
+    assert_said 'needs "files"'
     sed -i 's/^# \(files = .*%m-%d\)/\1/' dvload.ini
     ok run
     assert_sql 'SELECT extract_dts FROM stage.c' '2026-03-04 09:15:00+00'

@@ -52,6 +52,7 @@ test_one_off_input_from_a_path_or_standard_input() {
     ok replay --from start
     assert_history 1 'A B'
     expect_exit 2 run --file -
+    assert_said 'needs exactly one source'
 }
 
 test_a_whole_query_is_a_full_extract() {
@@ -65,6 +66,7 @@ test_a_whole_query_is_a_full_extract() {
     dump >before
     remote "DROP TABLE items"
     expect_exit 1 run
+    assert_said 'relation "items" does not exist'
     ok replay --from start
     assert_dump before
 }
@@ -95,7 +97,7 @@ test_the_watermark_moves_only_with_a_loaded_batch() {
     remote "INSERT INTO items VALUES ('1', 'A', 1)"
     ok run
     remote "INSERT INTO items VALUES ('2', 'B', 2), ('2', 'twice', 3), ('3', 'C', 4)"
-    held
+    held 'two different rows'
     ok skip "$(q "SELECT batch_id FROM dvload.batches WHERE status = 'held'")"
     remote "DELETE FROM items WHERE v = 'twice'"
     ok run
@@ -160,7 +162,7 @@ test_a_delta_command_without_output_is_no_batch_but_a_full_one_is_held() {
     ok run
     assert_statuses ''
     FROM='command = true' vault full
-    held
+    held 'is empty'
 }
 
 test_a_silent_command_is_ended_and_one_that_writes_is_not() {
@@ -258,7 +260,7 @@ test_a_day_without_one_input_is_held_until_latest_is_set() {
     load 4 4,k
     assert_joined '1old 2old 3new 4new'
     note 4 k,newest
-    held
+    held 'was loaded before'
     follow_hint
     assert_joined '1old 2old 3new 4newest'
     ok run
@@ -292,7 +294,7 @@ test_a_query_is_held_for_a_column_that_one_of_the_days_files_lacks() {
     ok run
     assert_joined '1A 2B 3C'
     HEADER=id day 3 4
-    held
+    held 'column "v" does not exist'
     joined item 'SELECT id, v AS w FROM item' 'alias.v = value' 'optional = v'
     ok run
     assert_joined '1A 2B 3C 4~'
@@ -306,4 +308,38 @@ test_a_held_query_runs_again_once_it_is_corrected() {
     ok run
     assert_joined '1A 2B'
     ok replay --from start
+}
+
+test_standard_input_behind_a_held_batch_is_kept() {
+    vault delta
+    day 1 1,A bad
+    held 'has 1 field'
+    lines id,v 2,B | expect_exit 3 run item --file - --date 2026-03-02
+    assert_said 'held: batch 1'
+    ok accept 1
+    ok run
+    assert_current '1=A 2=B'
+}
+
+test_a_query_batch_goes_with_its_input() {
+    vault full '[source d]' 'after = item' 'query = SELECT id AS k, v FROM stage.item' 'extract = full' \
+        '[dimension d]' 'source = d' 'key = k'
+    load 1 1,A
+    load 2 1,WRONG
+    ok replay --from 3 --without 3
+    ok run
+    assert_sql "SELECT v FROM mart.dim_d WHERE is_current AND k = '1'" A
+}
+
+test_a_commands_delta_survives_a_failure_while_staging() {
+    FROM='command = cat queue && echo id,v >queue' vault delta
+    lines id,v 1,A >queue
+    ok run
+    lines id,v 2,B >queue
+    q 'REVOKE CREATE ON SCHEMA stage FROM CURRENT_USER'
+    expect_exit 1 run
+    assert_said 'permission denied for schema stage'
+    q 'GRANT CREATE ON SCHEMA stage TO CURRENT_USER'
+    ok run
+    assert_current '1=A 2=B'
 }

@@ -6,7 +6,6 @@
 source "$ROOT/tests/e2e/support/workload.sh"
 
 ROUNDS=${ROUNDS:-3}
-FILE_SOURCES=(customer phone product orders)
 
 # Up to OLD_UNTIL the orders have the day before the month, which today's format would misread in
 # silence. FORMAT says which the config has: old, new, or both by a dated section.

@@ -77,7 +77,7 @@ cut_extracts() {
         trace "$keys keys, cut after $bytes bytes"
         head -c "$bytes" whole.csv | deliver item_2026-03-02.csv
         if ((RANDOM % 4 == 0)); then rm -rf archive/cache; fi
-        held
+        held 'held: batch'
         assert_loaded 1
     done
     deliver item_2026-03-02.csv <whole.csv
@@ -119,6 +119,7 @@ honest_days() {
     assert_sql "SELECT sum(deleted) > 0 FROM dvload.changes" t
 }
 
+# build: also tsan
 test_honest_days_are_never_held() {
     each_seed 1 honest_days
 }

@@ -4,7 +4,6 @@
 source "$ROOT/tests/e2e/support/workload.sh"
 
 ROUNDS=${ROUNDS:-6}
-FILE_SOURCES=(customer phone product orders)
 
 load_in_order() {
     local n
@@ -19,6 +18,7 @@ load_in_order() {
     ok verify
 }
 
+# build: also tsan
 test_loading_in_order_gives_the_model() {
     each_seed 1 load_in_order
 }

@@ -94,7 +94,7 @@ assert_dumps_restore() {
         [[ ${seen[*]} != *"$restored"* ]] || continue
         seen+=("$restored")
         switch_warehouse
-        "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 -f "$dump" "$DVLOAD_URL" >/dev/null
+        restore_dump "$dump"
         cp -a "folder.$(state | tr ' ' -)"/* . || fail "$dump has a state that never existed"
         ok verify
     done

@@ -11,7 +11,7 @@ edit() {
     mv edited "$1"
 }
 
-# Refused rows come and go, and from some day on the header is another.
+# Rejected rows come and go, and from some day on the header is another.
 # shellcheck disable=SC2016
 spoil() {
     local file n=0 swapped=$((2 + RANDOM % ROUNDS)) widened=$((2 + RANDOM % ROUNDS))
@@ -79,6 +79,7 @@ test_select_changed_leaves_what_select_all_does() {
     each_seed 1 compare_modes
 }
 
+# build: also tsan
 test_select_changed_stages_only_new_records_and_survives_a_lost_cache() {
     vault full 'select = changed'
     load 1 "$(numbered 100)"

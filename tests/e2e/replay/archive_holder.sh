@@ -25,7 +25,7 @@ copy_database() {
     if on_citus; then skip "restores with pg_dump"; fi
     "$PG_BIN/pg_dump" -f backup.sql "$DVLOAD_URL"
     switch_warehouse
-    "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 -f backup.sql "$DVLOAD_URL" >/dev/null
+    restore_dump backup.sql
 }
 
 test_the_earlier_database_is_told_which_one_took_its_archive() {

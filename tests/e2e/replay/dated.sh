@@ -101,6 +101,7 @@ END
     assert_sql "SELECT is_deleted FROM vault.sat_c WHERE batch_id > 0 ORDER BY load_dts" $'f\nt'
     printf '2,I,x\n' | deliver c_2026-03-03.csv
     expect_exit 3 run
+    assert_said 'has "x" in column "seq"'
 }
 
 test_another_column_ordered_the_past() {

@@ -45,6 +45,7 @@ test_R5_a_damaged_or_missing_archive_file_stops_a_replay_before_it_undoes() {
     assert_said item_2026-03-03.csv
     rm "${files[0]}"
     expect_exit 1 replay --from start
+    assert_said 'is missing'
     assert_dump before
     assert_statuses 'loaded loaded loaded'
 }
@@ -53,6 +54,7 @@ test_a_bad_late_file_stops_a_replay_before_it_undoes() {
     three_days full
     day 2 1,B 1,X
     expect_exit 3 replay --from 2026-03-02
+    assert_said 'two different rows'
     assert_dump before
     assert_loaded '1 2 3'
 }
@@ -64,8 +66,8 @@ test_an_old_header_that_no_longer_fits_stops_a_replay_before_it_undoes() {
     HEADER=code,v load 2 1,B
     dump >before
     vault full
-    "$DVLOAD" replay --from start >out 2>err && fail "replayed a file without its key"
-    assert_said item_2026-03-02.csv
+    expect_exit 3 replay --from start
+    assert_said 'file "item_2026-03-02.csv" lacks column "id"'
     assert_dump before
 }
 
@@ -110,8 +112,11 @@ test_without_drops_a_batch_for_good() {
 test_from_must_name_something() {
     three_days full
     expect_exit 2 rollback
+    assert_said 'needs the option "--from"'
     expect_exit 2 rollback --from yesterday
+    assert_said 'cannot read "--from yesterday"'
     expect_exit 2 replay --from 99
+    assert_said 'there is no batch 99'
     assert_dump before
 }
 
@@ -138,7 +143,7 @@ test_a_target_taken_out_of_the_config_keeps_its_rows() {
     assert_count vault.sat_old 6
 }
 
-test_R7_a_changed_recipe_is_refused_until_a_rebuild() {
+test_R7_a_changed_key_or_hash_is_refused_until_a_rebuild() {
     three_days full
     day 4 1,D 3,B
     KEY='id, v' vault full
@@ -148,6 +153,7 @@ test_R7_a_changed_recipe_is_refused_until_a_rebuild() {
     expect_exit 2 run
     assert_said 'replay --from start'
     expect_exit 2 replay --from 2026-03-03
+    assert_said 'does not fit the stored history'
     assert_dump before
     ok replay --from start
     ok run
@@ -190,7 +196,7 @@ test_R10_a_restored_backup_catches_up_from_the_archive() {
     "$PG_BIN/pg_dump" -f backup.sql "$DVLOAD_URL"
     three_days full
     switch_warehouse
-    "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 -f backup.sql "$DVLOAD_URL" >/dev/null
+    restore_dump backup.sql
     rm inbox/*
     expect_exit 1 run
     assert_said replay
@@ -207,7 +213,7 @@ test_R11_a_rolled_back_batch_blocks_its_source() {
     load 2 1,B
     ok rollback --from 2026-03-02
     day 3 1,C
-    held
+    held 'was rolled back'
     assert_history 1 A
     ok replay --from 2026-03-02
     ok run
@@ -234,12 +240,12 @@ test_config_and_archive_rebuild_the_same_warehouse() {
     load 1 1,A 2,A
     HEADER=z,id,v load 2 z,1,B ,4,gone
     HEADER=y,z,id,v day 4 y,z,1,C ,,3,C too,few
-    held
+    held 'has 2 fields'
     ok accept "$(batch_of 4)"
     HEADER=z,id,v day 3 z,1,late ,3,late
     ok replay --from 2026-03-03
     day 5
-    held
+    held 'lacks columns "y", "z"'
     ok skip "$(batch_of 5)"
     dump >before
     batches=$(q "$ledger")
@@ -265,7 +271,7 @@ test_another_warehouses_archive_is_refused() {
     vault full '[warehouse]' 'archive = other'
     day 2 1,B
     expect_exit 1 run
-    assert_said archive
+    assert_said 'another warehouse'
     assert_loaded 1
 }
 
@@ -282,4 +288,60 @@ test_a_compressed_archive_is_smaller_and_replays() {
     ok replay --from start
     assert_dump before
     ok verify
+}
+
+test_a_replay_rebuilds_a_dropped_vault_schema() {
+    vault full
+    load 1 1,A
+    dump >before
+    q 'DROP SCHEMA vault CASCADE'
+    ok replay --from start
+    assert_dump before
+    assert_current 1=A
+}
+
+test_a_replay_from_the_start_restores_the_ghost_row() {
+    vault full
+    load 1 1,A
+    dump >before
+    q 'TRUNCATE vault.sat_item'
+    ok replay --from start
+    assert_dump before
+    ok verify
+}
+
+test_without_refuses_a_batch_of_a_removed_source() {
+    HUB=$NOTE_KEY vault full "${NOTES[@]}"
+    day 1 1,A
+    note 1 9,x
+    ok run
+    vault full
+    expect_exit 2 replay --from start --without 2
+    assert_said 'batch 2 is of source "note", which the config lacks'
+    assert_statuses 'loaded loaded'
+    ok verify
+}
+
+test_a_removed_sources_satellite_is_not_taken_back_without_its_hub_rows() {
+    HUB=$NOTE_KEY vault full "${NOTES[@]}"
+    day 1 1,A
+    note 1 1,x
+    ok run
+    vault full
+    ok replay --from 1 --without 1
+    HUB=$NOTE_KEY vault full "${NOTES[@]}"
+    expect_exit 2 run
+    assert_said 'sat_note has rows of batches that were undone while the config lacked it'
+    follow_hint
+    assert_sql 'SELECT id, text FROM vault.sat_note_current' '1|x'
+    ok verify
+}
+
+test_a_rebuild_names_the_sources_that_it_leaves_out() {
+    vault full
+    load 1 1,A
+    sed -i 's/source item/source goods/; s/from.item/from.goods/; s/source = item/source = goods/' dvload.ini
+    switch_warehouse
+    ok replay --from start
+    assert_said 'batches of source "item", which the config lacks'
 }

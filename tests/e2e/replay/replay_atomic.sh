@@ -3,8 +3,6 @@
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
 
-DIMENSION=('[dimension item]' 'source = item' 'key = id')
-
 # state: the tables, and all that the ledger says of the batches.
 state() {
     dump
@@ -40,27 +38,9 @@ stall_replay() {
     start_blocked replay "$@"
 }
 
-# Opens a session; `ask SQL` then puts one line of its answer in ANSWER.
-open_reader() {
-    coproc READER { "$PG_BIN/psql" -XqAt "$DVLOAD_URL" 2>&1; }
-}
-
 open_snapshot() {
     open_reader
     ask "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
-}
-
-ask() {
-    echo "$1;" >&"${READER[1]}"
-    read -rt 30 ANSWER <&"${READER[0]}"
-}
-
-# await_note TEXT: until the dvload that was started has said it.
-await_note() {
-    until grep -q "$1" err; do
-        kill -0 "$PID" || fail "dvload did not say \"$1\""$'\n'"$(cat out err)"
-        sleep 0.05
-    done
 }
 
 # A PL/pgSQL body that ends once public.gate has a row, whatever its snapshot.
@@ -95,6 +75,7 @@ test_a_replay_that_fails_changes_nothing() {
     q "ALTER TABLE vault.sat_item ADD CONSTRAINT no_d CHECK (v <> 'D') NOT VALID"
     state >before
     expect_exit 1 replay --from start --dry-run
+    assert_said 'no_d'
     expect_exit 1 replay --from start
     assert_said 'could not load batch 3, so nothing was changed'
     assert_said no_d
@@ -208,7 +189,7 @@ test_a_snapshot_from_the_moment_of_the_swap_finds_the_rows() {
     if on_citus; then skip "needs a trigger"; fi
     retyped 40000
     q "CREATE TABLE public.gate ()"
-    admin "\\connect $(q 'SELECT current_database()')" "CREATE FUNCTION public.pass() RETURNS event_trigger LANGUAGE plpgsql AS '$AWAIT_GATE';
+    as_superuser "CREATE FUNCTION public.pass() RETURNS event_trigger LANGUAGE plpgsql AS '$AWAIT_GATE';
               CREATE EVENT TRIGGER pass ON ddl_command_end WHEN TAG IN ('DROP SCHEMA')
                   EXECUTE FUNCTION public.pass()"
     start replay --from start

@@ -95,7 +95,7 @@ three_days_rolled_back_to_the_first() {
 test_a_replay_does_not_pass_over_a_held_correction() {
     three_days_rolled_back_to_the_first
     day 2 1,bb 2,too,long
-    held
+    held 'has 3 fields'
     expect_exit 2 replay --from 2026-03-02
     assert_said 'cannot replay over batch 4, which is held'
     assert_loaded 1
@@ -107,7 +107,8 @@ test_a_replay_does_not_pass_over_a_held_correction() {
 test_a_replay_takes_in_a_correction_that_is_only_staged() {
     three_days_rolled_back_to_the_first
     day 2 1,bb
-    "$DVLOAD" stage &>/dev/null || true
+    expect_exit 3 stage
+    assert_said 'rolled back: batch 3'
     assert_statuses 'loaded replaced rolled_back staged'
     expect_exit 2 replay --from 2026-03-03
     follow_hint
@@ -136,7 +137,9 @@ test_a_rollback_that_could_not_be_replayed_is_refused() {
     load 2 1,b
     rm archive/item/*03-02*
     expect_exit 1 rollback --from 2026-03-02 --dry-run
+    assert_said 'is missing'
     expect_exit 1 rollback --from 2026-03-02
+    assert_said 'is missing'
     assert_history 1 'a b'
     follow_hint
     assert_statuses 'loaded skipped'
@@ -189,9 +192,47 @@ test_a_dump_without_the_stage_succeeds_throughout_a_replay() {
     done
     finish_with 0
     switch_warehouse
-    "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 -f backup1.sql "$DVLOAD_URL" >/dev/null
+    restore_dump backup1.sql
     assert_dump before
     ok replay
     load 29 1,new
     ok verify --deep
+}
+
+test_the_hint_for_a_corrected_delta_with_rejects_swaps_it_in() {
+    vault delta
+    load 1 1,A 2,WRONG
+    day 1 1,A 3,C bad
+    expect_exit 3 replay --from 2026-03-01
+    assert_said '"max_rejects = 100%" under [source item until 2026-03-01]'
+    vault delta '[source item until 2026-03-01]' 'max_rejects = 100%'
+    ok replay --from 2026-03-01
+    assert_current '1=A 3=C'
+}
+
+test_a_late_file_with_another_column_undoes_nothing_until_that_is_optional() {
+    vault full
+    load 1 1,A
+    load 3 1,C
+    load 4 1,D
+    HEADER=id,v,x day 2 1,B,x
+    expect_exit 3 replay --from 2026-03-02
+    assert_said 'file "item_2026-03-03.csv" lacks column "x"'
+    assert_history 1 'A C D'
+    vault full 'optional = x'
+    ok replay --from 2026-03-02
+    assert_history 1 'A B C D'
+}
+
+test_the_rollback_hint_holds_for_an_undated_file() {
+    FROM='files = inbox/item.csv' vault full
+    undated 2026-03-01 1,A
+    ok run
+    undated 2026-03-02 1,WRONG
+    ok run
+    ok rollback --from 2
+    assert_said 'A corrected file'
+    undated 2026-03-03 1,B
+    ok run
+    assert_history 1 'A B'
 }

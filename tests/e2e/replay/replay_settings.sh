@@ -11,6 +11,7 @@ test_old_deltas_are_not_read_as_full_extracts() {
     load 3 1,C 2,A
     dump >before
     expect_exit 2 replay --from 2026-03-02 --dry-run
+    assert_said '"extract" has changed'
     expect_exit 2 replay --from 2026-03-02
     assert_said --reread
     assert_dump before
@@ -68,17 +69,13 @@ test_an_edited_query_on_the_stage_needs_reread() {
     load 2 1,B
     vault full '[source d]' 'after = item' 'query = SELECT id AS k, lower(v) AS w FROM item' "${rest[@]}"
     expect_exit 2 replay --from start
+    assert_said '"query" has changed'
     assert_sql "$values" 'A B'
     switch_warehouse
     ok replay --from start --reread
     assert_sql "$values" 'a b'
     ok replay --from start
     ok verify --deep
-}
-
-# part DAY NAME ROW: one of several files of a date.
-part() {
-    lines id,v "$3" | deliver "item_$(date_of "$1")_$2.csv"
 }
 
 test_a_rolled_back_batch_keeps_its_place_through_another_sources_replay() {
@@ -102,7 +99,7 @@ test_a_correction_keeps_the_place_of_the_file_that_it_corrects() {
     FROM='files = inbox/item_{date}_*.csv' vault delta
     part 1 a bad
     part 1 b 1,second
-    held
+    held 'has 1 field'
     part 1 a 1,first
     ok run
     part 1 a 1,corrected

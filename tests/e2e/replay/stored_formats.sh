@@ -6,7 +6,7 @@ source "$ROOT/tests/e2e/support/items.sh"
 restore() {
     if on_citus; then skip "restores a dump"; fi
     cp -r "$ROOT/tests/formats/$1/"{dvload.ini,inbox,archive} .
-    "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 -f "$ROOT/tests/formats/$1/warehouse.sql" "$DVLOAD_URL" >/dev/null
+    restore_dump "$ROOT/tests/formats/$1/warehouse.sql"
 }
 
 # assert_batches SOURCE STATUSES: by id.
@@ -74,6 +74,7 @@ test_a_migrated_ledger_has_the_tables_of_a_new_one() {
     local migrated
     restore 1
     expect_exit 3 run
+    assert_said 'was rolled back'
     migrated=$(ledger_tables)
     switch_warehouse
     ok replay --from start
@@ -96,6 +97,7 @@ test_a_format_1_backup_catches_up_with_the_upgraded_archive() {
     restore 1
     rm -r archive && mv upgraded archive
     expect_exit 1 run
+    assert_said 'is ahead of this warehouse'
     ok replay
     assert_dump before
 }
@@ -103,6 +105,7 @@ test_a_format_1_backup_catches_up_with_the_upgraded_archive() {
 test_settings_of_format_1_batches_are_known_from_the_config_at_the_upgrade() {
     restore 1
     expect_exit 3 run
+    assert_said 'was rolled back'
     sed -i '/^\[source note\]/a null = first' dvload.ini
     expect_exit 2 replay --from start
     assert_said '[source note until 2026-03-01]'

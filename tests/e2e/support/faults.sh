@@ -4,7 +4,7 @@
 # strike MILLISECONDS ARGUMENT...: runs dvload and, at some moment within that time, kills it or crashes
 # the server. It counts the faults that hit in `kills` and `crashes`.
 strike() {
-    local pause=$(((RANDOM * 32768 + RANDOM) % $1)) server
+    local pause=$(((RANDOM * 32768 + RANDOM) % $1)) server expected='@(0|3|137)'
     shift
     start "$@"
     sleep "${pause}e-3"
@@ -17,6 +17,7 @@ strike() {
         trace "worker crash after $pause ms: $*"
         bash -c "$DVLOAD_TEST_CITUS_CRASH"
         crashes=$((crashes + 1))
+        expected='@(0|1|3)'
         finish
     elif kill -0 "$PID" 2>/dev/null; then
         trace "crash after $pause ms: $*"
@@ -25,9 +26,11 @@ strike() {
         if kill -0 "$PID" 2>/dev/null; then crashes=$((crashes + 1)); fi
         while [[ -e $TEST_SERVER/data/postmaster.pid ]]; do sleep 0.01; done
         start_server
+        expected='@(0|1|3)'
         finish
     else
         finish
     fi
-    [[ $STATUS == @(0|1|3|137) ]] || fail "exit status $STATUS"$'\n'"$(cat out err)"
+    # shellcheck disable=SC2053
+    [[ $STATUS == $expected ]] || fail "exit status $STATUS"$'\n'"$(cat out err)"
 }

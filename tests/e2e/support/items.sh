@@ -2,6 +2,8 @@
 # A tiny model for most tests: the source "item", keyed by id, with one file a day in March 2026.
 
 HEADER=id,v
+# shellcheck disable=SC2034
+PARTS='files = inbox/item_{date}_{part}.csv' DIMENSION=('[dimension item]' 'source = item' 'key = id')
 
 # lines LINE...
 lines() {
@@ -38,6 +40,17 @@ day() {
     lines "$HEADER" "${@:2}" | deliver "item_$(date_of "$1").csv"
 }
 
+# part DAY NAME [ROW...]: one of several files of that day. FROM=$PARTS joins them to one batch.
+part() {
+    lines "$HEADER" "${@:3}" | deliver "item_$(date_of "$1")_$2.csv"
+}
+
+# undated TIME [ROW...]: delivers item.csv, which only its modification time dates.
+undated() {
+    lines "$HEADER" "${@:2}" | deliver item.csv
+    touch -d "$1 UTC" inbox/item.csv
+}
+
 # raw_day DAY FORMAT: the same from a printf format.
 raw_day() {
     # shellcheck disable=SC2059
@@ -59,9 +72,10 @@ numbered() {
     seq -f "%.0f,${2:-A}" "$1"
 }
 
-# held TEXT...: `run` holds a batch and says each of the texts.
+# held TEXT...: `run` holds a batch and says each of the texts, of which there is at least one.
 held() {
     local text
+    (($# > 0)) || fail "held needs a text that tells the cause"
     expect_exit 3 run
     for text; do assert_said "$text"; done
 }
@@ -137,6 +151,32 @@ assert_dump() {
     assert_same dump.now "$1" "the warehouse differs from $1"
 }
 
+# whole TABLE: a subquery that reads it whole, so that any join of it also works on a cluster.
+whole() {
+    echo "(SELECT * FROM $1 OFFSET 0)"
+}
+
+# as_superuser SQL: in the warehouse's database.
+as_superuser() {
+    admin "\\connect $(q 'SELECT current_database()')" "$1"
+}
+
+# restore_dump FILE: runs what pg_dump wrote.
+restore_dump() {
+    "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 -f "$1" "$DVLOAD_URL" >/dev/null
+}
+
+# Opens a session; `ask SQL` then puts one line of its answer in ANSWER.
+open_reader() {
+    coproc READER { "$PG_BIN/psql" -XqAt "$DVLOAD_URL" 2>&1; }
+}
+
+# shellcheck disable=SC2034
+ask() {
+    echo "$1;" >&"${READER[1]}"
+    read -rt 30 ANSWER <&"${READER[0]}"
+}
+
 # Goes on with an empty warehouse. The folder stays as it is.
 switch_warehouse() {
     if on_citus; then empty_warehouse; else DVLOAD_URL=$(new_database); fi
@@ -184,6 +224,15 @@ start() {
 start_blocked() {
     start "$@"
     wait_for "SELECT count(*) > 0 FROM $BLOCKED"
+}
+
+# await_note TEXT: until the dvload that was started has said it.
+await_note() {
+    local deadline=$((SECONDS + 30))
+    until grep -qwF "$1" out err; do
+        ((SECONDS < deadline)) || fail "dvload did not say \"$1\""$'\n'"$(cat out err)"
+        sleep 0.05
+    done
 }
 
 # Waits for the dvload that was started, and puts its exit status in STATUS.

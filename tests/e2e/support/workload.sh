@@ -10,6 +10,9 @@
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
 
+# shellcheck disable=SC2034
+FILE_SOURCES=(customer phone product orders)
+
 # trace TEXT: for the log of a failure.
 trace() {
     echo "SEED=$seed: $*"

@@ -38,7 +38,7 @@ test_an_old_event_that_contradicts_the_history_is_a_reject() {
     feed
     load 1 1,1,A 1,5,B
     day 2 1,3,A 1,4,X 1,6,C
-    held
+    held 'is no newer by "seq"'
     assert_history 1 'A B'
     ok accept "$(batch_of 2)"
     assert_history 1 'A B C'
@@ -86,7 +86,7 @@ test_a_change_log_gives_a_dimension_its_past() {
 test_order_by_needs_a_type() {
     vault delta 'order_by = seq'
     expect_exit 2 run
-    assert_said seq
+    assert_said type.seq
 }
 
 # dated full|delta TYPE [SETTING...]: dim_item, whose versions open at the column "at".
@@ -149,7 +149,7 @@ test_order_by_may_change_while_the_first_batch_is_held() {
     HEADER=id,at,seq,v
     vault delta 'order_by = at' 'type.at = timestamp'
     day 1 1,2026-03-01T10:00:00,1,A 1,2026-03-01T10:00:00,2,B
-    held
+    held 'two different rows'
     feed
     ok run
     assert_history 1 'A B'

@@ -49,7 +49,7 @@ counts_agree() {
     done
 }
 
-DIMENSION=('[dimension item]' 'source = item' 'key = id' 'type1 = name' 'type2 = v')
+TYPED_DIMENSION=('[dimension item]' 'source = item' 'key = id' 'type1 = name' 'type2 = v')
 
 test_hubs_and_satellites() {
     vault full 'type.v = decimal'
@@ -84,7 +84,7 @@ test_a_multi_active_satellite_changes_by_sets() {
 
 test_dimensions() {
     local HEADER=id,v,name
-    item_source full 'type.id = integer' "${DIMENSION[@]}" | config
+    item_source full 'type.id = integer' "${TYPED_DIMENSION[@]}" | config
     day 1 10,A,a 2,B,b 3,C,c
     loads 'dim_item insert 2 - B,b' 'dim_item insert 3 - C,c' 'dim_item insert 10 - A,a'
     day 2 10,X,a 2,Y,y
@@ -107,7 +107,7 @@ test_dimensions() {
 test_events_of_one_key_come_in_order() {
     local HEADER=id,at,op,v,name
     SATELLITE='columns = v' vault delta 'order_by = at' 'type.at = date' 'delete_when = op = D' \
-        "${DIMENSION[@]}"
+        "${TYPED_DIMENSION[@]}"
     day 5 1,2026-01-04,I,C,a 1,2026-01-01,I,A,a 1,2026-01-03,D,, 1,2026-01-02,U,B,a
     loads 'hub_item insert 1 - ()' \
         'sat_item insert 1 - A,2026-01-01' 'sat_item update 1 A,2026-01-01 B,2026-01-02' \
@@ -122,7 +122,7 @@ test_events_of_one_key_come_in_order() {
 
 test_facts_and_inferred_members() {
     sale() { lines n,id,amount "${@:2}" | deliver "sale_$(date_of "$1").csv"; }
-    item_source full "${DIMENSION[@]}" '[source sale]' 'files = inbox/sale_{date}.csv' \
+    item_source full "${TYPED_DIMENSION[@]}" '[source sale]' 'files = inbox/sale_{date}.csv' \
         'extract = full' '[fact sale]' 'source = sale' 'key = n' 'lookup.item = id' | config
     HEADER=id,v,name load 1 1,A,a
     sale 1 s1,1,5 s2,2,6

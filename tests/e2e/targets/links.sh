@@ -5,8 +5,8 @@ source "$ROOT/tests/e2e/support/items.sh"
 
 HEADER=id,store
 
-# ties full|delta [LINK-SETTING [SOURCE-SETTING...]]: items tied to stores, with effectivity.
-ties() {
+# stock full|delta [LINK-SETTING [SOURCE-SETTING...]]: items linked to stores, with effectivity.
+stock() {
     {
         lines '[hub item]' 'from.item = id' '[hub store]' 'from.item = store'
         lines '[link stock]' 'source = item' 'hubs = item, store' "${2:-}"
@@ -15,53 +15,53 @@ ties() {
     } | config
 }
 
-# assert_ties TIES: every row, as ITEM+STORE for one that opens and ITEM-STORE for one that closes.
-assert_ties() {
+# assert_relationships ROWS: every row, as ITEM+STORE for one that opens and ITEM-STORE for one that closes.
+assert_relationships() {
     assert_sql "SELECT string_agg(id || CASE WHEN is_deleted THEN '-' ELSE '+' END || store, ' '
                                   ORDER BY load_dts, is_deleted DESC, id, store)
                   FROM vault.sat_stock_history" "$1"
 }
 
-test_H16_a_driving_key_has_one_open_tie() {
+test_H16_a_driving_key_has_one_open_relationship() {
     local store n=0
-    ties delta 'driving_key = item'
+    stock delta 'driving_key = item'
     for store in 7 5 5 7; do
         load $((++n)) "c,$store"
         ok run
         assert_sql "SELECT id, store FROM vault.sat_stock_current" "c|$store"
     done
-    assert_ties 'c+7 c-7 c+5 c-5 c+7'
+    assert_relationships 'c+7 c-7 c+5 c-5 c+7'
     assert_count vault.link_stock 2
     ok verify
 }
 
 test_H16_the_same_in_one_file_with_order_by() {
-    ties delta 'driving_key = item' 'order_by = seq' 'type.seq = integer'
+    stock delta 'driving_key = item' 'order_by = seq' 'type.seq = integer'
     HEADER=id,store,seq load 1 c,7,4 c,5,2 c,7,1 c,5,3
     HEADER=id,store,seq load 2 c,7,4 c,5,2 c,7,1 c,5,3
-    assert_ties 'c+7 c-7 c+5 c-5 c+7'
+    assert_relationships 'c+7 c-7 c+5 c-5 c+7'
     ok verify
 }
 
-test_two_ties_of_one_driving_key_are_held() {
-    ties delta 'driving_key = item'
+test_two_relationships_of_one_driving_key_are_held() {
+    stock delta 'driving_key = item'
     day 1 K1,7 K1,5
     held K1
     assert_loaded ''
 }
 
-test_without_a_driving_key_a_full_extract_closes_absent_ties() {
-    ties full
+test_without_a_driving_key_a_full_extract_closes_absent_relationships() {
+    stock full
     load 1 c,5 c,7
     load 2 c,7 d,7
     load 3 c,5 c,7 d,7
-    assert_ties 'c+5 c+7 c-5 d+7 c+5'
+    assert_relationships 'c+5 c+7 c-5 d+7 c+5'
     assert_count vault.link_stock 3
     ok verify
 }
 
-test_ties_that_all_move_are_no_mass_delete() {
-    ties full 'driving_key = item'
+test_relationships_that_all_move_are_no_mass_delete() {
+    stock full 'driving_key = item'
     load 1 "$(numbered 150 S1)"
     load 2 "$(numbered 150 S2)"
     assert_sql "SELECT store, count(*) FROM vault.sat_stock_current GROUP BY store" 'S2|150'
@@ -70,7 +70,7 @@ test_ties_that_all_move_are_no_mass_delete() {
 }
 
 test_a_link_may_point_at_the_ghost() {
-    ties full
+    stock full
     load 1 c,
     assert_sql "SELECT encode(hk_store, 'hex') FROM vault.link_stock WHERE batch_id <> 0" \
         "$(printf '%032d' 0)"
@@ -78,7 +78,7 @@ test_a_link_may_point_at_the_ghost() {
     ok verify
 }
 
-test_roles_tie_a_hub_to_itself() {
+test_roles_relate_a_hub_to_itself() {
     item_source full '[hub item]' 'from.item = id' \
         '[link within]' 'source = item' 'role.part = item: id' 'role.whole = item: whole' \
         '[satellite within]' 'source = item' 'parent = within' | config
@@ -97,7 +97,7 @@ test_a_non_historized_link_never_changes_a_row() {
     load 1 c,7,1,A c,7,2,B
     load 2 c,7,2,B c,7,3,C
     day 3 c,7,4,D c,7,1,X
-    held
+    held 'holds with other values'
     ok accept "$(batch_of 3)"
     assert_sql "SELECT string_agg(n || v, ' ' ORDER BY n) FROM vault.link_sale WHERE batch_id <> 0" \
         '1A 2B 3C 4D'
@@ -105,7 +105,7 @@ test_a_non_historized_link_never_changes_a_row() {
     ok verify
 }
 
-test_a_link_of_two_sources_has_each_tie_once() {
+test_a_link_of_two_sources_has_each_relationship_once() {
     item_source delta '[source note]' 'files = inbox/note_{date}.csv' 'extract = delta' \
         '[hub item]' 'from.item = id' 'from.note = id' \
         '[hub store]' 'from.item = store' 'from.note = text' \
@@ -138,8 +138,8 @@ test_a_pit_points_at_each_satellite_as_of_each_date() {
     ok verify
 }
 
-test_a_bridge_follows_only_open_ties() {
-    ties full 'driving_key = item' '[bridge stock]' 'path = item, stock, store'
+test_a_bridge_follows_only_open_relationships() {
+    stock full 'driving_key = item' '[bridge stock]' 'path = item, stock, store'
     load 1 c,7 d,7
     load 2 c,5
     assert_sql "SELECT b.snapshot_dts::date, i.id, s.store, s.batch_id = 0
@@ -149,4 +149,17 @@ test_a_bridge_follows_only_open_ties() {
                  ORDER BY 1, 2" \
         "$(lines '2026-03-01|c|7|f' '2026-03-01|d|7|f' '2026-03-02|c|5|f' '2026-03-02|d||t')"
     ok verify
+}
+
+# A spare connection that read a table which the load has locked would wait for it in vain.
+# build: also tsan
+test_many_first_relationships_load_with_delete_when() {
+    local rows
+    HEADER=id,v,op
+    vault delta 'delete_when = op = D' '[hub v]' 'from.item = v' \
+        '[link pair]' 'source = item' 'hubs = item, v' 'driving_key = item' \
+        '[satellite pair]' 'parent = pair' 'columns = none'
+    mapfile -t rows < <(numbered 40 A,I)
+    load 1 "${rows[@]}" 41,A,D
+    assert_count vault.sat_pair_current 40
 }

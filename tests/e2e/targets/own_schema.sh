@@ -57,6 +57,7 @@ test_a_replay_that_is_refused_moves_nothing() {
     load 1 1,x
     vault full 'type.v = integer'
     expect_exit 3 replay --from start
+    assert_said 'has "x" in column "v"'
     assert_in_schema vault hub_item
     vault full 'type.v = integer' 'max_rejects = 1' 'guards_off = nothing_usable'
     ok replay --from start
@@ -68,7 +69,7 @@ test_a_move_does_not_put_a_table_into_a_publication() {
     own_server
     SATELLITE='schema = pii_vault' vault full
     load 1 1,a
-    admin "\\connect $(q 'SELECT current_database()')" 'CREATE PUBLICATION open FOR TABLES IN SCHEMA vault'
+    as_superuser 'CREATE PUBLICATION open FOR TABLES IN SCHEMA vault'
     vault full
     expect_exit 1 run
     assert_said 'Its publications are none, and would be open'
@@ -108,7 +109,7 @@ test_a_schema_of_somebody_else_is_named() {
     own_server
     vault full
     load 1 1,a
-    admin "\\connect $(q 'SELECT current_database()')" 'CREATE SCHEMA hr'
+    as_superuser 'CREATE SCHEMA hr'
     SATELLITE='schema = hr' vault full
     expect_exit 2 run
     assert_said 'schema "hr" exists already'

@@ -52,10 +52,10 @@ test_H5_a_row_sent_twice_is_stored_once() {
 test_H6_one_key_with_two_payloads_is_held() {
     vault full
     day 1 K1,A K2,x K3,x K4,x K5,x K6,x K1,B
-    held K1
-    grep -qP '\b2\b.*\b8\b' out err || fail "both lines are not named: $(cat out err)"
+    held 'key "K1"' 'line 2 of "item_2026-03-01.csv" and line 8 of'
     assert_statuses held
-    "$DVLOAD" accept "$(batch_of 1)" &>accept.log && fail "accept loaded two payloads of one key"
+    expect_exit 2 accept "$(batch_of 1)"
+    assert_said 'No override makes it loadable'
     assert_loaded ''
 }
 
@@ -66,7 +66,7 @@ test_H6_two_payloads_are_held_also_when_one_is_the_stored_one() {
         vault full "select = $mode"
         load 1 "$(numbered 20)"
         day 2 "$(numbered 20)" 17,B
-        held 17
+        held 'key "17" has two different rows'
         assert_history 17 A
     done
 }
@@ -187,4 +187,15 @@ test_typed_columns_are_stored_typed_and_staged_as_text() {
     HEADER=id,v,d,b,n load 2 1,7,01/02/2026,TRUE,12345678901234567890.1234567890
     assert_history 1 7
     ok verify
+}
+
+test_a_long_key_is_cut_between_characters() {
+    local key
+    key=x$(printf 'é%.0s' {1..300})
+    vault full
+    day 1 "$key,A" "$key,B"
+    held 'two different rows'
+    assert_said 'key "xééé'
+    assert_lacks err '?'
+    iconv -f utf-8 -t utf-8 err >/dev/null
 }

@@ -1,12 +1,14 @@
 # shellcheck shell=bash
-# Pits and bridges over several sources: the same for every order of loading, and checked by verify.
+# PITs and bridges over several sources: the same for every order of loading, and checked by verify.
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
+# shellcheck source=tests/e2e/support/findings.sh
+source "$ROOT/tests/e2e/support/findings.sh"
 
 # shellcheck disable=SC2034
 TIME_LIMIT=600
 
-# stock [SOURCE...]: the sources a and b tie items to stores. Those named have an effectivity
+# stock [SOURCE...]: the sources a and b link items to stores. Those named have an effectivity
 # satellite. SELECT is their `select`, and SNAPSHOTS replaces the pits and the bridge.
 stock() {
     local name
@@ -31,20 +33,16 @@ extract() {
     lines id,store z,0 "${@:3}" | deliver "$1_$(date_of "$2").csv"
 }
 
-whole() {
-    echo "(SELECT * FROM vault.$1 OFFSET 0)"
-}
-
 # assert_days TABLE JOINS TEXT EXPECTED: each snapshot as DAY:TEXT,TEXT, without z.
 assert_days() {
     assert_sql "SELECT string_agg(day || ':' || items, ' ' ORDER BY day)
                   FROM (SELECT to_char(snapshot_dts, 'FMDD') AS day, string_agg($3, ',' ORDER BY $3) AS items
-                          FROM $(whole "$1") t $2 JOIN $(whole hub_item) i USING (hk_item)
+                          FROM $(whole "vault.$1") t $2 JOIN $(whole vault.hub_item) i USING (hk_item)
                          WHERE id <> 'z' GROUP BY 1) d" "$4"
 }
 
 assert_bridge() {
-    assert_days bridge_stock "JOIN $(whole hub_store) s USING (hk_store)" "id || coalesce(store, '')" "$1"
+    assert_days bridge_stock "JOIN $(whole vault.hub_store) s USING (hk_store)" "id || coalesce(store, '')" "$1"
 }
 
 assert_item_pit() {
@@ -52,24 +50,14 @@ assert_item_pit() {
 }
 
 assert_stock_pit() {
-    assert_days pit_stock "JOIN $(whole link_stock) l USING (hk_stock) JOIN $(whole hub_store) s USING (hk_store)" \
+    assert_days pit_stock "JOIN $(whole vault.link_stock) l USING (hk_stock) JOIN $(whole vault.hub_store) s USING (hk_store)" \
         'id || store' "$1"
 }
 
-# finds FINDING...: verify has just these, each given by the start of its "subject: problem".
-finds() {
-    local finding
-    expect_exit 1 --json verify
-    jq -r '.findings[] | "\(.subject): \(.problem)"' out >findings
-    for finding; do assert_contains findings "$finding"; done
-    assert_eq "$(wc -l <findings)" $# "$(<findings)"
-}
-
-# damage TABLE SQL FINDING...: runs the SQL, with @ for the table, and then restores the table.
-damage() {
-    q "CREATE TABLE dvload.saved AS TABLE vault.$1; ${2//@/vault.$1}"
-    finds "${@:3}"
-    q "DELETE FROM vault.$1; INSERT INTO vault.$1 TABLE dvload.saved; DROP TABLE dvload.saved"
+# damage_only TABLE SQL FINDING...: verify has no other finding.
+damage_only() {
+    damage "$@"
+    assert_eq "$(wc -l <findings)" $(($# - 2)) "$(<findings)"
 }
 
 days_of_a() {
@@ -192,20 +180,20 @@ test_verify_finds_wrong_pits_and_bridges() {
     days_of_a
     ok run
     for table in pit_item bridge_stock; do
-        damage $table "DELETE FROM @ WHERE hk_item = $c" \
+        damage_only vault.$table "DELETE FROM @ WHERE hk_item = $c" \
             "$table: a snapshot lacks a row: hash key $(q "SELECT $c") at 2026-03-01 00:00:00+00, and 2 more"
-        damage $table "DELETE FROM @ WHERE $day2" "$table: a snapshot is missing: 2026-03-02"
-        damage $table "UPDATE @ SET snapshot_dts = '2026-03-02 00:00Z' WHERE hk_item = $f" \
+        damage_only vault.$table "DELETE FROM @ WHERE $day2" "$table: a snapshot is missing: 2026-03-02"
+        damage_only vault.$table "UPDATE @ SET snapshot_dts = '2026-03-02 00:00Z' WHERE hk_item = $f" \
             "$table: a snapshot lacks a row" "$table: a snapshot has a row that its date does not give"
-        damage $table "UPDATE @ SET snapshot_dts = '2026-03-09 00:00Z' WHERE $day2" \
+        damage_only vault.$table "UPDATE @ SET snapshot_dts = '2026-03-09 00:00Z' WHERE $day2" \
             "$table: a snapshot is missing" "$table: a snapshot is of no loaded batch's extract date: 2026-03-09"
     done
-    damage pit_item "UPDATE @ SET sat_item_hk = hk_item,
+    damage_only vault.pit_item "UPDATE @ SET sat_item_hk = hk_item,
                          sat_item_load_dts = '$(q "SELECT load_dts FROM vault.sat_item WHERE hk_item = $c")'
                       WHERE hk_item = $c AND $day2" 'pit_item: a row is not what its date gives'
-    damage bridge_stock "UPDATE @ SET hk_store = dvload.hash_key('4') WHERE hk_item = $c AND $day2" \
+    damage_only vault.bridge_stock "UPDATE @ SET hk_store = dvload.hash_key('4') WHERE hk_item = $c AND $day2" \
         'bridge_stock: a row is not what its date gives'
-    damage pit_stock "DELETE FROM @ WHERE hk_stock = dvload.hash_key('c', '1') AND $day2" \
+    damage_only vault.pit_stock "DELETE FROM @ WHERE hk_stock = dvload.hash_key('c', '1') AND $day2" \
         'pit_stock: a snapshot lacks a row'
     ok verify
 }

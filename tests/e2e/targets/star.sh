@@ -198,7 +198,7 @@ test_a_late_dimension_file_moves_facts_and_keeps_surviving_keys() {
     load 3 1,C,x
     before=$(q "$keys")
     day 2 1,B,x
-    held
+    held 'is late'
     follow_hint
     assert_sales '1=A 2=B 3=C'
     assert_sql "$keys" "$before"
@@ -248,11 +248,11 @@ test_no_match_unknown_waits_at_member_0() {
     ok verify
 }
 
-test_no_match_reject_refuses_the_row() {
+test_no_match_reject_rejects_the_row() {
     star 'no_match = reject'
     sales 1 1,1,2026-03-01T10:00:00,1 2,9,2026-03-01T10:00:00,1
     day 1 1,A,x
-    held
+    held 'is no member of dim_item'
     ok accept "$(batch_of 1 sale)"
     assert_sales 1=A
     assert_sql "SELECT line_number, raw FROM dvload.rejects" '3|2,9,2026-03-01T10:00:00,1'
@@ -284,7 +284,7 @@ test_facts_at_member_0_follow_a_member_that_another_fact_infers() {
     ok verify
 }
 
-test_so_do_facts_of_the_same_batch() {
+test_facts_at_member_0_follow_a_member_that_their_own_batch_infers() {
     star 'no_match = unknown'
     visits infer sale
     sales 1 1,9,2026-03-01T10:00:00,1
@@ -332,16 +332,107 @@ test_no_match_reject_does_not_take_an_inferred_member() {
     assert_sales 1=N
 }
 
-test_a_row_that_is_refused_no_more_reaches_every_target() {
+# build: also tsan
+test_a_row_that_is_no_longer_rejected_reaches_every_target() {
     star 'no_match = reject'
     lines '[hub sale]' 'from.sale = n' '[satellite sale]' 'parent = sale' 'multi_active = yes' >>dvload.ini
     day 1 1,A,x
     # Enough rows for the diffs to run on spare connections.
     sales 2 "$(numbered 10000 1,2026-03-01T10:00:00,1)" unreadable,1,never,1 unmatched,9,2026-03-01T10:00:00,1
-    held
+    held '2 of 10002 rows'
     day 2 1,A,x 9,N,x
     ok run item
     ok accept "$(batch_of 2 sale)"
     assert_count mart.fact_sale 10001
     assert_count vault.sat_sale 10001
+}
+
+# The items as fact_f, which looks their v up in dim_m.
+MEMBER_LOOKUP=('[source m]' 'files = inbox/m_{date}.csv' 'extract = full' '[dimension m]' 'source = m'
+    'key = v' '[fact f]' 'source = item' 'key = id' 'lookup.m = v')
+
+# members DAY [V,N...]
+members() {
+    lines v,n "${@:2}" | deliver "m_$(date_of "$1").csv"
+}
+
+# assert_facts 'ID=MEMBER ...'
+assert_facts() {
+    assert_sql "SELECT string_agg(f.id || '=' || d.v, ' ' ORDER BY f.id)
+                  FROM $(whole mart.fact_f) f JOIN mart.dim_m d USING (m_sk)" "$1"
+}
+
+test_a_rebuild_works_with_no_match_reject() {
+    HEADER=id,v
+    vault delta "${MEMBER_LOOKUP[@]}" 'no_match = reject'
+    members 1 A,1
+    load 1 1,A
+    vault delta "${MEMBER_LOOKUP[@]}" 'no_match = reject' '[satellite more]' 'source = item' 'parent = item'
+    ok replay --from start
+    assert_facts 1=A
+    assert_count vault.sat_more 1
+}
+
+test_a_late_fact_file_meets_the_members_of_its_date() {
+    HEADER=id,v
+    vault delta "${MEMBER_LOOKUP[@]}" 'no_match = reject'
+    members 1 A,1
+    load 1 1,A
+    load 3 3,A
+    members 2 A,1 B,1
+    ok run
+    day 2 2,B
+    ok replay --from 2026-03-02 item
+    assert_facts '1=A 2=B 3=A'
+}
+
+test_a_fact_that_comes_back_is_pointed_anew() {
+    HEADER=id,v
+    local fact=('[source note]' 'files = inbox/note_{date}.csv' 'extract = delta'
+        '[fact n]' 'source = note' 'key = text' 'lookup.item = id')
+    vault full "${DIMENSION[@]}" "${fact[@]}"
+    day 1 1,A
+    note 3 1,x
+    ok run
+    vault full "${DIMENSION[@]}"
+    load 2 1,B
+    vault full "${DIMENSION[@]}" "${fact[@]}"
+    ok run
+    assert_sql 'SELECT v FROM mart.fact_n JOIN mart.dim_item USING (item_sk)' B
+    ok verify
+}
+
+test_no_match_changes_from_unknown_to_infer() {
+    HEADER=id,v
+    vault delta "${MEMBER_LOOKUP[@]}" 'no_match = unknown'
+    members 1 A,1
+    load 1 1,B
+    vault delta "${MEMBER_LOOKUP[@]}"
+    members 2 A,1 B,1
+    ok run
+    assert_facts 1=B
+    ok verify
+}
+
+test_a_late_fact_without_its_member_stops_the_replay_before_it_undoes() {
+    HEADER=id,v
+    vault delta "${MEMBER_LOOKUP[@]}" 'no_match = reject'
+    members 1 A,1
+    load 1 1,A
+    load 3 3,A
+    day 2 2,B
+    expect_exit 3 replay --from 2026-03-02 item
+    assert_said 'nothing was changed'
+    assert_loaded '1 3'
+}
+
+test_many_facts_load_while_their_own_dimension_gains_a_column() {
+    HEADER=id,v
+    local rows
+    vault full "${DIMENSION[@]}"
+    mapfile -t rows < <(numbered 40)
+    load 1 "${rows[@]}"
+    vault full "${DIMENSION[@]}" '[fact f]' 'source = item' 'key = id' 'lookup.item = id'
+    HEADER=id,v,x load 2 "${rows[@]/%/,}"
+    assert_sql 'SELECT count(DISTINCT item_sk) FROM mart.fact_f WHERE item_sk > 0' 40
 }

@@ -7,7 +7,7 @@ PAGE=$ROOT/docs/reference/tables.md
 
 test_every_query_of_the_page_gives_rows() {
     local query
-    if on_citus; then skip "the queries join tables that are spread differently"; fi
+    if on_citus; then skip "the queries join tables that are distributed differently"; fi
     copy_orders
     ok run
     awk '/^```/ { file = $0 == "```sql" ? sprintf("query.%02d", ++n) : ""; next }

@@ -2,6 +2,8 @@
 # verify: silent on a sound warehouse, and naming each kind of damage.
 # shellcheck source=tests/e2e/support/orders.sh
 source "$ROOT/tests/e2e/support/orders.sh"
+# shellcheck source=tests/e2e/support/findings.sh
+source "$ROOT/tests/e2e/support/findings.sh"
 
 # On a cluster each of the many audits repartitions its joins.
 # shellcheck disable=SC2034
@@ -15,31 +17,16 @@ load_orders() {
     ok verify
 }
 
-# finds FINDING...: each is the start of a "check subject: problem".
-finds() {
-    local finding
-    expect_exit 1 --json verify
-    jq -r '.findings[] | "\(.check) \(.subject): \(.problem)"' out >findings
-    for finding; do assert_contains findings "$finding"; done
-}
-
-# damage TABLE SQL FINDING...: runs the SQL, with @ for the table, and then restores the table.
-damage() {
-    q "CREATE TABLE dvload.saved AS TABLE $1; ${2//@/$1}"
-    finds "${@:3}"
-    q "DELETE FROM $1; INSERT INTO $1 TABLE dvload.saved; DROP TABLE dvload.saved"
-}
-
 # altered TABLE CHANGE CONDITION CHECK PROBLEM: an UPDATE, found on that table.
 altered() {
     damage "$1" "UPDATE @ SET $2 WHERE $3" "$4 $1: $5"
 }
 
-test_a_sound_warehouse_passes_under_every_recipe() {
-    local recipe
-    for recipe in sha256-128:dvload sha256:dvload sha1:automatedv md5:datavault4dbt; do
+test_a_sound_warehouse_passes_under_every_hash_setting() {
+    local setting
+    for setting in sha256-128:dvload sha256:dvload sha1:automatedv md5:datavault4dbt; do
         start_over
-        WAREHOUSE=$(lines "hash = ${recipe%:*}" "hash_rules = ${recipe#*:}") copy_orders
+        WAREHOUSE=$(lines "hash = ${setting%:*}" "hash_rules = ${setting#*:}") copy_orders
         ok run
         ok --json verify
         assert_eq "$(jq -c '[.findings, .files_checked, .targets_checked]' out)" '[[],17,24]'
@@ -200,4 +187,5 @@ test_a_running_load_causes_no_finding() {
     unblock
     finish_with 0
     wait "$verifier" || fail "$(<verified)"
+    assert_contains verified 'all is well'
 }
