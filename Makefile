@@ -2,6 +2,7 @@
 #
 #   make demo      install what is missing, build, and load the example
 #   make test      install what is missing, and run all tests (tests/run runs a part)
+#   make coverage  the lines that the tests run, by file; FILES=... runs only those test files
 #   make lint      clang-format, clang-tidy and shellcheck; FILES=... checks only those
 #   make fuzz      each libFuzzer target for FUZZ_SECONDS
 #   make bench     the reference workload; SHAPES=all or a list for others, ROWS to scale
@@ -14,7 +15,12 @@ PACKAGES := libpq libcrypto inih zlib jansson libutf8proc libxxhash libzstd
 
 CFLAGS ?= -O2 -g -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
-SANITISE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+# -g1 is enough for the lines of a stack trace, and compiles faster than -g.
+SANITISE := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITISE_THREADS := -O1 -g1 -fsanitize=thread
+COVERAGE := -O0 --coverage -fprofile-update=atomic
+# A dozen rows then take the paths that are meant for large batches.
+SMALL_BULK := -DBULK_ROWS=12
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wcast-qual -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wvla -Wno-overlength-strings
 DV_CFLAGS := -std=c11 -D_GNU_SOURCE -pthread -I. $(WARNINGS) $(if $(WERROR),-Werror) \
@@ -47,7 +53,9 @@ $(TESTS:%=$1/%): %: %.o $1/libdvload.a
 endef
 
 $(eval $(call flavour,$(BUILD),$$(CC),$$(CFLAGS)))
-$(eval $(call flavour,$(BUILD)/asan,$$(CC),$$(SANITISE) -DBULK_ROWS=12))
+$(eval $(call flavour,$(BUILD)/asan,$$(CC),$$(SANITISE) $$(SMALL_BULK)))
+$(eval $(call flavour,$(BUILD)/tsan,$$(CC),$$(SANITISE_THREADS) $$(SMALL_BULK)))
+$(eval $(call flavour,$(BUILD)/coverage,$$(CC),$$(COVERAGE) $$(SMALL_BULK)))
 $(eval $(call flavour,$(BUILD)/fuzz,clang,$$(SANITISE) -fsanitize=fuzzer-no-link))
 
 $(BUILD)/libraries.ok:
@@ -86,7 +94,19 @@ test:
 	@+$(AGAIN) programs
 	@+tests/run
 
-FILES ?= $(shell find common stage vault cli tests scripts .ci packaging -type f)
+# The report is written also when a test fails.
+coverage:
+	@scripts/setup test coverage
+	@mkdir -p build/coverage/report
+	@find build/coverage -name '*.gcda' -delete
+	@+tests/run --coverage $(FILES); status=$$?; \
+		gcovr -j $(shell nproc) --filter '(common|stage|vault|cli)/' \
+			--html-details build/coverage/report/index.html --txt build/coverage/report/files.txt \
+			$(addprefix build/coverage/,common stage vault cli) || exit; \
+		cat build/coverage/report/files.txt; \
+		echo "Each line is shown in build/coverage/report/index.html"; exit $$status
+
+lint: FILES ?= $(shell find common stage vault cli tests scripts .ci packaging -type f)
 lint:
 	@scripts/setup lint
 	@scripts/lint $(FILES) -- $(DV_CFLAGS)
@@ -135,6 +155,6 @@ clean:
 	-@test ! -d build/demo || build/dvload -c build/demo/dvload.ini server stop >/dev/null
 	rm -rf $(BUILD)
 
-.PHONY: all tools bench-programs programs demo test lint fuzz bench install uninstall deb clean
+.PHONY: all tools bench-programs programs demo test coverage lint fuzz bench install uninstall deb clean
 .SECONDARY:
 .DELETE_ON_ERROR:
