@@ -5,6 +5,7 @@
 
 #include "cli/output/print.h"
 #include "cli/server/server.h"
+#include "common/ledger/warehouse_open.h"
 #include "common/model/identifier.h"
 #include "common/model/model_load.h"
 

@@ -30,7 +30,7 @@ bool citus_allow_any_join(db *conn, const model *m, dv_error *err);
 /* The same model, for tables that are not to be distributed. */
 const model *citus_on_coordinator(arena *a, const model *m);
 
-/* Spreads a table by a column that is never NULL. Tables spread by columns of one type are
+/* Distributes a table by a column that is never NULL. Tables distributed by columns of one type are
  * co-located. Without a column, every node gets the whole table. `table` is quoted and qualified.
  */
 bool citus_distribute(db *conn, arena *a, const model *m, const char *table, const char *column,
@@ -41,8 +41,8 @@ bool citus_distribute(db *conn, arena *a, const model *m, const char *table, con
 bool citus_share_settings(db *conn, const model *m, dv_error *err);
 
 /* Early in a transaction: one connection to each worker, which still work at the same time. Citus
- * needs that to create a view, and to join a spread table to one that every node has after writing
- * both. */
+ * needs that to create a view, and to join a distributed table to one that every node has after
+ * writing both. */
 bool citus_use_one_connection(db *conn, const model *m, dv_error *err);
 
 /* BEGIN, and that. */
@@ -52,7 +52,7 @@ bool citus_begin_on_one_connection(db *conn, const model *m, dv_error *err);
  * Citus has finished its prepared transaction, so this waits for that. */
 bool citus_finish_commits(db *conn, const model *m, dv_error *err);
 
-/* The column that a source's staged rows are spread by: its first owner key, if it has one. */
+/* The column that a source's staged rows are distributed by: its first grain key, if it has one. */
 const char *citus_stage_column(const source *s);
 
 #endif

@@ -21,8 +21,8 @@ struct db {
     bool fell_silent;
     db_watcher *watcher; /* or NULL */
     bool pooled;
-    buffer preamble; /* ends with a NUL, if there is one */
-    bool wrapped;    /* the open transaction was begun only for the preamble */
+    buffer preamble;           /* ends with a NUL, if there is one */
+    bool implicit_transaction; /* the open transaction was begun only for the preamble */
 };
 
 /* The signal handler can take no lock, so db_close waits until it has finished. */
@@ -140,7 +140,8 @@ static db *open_bare(db_address address, dv_error *err)
     return conn;
 }
 
-static const db_rows *greet(db *conn, arena *a, const char *sql, db_args args, dv_error *err)
+static const db_rows *query_while_connecting(db *conn, arena *a, const char *sql, db_args args,
+                                             dv_error *err)
 {
     const db_rows *rows = db_query(conn, a, sql, args, err);
     if (!rows && conn->fell_silent) {
@@ -156,7 +157,8 @@ static const db_rows *greet(db *conn, arena *a, const char *sql, db_args args, d
 /* 0 on failure. */
 static int64_t server_process(db *conn, arena *a, dv_error *err)
 {
-    const db_rows *rows = greet(conn, a, "SELECT pg_catalog.pg_backend_pid()", DB_NO_ARGS, err);
+    const db_rows *rows =
+        query_while_connecting(conn, a, "SELECT pg_catalog.pg_backend_pid()", DB_NO_ARGS, err);
     return rows ? db_integer(rows, 0, 0) : 0;
 }
 
@@ -198,8 +200,8 @@ static bool check_pooler(db *conn, arena *a, db_address address, dv_error *err)
 
 static bool start_session(db *conn, arena *a, db_address address, bool checks_pooler, dv_error *err)
 {
-    const db_rows *applied =
-        greet(conn, a, SESSION_UNLESS_POOLED, DB_ARGS(text_number(a, PQbackendPID(conn->pg))), err);
+    const db_rows *applied = query_while_connecting(
+        conn, a, SESSION_UNLESS_POOLED, DB_ARGS(text_number(a, PQbackendPID(conn->pg))), err);
     if (!applied)
         return false;
     conn->pooled = applied->count == 0;
@@ -272,11 +274,11 @@ void db_close(db *conn)
  * can wait either. */
 static bool await_input(db *conn)
 {
-    enum { LOOK_MS = 1000, LOOKS_FOR_EACH_CALL = 2 };
+    enum { POLL_MS = 1000, POLLS_FOR_EACH_CALL = 2 };
     const double deadline = clock_seconds() + (double)conn->silence_limit;
     struct pollfd server = {.fd = PQsocket(conn->pg), .events = POLLIN};
-    for (unsigned looks = 1; server.fd >= 0 && poll(&server, 1, LOOK_MS) <= 0; looks++) {
-        if (conn->watcher && looks % LOOKS_FOR_EACH_CALL == 0)
+    for (unsigned polls = 1; server.fd >= 0 && poll(&server, 1, POLL_MS) <= 0; polls++) {
+        if (conn->watcher && polls % POLLS_FOR_EACH_CALL == 0)
             conn->watcher->still_waiting(conn->watcher);
         if (conn->silence_limit > 0 && clock_seconds() >= deadline) {
             conn->fell_silent = true;
@@ -337,10 +339,10 @@ static bool exchange_quietly(db *conn, const char *sql, dv_error *err)
  */
 static bool begin_with_preamble(db *conn, const char **sql, dv_error *err)
 {
-    conn->wrapped = strncmp(*sql, "BEGIN", strlen("BEGIN")) != 0;
-    const size_t length = conn->wrapped ? 0 : strcspn(*sql, ";");
+    conn->implicit_transaction = strncmp(*sql, "BEGIN", strlen("BEGIN")) != 0;
+    const size_t length = conn->implicit_transaction ? 0 : strcspn(*sql, ";");
     arena *a = arena_new();
-    const char *begin = conn->wrapped ? "BEGIN" : arena_copy_bytes(a, *sql, length);
+    const char *begin = conn->implicit_transaction ? "BEGIN" : arena_copy_bytes(a, *sql, length);
     const bool ok =
         exchange_quietly(conn, begin, err) && exchange_quietly(conn, conn->preamble.data, err);
     arena_free(a);
@@ -349,11 +351,11 @@ static bool begin_with_preamble(db *conn, const char **sql, dv_error *err)
 }
 
 /* Ends the transaction that was begun around a statement on its own, if there is one. */
-static bool unwrap(db *conn, bool ok, dv_error *err)
+static bool end_implicit_transaction(db *conn, bool ok, dv_error *err)
 {
-    if (!conn->wrapped)
+    if (!conn->implicit_transaction)
         return ok;
-    conn->wrapped = false;
+    conn->implicit_transaction = false;
     if (ok && exchange_quietly(conn, "COMMIT", err))
         return true;
     db_rollback(conn);
@@ -368,7 +370,9 @@ static PGresult *execute(db *conn, const char *sql, db_args args, dv_error *err)
     if (!begins || begin_with_preamble(conn, &sql, err))
         result = exchange(conn, sql, args, err);
     const ExecStatusType status = PQresultStatus(result);
-    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || unwrap(conn, result != NULL, err))
+    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT)
+        return result; /* copy_outcome ends the transaction */
+    if (end_implicit_transaction(conn, result != NULL, err))
         return result;
     PQclear(result);
     return NULL;
@@ -407,7 +411,9 @@ bool db_commit(db *conn, dv_error *err)
         return false;
     const bool committed = strcmp(PQcmdStatus(result), "COMMIT") == 0;
     PQclear(result);
-    return committed || error_set(err, DV_FAILED, "the server rolled the transaction back");
+    if (!committed)
+        return error_set(err, DV_FAILED, "the server rolled the transaction back");
+    return true;
 }
 
 void db_run_last(db *conn, const char *sql)
@@ -429,7 +435,7 @@ void db_rollback(db *conn)
 {
     if (!conn)
         return;
-    conn->wrapped = false;
+    conn->implicit_transaction = false;
     /* PQexec first ends a COPY that is under way. */
     if (PQtransactionStatus(conn->pg) != PQTRANS_IDLE)
         PQclear(PQexec(conn->pg, "ROLLBACK"));
@@ -455,7 +461,7 @@ static bool copy_outcome(db *conn, int64_t *rows, dv_error *err)
             return ok;
         }
     }
-    return unwrap(conn, ok, err);
+    return end_implicit_transaction(conn, ok, err);
 }
 
 bool db_copy_write(db *conn, const char *bytes, size_t length, dv_error *err)
@@ -471,8 +477,13 @@ bool db_copy_write(db *conn, const char *bytes, size_t length, dv_error *err)
     }
     conn->used.wait_seconds += clock_seconds() - start;
     conn->used.bytes_sent += (int64_t)length;
+    if (ok)
+        return true;
+    /* The server's own error says more than libpq's, if there is one. */
     int64_t ignored = 0;
-    return ok || (copy_outcome(conn, &ignored, err) && fail(conn, NULL, err));
+    if (!copy_outcome(conn, &ignored, err))
+        return false;
+    return fail(conn, NULL, err);
 }
 
 bool db_copy_end(db *conn, int64_t rows, dv_error *err)
@@ -480,11 +491,16 @@ bool db_copy_end(db *conn, int64_t rows, dv_error *err)
     const double start = clock_seconds();
     int64_t stored = -1;
     const bool sent = PQputCopyEnd(conn->pg, NULL) == 1;
-    const bool ok = copy_outcome(conn, &stored, err) && (sent || fail(conn, NULL, err));
+    const bool ok = copy_outcome(conn, &stored, err);
     conn->used.wait_seconds += clock_seconds() - start;
-    return ok && (stored == rows ||
-                  error_set(err, DV_FAILED, "the server stored %" PRId64 " of %" PRId64 " rows",
-                            stored, rows));
+    if (!ok)
+        return false;
+    if (!sent)
+        return fail(conn, NULL, err);
+    if (stored != rows)
+        return error_set(err, DV_FAILED, "the server stored %" PRId64 " of %" PRId64 " rows",
+                         stored, rows);
+    return true;
 }
 
 bool db_copy_read(db *conn, buffer *out, size_t enough, int64_t *total, dv_error *err)
@@ -504,7 +520,9 @@ bool db_copy_read(db *conn, buffer *out, size_t enough, int64_t *total, dv_error
     conn->used.wait_seconds += clock_seconds() - start;
     if (length == -1)
         return copy_outcome(conn, total, err);
-    return length > 0 ? interrupt_check(err) : fail(conn, NULL, err);
+    if (length <= 0)
+        return fail(conn, NULL, err);
+    return interrupt_check(err);
 }
 
 int64_t db_copy_relay(db *from, const char *copy_to, db *to, const char *copy_from, dv_error *err)
@@ -517,7 +535,9 @@ int64_t db_copy_relay(db *from, const char *copy_to, db *to, const char *copy_fr
         ok = db_copy_read(from, &rows, RELAY_BYTES, &total, err) &&
              db_copy_write(to, rows.data, rows.length, err);
     buffer_free(&rows);
-    return ok && db_copy_end(to, total, err) ? total : -1;
+    if (!ok || !db_copy_end(to, total, err))
+        return -1;
+    return total;
 }
 
 const char *db_shape(db *conn, arena *a, const char *sql, dv_error *err)
@@ -527,7 +547,9 @@ const char *db_shape(db *conn, arena *a, const char *sql, dv_error *err)
         PQclear(result);
         result = PQdescribePrepared(conn->pg, "");
     }
-    const bool ok = PQresultStatus(result) == PGRES_COMMAND_OK || fail(conn, result, err);
+    const bool ok = PQresultStatus(result) == PGRES_COMMAND_OK;
+    if (!ok)
+        fail(conn, result, err);
     buffer shape = {0};
     for (int c = 0; ok && c < PQnfields(result); c++)
         buffer_printf(&shape, "%s\t%u\t%d\n", PQfname(result, c), PQftype(result, c),

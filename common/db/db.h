@@ -59,7 +59,7 @@ void db_set_preamble(db *conn, const char *statements);
 void db_limit_silence(db *conn, int64_t seconds);
 bool db_fell_silent(const db *conn);
 
-/* Hears every few seconds, on the waiting thread, that a statement has not ended. Embed it in a
+/* Is called every few seconds, on the waiting thread, while a statement runs. Embed it in a
  * struct of your own, which must last as long as the connection. */
 typedef struct db_watcher db_watcher;
 struct db_watcher {
@@ -74,7 +74,7 @@ void db_close(db *conn);
 const db_rows *db_query(db *conn, arena *a, const char *sql, db_args args, dv_error *err);
 bool db_run(db *conn, const char *sql, dv_error *err);
 
-/* Fails unless the server did commit. */
+/* For transaction.c. Fails unless the server did commit. */
 bool db_commit(db *conn, dv_error *err);
 
 /* For tidying up: runs also after an interrupt, and may fail unnoticed. */

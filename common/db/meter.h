@@ -7,7 +7,8 @@
 #include "common/db/db.h"
 
 typedef struct {
-    const char *name;   /* lock, fetch, read, copy, cut, check, diff, apply, commit, undo */
+    const char *name; /* lock, fetch, read, copy, cut, check, diff, apply, commit, undo; as stored.
+                         "cut" finds the changed rows */
     const char *target; /* a table, or NULL */
     int64_t rows;
     int64_t bytes_sent;

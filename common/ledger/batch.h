@@ -23,7 +23,7 @@ typedef enum {
     HOLD_LATE,       /* replay merges it in; newer files go on */
     HOLD_REDELIVERY, /* a delta sent again under its name: accept adds it, replay swaps it in */
 
-    /* Accept overrides those from here on, and `guards_off` turns them off. Of several that
+    /* The rest are guards: accept overrides them, and `guards_off` turns them off. If several
      * apply, the first names the hold. */
     HOLD_STALLED,
     HOLD_FUTURE_DATE,
@@ -68,17 +68,18 @@ typedef struct {
     int64_t rows_unchanged;
     int64_t rows_rejected;
     bool one_off;              /* given with --file, not found in the inbox */
-    bool added;                /* accept has put it beside its namesake */
+    bool added;                /* a redelivery that accept has added, keeping the earlier batch */
     guard_set accepted;        /* the guards that accept has overridden */
-    bool loaded_before;        /* it has been loaded before, so a replay does not hold it again, */
-    int64_t tolerated_rejects; /* unless it now has more rejects than these */
+    bool loaded_before;        /* so a replay does not hold it again */
+    int64_t tolerated_rejects; /* its rejects back then; more than these hold it again */
     bool deletes_waiting;
     bool ends_line;        /* each file has a final line end; once loaded, the next should */
     names last_keys;       /* as stage/cdc/last_keys.h spells them */
     const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */
     const char *signature; /* of its source when it was last staged */
-    names settings;        /* that decided how its values were read; none if they are not known */
-    const char *fingerprint_file; /* the fingerprints that it leaves for the next batch, or NULL */
+    names settings;        /* the read settings that it was staged with; none if not known */
+    const char
+        *fingerprint_file; /* the name of the file that it leaves for the next batch, or NULL */
 
     hold_kind hold;
     guard_set shown; /* the guards that the user was told of, which accept would override */

@@ -1,5 +1,7 @@
 #include "common/ledger/ledger.h"
 
+#include "common/db/transaction.h"
+
 #include <inttypes.h>
 
 const char LEDGER_BATCH_JSON[] =
@@ -278,7 +280,10 @@ bool ledger_save(const warehouse *w, batch *b, dv_error *err)
 
 bool ledger_commit(const warehouse *w, batch *b, dv_error *err)
 {
-    return db_run(w->conn, "BEGIN", err) && ledger_save(w, b, err) && db_commit(w->conn, err);
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
+        return false;
+    const bool ok = ledger_save(w, b, err);
+    return transaction_end(w->conn, ok, err);
 }
 
 int64_t ledger_last_id(batches list)
@@ -301,20 +306,22 @@ bool ledger_remember(const warehouse *w, const char *source_name, const batch_fi
                      size_t count, dv_error *err)
 {
     arena *a = arena_new();
-    names columns[3] = {{0}};
+    names file_names = {0};
+    names identities = {0};
+    names digests = {0};
     for (size_t i = 0; i < count; i++) {
         if (!files[i].identity || !files[i].sha256)
             continue;
-        names_add(a, &columns[0], files[i].name);
-        names_add(a, &columns[1], files[i].identity);
-        names_add(a, &columns[2], files[i].sha256);
+        names_add(a, &file_names, files[i].name);
+        names_add(a, &identities, files[i].identity);
+        names_add(a, &digests, files[i].sha256);
     }
-    const bool ok =
-        columns[0].count == 0 ||
-        warehouse_run(w, REMEMBER,
-                      DB_ARGS(source_name, db_array_text(a, columns[0]),
-                              db_array_text(a, columns[1]), db_array_text(a, columns[2])),
-                      err);
+    bool ok = true;
+    if (file_names.count > 0)
+        ok = warehouse_run(w, REMEMBER,
+                           DB_ARGS(source_name, db_array_text(a, file_names),
+                                   db_array_text(a, identities), db_array_text(a, digests)),
+                           err);
     arena_free(a);
     return ok;
 }

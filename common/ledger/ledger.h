@@ -26,7 +26,7 @@ bool ledger_all(const warehouse *w, arena *a, batches *out, dv_error *err);
 /* DV_USAGE if there is no such batch. */
 batch *ledger_get(const warehouse *w, arena *a, int64_t id, dv_error *err);
 
-/* That error. Always false. */
+/* Sets the error for a batch that does not exist, and returns false. */
 bool ledger_lacks(int64_t id, dv_error *err);
 
 /* The newest loaded batch of each of these sources that has one. */

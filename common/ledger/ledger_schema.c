@@ -1,5 +1,7 @@
 #include "common/ledger/ledger_schema.h"
 
+#include "common/db/transaction.h"
+
 static const char LEDGER[] =
     /* Each change that the journal must hear of takes a new revision. journal.h explains the
        holder. */
@@ -96,11 +98,22 @@ static const char IDENTIFY_ROWS[] =
     "   AND relreplident = 'd' AND pg_has_role(relowner, 'USAGE')\n"
     "   AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)";
 
+/* Runs the statements that a query has put together, if any. `rows` is NULL if the query failed. */
+static bool run_generated(const warehouse *w, const db_rows *rows, dv_error *err)
+{
+    if (!rows)
+        return false;
+    const char *statements = db_text(rows, 0, 0);
+    if (!statements)
+        return true;
+    return db_run(w->conn, statements, err);
+}
+
 bool ledger_identify_rows(const warehouse *w, arena *a, dv_error *err)
 {
     const db_rows *keyless =
         db_query(w->conn, a, IDENTIFY_ROWS, DB_ARGS(w->model->ledger_schema), err);
-    return keyless && (!db_text(keyless, 0, 0) || db_run(w->conn, db_text(keyless, 0, 0), err));
+    return run_generated(w, keyless, err);
 }
 
 /* IF NOT EXISTS would ask for the right to create schemas even where they are there. */
@@ -111,7 +124,7 @@ static bool create_schemas(const warehouse *w, dv_error *err)
                  "SELECT string_agg('CREATE SCHEMA ' || quote_ident(name), ';')\n"
                  "  FROM unnest($1::text[]) name WHERE to_regnamespace(quote_ident(name)) IS NULL",
                  DB_ARGS(db_array_text(w->a, model_schemas(w->a, w->model))), err);
-    return missing && (!db_text(missing, 0, 0) || db_run(w->conn, db_text(missing, 0, 0), err));
+    return run_generated(w, missing, err);
 }
 
 bool ledger_exists(const warehouse *w, bool *exists, dv_error *err)
@@ -123,17 +136,28 @@ bool ledger_exists(const warehouse *w, bool *exists, dv_error *err)
     return found != NULL;
 }
 
-bool ledger_create(warehouse *w, dv_error *err)
+static bool create_missing(warehouse *w, dv_error *err)
 {
-    if (!warehouse_lock_ledger(w, err) || !create_schemas(w, err) ||
-        (!w->exists && !ledger_exists(w, &w->exists, err)))
-        return error_context(err, "could not create the warehouse");
+    if (!warehouse_lock_ledger(w, err) || !create_schemas(w, err))
+        return false;
+    if (!w->exists && !ledger_exists(w, &w->exists, err))
+        return false;
     if (w->exists)
         return true;
     sql *q = sql_new(w->a, w->names);
     sql_bind_number(q, "format", LEDGER_FORMAT);
     sql_bind_literal(q, "id", text_random(w->a));
     sql_bind_sql(q, "distributed", w->model->distributed ? "true" : "false");
-    w->exists = sql_run(w->conn, q, LEDGER, DB_NO_ARGS, err) && ledger_identify_rows(w, w->a, err);
-    return w->exists || error_context(err, "could not create the warehouse");
+    if (!sql_run(w->conn, q, LEDGER, DB_NO_ARGS, err) || !ledger_identify_rows(w, w->a, err))
+        return false;
+    w->exists = true;
+    return true;
+}
+
+bool ledger_create(warehouse *w, dv_error *err)
+{
+    transaction_require(w->conn);
+    if (!create_missing(w, err))
+        return error_context(err, "could not create the warehouse");
+    return true;
 }

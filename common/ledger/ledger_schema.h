@@ -1,4 +1,7 @@
-/* The tables of the dvload schema. docs/reference/tables.md describes them. */
+/* Creates the tables of the dvload schema. Some stored names are older than the code's words:
+ * targets.recipe is the key definition; batches.state and stages.base_state name fingerprint files;
+ * batches.tolerated counts rejects; stages.census holds the key statistics, and stages.cut_* the
+ * changed rows. docs/reference/tables.md describes them. */
 #ifndef DV_COMMON_LEDGER_LEDGER_SCHEMA_H
 #define DV_COMMON_LEDGER_LEDGER_SCHEMA_H
 

@@ -1,5 +1,7 @@
 #include "common/ledger/locks.h"
 
+#include "common/db/transaction.h"
+
 enum {
     MOST_MINUTES = 10,
     /* For all locks together. A reader that waits for us looks for a deadlock after a second. */
@@ -31,10 +33,10 @@ static const char SNAPSHOTS[] =
 typedef struct {
     names processes;
     const char *reason;
-} obstacle;
+} blockers;
 
 /* Gives the snapshots that exist now `seconds` to end, and finds those that do not. */
-static bool await_snapshots(const warehouse *w, arena *a, double seconds, obstacle *out,
+static bool await_snapshots(const warehouse *w, arena *a, double seconds, blockers *out,
                             dv_error *err)
 {
     const double deadline = clock_seconds() + seconds;
@@ -87,17 +89,17 @@ static bool try_locks(const warehouse *w, arena *a, const char *relations, bool 
     return db_run(w->conn, "ROLLBACK TO locks; RELEASE locks", err);
 }
 
-static bool find_holders(const warehouse *w, arena *a, const char *relations, obstacle *out,
+static bool find_holders(const warehouse *w, arena *a, const char *relations, blockers *out,
                          dv_error *err)
 {
     const db_rows *rows = db_query(w->conn, a, HOLDERS, DB_ARGS(relations), err);
-    *out = (obstacle){.reason = "a lock on a table or view that must change"};
+    *out = (blockers){.reason = "a lock on a table or view that must change"};
     for (size_t i = 0; rows && i < rows->count; i++)
         names_add(a, &out->processes, db_text(rows, i, 0));
     return rows != NULL;
 }
 
-static void announce(const warehouse *w, arena *a, obstacle o, names *announced)
+static void announce(const warehouse *w, arena *a, blockers o, names *announced)
 {
     for (size_t i = 0; i < o.processes.count; i++) {
         if (names_have(*announced, o.processes.items[i]))
@@ -109,7 +111,7 @@ static void announce(const warehouse *w, arena *a, obstacle o, names *announced)
     }
 }
 
-static bool give_up(arena *a, obstacle o, dv_error *err)
+static bool give_up(arena *a, blockers o, dv_error *err)
 {
     error_set(err, DV_FAILED,
               "other transactions were in the way for %d minutes, so nothing was changed",
@@ -122,11 +124,12 @@ static bool give_up(arena *a, obstacle o, dv_error *err)
 
 static bool take(const warehouse *w, arena *a, names relations, bool after_snapshots, dv_error *err)
 {
+    transaction_require(w->conn);
     const char *list = db_array_text(a, relations);
     const double started = clock_seconds();
     names announced = {0};
     for (;;) {
-        obstacle o = {0};
+        blockers o = {0};
         if (after_snapshots &&
             !await_snapshots(w, a, 1 + (clock_seconds() - started) / 10, &o, err))
             return false;
@@ -136,7 +139,7 @@ static bool take(const warehouse *w, arena *a, names relations, bool after_snaps
                 return false;
             if (taken)
                 return true;
-            /* The readers that queued up behind us have their turn. */
+            /* Let the readers that queued up behind us go on. */
             if (!db_run(w->conn, "SELECT pg_sleep(0.5)", err) || !find_holders(w, a, list, &o, err))
                 return false;
         }
@@ -148,7 +151,9 @@ static bool take(const warehouse *w, arena *a, names relations, bool after_snaps
 
 bool locks_take(const warehouse *w, arena *a, names relations, dv_error *err)
 {
-    return relations.count == 0 || take(w, a, relations, false, err);
+    if (relations.count == 0)
+        return true;
+    return take(w, a, relations, false, err);
 }
 
 bool locks_take_after_snapshots(const warehouse *w, arena *a, names relations, dv_error *err)

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "common/db/transaction.h"
 #include "common/ledger/ledger_schema.h"
 #include "common/ledger/locks.h"
 #include "common/settings/read_settings.h"
@@ -50,7 +51,8 @@ static int by_source_and_date(const void *left, const void *right)
     return batch_compare_records(*(batch *const *)left, *(batch *const *)right);
 }
 
-/* `sorted[at]` has taken the place of its last namesake, if that one is replaced. */
+/* A redelivery takes the place of the last batch with its file name, if it has replaced that one.
+ */
 static int64_t arrival_of(batch *const *sorted, size_t at)
 {
     const batch *b = sorted[at];
@@ -111,11 +113,12 @@ static bool to_format_2(const warehouse *w, arena *a, dv_error *err)
         names_add(a, &settings, db_array_text(a, b->settings));
     }
     bool dropped = false;
-    return warehouse_run(
-               w, FORMAT_2_BATCHES,
-               DB_ARGS(ledger_ids(a, all), db_array_text(a, arrivals), db_array_text(a, settings)),
-               err) &&
-           warehouse_try(w, sql_render(sql_new(a, w->names), FORMAT_2_DROP, err), &dropped, err);
+    if (!warehouse_run(
+            w, FORMAT_2_BATCHES,
+            DB_ARGS(ledger_ids(a, all), db_array_text(a, arrivals), db_array_text(a, settings)),
+            err))
+        return false;
+    return warehouse_try(w, sql_render(sql_new(a, w->names), FORMAT_2_DROP, err), &dropped, err);
 }
 
 /* Each step leads from one format to the next, beginning with format 1. */
@@ -145,19 +148,29 @@ static bool lock_ledger_tables(const warehouse *w, arena *a, dv_error *err)
     return all && locks_take(w, a, (names){all->cells, all->count}, err);
 }
 
-/* The locks let an earlier release's run end first. Another process may have migrated meanwhile. */
-static bool run_migrations(const warehouse *w, arena *a, dv_error *err)
+/* The format is read again, since another process may have migrated while we waited. */
+static bool apply_migrations(const warehouse *w, arena *a, dv_error *err)
 {
     int64_t format = 0;
-    if (!warehouse_lock_everything(w, err) || !db_run(w->conn, "BEGIN", err) ||
-        !lock_ledger_tables(w, a, err) || !read_format(w, a, &format, err))
+    if (!lock_ledger_tables(w, a, err) || !read_format(w, a, &format, err))
         return false;
     for (size_t step = 0; step < COUNT_OF(MIGRATIONS); step++)
         if ((int64_t)step + 1 >= format && !MIGRATIONS[step](w, a, err))
             return false;
     return warehouse_run(w, "UPDATE {ledger}.warehouse SET format = $1",
-                         DB_ARGS(text_number(a, LEDGER_FORMAT)), err) &&
-           db_commit(w->conn, err) && warehouse_unlock_everything(w, err);
+                         DB_ARGS(text_number(a, LEDGER_FORMAT)), err);
+}
+
+/* The locks let an earlier release's run end first. */
+static bool run_migrations(const warehouse *w, arena *a, dv_error *err)
+{
+    if (!warehouse_lock_everything(w, err) ||
+        !transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
+        return false;
+    const bool ok = apply_migrations(w, a, err);
+    if (!transaction_end(w->conn, ok, err))
+        return false;
+    return warehouse_unlock_everything(w, err);
 }
 
 bool migrate_ledger(const warehouse *w, dv_error *err)

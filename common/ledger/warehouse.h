@@ -1,4 +1,5 @@
-/* An open warehouse: its connections, its schemas' names for SQL, and who hears of the work. */
+/* An open warehouse: its connections, its names for SQL templates, the locks between dvload
+ * processes, and the observer that is told of progress. warehouse_open.h makes one. */
 #ifndef DV_COMMON_LEDGER_WAREHOUSE_H
 #define DV_COMMON_LEDGER_WAREHOUSE_H
 
@@ -27,7 +28,7 @@ typedef struct {
     size_t count;
 } target_changes;
 
-/* Hears from the thread that called the command. Arguments last for the call only, and any
+/* Is called on the thread that runs the command. Arguments last for the call only, and any
  * function may be NULL. Embed it in a struct of your own. */
 typedef struct observer observer;
 struct observer {
@@ -54,11 +55,8 @@ typedef struct {
     int64_t run_id; /* of dvload.runs, once a command that changes the warehouse has begun */
 } warehouse;
 
-/* Connects, checks that server and format suit us, and creates nothing. A ledger of an older format
- * is migrated. `listener` may be NULL. */
-warehouse *warehouse_open(arena *a, const model *m, const char *url, observer *listener,
-                          dv_error *err);
-void warehouse_close(warehouse *w);
+/* The value for `names`. */
+const sql *warehouse_names(arena *a, const model *m);
 
 /* Tells the model in which schemas the targets' tables are. Opening does that too. */
 bool warehouse_locate_targets(const warehouse *w, dv_error *err);
@@ -66,19 +64,17 @@ bool warehouse_locate_targets(const warehouse *w, dv_error *err);
 /* The same connections under another model. It is neither closed nor reconnected. */
 warehouse *warehouse_with_model(const warehouse *w, arena *a, const model *m);
 
-/* Drops every connection, and with them all locks, and connects again. */
-bool warehouse_reconnect(warehouse *w, dv_error *err);
-
 /* Renders a template with the warehouse's names, and sends it on the main connection. */
 const db_rows *warehouse_query(const warehouse *w, arena *a, const char *template, db_args args,
                                dv_error *err);
 bool warehouse_run(const warehouse *w, const char *template, db_args args, dv_error *err);
 
-/* Inside a transaction: runs statements that are only a short cut, and says in `*done` whether
- * they worked. They give up when a lock is not to be had at once. */
+/* Inside a transaction: runs statements that are only an optimisation, and says in `*done` whether
+ * they worked. They give up rather than wait for a lock. */
 bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_error *err);
 
-/* Session locks. Take the one for loading before sources'; both wait their turn. */
+/* Session locks. Take the loading lock before those of sources. Each call waits for other
+ * dvload processes for as long as it takes. */
 bool warehouse_lock_sources(const warehouse *w, names sources, dv_error *err);
 bool warehouse_lock_loading(const warehouse *w, dv_error *err);
 bool warehouse_unlock_loading(const warehouse *w, dv_error *err);

@@ -7,6 +7,7 @@
 
 #include "common/db/citus.h"
 #include "common/ledger/ledger_schema.h"
+#include "common/ledger/warehouse_open.h"
 #include "vault/ddl/schema_update.h"
 #include "vault/run/archive_guard.h"
 #include "vault/run/work_list.h"
