@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #include "common/db/citus.h"
-#include "stage/archive/archive.h"
+#include "stage/archive/archive_layout.h"
 #include "stage/cdc/change_detect.h"
 #include "stage/cdc/first_keys.h"
 #include "stage/copy/copy_workers.h"

@@ -53,7 +53,7 @@ static bool check_header(const checkup *c, const source *from, batch_file file, 
     reader *r = reader_open(a, &options, err);
     if (!r)
         return false;
-    const names found = reader_dialect(r)->header;
+    const names found = reader_columns(r)->header;
     *header = (names){0};
     for (size_t i = 0; i < found.count; i++)
         names_add(a, header, arena_copy(a, found.items[i]));

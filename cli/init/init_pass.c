@@ -1,12 +1,15 @@
 #include "cli/init/init_pass.h"
 
+#include "stage/csv/csv_format.h"
+
 bool init_pass_open(init_pass *p, const model *m, const init_sample *sample, dv_error *err)
 {
     *p = (init_pass){.arena = arena_new(), .file = {.path = sample->path, .name = sample->name}};
     const reader_options options = {
         .model = m, .source = &m->sources[0], .file = &p->file, .required = sample->header};
     p->reader = reader_open(p->arena, &options, err);
-    p->parser = p->reader ? field_parser_new(reader_dialect(p->reader)) : NULL;
+    p->parser =
+        p->reader ? field_parser_new(csv_format_dialect(reader_format_file(p->reader))) : NULL;
     p->failed = !p->reader;
     return !p->failed;
 }

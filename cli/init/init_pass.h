@@ -3,6 +3,7 @@
 #define DV_CLI_INIT_INIT_PASS_H
 
 #include "stage/csv/fields.h"
+#include "stage/format/reader.h"
 
 typedef struct {
     const char *path;

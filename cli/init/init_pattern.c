@@ -10,6 +10,7 @@
 #include "common/base/compression.h"
 #include "common/model/identifier.h"
 #include "stage/inbox/listing.h"
+#include "stage/storage/storage.h"
 
 enum { NAME_BYTES = 30, LONGEST_DATE = 32, COUNTER_DIGITS = 6 };
 
@@ -25,7 +26,7 @@ static const char *real_folder_of(arena *a, const char *path, dv_error *err)
 {
     const size_t length = (size_t)(listing_base_name(path) - path);
     const char *folder = length > 0 ? arena_copy_bytes(a, path, length) : ".";
-    const char *real = listing_real_folder(a, folder);
+    const char *real = storage_real_folder(a, folder);
     if (!real) {
         error_system(err, "could not open folder \"%s\"", folder);
         err->code = DV_USAGE;

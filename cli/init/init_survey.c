@@ -123,7 +123,7 @@ bool survey_read(arena *a, const model *m, const init_sample *samples, size_t co
         sample->file = &samples[i];
         pass p;
         if (pass_open(&p, m, sample->file, err)) {
-            note_header(a, out, sample, reader_dialect(p.file.reader)->header);
+            note_header(a, out, sample, reader_columns(p.file.reader)->header);
             read_rows(a, &p, out, sample, err);
         }
         if (!pass_close(&p))
@@ -201,7 +201,7 @@ static bool try_all_rows(trial *t, const model *m, dv_error *err)
     pass p;
     /* The counts guard against a sample that has changed since the first pass. */
     const bool opened = pass_open(&p, m, t->sample->file, err) &&
-                        reader_dialect(p.file.reader)->header.count == t->sample->width;
+                        reader_columns(p.file.reader)->header.count == t->sample->width;
     size_t left = t->sample->rows;
     for (fields row; opened && t->unique && left > 0 && pass_next(&p, &row, err);) {
         uint64_t parts[SURVEY_KEY_PARTS];

@@ -6,7 +6,7 @@
 
 static void count_reject(arena *a, const init_pass *p, fields row, init_trial *t)
 {
-    const size_t columns = reader_dialect(p->reader)->header.count;
+    const size_t columns = reader_columns(p->reader)->header.count;
     t->short_rows += row.outcome == FIELDS_RAGGED && row.found < columns;
     t->long_rows += row.outcome == FIELDS_RAGGED && row.found > columns;
     t->stray_quotes += p->record->flaw == RECORD_TEXT_AFTER_QUOTE;
@@ -52,7 +52,7 @@ bool init_try(arena *a, const model *m, const init_sample *samples, size_t count
         dv_error fault = {0};
         init_pass p;
         if (init_pass_open(&p, m, &wanted, &fault)) {
-            if (!starts_with(reader_dialect(p.reader)->header, s->header))
+            if (!starts_with(reader_columns(p.reader)->header, s->header))
                 out->misread = s;
             count_rows(a, &p, out, &fault);
         }

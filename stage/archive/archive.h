@@ -1,11 +1,9 @@
-/* The archived files: <archive>/<source>/<sha256>_<name>, with .zst behind if we compressed it.
- * A file appears under that name only once it is whole and durable. <archive>/cache/ holds what
- * may be lost: files on their way in, and fingerprints. */
+/* Checksums, stores and checks whole files without parsing them. A file that is staged is archived
+ * on the way instead, by file_stream. archive_layout.h says where the copies lie. */
 #ifndef DV_STAGE_ARCHIVE_ARCHIVE_H
 #define DV_STAGE_ARCHIVE_ARCHIVE_H
 
-#include "common/ledger/batch.h"
-#include "common/model/model.h"
+#include "stage/archive/archive_layout.h"
 
 /* Reads file->path and fills in sha256 and bytes; archive_store also archives it. DV_NOT_READY if
  * it changes meanwhile. */
@@ -31,14 +29,5 @@ bool archive_has(arena *a, const model *m, const char *source_name, const batch_
 /* Adds the paths of the source's archived files that have none of these checksums. */
 void archive_list_others(arena *a, const model *m, const char *source_name, names checksums,
                          names *paths);
-
-/* <archive>/cache/<source>, created if it is missing. */
-const char *archive_cache(arena *a, const model *m, const char *source_name, dv_error *err);
-
-/* Removes one file from the source's cache. */
-void archive_forget(arena *a, const model *m, const char *source_name, const char *name);
-
-/* Removes every file from the source's cache but those named. Call it under the source's lock. */
-void archive_sweep(arena *a, const model *m, const char *source_name, names keep);
 
 #endif

@@ -5,16 +5,13 @@
 #include "common/ledger/batch.h"
 #include "common/model/model.h"
 
-#define ARCHIVE_COMPRESSED ".zst"
-
 typedef struct archive_writer archive_writer;
 
-/* Where the archive keeps the file, less any ARCHIVE_COMPRESSED. */
-const char *archive_path(arena *a, const model *m, const char *source_name, const batch_file *file);
-
 archive_writer *archive_writer_open(arena *a, const model *m, const char *source_name,
-                                    bool compress, dv_error *err);
-bool archive_writer_write(archive_writer *copy, const char *bytes, size_t length, dv_error *err);
+                                    dv_error *err);
+
+/* The copy is compressed if the model says so, unless its first bytes show that it already is. */
+bool archive_writer_write(archive_writer *copy, span bytes, dv_error *err);
 
 /* Makes the copy durable under the name and sha256 of `file`. */
 bool archive_writer_commit(archive_writer *copy, arena *a, const batch_file *file, dv_error *err);

@@ -1,60 +1,51 @@
-/* read -> zstd, for a compressed archive copy -> SHA-256, promised digest, archive copy -> caller
- */
+/* storage -> zstd, for a compressed archive copy -> SHA-256, the checksum file's digest and the
+ * archive copy -> caller */
 #include "stage/archive/file_stream.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <openssl/evp.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
-#include <zstd.h>
 
+#include "common/base/compression.h"
+#include "common/db/db.h"
+#include "stage/archive/archive_layout.h"
 #include "stage/archive/archive_writer.h"
-#include "stage/stage.h"
+#include "stage/io/zstd_stream.h"
+#include "stage/storage/storage.h"
 
 enum { PIECE_BYTES = 256 << 10, MD5_DIGITS = 32, SHA1_DIGITS = 40 };
 
 typedef struct {
     EVP_MD_CTX *context;
     char hex[2 * EVP_MAX_MD_SIZE + 1];
-} digest;
+} running_digest;
 
 struct file_stream {
     batch_file file;
     const char *path;
-    int fd;
-    struct stat opened;
+    stored_file *stored;
+    stored_status opened; /* of a delivered file */
     _Atomic int64_t position;
     bool ended;
-    digest sha256;
-    digest promised; /* only if the checksum file has another kind than SHA-256 */
+    running_digest sha256;
+    running_digest promised; /* only if the checksum file has another kind than SHA-256 */
     archive_writer *copy;
-
-    ZSTD_DCtx *zstd;
-    buffer packed;
-    size_t packed_used;
-    bool frame_open;
+    zstd_reader *zstd; /* only for a compressed archive copy */
 };
 
-const char *file_stream_identity(arena *a, const struct stat *status)
-{
-    return arena_printf(a, "%jd:%ju:%jd.%09ld:%jd.%09ld", (intmax_t)status->st_size,
-                        (uintmax_t)status->st_ino, (intmax_t)status->st_mtim.tv_sec,
-                        status->st_mtim.tv_nsec, (intmax_t)status->st_ctim.tv_sec,
-                        status->st_ctim.tv_nsec);
-}
-
-static bool digest_start(digest *d, const char *algorithm, const char *properties, dv_error *err)
+static bool digest_start(running_digest *d, const char *algorithm, const char *properties,
+                         dv_error *err)
 {
     EVP_MD *kind = EVP_MD_fetch(NULL, algorithm, properties);
     d->context = EVP_MD_CTX_new();
     const bool ok = kind && d->context && EVP_DigestInit_ex2(d->context, kind, NULL);
     EVP_MD_free(kind);
-    return ok || error_set(err, DV_FAILED, "OpenSSL does not offer %s here", algorithm);
+    if (!ok)
+        return error_set(err, DV_FAILED, "OpenSSL does not offer %s here", algorithm);
+    return true;
 }
 
-static bool digest_add(digest *d, const char *bytes, size_t length, bool last)
+static bool digest_add(running_digest *d, const char *bytes, size_t length, bool last)
 {
     if (!d->context)
         return true;
@@ -95,67 +86,75 @@ static bool damaged(const file_stream *s, dv_error *err)
     return restore_hint(err);
 }
 
-static bool same_time(struct timespec x, struct timespec y)
+static bool check_unchanged(const file_stream *s, dv_error *err)
 {
-    return x.tv_sec == y.tv_sec && x.tv_nsec == y.tv_nsec;
+    stored_status now;
+    if (!storage_status_of_open(s->stored, &now, err))
+        return error_context(err, "could not read file \"%s\"", s->path);
+    if (!text_equal(now.identity, s->opened.identity))
+        return not_ready(s, err);
+    return true;
 }
 
-static bool unchanged(const file_stream *s, dv_error *err)
+static bool read_stored(void *context, buffer *out, size_t most, dv_error *err)
 {
-    struct stat now;
-    if (fstat(s->fd, &now) != 0)
-        return error_system(err, "could not read file \"%s\"", s->path);
-    return (now.st_size == s->opened.st_size && same_time(now.st_mtim, s->opened.st_mtim) &&
-            same_time(now.st_ctim, s->opened.st_ctim)) ||
-           not_ready(s, err);
+    const file_stream *s = context;
+    if (!storage_read(s->stored, out, most, err))
+        return error_context(err, "could not read file \"%s\"", s->path);
+    return true;
 }
 
-static bool open_path(file_stream *s, const char *path)
-{
-    /* Without O_NONBLOCK, a named pipe in the file's place would stop the run for ever. */
-    s->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return s->fd >= 0 && fstat(s->fd, &s->opened) == 0;
-}
-
-static bool open_delivered(file_stream *s, arena *a, dv_error *err)
+static bool open_delivered(file_stream *s, dv_error *err)
 {
     s->path = s->file.path;
-    if (!open_path(s, s->path)) {
-        /* EWOULDBLOCK: a file server holds a write lease for its client. */
-        if (s->file.identity && (errno == ENOENT || errno == EWOULDBLOCK))
-            return not_ready(s, err);
-        return error_system(err, "could not open file \"%s\"", s->path);
-    }
-    if (s->file.identity && !text_equal(s->file.identity, file_stream_identity(a, &s->opened)))
+    const storage_result result = storage_open(s->path, &s->stored, err);
+    /* A file with an identity was there when the inbox was listed, so its sender is at work. */
+    if (s->file.identity && (result == STORAGE_MISSING || result == STORAGE_BUSY))
         return not_ready(s, err);
-    return S_ISREG(s->opened.st_mode) ||
-           error_set(err, DV_FAILED, "\"%s\" is not a regular file", s->path);
+    if (result != STORAGE_OK || !storage_status_of_open(s->stored, &s->opened, err))
+        return error_context(err, "could not open file \"%s\"", s->path);
+    if (s->file.identity && !text_equal(s->file.identity, s->opened.identity))
+        return not_ready(s, err);
+    if (s->opened.kind != STORED_FILE)
+        return error_set(err, DV_FAILED, "\"%s\" is not a regular file", s->path);
+    return true;
 }
 
-static bool open_archived(file_stream *s, arena *a, const char *path, dv_error *err)
+static bool open_archived(file_stream *s, arena *a, const char *plain, dv_error *err)
 {
-    s->path = path;
-    if (open_path(s, path))
+    dv_error cause = {0};
+    s->path = plain;
+    storage_result result = storage_open(s->path, &s->stored, &cause);
+    if (result == STORAGE_OK)
         return true;
-    const char *packed = arena_printf(a, "%s" ARCHIVE_COMPRESSED, path);
-    if (errno == ENOENT && open_path(s, packed)) {
-        s->path = packed;
-        s->zstd = ZSTD_createDCtx();
-        return s->zstd || error_system(err, "could not read file \"%s\"", packed);
+    if (result == STORAGE_MISSING) {
+        s->path = arena_printf(a, "%s" COMPRESSION_ARCHIVE_ENDING, plain);
+        result = storage_open(s->path, &s->stored, &cause);
     }
-    if (errno != ENOENT)
-        return error_system(err, "could not open archived file \"%s\"", path);
-    error_set(err, DV_FAILED, "archived file \"%s\" is missing", path);
-    return restore_hint(err);
+    if (result == STORAGE_MISSING) {
+        error_set(err, DV_FAILED, "archived file \"%s\" is missing", plain);
+        return restore_hint(err);
+    }
+    if (result != STORAGE_OK) {
+        *err = cause;
+        return error_context(err, "could not open archived file \"%s\"", plain);
+    }
+    s->zstd = zstd_reader_new((byte_source){read_stored, s});
+    if (!s->zstd)
+        return error_system(err, "could not read file \"%s\"", s->path);
+    return true;
 }
 
-static bool start_copy(file_stream *s, arena *a, const model *m, const char *source_name,
-                       dv_error *err)
+static bool open_file(file_stream *s, arena *a, const model *m, const char *source_name,
+                      bool archive, dv_error *err)
 {
-    char magic[2];
-    const bool compress = m->compress_archive && !(pread(s->fd, magic, sizeof magic, 0) == 2 &&
-                                                   memcmp(magic, GZIP_MAGIC, sizeof magic) == 0);
-    s->copy = archive_writer_open(a, m, source_name, compress, err);
+    if (!s->file.path)
+        return open_archived(s, a, archive_path(a, m, source_name, &s->file), err);
+    if (!open_delivered(s, err))
+        return false;
+    if (!archive)
+        return true;
+    s->copy = archive_writer_open(a, m, source_name, err);
     return s->copy != NULL;
 }
 
@@ -164,71 +163,47 @@ file_stream *file_stream_open(arena *a, const model *m, const char *source_name,
 {
     file_stream *s = memory_new(1, sizeof *s);
     s->file = *file;
-    s->fd = -1;
-    const bool opened =
-        file->path
-            ? open_delivered(s, a, err) && (!archive || start_copy(s, a, m, source_name, err))
-            : open_archived(s, a, archive_path(a, m, source_name, file), err);
-    if (!opened || !start_digests(s, err)) {
+    if (!open_file(s, a, m, source_name, archive, err) || !start_digests(s, err)) {
         file_stream_close(s);
         return NULL;
     }
-    (void)posix_fadvise(s->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
     return s;
 }
 
-static bool read_plain(file_stream *s, buffer *out, size_t most, dv_error *err)
+static bool read_as_delivered(file_stream *s, buffer *out, size_t most, dv_error *err)
 {
-    char *room = buffer_reserve(out, most);
-    ssize_t count = 0;
-    do
-        count = read(s->fd, room, most);
-    while (count < 0 && errno == EINTR);
-    if (count < 0)
-        return error_system(err, "could not read file \"%s\"", s->path);
-    out->length += (size_t)count;
-    return true;
+    if (!s->zstd)
+        return read_stored(s, out, most, err);
+    const unpack_result result = zstd_reader_read(s->zstd, out, most, err);
+    if (result == UNPACK_DAMAGED)
+        return damaged(s, err);
+    return result == UNPACK_OK;
 }
 
-static bool read_packed(file_stream *s, buffer *out, size_t most, dv_error *err)
+static bool read_more(void *context, buffer *out, size_t most, dv_error *err)
 {
-    ZSTD_outBuffer plain = {buffer_reserve(out, most), most, 0};
-    while (plain.pos == 0) {
-        if (s->packed_used == s->packed.length) {
-            s->packed_used = s->packed.length = 0;
-            if (!read_plain(s, &s->packed, PIECE_BYTES, err))
-                return false;
-            if (s->packed.length == 0 && !s->frame_open)
-                break;
-        }
-        ZSTD_inBuffer in = {s->packed.data, s->packed.length, s->packed_used};
-        const size_t wanted = ZSTD_decompressStream(s->zstd, &plain, &in);
-        if (ZSTD_isError(wanted) || (in.size == 0 && plain.pos == 0))
-            return damaged(s, err);
-        s->packed_used = in.pos;
-        s->frame_open = wanted > 0;
-    }
-    out->length += plain.pos;
-    return true;
-}
-
-bool file_stream_read(file_stream *s, buffer *out, size_t most, dv_error *err)
-{
+    file_stream *s = context;
     if (s->ended)
         return true;
     const size_t before = out->length;
-    if (!interrupt_check(err) || !(s->zstd ? read_packed : read_plain)(s, out, most, err))
+    if (!interrupt_check(err) || !read_as_delivered(s, out, most, err))
         return false;
-    const char *bytes = out->data + before;
-    const size_t length = out->length - before;
-    s->ended = length == 0;
-    s->position += (int64_t)length;
-    if (s->file.path && s->position > s->opened.st_size)
+    const span bytes = {out->data + before, out->length - before};
+    s->ended = bytes.length == 0;
+    s->position += (int64_t)bytes.length;
+    if (s->file.path && s->position > s->opened.bytes)
         return not_ready(s, err);
-    if (!digest_add(&s->sha256, bytes, length, s->ended) ||
-        !digest_add(&s->promised, bytes, length, s->ended))
+    if (!digest_add(&s->sha256, bytes.data, bytes.length, s->ended) ||
+        !digest_add(&s->promised, bytes.data, bytes.length, s->ended))
         return error_set(err, DV_FAILED, "could not checksum file \"%s\"", s->path);
-    return !s->copy || archive_writer_write(s->copy, bytes, length, err);
+    if (s->copy)
+        return archive_writer_write(s->copy, bytes, err);
+    return true;
+}
+
+byte_source file_stream_bytes(file_stream *s)
+{
+    return (byte_source){read_more, s};
 }
 
 int64_t file_stream_position(const file_stream *s)
@@ -239,20 +214,27 @@ int64_t file_stream_position(const file_stream *s)
 static bool read_rest(file_stream *s, dv_error *err)
 {
     buffer rest = {0};
-    while (!s->ended && file_stream_read(s, &rest, PIECE_BYTES, err))
+    while (!s->ended && read_more(s, &rest, PIECE_BYTES, err))
         rest.length = 0;
     buffer_free(&rest);
     return s->ended && s->sha256.hex[0];
 }
 
-static bool intact(file_stream *s, dv_error *err)
+static bool check_intact(file_stream *s, dv_error *err)
 {
-    return read_rest(s, err) && (text_equal(s->sha256.hex, s->file.sha256) || damaged(s, err));
+    if (!read_rest(s, err))
+        return false;
+    if (!text_equal(s->sha256.hex, s->file.sha256))
+        return damaged(s, err);
+    return true;
 }
 
 bool file_stream_finish(file_stream *s, arena *a, batch_file *file, dv_error *err)
 {
-    if (!(s->file.path ? read_rest(s, err) && unchanged(s, err) : intact(s, err)))
+    if (!read_rest(s, err))
+        return false;
+    const bool whole = s->file.path ? check_unchanged(s, err) : check_intact(s, err);
+    if (!whole)
         return false;
     s->file.sha256 = arena_copy(a, s->sha256.hex);
     if (s->copy && !archive_writer_commit(s->copy, a, &s->file, err))
@@ -262,7 +244,7 @@ bool file_stream_finish(file_stream *s, arena *a, batch_file *file, dv_error *er
     return true;
 }
 
-bool file_stream_check_promise(const file_stream *s, dv_error *err)
+bool file_stream_check_checksum_file(const file_stream *s, dv_error *err)
 {
     const char *actual = s->promised.context ? s->promised.hex : s->sha256.hex;
     if (!s->file.checksum || strcasecmp(s->file.checksum, actual) == 0)
@@ -273,23 +255,24 @@ bool file_stream_check_promise(const file_stream *s, dv_error *err)
     return error_hint(err, "Have the file or its checksum file delivered again.");
 }
 
-bool file_stream_blame(file_stream *s, dv_error *err)
+void file_stream_find_cause(file_stream *s, dv_error *err)
 {
-    if (err->code == DV_BAD_INPUT)
-        (void)(s->file.path ? unchanged(s, err) : intact(s, err));
-    return false;
+    if (err->code != DV_BAD_INPUT)
+        return;
+    if (s->file.path)
+        (void)check_unchanged(s, err);
+    else
+        (void)check_intact(s, err);
 }
 
 void file_stream_close(file_stream *s)
 {
     if (!s)
         return;
-    if (s->fd >= 0)
-        close(s->fd);
+    storage_close(s->stored);
     archive_writer_close(s->copy);
     EVP_MD_CTX_free(s->sha256.context);
     EVP_MD_CTX_free(s->promised.context);
-    ZSTD_freeDCtx(s->zstd);
-    buffer_free(&s->packed);
+    zstd_reader_free(s->zstd);
     free(s);
 }

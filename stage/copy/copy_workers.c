@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 #include "stage/cdc/change_detect.h"
-#include "stage/csv/splitter.h"
 
 enum {
     BLOCK_RECORDS = 64,     /* fingerprinted together, while their slots are fetched from memory */
@@ -75,16 +74,26 @@ static void note_parsed(worker *w, fingerprint print, const encoded_row *row)
     }
 }
 
-/* The lines that a stray quote has joined are refused one by one, so that each counts. */
-static bool refuse_lines(worker *w, const record *r, encoded_row row)
+static bool add_reject(worker *w, const record *shown, const encoded_row *row)
 {
-    char reason[64];
-    (void)snprintf(reason, sizeof reason, "is inside a quote of the row on line %" PRId64, r->line);
-    record rest = *r;
-    for (record line; splitter_take_line(&rest, &line); row.reason = reason) {
-        w->totals.refused++;
-        if (!reject_file_add(w->scan->request->rejects, w->turn.part, &line, &row, &w->err))
+    w->totals.refused++;
+    return reject_file_add(w->scan->request->rejects, w->turn.part, shown, row, &w->err);
+}
+
+/* Rows that a fault has joined into one record are rejected one by one, so that each counts. */
+static bool reject_record(worker *w, const record *r, encoded_row row)
+{
+    const row_decoder decoder = row_encoder_decoder(w->encoder);
+    record rest = {row_decoder_raw_text(decoder, r), r->line, r->flaw};
+    if (!row.may_be_joined)
+        return add_reject(w, &rest, &row);
+    char reason[128];
+    (void)snprintf(reason, sizeof reason, "%s %" PRId64, decoder.format->joined_reason, r->line);
+    record joined;
+    while (decoder.format->take_joined_row(&rest, &joined)) {
+        if (!add_reject(w, &joined, &row))
             return false;
+        row.reason = reason;
     }
     return true;
 }
@@ -97,12 +106,8 @@ static bool take_record(worker *w, const record *r, fingerprint print, bool is_n
         return true;
     if (request->parsed)
         note_parsed(w, print, &row);
-    if (row.outcome == ROW_REFUSED && row.lines_are_rows && r->raw.length > 0)
-        return refuse_lines(w, r, row);
-    if (row.outcome == ROW_REFUSED) {
-        w->totals.refused++;
-        return reject_file_add(request->rejects, w->turn.part, r, &row, &w->err);
-    }
+    if (row.outcome == ROW_REFUSED)
+        return reject_record(w, r, row);
     w->totals.staged++;
     if (request->request->depth < STAGE_COPY)
         return true;
@@ -174,7 +179,7 @@ static bool take_chunk(worker *w)
     }
     if (!w->encoder || w->encoder_part != w->turn.part) {
         drop_encoder(w);
-        w->encoder = row_encoder_new(request->plan, w->turn.dialect, w->turn.positions, &w->err);
+        w->encoder = row_encoder_new(request->plan, w->turn.reader, w->turn.positions, &w->err);
         w->encoder_part = w->turn.part;
     }
     bool ok = w->encoder != NULL;

@@ -62,15 +62,15 @@ bool dispatcher_outcome(const dispatcher *f, dv_error *err)
     return !f->failed;
 }
 
-static fingerprint shape_of(arena *a, const dialect *d)
+static fingerprint shape_of(arena *a, const file_columns *c)
 {
-    const char *text = arena_printf(a, "%s\n%s", d->signature, names_join(a, d->header, ","));
+    const char *text = arena_printf(a, "%s\n%s", c->signature, names_join(a, c->header, ","));
     return fingerprint_of((span){text, strlen(text)});
 }
 
 static bool match_columns(const dispatcher *f, part *p, dv_error *err)
 {
-    const names own = p->turn.dialect->header;
+    const names own = reader_columns(p->reader)->header;
     if (names_equal(own, f->header))
         return true;
     const names lacking = names_without(p->a, f->header, own);
@@ -105,8 +105,8 @@ static bool open_part(const dispatcher *f, part *p, dv_error *err)
     p->reader = reader_open(p->a, &options, err);
     if (!p->reader)
         return false;
-    p->turn = (turn){.part = (size_t)(p - f->parts), .dialect = reader_dialect(p->reader)};
-    p->turn.shape = shape_of(p->a, p->turn.dialect);
+    p->turn = (turn){.part = (size_t)(p - f->parts), .reader = p->reader};
+    p->turn.shape = shape_of(p->a, reader_columns(p->reader));
     return true;
 }
 
@@ -140,8 +140,8 @@ dispatcher *dispatcher_new(arena *a, const stage_request *request, size_t chunk_
     f->failed = !open_part(f, &f->parts[0], &f->failure);
     if (f->failed)
         return f;
-    f->header = names_copy(a, f->parts[0].turn.dialect->header);
-    f->labels = names_copy(a, f->parts[0].turn.dialect->labels);
+    f->header = names_copy(a, reader_columns(f->parts[0].reader)->header);
+    f->labels = names_copy(a, reader_columns(f->parts[0].reader)->labels);
     return f;
 }
 
@@ -218,7 +218,7 @@ static bool read_chunk(dispatcher *f, part *p, chunk *out)
 
 static bool is_heavy(const dispatcher *f, const chunk *c)
 {
-    if (c->bytes.length + c->first.length <= f->heavy_bytes)
+    if (c->bytes.length + c->earlier.length <= f->heavy_bytes)
         return false;
     for (size_t i = 0; i < c->count; i++)
         if (c->records[i].raw.length > f->heavy_bytes)

@@ -13,9 +13,9 @@ typedef struct dispatcher dispatcher;
 /* A worker's hold on one chunk. The pointers last until dispatcher_done. */
 typedef struct {
     size_t part;
-    const dialect *dialect;
+    const reader *reader;    /* only for row_encoder_new */
     const size_t *positions; /* as row_encoder_new takes them */
-    fingerprint shape;       /* of the dialect and header: equal shapes read equal records alike */
+    fingerprint shape;       /* of the file's columns: equal shapes read equal records alike */
     bool heavy;              /* it has a huge record, so nobody else gets a chunk meanwhile */
     bool near_end;           /* it is among the last few megabytes of its file */
 } turn;

@@ -4,13 +4,19 @@
 static bool collect(arena *a, reader *r, const int64_t *lines, size_t count, names *out,
                     dv_error *err)
 {
+    const row_decoder decoder = row_decoder_new(r);
     chunk c = {0};
     bool ok = true;
-    while (out->count < count && (ok = reader_next(r, &c, err)) && c.count > 0)
-        for (size_t i = 0; i < c.count; i++)
-            while (out->count < count && lines[out->count] == c.records[i].line)
-                names_add(a, out, reject_file_readable(a, c.records[i].raw));
+    while (out->count < count) {
+        ok = reader_next(r, &c, err);
+        if (!ok || c.count == 0)
+            break;
+        for (const record *at = c.records; at < c.records + c.count; at++)
+            while (out->count < count && lines[out->count] == at->line)
+                names_add(a, out, reject_file_readable(a, row_decoder_raw_text(decoder, at)));
+    }
     chunk_free(&c);
+    row_decoder_free(decoder);
     return ok;
 }
 

@@ -8,7 +8,6 @@
 
 #include "common/base/blank.h"
 #include "stage/copy/key_cache.h"
-#include "stage/csv/fields.h"
 
 enum {
     QUOTED_BYTES = 60,
@@ -61,7 +60,7 @@ struct row_encoder {
     arena *a;
     const row_plan *plan;
     const size_t *positions;
-    field_parser *parser;
+    row_decoder decoder;
     hasher *hasher;
     key_cache *cache;
     const span *values; /* as the file has them */
@@ -127,7 +126,7 @@ const row_plan *row_encoder_plan(arena *a, const stage_request *request, const l
     return plan;
 }
 
-row_encoder *row_encoder_new(const row_plan *plan, const dialect *d, const size_t *positions,
+row_encoder *row_encoder_new(const row_plan *plan, const reader *file, const size_t *positions,
                              dv_error *err)
 {
     hasher *h = hasher_new(plan->recipe, err);
@@ -138,7 +137,7 @@ row_encoder *row_encoder_new(const row_plan *plan, const dialect *d, const size_
     *e = (row_encoder){.a = a,
                        .plan = plan,
                        .positions = positions,
-                       .parser = field_parser_new(d),
+                       .decoder = row_decoder_new(file),
                        .hasher = h,
                        .cache = key_cache_new(plan->source->key_count, plan->hash_bytes),
                        .ordered = ARENA_NEW(a, span, plan->width),
@@ -161,7 +160,7 @@ void row_encoder_free(row_encoder *e)
     buffer_free(&e->reason);
     key_cache_free(e->cache);
     hasher_free(e->hasher);
-    field_parser_free(e->parser);
+    row_decoder_free(e->decoder);
     arena_free(e->a);
 }
 
@@ -261,7 +260,7 @@ static bool leads(const row_encoder *e, const column_list *list, size_t found)
     return end == count && end <= found;
 }
 
-static bool key_is_readable(const row_encoder *e, size_t key, const record *r, const fields *f)
+static bool key_is_readable(const row_encoder *e, size_t key, const fields *f)
 {
     const row_plan *plan = e->plan;
     if (!plan->source->keys[key].is_grain || f->outcome == FIELDS_BROKEN)
@@ -269,19 +268,16 @@ static bool key_is_readable(const row_encoder *e, size_t key, const record *r, c
     for (size_t i = 0; i < plan->typed_count; i++)
         if (e->typed[i].misfit && list_has(&plan->lists[key], plan->typed[i].column))
             return false;
-    /* Several lines, or nearly twice the fields, may be several rows with a key each. */
-    return f->outcome == FIELDS_OK ||
-           (f->found < 2 * plan->width - 1 && !memchr(r->raw.data, '\n', r->raw.length) &&
-            !memchr(r->raw.data, '\r', r->raw.length) && leads(e, &plan->lists[key], f->found));
+    return f->outcome == FIELDS_OK || (f->is_one_row && leads(e, &plan->lists[key], f->found));
 }
 
-static encoded_row refuse(row_encoder *e, const record *r, const fields *f)
+static encoded_row refuse(row_encoder *e, const fields *f)
 {
     const row_plan *plan = e->plan;
     memset(e->hashes, 0, plan->source->key_count * plan->hash_bytes);
     bool keys_sure = f->outcome == FIELDS_OK;
     for (size_t k = 0; k < plan->source->key_count; k++) {
-        const bool readable = key_is_readable(e, k, r, f);
+        const bool readable = key_is_readable(e, k, f);
         e->traits[k] = readable ? hash_one_key(e, k) : (key_traits){.ghost = true};
         keys_sure &= readable || !plan->source->keys[k].is_grain;
     }
@@ -291,7 +287,7 @@ static encoded_row refuse(row_encoder *e, const record *r, const fields *f)
                          .keys = e->hashes,
                          .traits = e->traits,
                          .reason = e->reason.data,
-                         .lines_are_rows = r->flaw != RECORD_SOUND || f->outcome == FIELDS_RAGGED,
+                         .may_be_joined = f->may_be_joined,
                          .keys_sure = keys_sure};
 }
 
@@ -384,7 +380,7 @@ static bool hash_row(row_encoder *e)
 
 encoded_row row_encoder_read(row_encoder *e, const record *r)
 {
-    const fields f = fields_parse(e->parser, r);
+    const fields f = row_decoder_decode(e->decoder, r);
     if (f.outcome == FIELDS_BLANK)
         return (encoded_row){.outcome = ROW_BLANK};
     size_t misfit = NOT_FOUND;
@@ -398,7 +394,12 @@ encoded_row row_encoder_read(row_encoder *e, const record *r)
         explain_misfit(e, misfit);
     else if (e->plan->depth < STAGE_HASH || hash_row(e))
         return (encoded_row){.outcome = ROW_SOUND, .keys = e->hashes, .traits = e->traits};
-    return refuse(e, r, &f);
+    return refuse(e, &f);
+}
+
+row_decoder row_encoder_decoder(const row_encoder *e)
+{
+    return e->decoder;
 }
 
 bool row_encoder_is_delete(const row_encoder *e)

@@ -23,16 +23,18 @@ typedef struct {
     const key_traits *traits;
     const char *reason; /* follows "line 7 " */
     bool keys_sure;
-    bool lines_are_rows; /* if it has several lines, a stray quote may have joined them */
+    bool may_be_joined; /* as in `fields` */
 } encoded_row;
 
 /* For one thread and one file. `positions` says where the file has each column of the layout's
  * header, and is NULL if the order is the same. */
 typedef struct row_encoder row_encoder;
 
-row_encoder *row_encoder_new(const row_plan *plan, const dialect *d, const size_t *positions,
+row_encoder *row_encoder_new(const row_plan *plan, const reader *file, const size_t *positions,
                              dv_error *err);
 void row_encoder_free(row_encoder *e);
+
+row_decoder row_encoder_decoder(const row_encoder *e);
 
 /* The result lasts until the next call. */
 encoded_row row_encoder_read(row_encoder *e, const record *r);

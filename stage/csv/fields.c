@@ -133,19 +133,6 @@ void field_parser_free(field_parser *p)
     free(p);
 }
 
-span trim_spaces(span text)
-{
-    static const char SPACES[] = "        ";
-    const size_t run = sizeof SPACES - 1;
-    while (text.length >= run && memcmp(text.data + text.length - run, SPACES, run) == 0)
-        text.length -= run;
-    while (text.length > 0 && is_blank(text.data[text.length - 1]))
-        text.length--;
-    while (text.length > 0 && is_blank(text.data[0]))
-        text = (span){text.data + 1, text.length - 1};
-    return text;
-}
-
 static inline void add_value(field_parser *p, span value, field_kind kind)
 {
     if (p->found < p->room) {
@@ -503,12 +490,21 @@ static fields sort_line(field_parser *p, span raw)
     return (fields){.outcome = FIELDS_OK, .values = p->values};
 }
 
+/* Several lines, or nearly twice the fields, may be several rows with a key each. */
+static bool is_one_row(const dialect *d, span raw, size_t found)
+{
+    return found < 2 * d->header.count - 1 && !memchr(raw.data, '\n', raw.length) &&
+           !memchr(raw.data, '\r', raw.length);
+}
+
 fields fields_parse(field_parser *p, const record *r)
 {
     const dialect *d = p->dialect;
     fields result = fields_split(p, r);
-    if (result.outcome != FIELDS_OK)
+    if (result.outcome != FIELDS_OK) {
+        result.may_be_joined = r->flaw != RECORD_SOUND;
         return result;
+    }
     trim_values(p);
     if (!d->verbatim)
         result = sort_line(p, r->raw);
@@ -520,6 +516,8 @@ fields fields_parse(field_parser *p, const record *r)
         (result.found < d->header.count && !d->format->pad_short_rows)) {
         result.outcome = FIELDS_RAGGED;
         result.reason = ragged_reason(p, r, result.found);
+        result.is_one_row = is_one_row(d, r->raw, result.found);
+        result.may_be_joined = r->raw.length > 0;
     }
     return result;
 }

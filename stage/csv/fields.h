@@ -2,24 +2,10 @@
 #ifndef DV_STAGE_CSV_FIELDS_H
 #define DV_STAGE_CSV_FIELDS_H
 
-#include "stage/format/reader.h"
+#include "stage/csv/dialect.h"
 
 /* Reusable state for one thread. It allocates nothing for a record of a size that it has seen. */
 typedef struct field_parser field_parser;
-
-typedef enum {
-    FIELDS_OK,
-    FIELDS_BLANK,  /* not a row: only separators and blanks, a rule, or skipped totals */
-    FIELDS_RAGGED, /* too many or too few; `values` has the leading ones */
-    FIELDS_BROKEN, /* bad quoting, bad UTF-8, a second header or totals; no values */
-} fields_outcome;
-
-typedef struct {
-    fields_outcome outcome;
-    const span *values; /* one for each column of the header; empty ones are NULL */
-    size_t found;       /* how many fields the record had */
-    const char *reason; /* if ragged or broken: the cause, with any setting that settles it */
-} fields;
 
 field_parser *field_parser_new(const dialect *d);
 void field_parser_free(field_parser *p);
@@ -36,8 +22,5 @@ size_t fields_width(const field_parser *p);
 
 /* After fields_split: whether there are several fields, and a space before each but the first. */
 bool fields_padded(const field_parser *p);
-
-/* Without the spaces and tabs at both ends. */
-span trim_spaces(span text);
 
 #endif

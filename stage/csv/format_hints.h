@@ -3,7 +3,7 @@
 #ifndef DV_STAGE_CSV_FORMAT_HINTS_H
 #define DV_STAGE_CSV_FORMAT_HINTS_H
 
-#include "stage/format/reader.h"
+#include "stage/csv/dialect.h"
 
 const char *format_hint_for_quotes(const dialect *d, const record *r);
 

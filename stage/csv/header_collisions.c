@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "common/model/identifier.h"
-#include "stage/csv/fields.h"
 
 typedef struct {
     const char *name;

@@ -2,7 +2,7 @@
 #ifndef DV_STAGE_CSV_HEADER_COLLISIONS_H
 #define DV_STAGE_CSV_HEADER_COLLISIONS_H
 
-#include "stage/format/reader.h"
+#include "stage/csv/dialect.h"
 
 /* The name of each label, before aliases. A label that header.<column> spells is that column. Of
  * the others, the second with a name gets _2, the third _3, and so on. */

@@ -2,7 +2,19 @@
 #ifndef DV_STAGE_CSV_HEADER_LINE_H
 #define DV_STAGE_CSV_HEADER_LINE_H
 
-#include "stage/csv/header.h"
+#include "stage/csv/dialect.h"
+
+enum {
+    HEADER_LINES = 50,      /* the header starts on one of so many lines that are not empty */
+    HEADER_BYTES = 1 << 20, /* and ends within so many bytes */
+    SAMPLE_ROWS = 100,      /* the rows after it that are looked at */
+};
+
+/* The start of a file's text. */
+typedef struct {
+    span text;
+    bool whole; /* the file has no more */
+} file_start;
 
 typedef struct {
     dialect dialect; /* with header, labels, header_line and space_after_delimiter */

@@ -4,8 +4,6 @@
 #include <strings.h>
 #include <utf8proc.h>
 
-#include "stage/csv/fields.h"
-
 bool non_data_is_rule(const dialect *d, split_line line)
 {
     for (const char *c = line.raw.data; c < line.raw.data + line.raw.length; c++)

@@ -2,7 +2,7 @@
 #ifndef DV_STAGE_CSV_NON_DATA_ROWS_H
 #define DV_STAGE_CSV_NON_DATA_ROWS_H
 
-#include "stage/format/reader.h"
+#include "stage/csv/dialect.h"
 
 /* One record, split into fields. */
 typedef struct {

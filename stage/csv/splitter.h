@@ -6,7 +6,7 @@
 #ifndef DV_STAGE_CSV_SPLITTER_H
 #define DV_STAGE_CSV_SPLITTER_H
 
-#include "stage/format/reader.h"
+#include "stage/csv/dialect.h"
 
 typedef enum {
     SCAN_FASTEST,  /* AVX2 if the processor has it */
@@ -31,7 +31,7 @@ typedef struct {
     int64_t line;
     size_t record_start; /* of the record that has not ended yet */
     int64_t record_line;
-    record_flaw flaw;
+    int flaw;
     split_state state;
     bool after_return;
     bool escaped;

@@ -58,8 +58,8 @@ static size_t lines_of(record r, const dialect *d)
 /* The chunk takes over the kept records and their bytes. */
 static void give_back(trailer *t, chunk *c)
 {
-    const buffer spare = c->first;
-    c->first = t->bytes;
+    const buffer spare = c->earlier;
+    c->earlier = t->bytes;
     t->bytes = spare;
     t->bytes.length = 0;
     if (t->count == 0)

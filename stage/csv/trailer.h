@@ -2,7 +2,7 @@
 #ifndef DV_STAGE_CSV_TRAILER_H
 #define DV_STAGE_CSV_TRAILER_H
 
-#include "stage/format/reader.h"
+#include "stage/csv/dialect.h"
 
 /* Start it at {0}: the newest records that are not blank, as many as may be footer and trailer. */
 typedef struct {

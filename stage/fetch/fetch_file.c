@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "stage/archive/archive.h"
+#include "stage/archive/archive_layout.h"
 #include "stage/io/temp_file.h"
 
 static const char *file_name(arena *a, const source *s, instant date)

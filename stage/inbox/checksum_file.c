@@ -1,19 +1,18 @@
 #include "stage/inbox/checksum_file.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <stdio.h>
 
-#include "stage/format/reader.h"
 #include "stage/inbox/listing.h"
 #include "stage/io/decoder.h"
+#include "stage/storage/storage.h"
 
 enum { FILE_LIMIT = 16 << 20, PIECE_BYTES = 4096 };
 
 static const char *read_digest(arena *a, const char *text)
 {
     const size_t length = strspn(text, "0123456789abcdefABCDEF");
-    if ((length != 32 && length != 40 && length != 64) || (text[length] && !is_blank(text[length])))
+    if ((length != 32 && length != 40 && length != 64) ||
+        (text[length] && !isblank((unsigned char)text[length])))
         return NULL;
     char *digest = arena_copy_bytes(a, text, length);
     for (char *c = digest; *c; c++)
@@ -24,7 +23,7 @@ static const char *read_digest(arena *a, const char *text)
 /* "digest  name", "digest *name", "digest", "SHA256 (name) = digest" or "SHA256(name)= digest". */
 static checksum_line parse_line(arena *a, char *line)
 {
-    for (char *end = line + strlen(line); end > line && is_blank(end[-1]);)
+    for (char *end = line + strlen(line); end > line && isblank((unsigned char)end[-1]);)
         *--end = '\0';
     line += strspn(line, " \t\\");
     const char *digest = read_digest(a, line);
@@ -56,23 +55,33 @@ checksum_file checksum_file_parse(arena *a, span text)
     return list;
 }
 
+/* Stops once it has more than FILE_LIMIT. */
+static bool read_text(const char *path, buffer *text, dv_error *err)
+{
+    stored_file *file = NULL;
+    if (storage_open(path, &file, err) != STORAGE_OK)
+        return false;
+    bool ok = true;
+    size_t before = 0;
+    do {
+        before = text->length;
+        ok = storage_read(file, text, PIECE_BYTES, err);
+    } while (ok && text->length > before && text->length <= FILE_LIMIT);
+    storage_close(file);
+    return ok;
+}
+
 checksum_file checksum_file_read(arena *a, const char *path)
 {
-    FILE *file = fopen(path, "rbe");
     buffer text = {0};
-    while (file && !feof(file) && !ferror(file) && text.length <= FILE_LIMIT) {
-        char *room = buffer_reserve(&text, PIECE_BYTES);
-        text.length += fread(room, 1, PIECE_BYTES, file);
-    }
-    checksum_file list = {.fault = "is larger than 16 MiB"};
-    char cause[128];
-    if (!file || ferror(file))
-        list.fault =
-            arena_printf(a, "could not be read: %s", strerror_r(errno, cause, sizeof cause));
-    else if (text.length <= FILE_LIMIT)
+    dv_error cause = {0};
+    checksum_file list = {0};
+    if (!read_text(path, &text, &cause))
+        list.fault = arena_printf(a, "could not be read: %s", cause.message);
+    else if (text.length > FILE_LIMIT)
+        list.fault = "is larger than 16 MiB";
+    else
         list = checksum_file_parse(a, (span){text.data, text.length});
-    if (file)
-        (void)fclose(file);
     buffer_free(&text);
     return list;
 }

@@ -4,12 +4,11 @@
  * earliest on. A file that no period takes stays unclaimed, and so is listed as a stray. */
 #include "stage/inbox/inbox.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/base/calendar.h"
 #include "common/base/compression.h"
-#include "stage/archive/file_stream.h"
 #include "stage/inbox/sidecar.h"
 
 struct inbox {
@@ -102,7 +101,8 @@ static int by_date_part_and_name(const void *left, const void *right)
     const listed_file *y = right;
     const int orders[] = {compare(x->values.date, y->values.date),
                           compare(x->values.part, y->values.part), compare_stems(x, y),
-                          compare(y->status.st_mtim.tv_sec, x->status.st_mtim.tv_sec)};
+                          compare(calendar_divide(y->status.modified, MICROSECONDS),
+                                  calendar_divide(x->status.modified, MICROSECONDS))};
     for (size_t i = 0; i < COUNT_OF(orders); i++)
         if (orders[i])
             return orders[i];
@@ -221,12 +221,12 @@ static bool find_companions(inbox *box, const char *text, const arrivals *data, 
 }
 
 static batch_file describe_file(arena *a, const char *name, const char *path,
-                                const struct stat *status)
+                                const stored_status *status)
 {
     return (batch_file){.name = listing_printable(a, name),
                         .path = path,
-                        .identity = file_stream_identity(a, status),
-                        .bytes = status->st_size};
+                        .identity = arena_copy(a, status->identity),
+                        .bytes = status->bytes};
 }
 
 /* Parts count from 0 or from 1. NO_PART if none is missing. */
@@ -278,8 +278,8 @@ static instant date_of(const pattern *p, listed_files parts)
 {
     instant date = parts.items[0].values.date;
     for (size_t i = 0; !p->has_date && i < parts.count; i++)
-        if (listing_modified(&parts.items[i].status) > date)
-            date = listing_modified(&parts.items[i].status);
+        if (parts.items[i].status.modified > date)
+            date = parts.items[i].status.modified;
     return date;
 }
 
@@ -292,7 +292,7 @@ static int64_t settle_seconds(const source *s)
 static void note_oldest_part(listed_files parts, delivery *d)
 {
     for (size_t i = 0; i < parts.count; i++) {
-        const instant modified = listing_modified(&parts.items[i].status);
+        const instant modified = parts.items[i].status.modified;
         if (d->oldest_part && modified >= d->oldest_modified)
             continue;
         d->oldest_part = d->files[i].name;
@@ -426,8 +426,8 @@ const char *inbox_missing_folder(arena *a, const model *m, const source *s)
         return NULL;
     const char *path =
         *p->folder == '/' ? p->folder : arena_printf(a, "%s/%s", m->directory, p->folder);
-    struct stat status;
-    if (stat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR))
+    stored_status status;
+    if (storage_status(path, &status, &(dv_error){0}) != STORAGE_MISSING)
         return NULL;
     return arena_printf(a, "the folder \"%s\" of source \"%s\" is missing",
                         listing_printable(a, path), s->name);
@@ -472,18 +472,18 @@ static bool name_by_pattern(arena *a, const source *s, const char *path, instant
 bool inbox_single(arena *a, const source *s, const char *path, instant date, delivery *out,
                   dv_error *err)
 {
-    struct stat status;
-    if (stat(path, &status) != 0) {
-        error_system(err, "could not open file \"%s\"", path);
+    stored_status status;
+    if (storage_status(path, &status, err) != STORAGE_OK) {
+        error_context(err, "could not open file \"%s\"", path);
         err->code = DV_USAGE;
         return false;
     }
-    if (!S_ISREG(status.st_mode))
+    if (status.kind != STORED_FILE)
         return error_set(err, DV_USAGE, "\"%s\" is not a regular file", path);
     const char *name = listing_base_name(path);
-    if (!name_by_pattern(a, s, path, listing_modified(&status), &name, &date, err))
+    if (!name_by_pattern(a, s, path, status.modified, &name, &date, err))
         return false;
-    *out = (delivery){.extract_dts = date == NO_INSTANT ? listing_modified(&status) : date,
+    *out = (delivery){.extract_dts = date == NO_INSTANT ? status.modified : date,
                       .dated = date != NO_INSTANT,
                       .files = ARENA_NEW(a, batch_file, 1),
                       .file_count = 1};

@@ -2,8 +2,6 @@
  * fixed start of a name leads straight to its files. */
 #include "stage/inbox/listing.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -11,13 +9,13 @@
 
 typedef struct {
     const char *name;
-    unsigned char type;
+    stored_kind kind;
     bool claimed;
 } entry;
 
 typedef struct {
     const char *path; /* with a slash at its end */
-    struct stat status;
+    stored_status status;
     entry *entries; /* by name */
     size_t count;
 } folder;
@@ -26,19 +24,11 @@ struct listing {
     arena *arena;
     const model *model;
     const char *base; /* the config's directory, with a slash at its end */
-    struct stat config;
+    stored_status config;
     const char *real_archive; /* NULL if there is none yet */
     folder **folders;
     size_t folder_count;
 };
-
-const char *listing_real_folder(arena *a, const char *path)
-{
-    char *real = realpath(path, NULL);
-    const char *copy = real ? arena_printf(a, "%s%s", real, real[1] ? "/" : "") : NULL;
-    free(real);
-    return copy;
-}
 
 listing *listing_new(arena *a, const model *m)
 {
@@ -46,9 +36,9 @@ listing *listing_new(arena *a, const model *m)
     l->arena = a;
     l->model = m;
     l->base = arena_printf(a, "%s/", m->directory);
-    l->real_archive = listing_real_folder(a, m->archive);
+    l->real_archive = storage_real_folder(a, m->archive);
     if (m->path)
-        (void)stat(m->path, &l->config);
+        (void)storage_status(m->path, &l->config, &(dv_error){0});
     return l;
 }
 
@@ -81,24 +71,19 @@ const char *listing_printable(arena *a, const char *path)
     return buffer_finish(&text, a);
 }
 
-instant listing_modified(const struct stat *status)
-{
-    return status->st_mtim.tv_sec * MICROSECONDS + status->st_mtim.tv_nsec / 1000;
-}
-
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool same_file(const struct stat *x, const struct stat *y)
+static bool same_file(const stored_status *x, const stored_status *y)
 {
-    return x->st_ino == y->st_ino && x->st_dev == y->st_dev;
+    return x->id.number == y->id.number && x->id.volume == y->id.volume;
 }
 
 static bool is_ours(listing *l, const char *path)
 {
-    const char *real = listing_real_folder(l->arena, path);
+    const char *real = storage_real_folder(l->arena, path);
     return real &&
            (strstr(real, "/.dvload/") || (l->real_archive && starts_with(real, l->real_archive)));
 }
@@ -110,27 +95,26 @@ static int by_name(const void *x, const void *y)
 
 static bool read_entries(arena *a, folder *f, dv_error *err)
 {
-    DIR *stream = opendir(f->path);
-    for (const struct dirent *e = NULL; stream && (errno = 0, e = readdir(stream));)
-        if (strcmp(e->d_name, ".") != 0 && strcmp(e->d_name, "..") != 0)
-            *ARENA_PUSH(a, f->entries, f->count) =
-                (entry){arena_copy(a, e->d_name), e->d_type, false};
-    const bool ok = errno == 0 || error_system(err, "could not list folder \"%s\"", f->path);
-    if (stream)
-        closedir(stream);
-    if (f->count > 0)
-        qsort(f->entries, f->count, sizeof *f->entries, by_name);
-    return ok;
+    stored_entries stored;
+    if (!storage_list(a, f->path, &stored, err))
+        return error_context(err, "could not list folder \"%s\"", f->path);
+    f->entries = ARENA_NEW(a, entry, stored.count);
+    f->count = stored.count;
+    for (size_t i = 0; i < stored.count; i++)
+        f->entries[i] = (entry){stored.items[i].name, stored.items[i].kind, false};
+    qsort(f->entries, f->count, sizeof *f->entries, by_name);
+    return true;
 }
 
 /* A path that is gone, or is a link to nowhere, leaves `status` empty. */
-static bool look_at(const char *path, struct stat *status, dv_error *err)
+static bool look_at(const char *path, stored_status *status, dv_error *err)
 {
-    if (stat(path, status) == 0)
+    dv_error cause;
+    const storage_result result = storage_status(path, status, &cause);
+    if (result == STORAGE_OK || result == STORAGE_MISSING)
         return true;
-    *status = (struct stat){0};
-    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ||
-           error_system(err, "could not look at \"%s\"", path);
+    *err = cause;
+    return error_context(err, "could not look at \"%s\"", path);
 }
 
 /* One that is missing, or that is dvload's own, has no entries. */
@@ -140,7 +124,7 @@ static const folder *open_folder(listing *l, const char *path, dv_error *err)
     f->path = path;
     if (!look_at(path, &f->status, err))
         return NULL;
-    if (!S_ISDIR(f->status.st_mode))
+    if (f->status.kind != STORED_FOLDER)
         return f;
     for (size_t i = 0; i < l->folder_count; i++)
         if (same_file(&l->folders[i]->status, &f->status))
@@ -200,7 +184,7 @@ static bool add_file(listing *l, walk *w, const char *name, entry *e, dv_error *
     file.path = arena_printf(l->arena, "%s%s", w->root, name);
     if (!look_at(file.path, &file.status, err))
         return false;
-    if (S_ISREG(file.status.st_mode) && !same_file(&file.status, &l->config))
+    if (file.status.kind == STORED_FILE && !same_file(&file.status, &l->config))
         *ARENA_PUSH(l->arena, w->files->items, w->files->count) = file;
     return true;
 }
@@ -229,7 +213,7 @@ static bool visit(listing *l, walk *w, const char *below, dv_error *err)
         if (w->depth == w->pattern->depth) {
             if (!add_file(l, w, name, e, err))
                 return false;
-        } else if (e->type != DT_REG &&
+        } else if (e->kind != STORED_FILE &&
                    pattern_match_folder(w->pattern, (span){name, strlen(name)})) {
             names_add(l->arena, &w->deeper, arena_printf(l->arena, "%s/", name));
         }
@@ -263,12 +247,12 @@ names listing_unclaimed(listing *l)
     for (size_t i = 0; i < l->folder_count; i++) {
         const folder *f = l->folders[i];
         for (const entry *e = f->entries; f->count > 0 && e < f->entries + f->count; e++) {
-            if (e->claimed || e->name[0] == '.' || e->type == DT_DIR)
+            if (e->claimed || e->name[0] == '.' || e->kind == STORED_FOLDER)
                 continue;
             const char *path = arena_printf(l->arena, "%s%s", f->path, e->name);
-            struct stat status;
-            if (stat(path, &status) == 0 &&
-                (S_ISDIR(status.st_mode) || same_file(&status, &l->config)))
+            stored_status status;
+            if (storage_status(path, &status, &(dv_error){0}) == STORAGE_OK &&
+                (status.kind == STORED_FOLDER || same_file(&status, &l->config)))
                 continue;
             path += starts_with(path, l->base) ? strlen(l->base) : 0;
             names_add(l->arena, &found, listing_printable(l->arena, path));

@@ -2,10 +2,9 @@
 #ifndef DV_STAGE_INBOX_LISTING_H
 #define DV_STAGE_INBOX_LISTING_H
 
-#include <sys/stat.h>
-
 #include "common/model/model.h"
 #include "stage/inbox/pattern.h"
+#include "stage/storage/storage.h"
 
 typedef struct listing listing;
 
@@ -13,7 +12,7 @@ typedef struct {
     const char *name; /* the path after the pattern's folder, as the file system spells it */
     const char *path;
     pattern_values values;
-    struct stat status;
+    stored_status status;
     bool *claimed; /* set it to take the file off the list of strays */
 } listed_file;
 
@@ -25,8 +24,9 @@ typedef struct {
 listing *listing_new(arena *a, const model *m);
 
 /* Adds the regular files that match. The pattern's folder is taken to be in `beside`, which is
- * absolute and ends in a slash, or in the config's directory if that is NULL. For `data`, a .gz
- * ending is matched unasked, and temporary files do not match a star. */
+ * absolute and ends in a slash, or in the config's directory if that is NULL. For `data`, a
+ * compressed file matches by its name without that ending, and temporary files do not match a star.
+ */
 bool listing_find(listing *l, const pattern *p, const char *beside, bool data, listed_files *out,
                   dv_error *err);
 
@@ -37,12 +37,7 @@ names listing_unclaimed(listing *l);
 const char *listing_base_name(const char *path);
 const char *listing_last_parts(const char *path, size_t folders);
 
-/* Absolute, without links and with a slash at its end. NULL, with errno, if it is not there. */
-const char *listing_real_folder(arena *a, const char *path);
-
 /* A path as valid UTF-8: any other byte becomes %XX. */
 const char *listing_printable(arena *a, const char *path);
-
-instant listing_modified(const struct stat *status);
 
 #endif

@@ -44,8 +44,8 @@ static int by_key_and_age(const void *left, const void *right)
     const companion *x = left;
     const companion *y = right;
     const int order = strcmp(x->key, y->key);
-    const instant x_time = listing_modified(&x->file->status);
-    const instant y_time = listing_modified(&y->file->status);
+    const instant x_time = x->file->status.modified;
+    const instant y_time = y->file->status.modified;
     return order ? order : (x_time > y_time) - (x_time < y_time);
 }
 
@@ -145,8 +145,7 @@ const char *sidecar_marker(sidecars *c, sidecar_query query)
     const companion *found = find(c, query);
     if (!found)
         return describe(c, "done marker", NULL, query);
-    if (is_specific(c, found, query) ||
-        listing_modified(&found->file->status) >= listing_modified(&query.file->status))
+    if (is_specific(c, found, query) || found->file->status.modified >= query.file->status.modified)
         return NULL;
     return arena_printf(c->arena, "a new %s; the one there is older than the data",
                         describe(c, "done marker", found, query));

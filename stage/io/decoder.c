@@ -1,42 +1,43 @@
-/* glibc's iconv takes each letter through UCS-4, which is slower than all the rest of reading. For
- * an encoding of one byte a letter it is therefore asked once for each byte, and its answers are
- * kept in a table. */
+/* glibc's iconv takes each character through UCS-4, which is slower than all the rest of reading.
+ * For an encoding of one byte a character it is therefore asked once for each byte, and its answers
+ * are kept in a table. */
 #include "stage/io/decoder.h"
 
 #include <errno.h>
 #include <iconv.h>
 #include <limits.h>
+#include <stdint.h>
 #include <stdlib.h>
 
-enum { LETTER_BYTES = 4, EBCDIC_NEW_LINE = 0x15 };
+enum { CHARACTER_BYTES = 4, EBCDIC_NEW_LINE = 0x15 };
 
 /* What iconv makes of EBCDIC's line end. */
 static const char NEXT_LINE[] = "\xc2\x85";
 
 typedef struct {
-    char bytes[LETTER_BYTES];
+    char bytes[CHARACTER_BYTES];
     uint8_t length; /* 0: the encoding does not use this byte */
-} letter;
+} utf8_character;
 
 struct decoder {
-    gunzip *input;
+    byte_source input;
     bool converts;
     iconv_t conversion;
     buffer raw; /* read, and not yet converted */
     bool tabled;
     bool keeps_ascii;
     bool ebcdic;
-    letter table[UCHAR_MAX + 1];
+    utf8_character table[UCHAR_MAX + 1];
 };
 
 static bool is_ebcdic(iconv_t conversion)
 {
     char byte = EBCDIC_NEW_LINE;
-    char text[LETTER_BYTES + 1] = {0};
+    char text[CHARACTER_BYTES + 1] = {0};
     char *in = &byte;
     char *out = text;
     size_t left = 1;
-    size_t room = LETTER_BYTES;
+    size_t room = CHARACTER_BYTES;
     (void)iconv(conversion, &in, &left, &out, &room);
     (void)iconv(conversion, NULL, NULL, NULL, NULL);
     return strcmp(text, NEXT_LINE) == 0;
@@ -57,12 +58,12 @@ static void end_lines(buffer *text, size_t start)
     text->length = length;
 }
 
-/* False if some byte is only a part of a letter, or changes what the next one means. */
+/* False if some byte is only a part of a character, or changes what the next one means. */
 static bool fill_table(decoder *d)
 {
     d->keeps_ascii = true;
     for (int code = 0; code <= UCHAR_MAX; code++) {
-        letter *l = &d->table[code];
+        utf8_character *l = &d->table[code];
         char byte = (char)code;
         char *in = &byte;
         char *out = l->bytes;
@@ -80,7 +81,7 @@ static bool fill_table(decoder *d)
     return true;
 }
 
-decoder *decoder_open(gunzip *input, const char *encoding, dv_error *err)
+decoder *decoder_open(byte_source input, const char *encoding, dv_error *err)
 {
     decoder *d = memory_new(1, sizeof *d);
     d->input = input;
@@ -97,7 +98,7 @@ decoder *decoder_open(gunzip *input, const char *encoding, dv_error *err)
     d->ebcdic = is_ebcdic(d->conversion);
     d->tabled = fill_table(d);
     if (d->ebcdic)
-        d->table[EBCDIC_NEW_LINE] = (letter){"\n", 1};
+        d->table[EBCDIC_NEW_LINE] = (utf8_character){"\n", 1};
     return d;
 }
 
@@ -115,7 +116,7 @@ static bool convert_by_table(decoder *d, buffer *out)
 {
     const char *in = d->raw.data;
     const char *end = in + d->raw.length;
-    char *to = buffer_reserve(out, d->raw.length * LETTER_BYTES);
+    char *to = buffer_reserve(out, d->raw.length * CHARACTER_BYTES);
     while (in < end) {
         if (d->keeps_ascii && end - in > (ptrdiff_t)sizeof(uint64_t)) {
             const size_t ascii = copy_ascii(in, to);
@@ -127,7 +128,7 @@ static bool convert_by_table(decoder *d, buffer *out)
             in += ascii;
             to += ascii;
         }
-        const letter *l = &d->table[(unsigned char)*in];
+        const utf8_character *l = &d->table[(unsigned char)*in];
         if (l->length == 0)
             break;
         memcpy(to, l->bytes, sizeof l->bytes);
@@ -139,14 +140,15 @@ static bool convert_by_table(decoder *d, buffer *out)
     return in == end;
 }
 
-/* Keeps a letter that is cut off for the next call. At the end it flushes what iconv holds back. */
+/* Keeps a character that is cut off for the next call. At the end it flushes what iconv holds back.
+ */
 static bool convert(decoder *d, buffer *out, bool at_end)
 {
     const size_t before = out->length;
     char *in = d->raw.data;
     int fault = 0;
     do {
-        size_t room = (d->raw.length + 16) * LETTER_BYTES;
+        size_t room = (d->raw.length + 16) * CHARACTER_BYTES;
         char *to = buffer_reserve(out, room);
         const size_t result = iconv(d->conversion, at_end ? NULL : &in, &d->raw.length, &to, &room);
         fault = result == (size_t)-1 ? errno : 0;
@@ -162,14 +164,16 @@ static bool convert(decoder *d, buffer *out, bool at_end)
 decode_result decoder_read(decoder *d, buffer *out, size_t most, dv_error *err)
 {
     if (!d->converts)
-        return gunzip_read(d->input, out, most, err) ? DECODE_OK : DECODE_FAILED;
+        return byte_source_read(d->input, out, most, err) ? DECODE_OK : DECODE_FAILED;
     const size_t before = out->length;
     for (bool at_end = false; !at_end && out->length == before;) {
         const size_t kept = d->raw.length;
-        if (!gunzip_read(d->input, &d->raw, most, err))
+        if (!byte_source_read(d->input, &d->raw, most, err))
             return DECODE_FAILED;
         at_end = d->raw.length == kept;
-        if (!(d->tabled && !at_end ? convert_by_table(d, out) : convert(d, out, at_end)))
+        const bool valid =
+            d->tabled && !at_end ? convert_by_table(d, out) : convert(d, out, at_end);
+        if (!valid)
             return DECODE_INVALID;
     }
     return DECODE_OK;

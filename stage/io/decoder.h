@@ -2,7 +2,7 @@
 #ifndef DV_STAGE_IO_DECODER_H
 #define DV_STAGE_IO_DECODER_H
 
-#include "stage/io/gunzip.h"
+#include "stage/io/byte_source.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 
@@ -14,7 +14,7 @@ typedef enum {
     DECODE_FAILED,
 } decode_result;
 
-decoder *decoder_open(gunzip *input, const char *encoding, dv_error *err);
+decoder *decoder_open(byte_source input, const char *encoding, dv_error *err);
 
 /* Appends the text of about `most` bytes or fewer, and none only at the end. */
 decode_result decoder_read(decoder *d, buffer *out, size_t most, dv_error *err);

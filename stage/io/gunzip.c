@@ -1,14 +1,15 @@
-/* Calls inflate itself, since gzread takes a cut stream for a whole one. */
+/* Calls inflate itself, since gzread takes a truncated stream for a whole one. */
 #include "stage/io/gunzip.h"
 
 #include <stdlib.h>
-#include <strings.h>
 #include <zlib.h>
+
+#include "common/base/compression.h"
 
 enum { PIECE_BYTES = 128 << 10, GZIP_ONLY = 16 + MAX_WBITS };
 
 struct gunzip {
-    file_stream *input;
+    byte_source input;
     const char *name;
     buffer piece;
     bool compressed;
@@ -18,38 +19,36 @@ struct gunzip {
     z_stream stream;
 };
 
-bool gunzip_named(const char *name)
-{
-    const char *ending = strrchr(name, '.');
-    return ending && strcasecmp(ending, ".gz") == 0;
-}
-
 static bool refill(gunzip *g, size_t most, dv_error *err)
 {
     g->piece.length = 0;
-    const bool ok = file_stream_read(g->input, &g->piece, most, err);
+    const bool ok = byte_source_read(g->input, &g->piece, most, err);
     g->stream.next_in = (Bytef *)g->piece.data;
     g->stream.avail_in = (uInt)g->piece.length;
     return ok;
 }
 
-gunzip *gunzip_open(file_stream *input, const char *name, dv_error *err)
+gunzip *gunzip_open(byte_source input, const char *name, dv_error *err)
 {
     gunzip *g = memory_new(1, sizeof *g);
     g->input = input;
     g->name = name;
-    bool ok = refill(g, 2, err);
+    if (!refill(g, COMPRESSION_MAGIC_BYTES, err)) {
+        gunzip_close(g);
+        return NULL;
+    }
     g->compressed =
-        gunzip_named(name) || (g->piece.length == 2 && memcmp(g->piece.data, GZIP_MAGIC, 2) == 0);
-    if (ok && g->compressed && inflateInit2(&g->stream, GZIP_ONLY) != Z_OK)
-        ok = error_set(err, DV_FAILED, "could not start to decompress file \"%s\"", name);
-    if (ok)
-        return g;
-    gunzip_close(g);
-    return NULL;
+        compression_of_name((span){name, strlen(name)}) == COMPRESSION_GZIP ||
+        compression_of_bytes((span){g->piece.data, g->piece.length}) == COMPRESSION_GZIP;
+    if (g->compressed && inflateInit2(&g->stream, GZIP_ONLY) != Z_OK) {
+        error_set(err, DV_FAILED, "could not start to decompress file \"%s\"", name);
+        gunzip_close(g);
+        return NULL;
+    }
+    return g;
 }
 
-static bool refuse(const gunzip *g, const char *fault, dv_error *err)
+static bool fail_as(const gunzip *g, const char *fault, dv_error *err)
 {
     error_set(err, DV_BAD_INPUT, "gzip file \"%s\" is %s", g->name, fault);
     if (g->stream.msg)
@@ -65,7 +64,7 @@ static bool skip_padding(gunzip *g, dv_error *err)
     g->padded = true;
     for (; z->avail_in > 0; z->avail_in--)
         if (*z->next_in++ != 0)
-            return refuse(g, "damaged", err);
+            return fail_as(g, "damaged", err);
     return true;
 }
 
@@ -86,7 +85,7 @@ static bool read_compressed(gunzip *g, buffer *out, size_t most, dv_error *err)
         }
         const int status = inflate(z, Z_NO_FLUSH);
         if (status != Z_OK && status != Z_STREAM_END)
-            return refuse(g, status == Z_BUF_ERROR ? "cut short" : "damaged", err);
+            return fail_as(g, status == Z_BUF_ERROR ? "cut short" : "damaged", err);
         g->member_open = status == Z_OK;
         g->member_ended |= !g->member_open;
         if (!g->member_open)
@@ -96,13 +95,20 @@ static bool read_compressed(gunzip *g, buffer *out, size_t most, dv_error *err)
     return true;
 }
 
-bool gunzip_read(gunzip *g, buffer *out, size_t most, dv_error *err)
+static bool read_contents(void *context, buffer *out, size_t most, dv_error *err)
 {
+    gunzip *g = context;
     if (g->compressed)
         return read_compressed(g, out, most, err);
+    /* The first bytes were read to look for gzip's magic number. */
     buffer_add(out, g->piece.data, g->piece.length);
     g->piece.length = 0;
-    return file_stream_read(g->input, out, most, err);
+    return byte_source_read(g->input, out, most, err);
+}
+
+byte_source gunzip_bytes(gunzip *g)
+{
+    return (byte_source){read_contents, g};
 }
 
 void gunzip_close(gunzip *g)

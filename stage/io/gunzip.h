@@ -1,18 +1,16 @@
-/* A stored file's contents: inflated if it is gzip, by its first bytes or its name. */
+/* The contents of a delivered file: inflated if its name or its first bytes say gzip, and otherwise
+ * as they are. */
 #ifndef DV_STAGE_IO_GUNZIP_H
 #define DV_STAGE_IO_GUNZIP_H
 
-#include "stage/archive/file_stream.h"
+#include "stage/io/byte_source.h"
 
 typedef struct gunzip gunzip;
 
-/* Whether the name ends in .gz, in any case. */
-bool gunzip_named(const char *name);
+gunzip *gunzip_open(byte_source input, const char *name, dv_error *err);
 
-gunzip *gunzip_open(file_stream *input, const char *name, dv_error *err);
-
-/* Appends about `most` bytes or fewer, and none only at the end. */
-bool gunzip_read(gunzip *g, buffer *out, size_t most, dv_error *err);
+/* Reading fails with DV_BAD_INPUT if the file is damaged or cut short. */
+byte_source gunzip_bytes(gunzip *g);
 
 void gunzip_close(gunzip *g);
 

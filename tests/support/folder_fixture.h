@@ -18,7 +18,7 @@
 
 #include "common/base/disk.h"
 #include "common/model/model_load.h"
-#include "stage/archive/archive_writer.h"
+#include "stage/archive/archive_layout.h"
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
 

@@ -1,10 +1,10 @@
-/* A file through the reader and the field parser, as one line of text. For tests and the fuzzer. */
+/* A file through the reader and its decoder, as one line of text. For tests and the fuzzer. */
 #ifndef DV_TESTS_SUPPORT_READ_FILE_H
 #define DV_TESTS_SUPPORT_READ_FILE_H
 
 #include <inttypes.h>
 
-#include "stage/csv/fields.h"
+#include "stage/format/reader.h"
 
 static inline void show_row(buffer *out, const record *r, fields f, size_t columns, bool lines)
 {
@@ -27,24 +27,24 @@ static inline const char *read_file(arena *a, const reader_options *options, boo
     reader *r = reader_open(a, options, err);
     if (!r)
         return NULL;
-    const dialect *d = reader_dialect(r);
-    field_parser *p = field_parser_new(d);
+    const names header = reader_columns(r)->header;
+    const row_decoder decoder = row_decoder_new(r);
     buffer out = {0};
-    buffer_add_text(&out, names_join(a, d->header, "|"));
+    buffer_add_text(&out, names_join(a, header, "|"));
     chunk c = {0};
     int64_t rows = 0;
     bool ok = true;
     while ((ok = reader_next(r, &c, err)) && c.count > 0)
         for (size_t i = 0; i < c.count; i++) {
-            const fields f = fields_parse(p, &c.records[i]);
+            const fields f = row_decoder_decode(decoder, &c.records[i]);
             if (f.outcome != FIELDS_BLANK) {
-                show_row(&out, &c.records[i], f, d->header.count, lines);
+                show_row(&out, &c.records[i], f, header.count, lines);
                 rows++;
             }
         }
     ok = ok && reader_finish(r, rows, err);
     chunk_free(&c);
-    field_parser_free(p);
+    row_decoder_free(decoder);
     reader_close(r);
     const char *text = buffer_finish(&out, a);
     return ok ? text : NULL;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "stage/csv/csv_format.h"
 #include "stage/csv/splitter.h"
 
 enum { FIRST_LINES = 300, FIRST_BYTES = 2 << 20, LAST_LINES = 60 };
@@ -53,7 +54,7 @@ static bool walk_open(walk *w, const init_text *format, size_t widths, const ini
         (void)init_pass_close(&w->pass);
         return false;
     }
-    w->dialect = *reader_dialect(w->pass.reader);
+    w->dialect = *csv_format_dialect(reader_format_file(w->pass.reader));
     w->dialect.header = w->dialect.labels = (names){0};
     w->parser = field_parser_new(&w->dialect);
     return true;

@@ -118,7 +118,7 @@ static void promised_checksums_are_compared(void **state)
         put("a.csv", TEXT "2,b\n");
         assert_null(read_and_archive(m, &file, &err));
         assert_int_equal(err.code, DV_BAD_INPUT);
-        assert_string_equal(err.sqlstate, "DV001");
+        assert_int_equal(err.cause, CAUSE_WRONG_CHECKSUM);
         assert_string_not_equal(file.sha256, SHA256);
         assert_true(archive_check(pool_of_test, m, "a", &file, &err));
     }

@@ -1,0 +1,120 @@
+/* What a file format must offer, so that the rest of stage one need not know it.
+ *
+ *   once for a file      open -> columns
+ *   one thread at a time next_chunk cuts the file into records, without looking at their values
+ *   on every worker      decode turns a record into its values, as text
+ *   once for a file      finish -> close
+ *
+ * Only decode runs in parallel, so that is where the work belongs. A record is not decoded at all
+ * if `select = changed` finds its bytes in the batch before.
+ *
+ * To add a format, give it a folder like stage/csv that exports one format_ops, and a row in the
+ * table of formats.c. A container such as zip opens its member as another byte_source, and passes
+ * the calls on to that member's format. A format that must seek can first copy its bytes to a
+ * temp_file. */
+#ifndef DV_STAGE_FORMAT_FORMAT_H
+#define DV_STAGE_FORMAT_FORMAT_H
+
+#include <stdlib.h>
+
+#include "common/ledger/batch.h"
+#include "common/model/model.h"
+#include "stage/io/byte_source.h"
+
+enum { RECORD_LIMIT = 20 << 20, COLUMN_LIMIT = 1500, RECORD_SOUND = 0 };
+
+/* One row, not yet decoded. */
+typedef struct {
+    /* Any bytes that decode can read. Change detection compares them, so under one signature equal
+     * bytes must give equal values. For text it is the line, without its line end. */
+    span raw;
+    int64_t line; /* the line on which it starts, or its row number; it rises, from 1 */
+    int flaw;     /* RECORD_SOUND, or the format's own note to its decode of what is wrong */
+} record;
+
+/* Some records of a file, in their order. Start it at {0} and use it again for the next chunk. */
+typedef struct {
+    record *records;
+    size_t count;
+    size_t capacity;
+    buffer bytes;   /* the records point into these two */
+    buffer earlier; /* for records that were read with an earlier chunk, and held back */
+} chunk;
+
+static inline void chunk_free(chunk *c)
+{
+    buffer_free(&c->bytes);
+    buffer_free(&c->earlier);
+    free(c->records);
+    *c = (chunk){0};
+}
+
+typedef struct {
+    names header;          /* by identifier_column, with aliases resolved */
+    names labels;          /* the header as the file spells it */
+    const char *signature; /* files with equal signatures decode equal records alike */
+} file_columns;
+
+typedef enum {
+    FIELDS_OK,
+    FIELDS_BLANK,  /* not a row, and not counted: only separators, a rule, or skipped totals */
+    FIELDS_RAGGED, /* rejected for too many or too few fields; `values` has the leading ones */
+    FIELDS_BROKEN, /* rejected without values: bad quoting, bad UTF-8, a second header, totals */
+} fields_outcome;
+
+/* A decoded record. */
+typedef struct {
+    fields_outcome outcome;
+    bool is_one_row;    /* if ragged: it is surely a single row, so a leading key can be read */
+    bool may_be_joined; /* if rejected: it may be several rows; see take_joined_row */
+    const span *values; /* one for each column of the header, in valid UTF-8; empty ones are NULL */
+    size_t found;       /* how many fields the record had */
+    const char *reason; /* if rejected: the cause, to follow "line 7 ", and any setting for it */
+} fields;
+
+typedef struct {
+    const model *model;
+    const source *source;
+    batch_file *file;
+    names required;      /* the header is the first early line that has them all */
+    bool archive;        /* copy a delivered file into the archive */
+    size_t chunk_bytes;  /* 0 for the default */
+    names labels_before; /* of the file before, to notice colliding headers that swap places */
+} reader_options;
+
+/* `file` is what open gave, and `decoder` what decoder_new gave. Faults of the file's contents are
+ * DV_BAD_INPUT, and name the file. */
+typedef struct {
+    /* Reads as far as it takes to know the columns. `contents` is already decompressed. NULL on
+     * failure. `options` lasts only for the call. Only open and finish may allocate from `a`. */
+    void *(*open)(arena *a, const reader_options *options, byte_source contents, dv_error *err);
+    const file_columns *(*columns)(const void *file);
+
+    /* Replaces `out` with about `chunk_bytes` of records, and with none at the end. */
+    bool (*next_chunk)(void *file, chunk *out, dv_error *err);
+
+    /* After the end. False if the last row could have been truncated without a trace. */
+    bool (*ends_line)(const void *file);
+
+    /* After the end: checks what the file says about itself, such as its number of rows. `rows` is
+     * how many records were not blank. */
+    bool (*finish)(void *file, int64_t rows, dv_error *err);
+    void (*close)(void *file);
+
+    /* State for one thread, which may run while another is in next_chunk. It may be freed after
+     * its file is closed. What decode and raw_text give lasts until their next call. */
+    void *(*decoder_new)(const void *file);
+    fields (*decode)(void *decoder, const record *r);
+    void (*decoder_free)(void *decoder);
+
+    /* The record as `dvload rejects` shows it. */
+    span (*raw_text)(void *decoder, const record *r);
+
+    /* Only for a format that sets `may_be_joined`. Takes the raw text of the next row off `rest`;
+     * false if there is none. Each is rejected by itself, so that all count towards max_rejects.
+     * The reason for all but the first is `joined_reason` and the first one's line. */
+    bool (*take_joined_row)(record *rest, record *row);
+    const char *joined_reason;
+} format_ops;
+
+#endif

@@ -1,0 +1,19 @@
+/* A stream of bytes, whatever lies behind it. The steps of reading are chained through this: each
+ * takes one and offers one. */
+#ifndef DV_STAGE_IO_BYTE_SOURCE_H
+#define DV_STAGE_IO_BYTE_SOURCE_H
+
+#include "common/base/memory.h"
+
+typedef struct {
+    bool (*read)(void *context, buffer *out, size_t most, dv_error *err);
+    void *context;
+} byte_source;
+
+/* Appends about `most` bytes or fewer, and none only at the end. */
+static inline bool byte_source_read(byte_source from, buffer *out, size_t most, dv_error *err)
+{
+    return from.read(from.context, out, most, err);
+}
+
+#endif

@@ -1,0 +1,24 @@
+/* Lists and reads files, wherever they are stored. The start of a path chooses the driver, and
+ * storage_driver.h describes each call. The inbox and the archive's readers use nothing else. */
+#ifndef DV_STAGE_STORAGE_STORAGE_H
+#define DV_STAGE_STORAGE_STORAGE_H
+
+#include "stage/storage/storage_driver.h"
+
+bool storage_list(arena *a, const char *folder, stored_entries *out, dv_error *err);
+
+/* Leaves `out` zeroed unless the result is STORAGE_OK. */
+storage_result storage_status(const char *path, stored_status *out, dv_error *err);
+
+const char *storage_real_folder(arena *a, const char *path);
+writer_presence storage_find_writer(const char *path);
+
+typedef struct stored_file stored_file;
+
+/* Sets `out` to NULL unless the result is STORAGE_OK. */
+storage_result storage_open(const char *path, stored_file **out, dv_error *err);
+bool storage_read(stored_file *file, buffer *out, size_t most, dv_error *err);
+bool storage_status_of_open(stored_file *file, stored_status *out, dv_error *err);
+void storage_close(stored_file *file);
+
+#endif
