@@ -103,7 +103,7 @@ coverage:
 		gcovr -j $(shell nproc) --filter '(common|stage|vault|cli)/' \
 			--html-details build/coverage/report/index.html --txt build/coverage/report/files.txt \
 			$(addprefix build/coverage/,common stage vault cli) || exit; \
-		cat build/coverage/report/files.txt; \
+		cut -c 1-64 build/coverage/report/files.txt; \
 		echo "Each line is shown in build/coverage/report/index.html"; exit $$status
 
 lint: FILES ?= $(shell find common stage vault cli tests scripts .ci packaging -type f)
