@@ -1,5 +1,13 @@
-/* samples -> sources, by their patterns -> format -> survey -> key -> the config's text
- * -> a trial of that text on the samples -> a new file */
+/* How `dvload init` drafts a config. For each source:
+ *
+ *   guess_pattern.c        the samples' paths -> `files` patterns; one pattern is one source
+ *   format/guess_format.c  their bytes -> encoding, delimiter, comments, header and footer
+ *   column_stats.c         their rows -> each column's gaps and type (guess_type.c), and a key
+ *   this file              those findings -> [source], [hub] and [satellite]
+ *   sample_reader.c        a dry run of that text on the samples -> notes on what would be held
+ *
+ * Every step reads the samples with the reader of a real load, by a small config of what is known
+ * so far (draft_text.c). What cannot be told from the samples becomes a note for the user. */
 #include "cli/init/init.h"
 
 #include <errno.h>
@@ -7,8 +15,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/init/init_pattern.h"
-#include "cli/init/init_source.h"
+#include "cli/init/column_stats.h"
+#include "cli/init/format/guess_format.h"
+#include "cli/init/guess_pattern.h"
+#include "cli/output/humanize.h"
 #include "stage/inbox/listing.h"
 
 static const char OPENING[] =
@@ -20,9 +30,248 @@ static const char OPENING[] =
     "# url = postgresql://user@host/database\n"
     "archive = archive\n";
 
-static const char *free_name(arena *a, const char *file_pattern, names *taken)
+/* The samples that have one pattern. */
+typedef struct {
+    const char *pattern; /* as guess_pattern gives it */
+    names relative_paths;
+    sample_file *samples;
+    size_t count;
+} sample_group;
+
+enum { FEWEST_HEADER_COLUMNS = 2 };
+
+typedef struct {
+    arena *arena;
+    const char *name;
+    const sample_group *group;
+    names patterns;
+    format_guess format;
+    source_stats stats;
+    key_choice key;
+    names header_columns; /* columns that are named only so that the header is found */
+} draft;
+
+/* `chosen` takes the first of two patterns, so that the text can be tried. */
+static void write_files(const draft *d, bool chosen, draft_text *t)
 {
-    const char *base = init_source_name(a, file_pattern);
+    const char *first = d->patterns.items[0];
+    if (d->patterns.count > 1 && !chosen) {
+        draft_note(
+            t,
+            "Does the day or the month come first in the names? Take the # from \"files = %s\" or from \"files = %s\".",
+            first, d->patterns.items[1]);
+        for (size_t i = 0; i < d->patterns.count; i++)
+            draft_write(t, "# files = %s", d->patterns.items[i]);
+        return;
+    }
+    if (!strstr(first, "{date"))
+        draft_note(
+            t,
+            "The names show no clear date, so a file's modification time is its extract date. Put {date} or, say, {date:%%d%%m%%y} where they have one.");
+    draft_write(t, "files = %s", first);
+}
+
+static void write_optional(const draft *d, draft_text *t)
+{
+    const source_stats *s = &d->stats;
+    names optional = {0};
+    for (size_t i = 0; i < s->column_count; i++)
+        if (s->columns[i].samples < s->sample_count)
+            names_add(d->arena, &optional, s->columns[i].name);
+    if (optional.count == 0)
+        return;
+    draft_note(
+        t,
+        "Some columns are not in every sample. If one was renamed, use alias.<column> instead of optional.");
+    draft_write(t, "optional = %s", names_join(d->arena, optional, ", "));
+}
+
+static void write_header_columns(const draft *d, draft_text *t)
+{
+    if (d->header_columns.count == 0)
+        return;
+    if (d->format.delimiter)
+        draft_write(t, "%s", d->format.delimiter);
+    draft_write(t, "# The header is the first line that has the key and these columns.");
+    for (size_t i = 0; i < d->header_columns.count; i++)
+        draft_write(t, "type.%s = text", d->header_columns.items[i]);
+}
+
+static void write_types(const draft *d, draft_text *t)
+{
+    const size_t before = t->lines.count;
+    for (size_t i = 0; i < d->stats.column_count; i++) {
+        const column_stats *column = &d->stats.columns[i];
+        const value_format format = guess_type(&column->type);
+        if (format.type == TYPE_TEXT || names_have(d->key.columns, column->name) ||
+            names_have(d->header_columns, column->name))
+            continue;
+        if (t->lines.count == before)
+            draft_write(t, "# Columns are text. These also fit a type in the samples:");
+        draft_write(t, "# type.%s = %s%s%s", column->name, value_type_name(format.type),
+                    format.pattern ? " " : "", format.pattern ? format.pattern : "");
+        if (column->type.null_word[0])
+            draft_write(t, "# null.%s = \"%s\"", column->name, column->type.null_word);
+    }
+}
+
+static void write_targets(const draft *d, draft_text *t)
+{
+    if (d->key.columns.count == 0) {
+        draft_note(
+            t,
+            "No key was found: every column is empty in some row. Until a hub names one, the files are only staged.");
+        return;
+    }
+    names_add(d->arena, &t->lines, "");
+    draft_write(t, "[hub %s]", d->name);
+    if (!d->key.unique)
+        draft_note(
+            t,
+            "No key was found: no column, pair or triple is unique in the samples. Until one is named here, each value keeps all its rows.");
+    else if (d->stats.truncated)
+        draft_note(t, "The key is unique in the first part of the samples; the rest was not read.");
+    else
+        draft_write(t, "# Never empty, and unique in each sample.");
+    draft_write(t, "from.%s = %s", d->name, names_join(d->arena, d->key.columns, ", "));
+    names_add(d->arena, &t->lines, "");
+    draft_write(t, "[satellite %s]", d->name);
+    draft_write(t, "# Keeps the history of every other column, future ones too.");
+    if (column_stats_repeat_rows(&d->stats))
+        draft_note(
+            t,
+            "Some rows are alike in every column, and the satellite stores such rows once. If each counts, have the sender number them.");
+    draft_write(t, "source = %s", d->name);
+    draft_write(t, "parent = %s", d->name);
+    if (!d->key.unique)
+        draft_write(t, "multi_active = yes");
+}
+
+/* `warnings` has the notes on a dry run. Without it, the text is the one to try. */
+static draft_text write_sections(const draft *d, const draft_text *warnings)
+{
+    draft_text t = {.arena = d->arena};
+    draft_write(&t, "[source %s]", d->name);
+    if (warnings)
+        draft_append(&t, warnings);
+    write_files(d, !warnings, &t);
+    draft_write(&t, "# full: each file has every row, so a key that is absent has been deleted.");
+    draft_write(&t, "# delta: each file has only new and changed rows.");
+    draft_write(&t, "extract = full");
+    if (d->key.columns.count > 0) {
+        draft_write(
+            &t, "# Stages only the rows that differ from the last file. The history is the same.");
+        draft_write(&t, "select = changed");
+    }
+    draft_append(&t, &d->format.text);
+    if (warnings)
+        draft_append(&t, &d->format.question);
+    write_optional(d, &t);
+    write_header_columns(d, &t);
+    write_types(d, &t);
+    write_targets(d, &t);
+    return t;
+}
+
+/* Text columns are taken first, since the others lose the suggestion of their type. */
+static names choose_header_columns(const draft *d, size_t most)
+{
+    names text = {0};
+    names typed = {0};
+    for (const column_stats *c = d->stats.columns; c < d->stats.columns + d->stats.column_count;
+         c++) {
+        const bool unnamed = strncmp(c->name, "column_", strlen("column_")) == 0;
+        if (c->samples == d->stats.sample_count && !names_have(d->key.columns, c->name))
+            names_add(d->arena, guess_type(&c->type).type == TYPE_TEXT && !unnamed ? &text : &typed,
+                      c->name);
+    }
+    names all = names_union(d->arena, text, typed);
+    all.count = all.count < most ? all.count : most;
+    return all;
+}
+
+/* Writes the sections, parses them as any config, and reads the samples by them. A load finds the
+ * header by the columns that its config names. So where the key alone leads it to another line, the
+ * sections are written again with more columns named. */
+static bool try_draft(draft *d, sample_dry_run *dry_run, dv_error *err)
+{
+    for (size_t most = FEWEST_HEADER_COLUMNS;; most *= 4) {
+        const draft_text text = write_sections(d, NULL);
+        const model *m = draft_model(&text, err);
+        if (!m || !sample_reader_dry_run(d->arena, m, d->group->samples, d->group->count, false,
+                                         dry_run, err))
+            return false;
+        if (!dry_run->misread || !d->format.readable)
+            return true;
+        const names more = choose_header_columns(d, most);
+        if (more.count == d->header_columns.count)
+            break;
+        d->header_columns = more;
+    }
+    error_set(err, DV_BAD_INPUT, "cannot tell the header of file \"%s\" from the lines above it",
+              dry_run->misread->name);
+    return error_hint(err,
+                      "Write its source with \"header = no\", \"columns\" and \"skip_lines\".");
+}
+
+static draft_text notes_on_dry_run(arena *a, const sample_dry_run *dry_run)
+{
+    draft_text warnings = {.arena = a};
+    if (dry_run->fault.code != DV_OK)
+        draft_note(&warnings, "A sample would be held: %s.%s%s", dry_run->fault.message,
+                   *dry_run->fault.hint ? " " : "", dry_run->fault.hint);
+    if (dry_run->empty)
+        draft_note(&warnings, "\"%s\" has no rows, which holds the batch of a full extract.",
+                   dry_run->empty->name);
+    if (dry_run->rejects > 0)
+        draft_note(&warnings, "%s would be refused, which holds the batch: %s.",
+                   humanize_count(a, (int64_t)dry_run->rejects, "row"), dry_run->first_reject);
+    return warnings;
+}
+
+static bool contradicting_names(const sample_group *group, dv_error *err)
+{
+    error_set(
+        err, DV_USAGE,
+        "in the names of samples such as \"%s\", the day comes first in some and the month in others",
+        group->samples->name);
+    return error_hint(err, "Name only samples of one kind.");
+}
+
+/* Adds the sections to `text`, and fills in `out`, which has its name. */
+static bool draft_source(arena *a, sample_group *group, init_source *out, buffer *text,
+                         dv_error *err)
+{
+    draft d = {.arena = a, .name = out->name, .group = group};
+    d.patterns = guess_pattern_variants(a, group->pattern, group->relative_paths);
+    if (d.patterns.count == 0)
+        return contradicting_names(group, err);
+    sample_dry_run dry_run;
+    if (!guess_format(a, group->samples, group->count, &d.format, err))
+        return false;
+    if (!column_stats_read(a, d.format.model, group->samples, group->count, &d.stats, err))
+        return false;
+    if (!column_stats_choose_key(a, &d.stats, d.name, &d.key, err) || !try_draft(&d, &dry_run, err))
+        return false;
+    const draft_text warnings = notes_on_dry_run(a, &dry_run);
+    const draft_text sections = write_sections(&d, &warnings);
+    buffer_printf(text, "\n%s", draft_joined(&sections));
+    *out = (init_source){.name = d.name,
+                         .pattern = d.patterns.count == 1 ? d.patterns.items[0] : NULL,
+                         .key = d.key.unique ? d.key.columns : (names){0},
+                         .column_count = d.stats.column_count,
+                         .sample_count = group->count,
+                         .rows = dry_run.rows,
+                         .rejects = dry_run.rejects,
+                         .held = warnings.notes.count > 0,
+                         .asks_header = d.format.question.lines.count > 0,
+                         .notes = sections.notes};
+    return true;
+}
+
+static const char *unused_name(arena *a, const char *file_pattern, names *taken)
+{
+    const char *base = guess_pattern_source_name(a, file_pattern);
     const char *name = base;
     for (size_t n = 2; names_have(*taken, name); n++)
         name = arena_printf(a, "%s_%zu", base, n);
@@ -31,7 +280,7 @@ static const char *free_name(arena *a, const char *file_pattern, names *taken)
 }
 
 static bool group_samples(arena *a, const char *config_path, names samples, init_summary *out,
-                          init_group *groups, dv_error *err)
+                          sample_group *groups, dv_error *err)
 {
     names patterns = {0};
     names taken = {0};
@@ -45,21 +294,21 @@ static bool group_samples(arena *a, const char *config_path, names samples, init
             error_set(err, DV_USAGE, "sample file \"%s\" is empty", sample);
             return error_hint(err, "Name a sample that has rows.");
         }
-        const char *path = init_relative_path(a, config_path, sample, err);
+        const char *path = guess_pattern_relative_path(a, config_path, sample, err);
         if (!path)
             return false;
-        const char *text = init_pattern(a, path);
+        const char *text = guess_pattern(a, path);
         if (!names_have(patterns, text)) {
             names_add(a, &patterns, text);
-            ARENA_PUSH(a, out->sources, out->source_count)->name = free_name(a, text, &taken);
+            ARENA_PUSH(a, out->sources, out->source_count)->name = unused_name(a, text, &taken);
         }
-        init_group *group = &groups[names_find(patterns, text)];
+        sample_group *group = &groups[names_find(patterns, text)];
         group->pattern = text;
         if (names_find(samples, sample) < i)
             continue;
         names_add(a, &group->relative_paths, path);
         *ARENA_PUSH(a, group->samples, group->count) =
-            (init_sample){.path = sample, .name = listing_printable(a, sample)};
+            (sample_file){.path = sample, .name = listing_printable(a, sample)};
     }
     return true;
 }
@@ -73,9 +322,10 @@ static bool already_there(const char *path, dv_error *err)
 static bool write_new_file(const char *path, const buffer *text, dv_error *err)
 {
     FILE *file = fopen(path, "wxe");
+    if (!file && errno == EEXIST)
+        return already_there(path, err);
     if (!file)
-        return errno == EEXIST ? already_there(path, err)
-                               : error_system(err, "could not create file \"%s\"", path);
+        return error_system(err, "could not create file \"%s\"", path);
     const bool written = fwrite(text->data, 1, text->length, file) == text->length;
     if (fclose(file) == 0 && written)
         return true;
@@ -91,13 +341,14 @@ bool init_config(arena *a, const char *config_path, names samples, init_summary 
         return error_set(err, DV_USAGE, "init needs at least one sample file");
     if (access(config_path, F_OK) == 0)
         return already_there(config_path, err);
-    init_group *groups = ARENA_NEW(a, init_group, samples.count);
+    sample_group *groups = ARENA_NEW(a, sample_group, samples.count);
     buffer text = {0};
     buffer_add_text(&text, OPENING);
     bool ok = group_samples(a, config_path, samples, out, groups, err);
     for (size_t i = 0; ok && i < out->source_count; i++)
-        ok = init_draft_source(a, &groups[i], &out->sources[i], &text, err);
-    ok = ok && write_new_file(config_path, &text, err);
+        ok = draft_source(a, &groups[i], &out->sources[i], &text, err);
+    if (ok)
+        ok = write_new_file(config_path, &text, err);
     buffer_free(&text);
     /* No batch is held here: the user has named a file that is of no use as a sample. */
     if (!ok && err->code == DV_BAD_INPUT)

@@ -1,10 +1,10 @@
-#include "cli/init/init_text.h"
-
-#include "common/model/model_load.h"
+#include "cli/init/draft_text.h"
 
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
+
+#include "common/model/model_load.h"
 
 enum { QUOTED_BYTES = 50 };
 
@@ -25,7 +25,7 @@ static char *one_line(arena *a, const char *format, va_list arguments)
     return line;
 }
 
-void init_write(init_text *t, const char *format, ...)
+void draft_write(draft_text *t, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -33,17 +33,17 @@ void init_write(init_text *t, const char *format, ...)
     va_end(arguments);
 }
 
-void init_note(init_text *t, const char *format, ...)
+void draft_note(draft_text *t, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     const char *note = one_line(t->arena, format, arguments);
     va_end(arguments);
     names_add(t->arena, &t->notes, note);
-    init_write(t, "# %s", note);
+    draft_write(t, "# %s", note);
 }
 
-void init_append(init_text *t, const init_text *more)
+void draft_append(draft_text *t, const draft_text *more)
 {
     for (size_t i = 0; i < more->lines.count; i++)
         names_add(t->arena, &t->lines, more->lines.items[i]);
@@ -51,29 +51,29 @@ void init_append(init_text *t, const init_text *more)
         names_add(t->arena, &t->notes, more->notes.items[i]);
 }
 
-const char *init_quote(arena *a, const char *line)
+const char *draft_quote(arena *a, const char *line)
 {
     const size_t length = text_valid_length(line, strnlen(line, QUOTED_BYTES));
     return arena_printf(a, "\"%.*s%s\"", (int)length, line, line[length] ? "..." : "");
 }
 
-const char *init_joined(const init_text *t)
+const char *draft_joined(const draft_text *t)
 {
     return arena_printf(t->arena, "%s\n", names_join(t->arena, t->lines, "\n"));
 }
 
-const model *init_model(const init_text *t, dv_error *err)
+const model *draft_model(const draft_text *t, dv_error *err)
 {
-    const char *text = init_joined(t);
+    const char *text = draft_joined(t);
     return model_parse(t->arena, "draft", (span){text, strlen(text)}, err);
 }
 
-const model *init_format_model(const init_text *format, dv_error *err)
+const model *draft_format_model(const draft_text *format, dv_error *err)
 {
-    init_text whole = {.arena = format->arena};
-    init_write(&whole, "[source sample]");
-    init_write(&whole, "files = sample");
-    init_write(&whole, "extract = full");
-    init_append(&whole, format);
-    return init_model(&whole, err);
+    draft_text whole = {.arena = format->arena};
+    draft_write(&whole, "[source sample]");
+    draft_write(&whole, "files = sample");
+    draft_write(&whole, "extract = full");
+    draft_append(&whole, format);
+    return draft_model(&whole, err);
 }

@@ -1,8 +1,8 @@
 /* Which of a sample's first lines are titles, which are the header, and where its rows start. */
-#ifndef DV_CLI_INIT_FORMAT_INIT_HEADER_H
-#define DV_CLI_INIT_FORMAT_INIT_HEADER_H
+#ifndef DV_CLI_INIT_FORMAT_GUESS_HEADER_H
+#define DV_CLI_INIT_FORMAT_GUESS_HEADER_H
 
-#include "cli/init/format/init_excerpt.h"
+#include "cli/init/format/sample_lines.h"
 
 typedef enum {
     HEADER_PLAIN_TO_SEE,
@@ -11,12 +11,12 @@ typedef enum {
 } header_evidence;
 
 typedef struct {
-    size_t titles; /* lines of the excerpt above the header, or without one above the rows */
+    size_t titles; /* lines of the sample lines above the header, or without one above the rows */
     size_t lines;  /* of the header; 0 if there is none */
     header_evidence evidence;
     size_t fields; /* how many the rows have */
-} init_header;
+} header_guess;
 
-init_header init_find_header(arena *a, const excerpt *first);
+header_guess guess_header(arena *a, const sample_lines *first);
 
 #endif

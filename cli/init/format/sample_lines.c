@@ -1,5 +1,5 @@
 /* The sample is read as a file without a header, so that the reader passes over no line. */
-#include "cli/init/format/init_excerpt.h"
+#include "cli/init/format/sample_lines.h"
 
 #include <stdlib.h>
 
@@ -18,7 +18,7 @@ typedef struct {
 } placed_record;
 
 typedef struct {
-    init_pass pass;
+    sample_reader pass;
     dialect dialect;
     field_parser *parser;
     size_t records;
@@ -26,7 +26,7 @@ typedef struct {
     int64_t next_line;
 } walk;
 
-const char *excerpt_column_names(arena *a, size_t count)
+const char *sample_lines_column_names(arena *a, size_t count)
 {
     names columns = {0};
     for (size_t n = 1; n <= count && n <= COLUMN_LIMIT; n++)
@@ -34,24 +34,24 @@ const char *excerpt_column_names(arena *a, size_t count)
     return names_join(a, columns, ", ");
 }
 
-void excerpt_write_columns(init_text *format, size_t count)
+void sample_lines_write_columns(draft_text *format, size_t count)
 {
-    init_write(format, "header = no");
-    init_write(format, "columns = %s", excerpt_column_names(format->arena, count));
+    draft_write(format, "header = no");
+    draft_write(format, "columns = %s", sample_lines_column_names(format->arena, count));
 }
 
-static bool walk_open(walk *w, const init_text *format, size_t widths, const init_sample *sample,
+static bool walk_open(walk *w, const draft_text *format, size_t widths, const sample_file *sample,
                       dv_error *err)
 {
     *w = (walk){.next_line = 1};
-    init_text headless = {.arena = format->arena};
-    init_append(&headless, format);
-    excerpt_write_columns(&headless, widths > 0 ? widths : 1);
-    const model *m = init_format_model(&headless, err);
+    draft_text headless = {.arena = format->arena};
+    draft_append(&headless, format);
+    sample_lines_write_columns(&headless, widths > 0 ? widths : 1);
+    const model *m = draft_format_model(&headless, err);
     if (!m)
         return false;
-    if (!init_pass_open(&w->pass, m, &(init_sample){sample->path, sample->name, {0}}, err)) {
-        (void)init_pass_close(&w->pass);
+    if (!sample_reader_open(&w->pass, m, &(sample_file){sample->path, sample->name, {0}}, err)) {
+        (void)sample_reader_close(&w->pass);
         return false;
     }
     w->dialect = *csv_format_dialect(reader_format_file(w->pass.reader));
@@ -63,7 +63,7 @@ static bool walk_open(walk *w, const init_text *format, size_t widths, const ini
 static bool walk_close(walk *w)
 {
     field_parser_free(w->parser);
-    return init_pass_close(&w->pass);
+    return sample_reader_close(&w->pass);
 }
 
 /* Only separators, blanks and quotes; or those and the dashes of a rule. */
@@ -95,7 +95,7 @@ static size_t count_filled_lines(const dialect *d, span raw)
 
 static bool walk_next(walk *w, placed_record *out, dv_error *err)
 {
-    while (init_pass_record(&w->pass, err)) {
+    while (sample_reader_record(&w->pass, err)) {
         const record *r = w->pass.record;
         const size_t lines = count_filled_lines(&w->dialect, r->raw);
         w->records++;
@@ -109,15 +109,15 @@ static bool walk_next(walk *w, placed_record *out, dv_error *err)
     return false;
 }
 
-static void add_line(arena *a, walk *w, const placed_record *r, excerpt *out)
+static void add_line(arena *a, walk *w, const placed_record *r, sample_lines *out)
 {
     const fields f = fields_split(w->parser, &r->record);
-    excerpt_line line = {.raw = arena_copy_bytes(a, r->record.raw.data, r->record.raw.length),
-                         .number = r->record.line,
-                         .records_above = r->records_above,
-                         .lines_above = r->lines_above,
-                         .lines = r->lines,
-                         .after_gap = r->after_gap};
+    sample_line line = {.raw = arena_copy_bytes(a, r->record.raw.data, r->record.raw.length),
+                        .number = r->record.line,
+                        .records_above = r->records_above,
+                        .lines_above = r->lines_above,
+                        .lines = r->lines,
+                        .after_gap = r->after_gap};
     if (f.outcome == FIELDS_OK) {
         const size_t width = fields_width(w->parser);
         line.found = f.found;
@@ -132,10 +132,10 @@ static void add_line(arena *a, walk *w, const placed_record *r, excerpt *out)
     *ARENA_PUSH(a, out->lines, out->count) = line;
 }
 
-bool excerpt_first(const init_text *format, size_t widths, const init_sample *sample, excerpt *out,
-                   dv_error *err)
+bool sample_lines_first(const draft_text *format, size_t widths, const sample_file *sample,
+                        sample_lines *out, dv_error *err)
 {
-    *out = (excerpt){0};
+    *out = (sample_lines){0};
     walk w;
     if (!walk_open(&w, format, widths, sample, err))
         return false;
@@ -148,10 +148,10 @@ bool excerpt_first(const init_text *format, size_t widths, const init_sample *sa
     return walk_close(&w);
 }
 
-bool excerpt_last(const init_text *format, size_t widths, const init_sample *sample, excerpt *out,
-                  dv_error *err)
+bool sample_lines_last(const draft_text *format, size_t widths, const sample_file *sample,
+                       sample_lines *out, dv_error *err)
 {
-    *out = (excerpt){0};
+    *out = (sample_lines){0};
     walk w;
     if (!walk_open(&w, format, widths, sample, err))
         return false;
@@ -171,8 +171,8 @@ bool excerpt_last(const init_text *format, size_t widths, const init_sample *sam
     return walk_close(&w);
 }
 
-bool excerpt_visit(const init_text *format, size_t widths, const init_sample *sample, char sign,
-                   excerpt_visitor *visit, void *context, dv_error *err)
+bool sample_lines_visit(const draft_text *format, size_t widths, const sample_file *sample,
+                        char sign, sample_line_visitor *visit, void *context, dv_error *err)
 {
     walk w;
     if (!walk_open(&w, format, widths, sample, err))
@@ -181,7 +181,7 @@ bool excerpt_visit(const init_text *format, size_t widths, const init_sample *sa
         if (r.record.raw.data[0] != sign)
             continue;
         arena *scratch = arena_new();
-        excerpt one = {0};
+        sample_lines one = {0};
         add_line(scratch, &w, &r, &one);
         visit(context, one.lines);
         arena_free(scratch);
@@ -189,7 +189,7 @@ bool excerpt_visit(const init_text *format, size_t widths, const init_sample *sa
     return walk_close(&w);
 }
 
-bool excerpt_has_number(const excerpt_line *line)
+bool sample_line_has_number(const sample_line *line)
 {
     for (size_t i = 0; i < line->width; i++)
         if (line->cells[i].kind == CELL_NUMBER)
@@ -197,14 +197,14 @@ bool excerpt_has_number(const excerpt_line *line)
     return false;
 }
 
-const cell *excerpt_cell(const excerpt_line *line, size_t column)
+const cell *sample_line_cell(const sample_line *line, size_t column)
 {
     static const cell EMPTY = {.text = ""};
     return column < line->width ? &line->cells[column] : &EMPTY;
 }
 
 /* On a tie the later lines win, since titles come first. */
-size_t excerpt_usual_fields(const excerpt *e, size_t *lines)
+size_t sample_lines_usual_fields(const sample_lines *e, size_t *lines)
 {
     size_t usual = 1;
     *lines = 0;

@@ -1,4 +1,4 @@
-#include "cli/init/format/init_cell.h"
+#include "cli/init/format/cell.h"
 
 #include <ctype.h>
 #include <strings.h>

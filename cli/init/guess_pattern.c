@@ -1,7 +1,7 @@
 /* Each run of digits in the path is tried as a date, as a part's number and as a counter.
  * One name seldom shows whether its day or its month comes first, so a pattern has the day first
  * until all the samples of its source are known. */
-#include "cli/init/init_pattern.h"
+#include "cli/init/guess_pattern.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -181,7 +181,8 @@ static const char *relative_path(arena *a, const char *from, const char *folder,
     return buffer_finish(&path, a);
 }
 
-const char *init_relative_path(arena *a, const char *config_path, const char *sample, dv_error *err)
+const char *guess_pattern_relative_path(arena *a, const char *config_path, const char *sample,
+                                        dv_error *err)
 {
     const char *from = real_folder_of(a, config_path, err);
     const char *folder = from ? real_folder_of(a, sample, err) : NULL;
@@ -189,7 +190,7 @@ const char *init_relative_path(arena *a, const char *config_path, const char *sa
                   : NULL;
 }
 
-const char *init_pattern(arena *a, const char *path)
+const char *guess_pattern(arena *a, const char *path)
 {
     /* Two dates in a path may differ, as in a range of days. Then the last one is the date. */
     const char *text = generalise(a, path, path);
@@ -210,7 +211,7 @@ static bool finds_all(arena *a, const char *text, names paths)
     return true;
 }
 
-names init_pattern_readings(arena *a, const char *file_pattern, names paths)
+names guess_pattern_variants(arena *a, const char *file_pattern, names paths)
 {
     const char *orders[] = {file_pattern, month_first(a, file_pattern)};
     names readings = {0};
@@ -240,7 +241,7 @@ static const char *words_of(arena *a, span text)
     return identifier_normalise(a, (span){name, length});
 }
 
-const char *init_source_name(arena *a, const char *file_pattern)
+const char *guess_pattern_source_name(arena *a, const char *file_pattern)
 {
     char *path = arena_copy(a, file_pattern);
     char *dot = strrchr(path, '.');

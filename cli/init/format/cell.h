@@ -1,6 +1,6 @@
 /* What one value of a sample looks like, whatever its language or type. */
-#ifndef DV_CLI_INIT_FORMAT_INIT_CELL_H
-#define DV_CLI_INIT_FORMAT_INIT_CELL_H
+#ifndef DV_CLI_INIT_FORMAT_CELL_H
+#define DV_CLI_INIT_FORMAT_CELL_H
 
 #include "common/base/text.h"
 

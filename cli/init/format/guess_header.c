@@ -10,7 +10,7 @@
  * that could be either counts as a row, unless it is the first that covers the columns. Where
  * all is text, that line needs more cells that name their columns than cells that resemble the
  * values in them. Otherwise the user is asked. */
-#include "cli/init/format/init_header.h"
+#include "cli/init/format/guess_header.h"
 
 #include "stage/csv/header.h"
 
@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     arena *arena;
-    const excerpt *first;
+    const sample_lines *first;
     size_t fields;
     bool *used; /* for each field: some row has a value there */
     size_t used_count;
@@ -49,19 +49,19 @@ typedef struct {
     size_t same_start; /* their first word is the same */
     size_t codes;
     size_t long_texts;
-} column_census;
+} column_counts;
 
 static bool is_gap(const cell *c)
 {
     return c->kind == CELL_EMPTY || c->kind == CELL_MISSING;
 }
 
-static column_census count_below(const table *t, const excerpt_line *line, size_t column)
+static column_counts count_below(const table *t, const sample_line *line, size_t column)
 {
     const cell *own = &line->cells[column];
-    column_census c = {0};
-    for (const excerpt_line *row = line + 1; row < t->first->lines + t->first->count; row++) {
-        const cell *other = excerpt_cell(row, column);
+    column_counts c = {0};
+    for (const sample_line *row = line + 1; row < t->first->lines + t->first->count; row++) {
+        const cell *other = sample_line_cell(row, column);
         /* Exports that were joined end to end repeat their header. */
         if (is_gap(other) || (row->found != t->fields && row->filled == 1) ||
             text_equal(row->raw, line->raw))
@@ -83,12 +83,12 @@ static bool most(size_t some, size_t all)
     return some * 3 >= all * 2 && some > 0;
 }
 
-static testimony hear(const table *t, const excerpt_line *line, size_t column)
+static testimony hear(const table *t, const sample_line *line, size_t column)
 {
     const cell *own = &line->cells[column];
     if (is_gap(own))
         return SAYS_NOTHING;
-    const column_census below = count_below(t, line, column);
+    const column_counts below = count_below(t, line, column);
     if (own->kind == CELL_PERIOD && below.periods * 2 <= below.filled)
         return SAYS_PERIOD;
     if (cell_is_numeric(own))
@@ -106,7 +106,7 @@ static testimony hear(const table *t, const excerpt_line *line, size_t column)
     return own->shape == 0 && most(below.codes, below.filled) ? SAYS_LABEL : SAYS_NOTHING;
 }
 
-static judgement judge(const table *t, const excerpt_line *line)
+static judgement judge(const table *t, const sample_line *line)
 {
     judgement j = {0};
     names labels = {0};
@@ -140,12 +140,12 @@ static bool is_row(const judgement *j)
 /* The upper half of the lines may be titles, so the lower half says which columns are in use. */
 static void find_used_columns(table *t)
 {
-    const excerpt *e = t->first;
+    const sample_lines *e = t->first;
     t->used = ARENA_NEW(t->arena, bool, t->fields);
     const size_t from = e->count / 2 < HEADER_LINES ? e->count / 2 : HEADER_LINES;
     for (size_t i = 0; i < t->fields && i <= COLUMN_LIMIT; i++) {
         for (size_t n = from; n < e->count && !t->used[i]; n++)
-            t->used[i] = excerpt_cell(&e->lines[n], i)->kind != CELL_EMPTY;
+            t->used[i] = sample_line_cell(&e->lines[n], i)->kind != CELL_EMPTY;
         t->used_count += t->used[i];
     }
 }
@@ -154,10 +154,10 @@ static void find_used_columns(table *t)
 static void find_first_row(table *t)
 {
     for (; t->first_row < t->first->count && t->first_row < COUNT_OF(t->judged); t->first_row++) {
-        const excerpt_line *line = &t->first->lines[t->first_row];
+        const sample_line *line = &t->first->lines[t->first_row];
         const judgement j = t->judged[t->first_row] = judge(t, line);
         const bool spreads = j.covered == t->used_count || j.for_row > 2 * FOR_ROW;
-        const char *start = excerpt_cell(line, 0)->text;
+        const char *start = sample_line_cell(line, 0)->text;
         if (*start && start[strlen(start) - 1] == ':')
             continue;
         if (is_row(&j) && spreads && line->found * 2 > t->fields && line->width <= t->fields)
@@ -168,8 +168,8 @@ static void find_first_row(table *t)
 /* Whether the later line is so much more like a header that the earlier one must be a title. */
 static bool outranks(const table *t, size_t later, size_t earlier)
 {
-    const excerpt_line *upper = &t->first->lines[earlier];
-    const excerpt_line *lower = &t->first->lines[later];
+    const sample_line *upper = &t->first->lines[earlier];
+    const sample_line *lower = &t->first->lines[later];
     const judgement *up = &t->judged[earlier];
     const judgement *low = &t->judged[later];
     if (is_row(low) || lower->filled < 2)
@@ -190,10 +190,10 @@ static bool outranks(const table *t, size_t later, size_t earlier)
            low->clear_labels > 2;
 }
 
-static bool fills_a_gap(const table *t, const excerpt_line *line, const excerpt_line *of)
+static bool fills_a_gap(const table *t, const sample_line *line, const sample_line *of)
 {
     for (size_t i = 0; i < line->width && i < t->fields; i++)
-        if (t->used[i] && !is_gap(&line->cells[i]) && is_gap(excerpt_cell(of, i)))
+        if (t->used[i] && !is_gap(&line->cells[i]) && is_gap(sample_line_cell(of, i)))
             return true;
     return false;
 }
@@ -201,9 +201,9 @@ static bool fills_a_gap(const table *t, const excerpt_line *line, const excerpt_
 /* Units, or the labels under a group's label. "kiwi,withheld,withheld" is a row. */
 static bool continues_header(const table *t, size_t n)
 {
-    const excerpt_line *line = &t->first->lines[n];
+    const sample_line *line = &t->first->lines[n];
     const judgement *j = &t->judged[n];
-    if (line->after_gap || j->clear_labels == 0 || is_row(j) || excerpt_has_number(line) ||
+    if (line->after_gap || j->clear_labels == 0 || is_row(j) || sample_line_has_number(line) ||
         line->width > t->fields)
         return false;
     if (line->cells[0].kind == CELL_EMPTY)
@@ -213,7 +213,7 @@ static bool continues_header(const table *t, size_t n)
     return j->first_is_label || j->clear_labels > 2 || fills_a_gap(t, line, line - 1);
 }
 
-static bool repeats_a_label(const excerpt_line *line)
+static bool repeats_a_label(const sample_line *line)
 {
     for (size_t i = 0; i < line->width; i++)
         for (size_t before = 0; line->cells[i].kind != CELL_EMPTY && before < i; before++)
@@ -225,8 +225,8 @@ static bool repeats_a_label(const excerpt_line *line)
 /* The labels of groups, without which the line below would not name its columns. */
 static bool starts_header(const table *t, size_t n)
 {
-    const excerpt_line *line = &t->first->lines[n];
-    const excerpt_line *below = line + 1;
+    const sample_line *line = &t->first->lines[n];
+    const sample_line *below = line + 1;
     if (below->after_gap || line->filled < 2 || line->found != below->found ||
         is_row(&t->judged[n]))
         return false;
@@ -237,13 +237,13 @@ static bool starts_header(const table *t, size_t n)
 /* "H|2026-03-01" above rows that all start with "D", or "HDR,2026-03-01" above any. */
 static bool starts_with_header_record(const table *t)
 {
-    const excerpt_line *top = t->first->lines;
+    const sample_line *top = t->first->lines;
     if (top->found == t->fields || top->filled < 2 || t->first->count < 2 || top[1].width == 0)
         return false;
     const char *type = top->cells[0].text;
     if (text_equal(type, "HDR") || text_equal(type, "HEADER"))
         return true;
-    const column_census below = count_below(t, top + 1, 0);
+    const column_counts below = count_below(t, top + 1, 0);
     return *type && count_below(t, top, 0).equal == 0 && most(below.equal, below.filled);
 }
 
@@ -260,7 +260,7 @@ static size_t count_lone_titles(const table *t)
 }
 
 /* As a database spells them: small letters and underscores. */
-static bool is_spelled_as_columns(const excerpt_line *line)
+static bool is_spelled_as_columns(const sample_line *line)
 {
     for (const cell *c = line->cells; c < line->cells + line->width; c++)
         if (!*c->text || c->text[strspn(c->text, "abcdefghijklmnopqrstuvwxyz_")])
@@ -269,9 +269,9 @@ static bool is_spelled_as_columns(const excerpt_line *line)
 }
 
 /* "Shelf code" resembles "Shelf width". But "item" above "item1", "item2" and so on names them. */
-static bool resembles_column(const table *t, const excerpt_line *line, size_t column)
+static bool resembles_column(const table *t, const sample_line *line, size_t column)
 {
-    const column_census below = count_below(t, line, column);
+    const column_counts below = count_below(t, line, column);
     if (cell_is_one_word(&line->cells[column]) && below.equal == 0 &&
         most(below.same_start, below.filled))
         return false;
@@ -280,7 +280,7 @@ static bool resembles_column(const table *t, const excerpt_line *line, size_t co
 
 static header_evidence evidence_for(const table *t, size_t n)
 {
-    const excerpt_line *line = &t->first->lines[n];
+    const sample_line *line = &t->first->lines[n];
     if (n + 1 == t->first->count || t->judged[n].clear_labels > 0)
         return HEADER_PLAIN_TO_SEE;
     if (text_equal(line->raw, line[1].raw))
@@ -301,10 +301,10 @@ static header_evidence evidence_for(const table *t, size_t n)
     return HEADER_BY_PLACE;
 }
 
-init_header init_find_header(arena *a, const excerpt *first)
+header_guess guess_header(arena *a, const sample_lines *first)
 {
     size_t fitting = 0;
-    table t = {.arena = a, .first = first, .fields = excerpt_usual_fields(first, &fitting)};
+    table t = {.arena = a, .first = first, .fields = sample_lines_usual_fields(first, &fitting)};
     find_used_columns(&t);
     find_first_row(&t);
     size_t top = 0;
@@ -314,9 +314,9 @@ init_header init_find_header(arena *a, const excerpt *first)
     const bool lone_title =
         first->lines[top].filled == 1 && t.used_count > 2 && t.first_row < first->count;
     if (is_row(&t.judged[top]) || lone_title)
-        return (init_header){.titles = count_lone_titles(&t), .fields = t.fields};
+        return (header_guess){.titles = count_lone_titles(&t), .fields = t.fields};
 
-    init_header h = {top, 1, evidence_for(&t, top), t.fields};
+    header_guess h = {top, 1, evidence_for(&t, top), t.fields};
     while (h.lines < MOST_HEADER_LINES && top + h.lines < t.first_row &&
            continues_header(&t, top + h.lines))
         h.lines++;

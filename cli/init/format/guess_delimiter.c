@@ -1,7 +1,7 @@
 /* The delimiter is the one that gives the most lines the same number of fields, and leaves the
  * fewest other delimiters inside them. So 1,5;2,5 has two decimal commas and not three fields.
  * Lines that no delimiter fits have fixed widths, or one column, or are no table. */
-#include "cli/init/format/init_split.h"
+#include "cli/init/format/guess_delimiter.h"
 
 #include <strings.h>
 
@@ -26,16 +26,16 @@ static const sign SIGNS[] = {
     {",", "\",\"", SIGN_USUAL}, {"\x01", "\\x01", SIGN_RARE}, {"\x1f", "\\x1f", SIGN_RARE},
     {"~", "~", SIGN_RARE},      {"^", "^", SIGN_RARE},        {" ", "space", SIGN_IN_TEXT}};
 
-static bool read_with(const init_text *reading, const init_sample *sample, init_split *split,
+static bool read_with(const draft_text *reading, const sample_file *sample, delimiter_guess *split,
                       dv_error *err)
 {
-    init_text format = {.arena = reading->arena};
-    init_append(&format, reading);
-    init_write(&format, "%s", split->key);
-    return excerpt_first(&format, split->widths, sample, &split->first, err);
+    draft_text format = {.arena = reading->arena};
+    draft_append(&format, reading);
+    draft_write(&format, "%s", split->key);
+    return sample_lines_first(&format, split->widths, sample, &split->first, err);
 }
 
-static const char *other_format(const excerpt *e)
+static const char *other_format(const sample_lines *e)
 {
     static const char *const STARTS[][2] = {
         {"{\"", "JSON"},    {"{ \"", "JSON"}, {"[{", "JSON"},        {"[[", "JSON"},
@@ -51,7 +51,7 @@ static const char *other_format(const excerpt *e)
     return line[0] == '<' && strchr(line, '>') && strchr(last, '<') ? "XML" : NULL;
 }
 
-static bool not_a_table(const init_sample *sample, const char *what, dv_error *err)
+static bool not_a_table(const sample_file *sample, const char *what, dv_error *err)
 {
     error_set(err, DV_BAD_INPUT, "file \"%s\" is %s, not a table of delimited or fixed-width text",
               sample->name, what);
@@ -59,9 +59,9 @@ static bool not_a_table(const init_sample *sample, const char *what, dv_error *e
 }
 
 /* Comments may outnumber the rows, and say nothing of their delimiter. */
-static excerpt without_comments(arena *a, const excerpt *e)
+static sample_lines without_comments(arena *a, const sample_lines *e)
 {
-    excerpt rest = {0};
+    sample_lines rest = {0};
     for (size_t i = 0; i < e->count; i++)
         if (e->lines[i].raw[0] != '#')
             *ARENA_PUSH(a, rest.lines, rest.count) = e->lines[i];
@@ -69,14 +69,14 @@ static excerpt without_comments(arena *a, const excerpt *e)
 }
 
 /* 0 for a delimiter that does not part these lines, and above 1 for one that fits them all. */
-static double fit_of(const excerpt *e, sign_kind kind)
+static double fit_of(const sample_lines *e, sign_kind kind)
 {
     size_t fitting = 0;
-    const size_t usual = excerpt_usual_fields(e, &fitting);
+    const size_t usual = sample_lines_usual_fields(e, &fitting);
     size_t parted = 0;
     size_t cells = 0;
     size_t mixed = 0;
-    for (const excerpt_line *line = e->lines; line < e->lines + e->count; line++) {
+    for (const sample_line *line = e->lines; line < e->lines + e->count; line++) {
         parted += line->found != 1;
         for (size_t i = 0; line->found == usual && i < line->width; i++, cells++)
             mixed += line->cells[i].kind == CELL_TEXT && strpbrk(line->cells[i].text, ",;\t|~^");
@@ -91,7 +91,7 @@ static double fit_of(const excerpt *e, sign_kind kind)
     return (fitting == e->count) + share * (1 - (double)mixed / (double)(2 * cells));
 }
 
-static bool has_sign(const excerpt *e, const sign *s)
+static bool has_sign(const sample_lines *e, const sign *s)
 {
     for (size_t i = 0; i < e->count; i++)
         if (strstr(e->lines[i].raw, s->bytes))
@@ -115,7 +115,7 @@ static void mark_ink(const char *text, bool *ink)
 }
 
 /* A field starts where the first line has text behind a position that is blank in every line. */
-static names aligned_widths(arena *a, const excerpt *e)
+static names aligned_widths(arena *a, const sample_lines *e)
 {
     size_t longest = 0;
     size_t padded = 0;
@@ -151,7 +151,7 @@ static names aligned_widths(arena *a, const excerpt *e)
 }
 
 /* Records whose fields touch show nothing but their equal length. */
-static bool equally_long(const excerpt *e)
+static bool equally_long(const sample_lines *e)
 {
     const size_t length = count_characters(e->lines[e->count / 2].raw);
     size_t alike = 0;
@@ -164,7 +164,7 @@ static bool equally_long(const excerpt *e)
            (padded || (length >= LONG_RECORD && alike == e->count));
 }
 
-static bool is_prose(const excerpt *e)
+static bool is_prose(const sample_lines *e)
 {
     size_t words = 0;
     for (size_t i = 0; i < e->count; i++)
@@ -172,14 +172,14 @@ static bool is_prose(const excerpt *e)
     return cell_count_words(e->lines[0].raw) > 2 && words >= SENTENCE_WORDS * e->count;
 }
 
-bool init_find_split(const init_text *reading, const init_sample *sample, init_split *out,
+bool guess_delimiter(const draft_text *reading, const sample_file *sample, delimiter_guess *out,
                      dv_error *err)
 {
     arena *a = reading->arena;
-    init_split whole = {.key = "delimiter = tab"};
+    delimiter_guess whole = {.key = "delimiter = tab"};
     if (!read_with(reading, sample, &whole, err))
         return false;
-    const excerpt *lines = &whole.first;
+    const sample_lines *lines = &whole.first;
     if (lines->count == 0) {
         error_set(err, DV_BAD_INPUT, "file \"%s\" has only blank lines", sample->name);
         return error_hint(err, "Name a sample that has rows.");
@@ -191,12 +191,12 @@ bool init_find_split(const init_text *reading, const init_sample *sample, init_s
     for (const sign *s = SIGNS; s < SIGNS + COUNT_OF(SIGNS); s++) {
         if (!has_sign(lines, s) || (s->kind == SIGN_IN_TEXT && best > 0))
             continue;
-        init_split split = {.key = arena_printf(a, "delimiter = %s", s->spelling),
-                            .needs_key = s->kind != SIGN_USUAL};
+        delimiter_guess split = {.key = arena_printf(a, "delimiter = %s", s->spelling),
+                                 .needs_key = s->kind != SIGN_USUAL};
         /* Under the wrong delimiter, a quote may seem to stay open past the reader's limit. */
         if (!read_with(reading, sample, &split, &(dv_error){0}))
             continue;
-        const excerpt rows = without_comments(a, &split.first);
+        const sample_lines rows = without_comments(a, &split.first);
         const double fit = fit_of(&rows, s->kind);
         if (fit > best) {
             best = fit;
@@ -208,8 +208,8 @@ bool init_find_split(const init_text *reading, const init_sample *sample, init_s
         return true;
     const names widths = aligned_widths(a, lines);
     size_t fitting = 0;
-    if (widths.count > (best > 0 ? excerpt_usual_fields(&out->first, &fitting) : 1)) {
-        *out = (init_split){
+    if (widths.count > (best > 0 ? sample_lines_usual_fields(&out->first, &fitting) : 1)) {
+        *out = (delimiter_guess){
             .key = arena_printf(a, "widths = %s", names_join(a, widths, ", ")),
             .needs_key = true,
             .widths = widths.count,

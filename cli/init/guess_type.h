@@ -1,6 +1,6 @@
 /* The type to suggest for a column, from the values that the samples have in it. */
-#ifndef DV_CLI_INIT_INIT_TYPE_H
-#define DV_CLI_INIT_INIT_TYPE_H
+#ifndef DV_CLI_INIT_GUESS_TYPE_H
+#define DV_CLI_INIT_GUESS_TYPE_H
 
 #include "common/types/value.h"
 
@@ -23,10 +23,10 @@ type_scratch type_scratch_new(arena *a);
 void type_scratch_free(type_scratch *scratch);
 
 /* `value` has no blanks around it. */
-void init_type_note(type_evidence *e, span value, type_scratch *scratch);
+void guess_type_add_value(type_evidence *e, span value, type_scratch *scratch);
 
 /* TYPE_TEXT if no other fits every value, or if day and month could be either way round. Its
  * pattern is as a config spells it. */
-value_format init_type(const type_evidence *e);
+value_format guess_type(const type_evidence *e);
 
 #endif

@@ -1,10 +1,10 @@
 /* A footer is a run of nearly empty lines at the end, whose first is unlike the rows. To be short
- * is not enough: the last row of a file that was cut off is short too, and must be refused.
+ * is not enough: the last row of a file that was cut off is short too, and must be rejected.
  * A line that is filled as a row is must also name itself as a trailer, a count or a sum.
  *
  * The last line becomes a `trailer`, so that a delivery without it is held and loses no row. Lines
  * above it join the trailer from the first on that has the count or could pass for a row. */
-#include "cli/init/format/init_footer.h"
+#include "cli/init/format/guess_footer.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -26,12 +26,12 @@ typedef struct {
     size_t fewest_cells; /* in any column */
 } column_profile;
 
-static void add_rows(column_profile *p, const excerpt_line *rows, size_t count, size_t column)
+static void add_rows(column_profile *p, const sample_line *rows, size_t count, size_t column)
 {
-    for (const excerpt_line *row = rows; row < rows + count; row++) {
+    for (const sample_line *row = rows; row < rows + count; row++) {
         if (row->found == 0)
             continue;
-        const cell *c = excerpt_cell(row, column);
+        const cell *c = sample_line_cell(row, column);
         const size_t words = cell_count_words(c->text);
         p->rows++;
         p->filled += c->kind != CELL_EMPTY;
@@ -91,7 +91,7 @@ static bool in_capitals(const char *text)
     return text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '\0';
 }
 
-static size_t first_filled(const excerpt_line *line)
+static size_t first_filled(const sample_line *line)
 {
     size_t column = 0;
     while (column < line->width && line->cells[column].kind == CELL_EMPTY)
@@ -99,19 +99,19 @@ static size_t first_filled(const excerpt_line *line)
     return column;
 }
 
-static bool counts_rows(const excerpt_line *line, size_t rows)
+static bool counts_rows(const sample_line *line, size_t rows)
 {
     const char *digits = strpbrk(line->raw, DIGITS);
     return digits && strtoull(digits, NULL, 10) == rows;
 }
 
-static bool is_total(const excerpt_line *line)
+static bool is_total(const sample_line *line)
 {
     return line->filled > 1 && strcasestr(line->cells[first_filled(line)].text, "total");
 }
 
 /* ",,Total for March,17". The reader knows only the plain word, for which it has `total_rows`. */
-static bool is_worded_total(const excerpt_line *line)
+static bool is_worded_total(const sample_line *line)
 {
     const size_t first = first_filled(line);
     return is_total(line) && first > 0 && cell_count_words(line->cells[first].text) > 2;
@@ -135,12 +135,12 @@ static bool stands_out(const cell *c, const column_profile *p)
 }
 
 /* Enough to drop even a line that is filled as a row is. */
-static bool names_itself(const excerpt_line *line, const column_profile *p, size_t rows)
+static bool names_itself(const sample_line *line, const column_profile *p, size_t rows)
 {
-    const cell *c = excerpt_cell(line, first_filled(line));
+    const cell *c = sample_line_cell(line, first_filled(line));
     const bool counts = counts_rows(line, rows);
     if (names_sum(c->text))
-        return excerpt_has_number(line) && (all_numeric(p) || line->filled < p->fewest_cells);
+        return sample_line_has_number(line) && (all_numeric(p) || line->filled < p->fewest_cells);
     if (starts_as_trailer(c->text))
         return (counts && (in_capitals(c->text) || stands_out(c, p))) ||
                (all_numeric(p) && in_capitals(c->text));
@@ -149,17 +149,16 @@ static bool names_itself(const excerpt_line *line, const column_profile *p, size
     return names_count(c->text) || text_equal(c->text, "T");
 }
 
-static bool filled_as_row(const excerpt_line *line, const column_profile *p, size_t usual)
+static bool filled_as_row(const sample_line *line, const column_profile *p, size_t usual)
 {
     if (line->filled >= p->fewest_cells)
         return true;
-    return line->found == usual && line->filled > 1 && excerpt_has_number(line);
+    return line->found == usual && line->filled > 1 && sample_line_has_number(line);
 }
 
-static bool unlike_rows(const excerpt_line *line, const column_profile *p, size_t rows,
-                        size_t usual)
+static bool unlike_rows(const sample_line *line, const column_profile *p, size_t rows, size_t usual)
 {
-    const cell *c = excerpt_cell(line, first_filled(line));
+    const cell *c = sample_line_cell(line, first_filled(line));
     if (c->kind != CELL_TEXT)
         return false;
     if (is_worded_total(line))
@@ -167,7 +166,7 @@ static bool unlike_rows(const excerpt_line *line, const column_profile *p, size_
     if (names_itself(line, p, rows))
         return true;
     if (filled_as_row(line, p, usual))
-        return starts_as_note(c->text) && all_numeric(p) && !excerpt_has_number(line);
+        return starts_as_note(c->text) && all_numeric(p) && !sample_line_has_number(line);
     const size_t words = cell_count_words(c->text);
     /* One word in a line of full width, such as "(blank),,", may be a row with only its key. */
     const bool no_key = words > 1 || line->found != usual;
@@ -181,16 +180,16 @@ static bool unlike_rows(const excerpt_line *line, const column_profile *p, size_
            words > p->most_words + 2 || (line->after_gap && words > 1);
 }
 
-init_footer init_find_footer(const excerpt *first, size_t above, const excerpt *last)
+footer_guess guess_footer(const sample_lines *first, size_t above, const sample_lines *last)
 {
     const size_t skipped = last->total - last->count;
     const size_t first_row = above > skipped ? above - skipped : 0;
     size_t fitting = 0;
-    const size_t usual = excerpt_usual_fields(first, &fitting);
-    init_footer footer = {.rows = last->total - above, .fields = usual};
+    const size_t usual = sample_lines_usual_fields(first, &fitting);
+    footer_guess footer = {.rows = last->total - above, .fields = usual};
     for (size_t count = 1; count <= MOST_FOOTER_LINES && first_row + count < last->count; count++) {
         const size_t at = last->count - count;
-        const excerpt_line *line = &last->lines[at];
+        const sample_line *line = &last->lines[at];
         if (line->found == 0)
             break;
         const size_t rows = last->total - above - count;
@@ -207,11 +206,11 @@ init_footer init_find_footer(const excerpt *first, size_t above, const excerpt *
         const bool wide = (line->filled > 2 && line->found == usual) || line->filled > 4;
         if (wide ? count == 1 && names_itself(line, &p, rows)
                  : unlike_rows(line, &p, rows, usual)) {
-            footer = (init_footer){line, count, rows, usual, NULL};
+            footer = (footer_guess){line, count, rows, usual, NULL};
             continue;
         }
         if (count == 1 && line->found == usual && all_numeric(&p) &&
-            stands_out(excerpt_cell(line, first_filled(line)), &p))
+            stands_out(sample_line_cell(line, first_filled(line)), &p))
             footer.odd_row = line;
         if (wide || (line->filled > 1 && (count > 1 || filled_as_row(line, &p, usual))))
             break;
@@ -219,7 +218,7 @@ init_footer init_find_footer(const excerpt *first, size_t above, const excerpt *
     return footer;
 }
 
-static const char *without_quotes(arena *a, const excerpt_line *line)
+static const char *without_quotes(arena *a, const sample_line *line)
 {
     buffer plain = {0};
     for (const char *c = line->raw; *c; c++)
@@ -246,21 +245,21 @@ static size_t steady_length(const char *text)
     return text_valid_length(text, length);
 }
 
-static bool all_count_rows(const init_footer *footers, size_t count, size_t n)
+static bool all_count_rows(const footer_guess *footers, size_t count, size_t n)
 {
-    for (const init_footer *f = footers; f < footers + count; f++)
+    for (const footer_guess *f = footers; f < footers + count; f++)
         if (!counts_rows(&f->lines[n], f->rows))
             return false;
     return true;
 }
 
 /* For line `n` of each footer. NULL if those have neither the count nor words in common. */
-static const char *pattern_of(arena *a, const init_footer *footers, size_t count, size_t n,
+static const char *pattern_of(arena *a, const footer_guess *footers, size_t count, size_t n,
                               bool counted)
 {
     char *text = arena_copy(a, without_quotes(a, &footers->lines[n]));
     size_t length = steady_length(text);
-    for (const init_footer *f = footers; f < footers + count; f++) {
+    for (const footer_guess *f = footers; f < footers + count; f++) {
         const char *other = without_quotes(a, &f->lines[n]);
         while (strncmp(text, other, length) != 0)
             length--;
@@ -278,13 +277,13 @@ static const char *pattern_of(arena *a, const init_footer *footers, size_t count
     return NULL;
 }
 
-static size_t lines_above_last(const init_footer *f)
+static size_t lines_above_last(const footer_guess *f)
 {
     return f->count > 0 ? f->lines[f->count - 1].lines_above - f->lines->lines_above : 0;
 }
 
 /* The line that has the count, or else the number of lines. A footnote's number is no count. */
-static size_t find_count_line(const init_footer *footers, size_t count)
+static size_t find_count_line(const footer_guess *footers, size_t count)
 {
     for (size_t n = footers->count; n-- > 0;) {
         const bool last = n + 1 == footers->count;
@@ -297,19 +296,19 @@ static size_t find_count_line(const init_footer *footers, size_t count)
 }
 
 /* `footer_lines` may refuse to drop it. */
-static bool may_pass_for_row(const init_footer *f, const excerpt_line *line)
+static bool may_pass_for_row(const footer_guess *f, const sample_line *line)
 {
     return line->filled > 1 || f->fields == 1 || !strchr(line->raw, ' ');
 }
 
-static void write_keys(init_text *format, const init_footer *footers, size_t count)
+static void write_keys(draft_text *format, const footer_guess *footers, size_t count)
 {
     arena *a = format->arena;
     const size_t count_line = find_count_line(footers, count);
     names trailer = {0};
     size_t lines_above = 0;
     for (size_t n = 0; n < footers->count; n++) {
-        const excerpt_line *line = &footers->lines[n];
+        const sample_line *line = &footers->lines[n];
         const bool last = n + 1 == footers->count;
         const size_t rules = last ? 0 : line[1].lines_above - line->lines_above - line->lines;
         const char *pattern = pattern_of(a, footers, count, n, n == count_line);
@@ -323,30 +322,30 @@ static void write_keys(init_text *format, const init_footer *footers, size_t cou
             names_add(a, &trailer, "*");
     }
     if (lines_above > 0)
-        init_write(format, "footer_lines = %zu", lines_above);
+        draft_write(format, "footer_lines = %zu", lines_above);
     if (trailer.count > 0)
-        init_write(format, "trailer = \"%s\"", names_join(a, trailer, "\\n"));
+        draft_write(format, "trailer = \"%s\"", names_join(a, trailer, "\\n"));
 }
 
-static void note_odd_row(init_text *format, const init_footer *footers, size_t count)
+static void note_odd_row(draft_text *format, const footer_guess *footers, size_t count)
 {
-    for (const init_footer *f = footers; f < footers + count; f++) {
+    for (const footer_guess *f = footers; f < footers + count; f++) {
         if (!f->odd_row)
             continue;
-        init_note(
+        draft_note(
             format,
             "The last line, %s, has text where the rows have numbers, and is loaded as a row. If it is a footer, set \"trailer\".",
-            init_quote(format->arena, f->odd_row->raw));
+            draft_quote(format->arena, f->odd_row->raw));
         return;
     }
 }
 
-void init_write_footer(init_text *format, const init_footer *footers, size_t count)
+void guess_footer_write(draft_text *format, const footer_guess *footers, size_t count)
 {
     arena *a = format->arena;
-    const init_footer *example = NULL;
+    const footer_guess *example = NULL;
     bool alike = true;
-    for (const init_footer *f = footers; f < footers + count; f++) {
+    for (const footer_guess *f = footers; f < footers + count; f++) {
         alike &= f->count == footers->count && lines_above_last(f) == lines_above_last(footers);
         if (!example && f->count > 0)
             example = f;
@@ -355,19 +354,19 @@ void init_write_footer(init_text *format, const init_footer *footers, size_t cou
         note_odd_row(format, footers, count);
         return;
     }
-    const char *start = init_quote(a, example->lines->raw);
+    const char *start = draft_quote(a, example->lines->raw);
     if (!alike) {
-        init_note(
+        draft_note(
             format,
             "Only some samples end in a footer such as %s. If all deliveries have it, set \"trailer\".",
             start);
         return;
     }
     if (example->count == 1)
-        init_note(format, "The last line, %s, is taken for a footer and is not loaded.", start);
+        draft_note(format, "The last line, %s, is taken for a footer and is not loaded.", start);
     else
-        init_note(format,
-                  "The last %zu lines, from %s on, are taken for a footer and are not loaded.",
-                  example->count, start);
+        draft_note(format,
+                   "The last %zu lines, from %s on, are taken for a footer and are not loaded.",
+                   example->count, start);
     write_keys(format, footers, count);
 }

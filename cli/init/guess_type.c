@@ -1,8 +1,8 @@
-#include "cli/init/init_type.h"
+#include "cli/init/guess_type.h"
 
 #include <ctype.h>
 
-#include "cli/init/format/init_cell.h"
+#include "cli/init/format/cell.h"
 
 enum { FIRST_PAIR = 5 };
 
@@ -73,7 +73,7 @@ static bool possible(const type_evidence *e, size_t format)
     return !(e->ruled_out & 1U << format);
 }
 
-void init_type_note(type_evidence *e, span value, type_scratch *scratch)
+void guess_type_add_value(type_evidence *e, span value, type_scratch *scratch)
 {
     if (value.length == 0 || e->ruled_out == (1U << COUNT_OF(FORMATS)) - 1 ||
         is_null_word(e, value))
@@ -84,7 +84,7 @@ void init_type_note(type_evidence *e, span value, type_scratch *scratch)
             e->ruled_out |= 1U << i;
 }
 
-value_format init_type(const type_evidence *e)
+value_format guess_type(const type_evidence *e)
 {
     for (size_t i = 0; e->filled && i < FIRST_PAIR; i++)
         if (possible(e, i))
