@@ -41,3 +41,9 @@ void meter_add(arena *a, step_costs *costs, step_cost cost)
     }
     *ARENA_PUSH(a, costs->items, costs->count) = cost;
 }
+
+void meter_add_all(arena *a, step_costs *list, step_costs more)
+{
+    for (size_t i = 0; i < more.count; i++)
+        meter_add(a, list, more.items[i]);
+}

@@ -43,5 +43,6 @@ step_cost meter_stop(const meter *m, const char *name, const char *table, int64_
 
 /* Adds the cost to the step of the same name and target, or appends it. */
 void meter_add(arena *a, step_costs *costs, step_cost cost);
+void meter_add_all(arena *a, step_costs *list, step_costs more);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "vault/run/work_list.h"
+#include "common/ledger/ledger.h"
 
 static const char FORGET[] =
     "DELETE FROM {ledger}.stages; DELETE FROM {ledger}.inbox;\n"
@@ -13,8 +13,9 @@ static const char FORGET[] =
 
 static int by_load_dts(const void *left, const void *right)
 {
-    return work_list_compare(&((const batch *)left)->load_dts, &((const batch *)right)->load_dts,
-                             1);
+    const instant x = ((const batch *)left)->load_dts;
+    const instant y = ((const batch *)right)->load_dts;
+    return (x > y) - (x < y);
 }
 
 static bool agree(const batch *x, const batch *y)

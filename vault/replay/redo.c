@@ -36,7 +36,7 @@ static const batch *find_unarchived(arena *a, const model *m, batches list, dv_e
 {
     for (const batch *b = list.items; b < list.items + list.count; b++)
         for (const batch_file *f = b->files; f < b->files + b->file_count; f++)
-            if (!f->path && !archive_has(a, m, b->source, f) &&
+            if (batch_file_is_archived(f) && !archive_has(a, m, b->source, f) &&
                 !archive_check(a, m, b->source, f, err))
                 return b;
     return NULL;

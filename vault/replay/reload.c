@@ -68,7 +68,7 @@ static bool start_staging(const reloader *r, turn *t, const batch *before, dv_er
     if (!t->staging)
         return false;
     stage_task_keep_on_coordinator(t->staging);
-    t->staging->request.archive = r->request->command || !t->batch.files[0].path;
+    t->staging->request.archive = r->request->command || batch_file_is_archived(&t->batch.files[0]);
     return true;
 }
 
@@ -169,8 +169,7 @@ static bool load_turn(const reloader *r, turn *t, guard_set *guards, dv_error *e
               .from = &from,
               .replay_scratch = r->scratch,
               .private_tables = r->request->private_tables};
-    for (size_t i = 0; i < s->result.costs.count; i++)
-        meter_add(t->a, &l.costs, s->result.costs.items[i]);
+    meter_add_all(t->a, &l.costs, s->result.costs);
     const bool applied = load_apply(r->w, t->a, &l, err);
     if (applied && l.lacks_columns)
         r->out->lacks_columns = add_columns_needs_of_job(r->request->needs, l.job);
@@ -205,7 +204,7 @@ static bool take_turn(const reloader *r, turn *t, turn **ahead, guard_set *guard
 /* A dry run's late files, and a query's new results, have no number that a user could give. */
 static bool is_recorded(const batch *planned)
 {
-    return planned->id > 0 && !planned->files[0].path;
+    return planned->id > 0 && batch_file_is_archived(&planned->files[0]);
 }
 
 /* A guard's own hint is for a batch that is recorded as held, which this one will not be. */

@@ -66,6 +66,11 @@ static void sort(entries list, int (*compare)(const void *, const void *))
         qsort(list.items, list.count, sizeof(entry *), compare);
 }
 
+static int compare_numbers(int64_t x, int64_t y)
+{
+    return (x > y) - (x < y);
+}
+
 static int by_source(const void *left, const void *right)
 {
     const entry *x = *(entry *const *)left;
@@ -73,13 +78,14 @@ static int by_source(const void *left, const void *right)
     if (x->source != y->source)
         return x->source < y->source ? -1 : 1;
     const int order = batch_compare(&x->batch, &y->batch);
-    return order != 0 ? order : work_list_compare(&x->batch.id, &y->batch.id, 1);
+    return order != 0 ? order : compare_numbers(x->batch.id, y->batch.id);
 }
 
 static int by_load_dts(const void *left, const void *right)
 {
-    return work_list_compare(&(*(entry *const *)left)->batch.load_dts,
-                             &(*(entry *const *)right)->batch.load_dts, 1);
+    const entry *x = *(entry *const *)left;
+    const entry *y = *(entry *const *)right;
+    return compare_numbers(x->batch.load_dts, y->batch.load_dts);
 }
 
 /* The order of a `run` that finds them all together. */
@@ -87,10 +93,8 @@ static int by_arrival(const void *left, const void *right)
 {
     const entry *x = *(entry *const *)left;
     const entry *y = *(entry *const *)right;
-    const int order =
-        work_list_compare((int64_t[]){x->batch.extract_dts, (int64_t)x->source->rank},
-                          (int64_t[]){y->batch.extract_dts, (int64_t)y->source->rank}, 2);
-    return order != 0 ? order : by_source(left, right);
+    const int order = work_list_load_order(x->source, &x->batch, y->source, &y->batch);
+    return order != 0 ? order : compare_numbers(x->batch.id, y->batch.id);
 }
 
 bool replay_plan_has_id(batch_ids ids, int64_t id)

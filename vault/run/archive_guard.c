@@ -35,9 +35,13 @@ bool archive_guard_check(const warehouse *w, arena *a, dv_error *err)
     journal_standing standing = JOURNAL_OURS;
     if (!journal_compare(w, a, &standing, err))
         return false;
-    if (standing == JOURNAL_ABSENT)
-        return !w->exists || check_files(w, a, err);
-    return standing == JOURNAL_OURS || journal_refuse(w, a, standing, err);
+    if (standing == JOURNAL_OURS)
+        return true;
+    if (standing != JOURNAL_ABSENT)
+        return journal_refuse(w, a, standing, err);
+    if (!w->exists)
+        return true;
+    return check_files(w, a, err);
 }
 
 static bool refuse_without_journal(const warehouse *w, dv_error *err)

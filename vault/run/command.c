@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "common/ledger/ledger_schema.h"
 #include "common/ledger/warehouse_open.h"
 #include "vault/ddl/schema_update.h"
@@ -29,7 +30,7 @@ static const char FINISH[] =
     "   SET ended_at = {now}, exit_code = {code}, error = {error},\n"
     "       progress = NULL WHERE run_id = {run}";
 
-static const char BILL[] =
+static const char RECORD_COSTS[] =
     "WITH costs AS (SELECT * FROM jsonb_populate_recordset(NULL::{ledger}.steps, $7)),\n"
     "     earlier AS (DELETE FROM {ledger}.steps WHERE batch_id = $2 AND run_id = $1),\n"
     "     kept AS (INSERT INTO {ledger}.steps SELECT * FROM costs)\n"
@@ -45,8 +46,10 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
 {
     warehouse *w = c->w;
     const meter started = meter_start(w->conn);
-    if (loads &&
-        (!warehouse_lock_loading(w, err) || (!w->exists && !ledger_exists(w, &w->exists, err))))
+    if (loads && !warehouse_lock_loading(w, err))
+        return false;
+    /* The dvload that we waited for may have created the ledger. */
+    if (loads && !w->exists && !ledger_exists(w, &w->exists, err))
         return false;
     names needed = work_list_sources(a, w->model, sources);
     for (size_t i = 0; i < needed.count; i++)
@@ -54,7 +57,7 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
     if (!warehouse_lock_sources(w, needed, err) || !citus_finish_commits(w->conn, w->model, err))
         return false;
     meter_add(w->a, &c->unrecorded_costs, meter_stop(&started, "lock", NULL, 0));
-    /* The dvload that we waited for may have moved them. */
+    /* The dvload that we waited for may have moved tables to other schemas. */
     if (w->exists && !warehouse_locate_targets(w, err))
         return false;
     return schema_check_names(w, a, err);
@@ -62,30 +65,46 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
 
 bool command_check_source(const warehouse *w, const batch *b, dv_error *err)
 {
-    return model_source(w->model, b->source) ||
-           error_set(err, DV_USAGE, "batch %" PRId64 " is of source \"%s\", which the config lacks",
+    if (model_source(w->model, b->source))
+        return true;
+    return error_set(err, DV_USAGE, "batch %" PRId64 " is of source \"%s\", which the config lacks",
                      b->id, b->source);
+}
+
+static bool create_ledger(warehouse *w, dv_error *err)
+{
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
+        return false;
+    const bool ok = ledger_create(w, err);
+    return transaction_end(w->conn, ok, err);
+}
+
+/* A retry goes on under the record of the first attempt, if the server still has that. */
+static const db_rows *resume_or_start(const command *c, dv_error *err)
+{
+    const warehouse *w = c->w;
+    const char *started = clock_iso(w->a, c->started);
+    if (w->run_id > 0) {
+        const db_rows *run =
+            warehouse_query(w, w->a, RESUME, DB_ARGS(text_number(w->a, w->run_id), started), err);
+        if (!run || run->count > 0)
+            return run;
+    }
+    char host[256] = "";
+    (void)gethostname(host, sizeof host - 1);
+    return warehouse_query(w, w->a, START, DB_ARGS(c->name, started, host), err);
 }
 
 bool command_record_start(command *c, dv_error *err)
 {
-    warehouse *w = c->w;
-    if (!db_run(w->conn, "BEGIN", err) || !ledger_create(w, err) || !db_commit(w->conn, err))
+    if (!create_ledger(c->w, err))
         return false;
-    char host[256] = "";
-    (void)gethostname(host, sizeof host - 1);
-    const char *started = clock_iso(w->a, c->started);
-    const db_rows *run =
-        w->run_id > 0
-            ? warehouse_query(w, w->a, RESUME, DB_ARGS(text_number(w->a, w->run_id), started), err)
-            : &(db_rows){0};
-    if (run && run->count == 0)
-        run = warehouse_query(w, w->a, START, DB_ARGS(c->name, started, host), err);
-    w->run_id = run ? db_integer(run, 0, 0) : 0;
+    const db_rows *run = resume_or_start(c, err);
+    c->w->run_id = run ? db_integer(run, 0, 0) : 0;
     return run != NULL;
 }
 
-static bool settle_doubt(command *c, arena *a, dv_error *err)
+static bool report_batch_in_doubt(command *c, arena *a, dv_error *err)
 {
     batches found = {0};
     if (c->in_doubt > 0 && !ledger_find(c->w, a, "SELECT $1::bigint",
@@ -97,23 +116,32 @@ static bool settle_doubt(command *c, arena *a, dv_error *err)
     return true;
 }
 
-/* Staging takes no turn with loads, unless there are tables to make. */
+/* A command that only stages may run beside a load. It takes the lock for loading only if there are
+ * tables to create or change, and only for that long. */
 bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *err)
 {
     const warehouse *w = c->w;
     schema_review review = {.settled = true};
     if (!loads && !schema_review_make(w, a, &review, err))
         return false;
-    const bool syncs = loads || !review.settled;
-    return command_lock(c, a, syncs, sources, err) && archive_guard_check(w, a, err) &&
-           command_record_start(c, err) && archive_guard_claim(w, a, err) &&
-           settle_doubt(c, a, err) &&
-           (!syncs || (schema_update(w, add_columns_needs_new(a, w->model), err) &&
-                       stage_cleanup_drop_scratch(w, err))) &&
-           (loads || !syncs || warehouse_unlock_loading(w, err));
+    const bool updates_schema = loads || !review.settled;
+    if (!command_lock(c, a, updates_schema, sources, err) || !archive_guard_check(w, a, err))
+        return false;
+    if (!command_record_start(c, err) || !archive_guard_claim(w, a, err))
+        return false;
+    if (!report_batch_in_doubt(c, a, err))
+        return false;
+    if (!updates_schema)
+        return true;
+    if (!schema_update(w, add_columns_needs_new(a, w->model), err) ||
+        !stage_cleanup_drop_scratch(w, err))
+        return false;
+    if (loads)
+        return true;
+    return warehouse_unlock_loading(w, err);
 }
 
-static bool bill(const command *c, arena *a, const batch *b, step_costs costs, dv_error *err)
+static bool write_costs(const command *c, arena *a, const batch *b, step_costs costs, dv_error *err)
 {
     json_t *steps = json_array();
     for (size_t i = 0; i < costs.count; i++) {
@@ -128,7 +156,7 @@ static bool bill(const command *c, arena *a, const batch *b, step_costs costs, d
     }
     char *text = json_dumps(steps, JSON_COMPACT | JSON_REAL_PRECISION(6));
     const bool ok =
-        warehouse_run(c->w, BILL,
+        warehouse_run(c->w, RECORD_COSTS,
                       DB_ARGS(text_number(a, c->w->run_id), text_number(a, b->id), b->source,
                               batch_status_name(b->status), clock_iso(a, clock_now()),
                               text_number(a, b->rows_read), text),
@@ -146,28 +174,30 @@ bool command_record_costs(command *c, const batch *b, step_costs costs, double *
         return true;
     arena *a = arena_new();
     step_costs all = {0};
-    for (size_t i = 0; i < c->unrecorded_costs.count; i++)
-        meter_add(a, &all, c->unrecorded_costs.items[i]);
-    for (size_t i = 0; i < costs.count; i++)
-        meter_add(a, &all, costs.items[i]);
+    meter_add_all(a, &all, c->unrecorded_costs);
+    meter_add_all(a, &all, costs);
     for (size_t i = 0; i < all.count; i++)
         *seconds += all.items[i].seconds;
     c->unrecorded_costs = (step_costs){0};
-    const bool ok = bill(c, a, b, all, err);
+    const bool ok = write_costs(c, a, b, all, err);
     arena_free(a);
     return ok;
 }
 
-/* The observer hears of a batch that has committed even if its bill cannot be written. */
+/* The observer hears of a batch that has committed even if its costs cannot be written. */
 bool command_settle(command *c, const batch *b, target_changes changes, step_costs costs,
                     dv_error *err)
 {
     double seconds = 0;
-    const bool billed = command_record_costs(c, b, costs, &seconds, err);
+    const bool recorded = command_record_costs(c, b, costs, &seconds, err);
     c->in_doubt = 0;
     c->loaded += b->status == BATCH_LOADED;
     warehouse_settled(c->w, b, changes, seconds);
-    return billed && (costs.count == 0 || journal_sync(c->w, false, err));
+    if (!recorded)
+        return false;
+    if (costs.count == 0)
+        return true;
+    return journal_sync(c->w, false, err);
 }
 
 static bool pause_for(int tenths, dv_error *err)
@@ -182,7 +212,6 @@ static bool attempt(command *c, dv_error *err)
     arena *a = arena_new();
     c->held = 0;
     const bool ok = c->attempt(c, a, err);
-    db_rollback(c->w->conn);
     arena_free(a);
     return ok;
 }
@@ -197,7 +226,8 @@ static bool finish(command *c, bool ok, dv_error *err)
     if (w->run_id == 0 || !w->conn)
         return ok;
     dv_error later = {0};
-    ok = journal_sync(w, true, ok ? err : &later) && ok;
+    if (!journal_sync(w, true, ok ? err : &later))
+        ok = false;
     sql *q = sql_new(w->a, w->names);
     sql_bind_number(q, "run", w->run_id);
     sql_bind_literal(q, "now", clock_iso(w->a, clock_now()));
@@ -207,18 +237,26 @@ static bool finish(command *c, bool ok, dv_error *err)
     return ok;
 }
 
-bool command_carry_out(command *c, dv_error *err)
+static bool retry(command *c, int pause_tenths, dv_error *err)
 {
     warehouse *w = c->w;
+    warehouse_note(w,
+                   arena_printf(w->a, "The connection failed (%s). Trying again.", err->message));
+    if (!pause_for(pause_tenths, err) || !warehouse_reconnect(w, err))
+        return false;
+    return attempt(c, err);
+}
+
+bool command_carry_out(command *c, dv_error *err)
+{
     c->started = clock_now();
-    c->fetches = ARENA_NEW(w->a, fetched, w->model->source_count);
+    c->fetches = ARENA_NEW(c->w->a, fetched, c->w->model->source_count);
     bool ok = attempt(c, err);
-    for (size_t tries = 0; !ok && err->code == DV_DISCONNECTED && tries < COUNT_OF(PAUSES);) {
+    size_t tries = 0;
+    while (!ok && err->code == DV_DISCONNECTED && tries < COUNT_OF(PAUSES)) {
         const size_t loaded = c->loaded;
-        warehouse_note(
-            w, arena_printf(w->a, "The connection failed (%s). Trying again.", err->message));
-        ok = pause_for(PAUSES[tries++], err) && warehouse_reconnect(w, err) && attempt(c, err);
-        tries = c->loaded > loaded ? 0 : tries;
+        ok = retry(c, PAUSES[tries], err);
+        tries = c->loaded > loaded ? 0 : tries + 1;
     }
     return finish(c, ok, err);
 }

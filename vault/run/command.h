@@ -16,9 +16,9 @@ struct command {
     instant started;
     size_t held;
     size_t loaded;
-    step_costs unrecorded_costs; /* waits and undos, which go on the next batch's bill */
+    step_costs unrecorded_costs; /* waits and undos, which are recorded with the next batch's */
     fetched *fetches;            /* by source; a retry uses them again */
-    int64_t in_doubt;            /* the batch whose commit may have been lost */
+    int64_t in_doubt; /* the batch being loaded: if the connection is lost, it may have committed */
 };
 
 bool command_carry_out(command *c, dv_error *err);

@@ -12,8 +12,7 @@ static const char SEEN[] =
     "       WITH ORDINALITY f(source, name, identity, position)\n"
     "  LEFT JOIN {ledger}.inbox i USING (source, name) ORDER BY position";
 
-/* Those of its date; and for a file that only its modification time dates, the newest of its name.
- */
+/* The batches of a delivery's date $2. If it is undated, also the newest under its names $3. */
 static const char CANDIDATES[] =
     "SELECT batch_id FROM {ledger}.batches WHERE source = $1 AND extract_dts = $2\n"
     "UNION ALL\n"
@@ -93,8 +92,10 @@ bool delivery_match_same_bytes(arena *a, const delivery *d, const batch *b, bool
         if (!file->sha256 && !archive_checksum(a, file, err))
             return false;
         const char *digest = file->sha256;
-        if (was_gzipped(file, then) && !(digest = archive_unpacked_sha256(a, file, err)) &&
-            err->code != DV_BAD_INPUT)
+        if (was_gzipped(file, then))
+            digest = archive_unpacked_sha256(a, file, err);
+        /* A damaged gzip file merely differs. */
+        if (!digest && err->code != DV_BAD_INPUT)
             return false;
         *same = text_equal(digest, then->sha256);
     }
@@ -106,14 +107,14 @@ static batch *newer(batch *x, batch *y)
     return x && x->id > y->id ? x : y;
 }
 
-/* Names may take turns, as weekdays do. Old bytes under a new modification time are then a new
- * delivery, which undoes what has come in between. */
+/* Undated names may rotate, as monday.csv and tuesday.csv do. If other batches have come since, old
+ * bytes with a new modification time are no duplicate: they change the data back. */
 static bool check_rotation(const warehouse *w, arena *a, const delivery *d, delivery_match *found,
                            dv_error *err)
 {
     const batch *same = found->same;
-    if (!same || d->dated || !d->files[0].identity || batch_is_open(same) ||
-        same != found->namesake || was_gzipped(&d->files[0], &same->files[0]))
+    if (!same || d->dated || batch_file_is_one_off(&d->files[0]) || batch_is_open(same) ||
+        same != found->same_name || was_gzipped(&d->files[0], &same->files[0]))
         return true;
     const db_rows *between = warehouse_query(
         w, a, BATCH_BETWEEN,
@@ -136,25 +137,34 @@ bool delivery_match_judge(const warehouse *w, arena *a, const source *s, const d
                              d->dated ? "f" : "t"),
                      &known, err))
         return false;
+    if (!delivery_match_among(a, d, known, out, err))
+        return false;
+    return check_rotation(w, a, d, out, err);
+}
+
+bool delivery_match_among(arena *a, const delivery *d, batches known, delivery_match *out,
+                          dv_error *err)
+{
+    *out = (delivery_match){0};
     batch *last_in_inbox = NULL;
     for (batch *b = known.items; b < known.items + known.count; b++) {
         if (!batch_shares_name(b, d->files, d->file_count))
             continue;
-        out->namesake = newer(out->namesake, b);
+        out->same_name = newer(out->same_name, b);
         if (b->status == BATCH_LOADED)
             out->loaded = newer(out->loaded, b);
-        if (!b->one_off && d->files[0].identity)
+        if (!b->one_off && !batch_file_is_one_off(&d->files[0]))
             last_in_inbox = newer(last_in_inbox, b);
     }
     /* Under its own name only the bytes last seen count: A, B, A are three batches. */
     for (batch *b = known.items; !out->same && b < known.items + known.count; b++) {
         bool same = false;
-        if ((!out->namesake || b == out->namesake || b == last_in_inbox) &&
+        if ((!out->same_name || b == out->same_name || b == last_in_inbox) &&
             !delivery_match_same_bytes(a, d, b, &same, err))
             return false;
         out->same = same ? b : NULL;
     }
-    return check_rotation(w, a, d, out, err);
+    return true;
 }
 
 /* An undated name comes again and again. The next full extract supersedes the last, but the next
@@ -178,7 +188,7 @@ bool delivery_match_replaces(const source *s, const delivery *d, const batch *op
     if (batch_shares_name(open, d->files, d->file_count))
         return has_its_date || (!d->dated && supersedes(s, d, open));
     /* A full extract that is given by hand corrects one of any name. */
-    return has_its_date && s->full && !d->files[0].identity && supersedes(s, d, open);
+    return has_its_date && s->full && batch_file_is_one_off(&d->files[0]) && supersedes(s, d, open);
 }
 
 batch_file *delivery_match_copy_files(arena *a, const batch_file *files, size_t count)
@@ -193,8 +203,8 @@ batch *delivery_match_batch(arena *a, const source *s, const delivery *d, const 
                  .extract_dts = d->extract_dts,
                  .arrival = replaced ? replaced->arrival : 0,
                  .load_dts = NO_INSTANT,
-                 .one_off = s->kind == SOURCE_FILES && !d->files[0].identity,
-                 .added = s->watermark != NULL, /* its rows are news, and no correction */
+                 .one_off = s->kind == SOURCE_FILES && batch_file_is_one_off(&d->files[0]),
+                 .added = s->watermark != NULL, /* it has new rows, and corrects nothing */
                  .files = delivery_match_copy_files(a, d->files, d->file_count),
                  .file_count = d->file_count};
     return b;

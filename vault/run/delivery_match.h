@@ -5,22 +5,26 @@
 #include "common/ledger/ledger.h"
 #include "stage/inbox/inbox.h"
 
-/* For each of these sources, its deliveries that have a file which we have not read as it is. */
+/* For each of these sources, its deliveries with a file that is new or has changed. */
 deliveries *delivery_match_unseen(const warehouse *w, arena *a, inbox *box, names sources,
                                   dv_error *err);
 
 typedef struct {
-    batch *same;     /* it has this batch's bytes, and is no new one; or NULL */
-    batch *namesake; /* the newest batch under its name, or NULL */
-    batch *loaded;   /* the newest loaded one of its date among those, or NULL */
+    batch *same;      /* the batch whose bytes it has, so that it is a duplicate; or NULL */
+    batch *same_name; /* the newest batch under its name, or NULL */
+    batch *loaded;    /* the newest loaded batch under its name, or NULL */
 } delivery_match;
 
 /* Reads the files only if their sizes match a batch's, and then fills in their sha256. */
 bool delivery_match_judge(const warehouse *w, arena *a, const source *s, const delivery *d,
                           delivery_match *out, dv_error *err);
 
-/* Whether the delivery, if it has other bytes, takes the place of this batch that has not loaded.
- */
+/* The same without the ledger. `known` are the source's batches of the delivery's date; for an
+ * undated delivery also the newest batch under its name. */
+bool delivery_match_among(arena *a, const delivery *d, batches known, delivery_match *out,
+                          dv_error *err);
+
+/* Whether the delivery replaces this open batch, provided that it has other bytes. */
 bool delivery_match_replaces(const source *s, const delivery *d, const batch *open);
 
 bool delivery_match_same_bytes(arena *a, const delivery *d, const batch *b, bool *same,

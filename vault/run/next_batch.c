@@ -31,13 +31,14 @@ static bool fetch(const warehouse *w, const source *s, next_batch_setting settin
         return true;
     s = model_source_at(w->model, s->name, *date);
     warehouse_step(w, &(batch){.source = s->name, .extract_dts = *date}, "fetch", NULL);
-    return s->kind == SOURCE_COMMAND
-               ? fetch_command(w->a, w->model, s, *date, f, err)
-               : fetch_query(w->a, w->model, s, *date,
-                             setting.newest ? setting.newest->watermark : NULL, f, err);
+    if (s->kind == SOURCE_COMMAND)
+        return fetch_command(w->a, w->model, s, *date, f, err);
+    const char *watermark = setting.newest ? setting.newest->watermark : NULL;
+    return fetch_query(w->a, w->model, s, *date, watermark, f, err);
 }
 
-/* The batch stays, and is read from the inbox if its checksum file has yet to agree. */
+/* The delivery has the open batch's bytes, so that batch stays. If it has never been read whole, it
+ * is read from the inbox, where the files have a checksum to meet. */
 static void keep_open(arena *a, const delivery *d, const batch *open, next_batch *out)
 {
     out->batch = ARENA_NEW(a, batch, 1);
@@ -49,12 +50,13 @@ static void keep_open(arena *a, const delivery *d, const batch *open, next_batch
             out->batch->files[i] = d->files[i];
 }
 
-/* A fetch brings back what was replaced, and a file that is given by hand what was skipped. */
+/* A duplicate is a new batch all the same if it is fetched after its twin was replaced, or is given
+ * by hand after its twin was skipped. */
 static bool comes_back(const work_item *item, const delivery *d, const batch *same)
 {
     if (item->fetches)
         return same->status == BATCH_REPLACED;
-    return same->status == BATCH_SKIPPED && !d->files[0].identity;
+    return same->status == BATCH_SKIPPED && batch_file_is_one_off(&d->files[0]);
 }
 
 static bool judge(const warehouse *w, arena *a, const work_item *item, const delivery *d,
@@ -72,19 +74,19 @@ static bool judge(const warehouse *w, arena *a, const work_item *item, const del
         return false;
     out->replaced = item->open;
     if (item->open) {
-        /* The loaded bytes, put back, end the hold of what was sent in between. */
+        /* If the sender puts the loaded file back, the held correction is withdrawn. */
         if (batch_awaits_replay(item->open) && found.loaded &&
             !delivery_match_same_bytes(a, d, found.loaded, &same, err))
             return false;
         out->same = same ? found.loaded : NULL;
     } else if (found.same && !comes_back(item, d, found.same)) {
         out->same = found.same;
-    } else if (found.namesake && found.namesake->status == BATCH_HELD &&
+    } else if (found.same_name && found.same_name->status == BATCH_HELD &&
                delivery_match_replaces(
                    model_source_at(w->model, item->source->name, d->extract_dts), d,
-                   found.namesake)) {
-        /* What was fetched has a name of its own making, which the agenda could not know. */
-        out->replaced = found.namesake;
+                   found.same_name)) {
+        /* What was fetched has a name of its own making, which the work list could not know. */
+        out->replaced = found.same_name;
     }
     if (!out->same)
         out->batch = delivery_match_batch(a, item->source, d, out->replaced);
@@ -104,6 +106,7 @@ static bool find_fetched(const warehouse *w, arena *a, const work_item *item,
         return true;
     }
     const delivery *d = next_batch_delivery(a, f, date);
+    /* An empty delta, or the same output as the last time, makes no batch. */
     if (s->kind != SOURCE_STAGE_QUERY && !item->open) {
         bool same = !model_source_at(w->model, s->name, date)->full && f->rows == 0;
         if (!same && !setting.dated && setting.before &&

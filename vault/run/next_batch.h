@@ -1,4 +1,4 @@
-/* Turns an item of the agenda into the batch that it stands for, fetching it if need be. */
+/* Turns an item of the work list into the batch that it stands for, fetching it if need be. */
 #ifndef DV_VAULT_RUN_NEXT_BATCH_H
 #define DV_VAULT_RUN_NEXT_BATCH_H
 
@@ -11,7 +11,8 @@ typedef struct {
     batch *replaced;       /* the batch whose place it takes, or NULL */
     batch *same;           /* with no batch: the one that already has these bytes, or NULL */
     const char *waits_for; /* what its delivery lacks, or NULL; a batch is then stalled */
-    upload_state upload;   /* with no batch: whether that is the end of a file */
+    upload_state
+        upload; /* with no batch: whether it waits for a file that is still being written */
     const dv_error *fault; /* with a batch: why it is held though it has not been read, or NULL */
     const delivery *delivery; /* the item's, with any checksums that were read */
 } next_batch;

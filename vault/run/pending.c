@@ -57,6 +57,9 @@ bool pending_warehouse(const warehouse *w, arena *a, names *notes, dv_error *err
 {
     schema_review review;
     schema_update_list_moves(a, w->model, notes);
-    return archive_guard_check(w, a, err) && schema_review_make(w, a, &review, err) &&
-           schema_allow(&review, err) && schema_gaps(w, a, false, notes, err);
+    if (!archive_guard_check(w, a, err))
+        return false;
+    if (!schema_review_make(w, a, &review, err) || !schema_allow(&review, err))
+        return false;
+    return schema_gaps(w, a, false, notes, err);
 }

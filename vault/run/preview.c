@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "common/ledger/ledger_schema.h"
 #include "vault/ddl/add_columns.h"
 #include "vault/load/load.h"
@@ -21,14 +21,14 @@ typedef struct {
     batch *batch;
     const batch *newest;
     fetched fetched;
-} trial;
+} previewer;
 
-static bool choose(trial *t, names sources, dv_error *err)
+static bool choose(previewer *t, names sources, dv_error *err)
 {
     const warehouse *w = t->w;
     const instant now = clock_now();
     work_list list;
-    if (!work_list_make(w, t->a, &(run_options){.sources = sources}, NULL, now, &list, err))
+    if (!work_list_make(w, t->a, sources, RUN_BOTH, NULL, now, &list, err))
         return false;
     for (const work_item *item = list.items; !t->batch && item < list.items + list.count; item++) {
         const bool is_wanted = t->options->batch_id > 0
@@ -61,7 +61,7 @@ static bool choose(trial *t, names sources, dv_error *err)
     return true;
 }
 
-static stage_task *stage_to(trial *t, stage_depth depth, dv_error *err)
+static stage_task *stage_to(previewer *t, stage_depth depth, dv_error *err)
 {
     stage_task *s = stage_task_new(t->w, t->a, t->batch, t->newest, err);
     if (!s)
@@ -75,26 +75,24 @@ static stage_task *stage_to(trial *t, stage_depth depth, dv_error *err)
     return s;
 }
 
-static void add_costs(const trial *t, step_costs costs)
-{
-    for (size_t i = 0; i < costs.count; i++)
-        meter_add(t->a, &t->out->costs, costs.items[i]);
-}
-
 /* Fits the tables to the config and to the staged batch, on copies where that would lock them. */
-static bool fit_tables(const trial *t, rebuild *out, dv_error *err)
+static bool fit_tables(const previewer *t, rebuild *out, dv_error *err)
 {
     const warehouse *w = t->w;
     schema_review *review = ARENA_NEW(t->a, schema_review, 1);
     needed_columns needs = add_columns_needs_new(t->a, w->model);
     names copied;
-    return schema_review_make(w, t->a, review, err) &&
-           add_columns_needs_of_batch(&needs, w, t->batch, err) &&
-           add_columns_find(w, t->a, review, needs, &copied, err) &&
-           rebuild_begin(w, t->a, review, copied, out, err) && rebuild_tables(out, t->a, err);
+    if (!schema_review_make(w, t->a, review, err))
+        return false;
+    if (!add_columns_needs_of_batch(&needs, w, t->batch, err) ||
+        !add_columns_find(w, t->a, review, needs, &copied, err))
+        return false;
+    if (!rebuild_begin(w, t->a, review, copied, out, err))
+        return false;
+    return rebuild_tables(out, t->a, err);
 }
 
-static bool apply_on_trial(const trial *t, load *l, dv_error *err)
+static bool apply_to_fitted_tables(const previewer *t, load *l, dv_error *err)
 {
     rebuild fitted;
     if (!fit_tables(t, &fitted, err))
@@ -108,11 +106,29 @@ static bool apply_on_trial(const trial *t, load *l, dv_error *err)
         return error_set(err, DV_FAILED, "a table lacks one of its columns");
     for (target_change *c = l->changes.items; c < l->changes.items + l->changes.count; c++)
         c->target = model_target(t->w->model, c->target->table);
-    return l->verdict.hold == HOLD_INPUT || !l->hooks->applied ||
-           l->hooks->applied(l->hooks, fitted.building, l->batch, err);
+    if (l->verdict.hold == HOLD_INPUT || !l->hooks->applied)
+        return true;
+    return l->hooks->applied(l->hooks, fitted.building, l->batch, err);
 }
 
-static bool apply(trial *t, stage_task *s, dv_error *err)
+/* Inside the transaction. `order` gets the verdict on the batch's place; a late one is not applied.
+ */
+static bool record_and_apply(const previewer *t, stage_task *s, load *l, verdict *order,
+                             dv_error *err)
+{
+    warehouse *w = t->w;
+    batch *b = t->batch;
+    if (!ledger_create(w, err) || !stage_task_record(w, s, &b->load_dts, err))
+        return false;
+    if (!guards_check_order(w, t->a, b, t->newest, order, err) ||
+        !stage_catalog_find(w, t->a, b, true, &l->from, err))
+        return false;
+    if (order->hold == HOLD_LATE)
+        return true;
+    return apply_to_fitted_tables(t, l, err);
+}
+
+static bool apply(previewer *t, stage_task *s, dv_error *err)
 {
     warehouse *w = t->w;
     batch *b = t->batch;
@@ -125,25 +141,22 @@ static bool apply(trial *t, stage_task *s, dv_error *err)
               .hooks = hooks,
               .plans = t->options->plans};
     verdict order = {0};
-    bool ok = citus_begin_on_one_connection(w->conn, w->model, err) && ledger_create(w, err) &&
-              stage_task_record(w, s, &b->load_dts, err) &&
-              guards_check_order(w, t->a, b, t->newest, &order, err) &&
-              stage_catalog_find(w, t->a, b, true, &l.from, err);
-    if (ok && order.hold != HOLD_LATE)
-        ok = apply_on_trial(t, &l, err);
-    db_rollback(w->conn);
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_DDL, err))
+        return false;
+    bool ok = record_and_apply(t, s, &l, &order, err);
+    transaction_roll_back(w->conn);
     load_end(&l);
     const verdict *v = order.hold != HOLD_NONE ? &order : &l.verdict;
-    if (v->hold != HOLD_NONE)
-        ok = ok && batch_hold(t->a, b, v->hold, &v->why, err);
+    if (ok && v->hold != HOLD_NONE)
+        ok = batch_hold(t->a, b, v->hold, &v->why, err);
     b->id = id;
     b->load_dts = NO_INSTANT;
-    add_costs(t, l.costs);
+    meter_add_all(t->a, &t->out->costs, l.costs);
     t->out->changes = l.changes;
     return ok;
 }
 
-static bool try_chosen(trial *t, dv_error *err)
+static bool stage_and_apply(previewer *t, dv_error *err)
 {
     bool ok = true;
     for (stage_depth depth = t->options->time_depths ? STAGE_READ : STAGE_COPY;
@@ -151,7 +164,7 @@ static bool try_chosen(trial *t, dv_error *err)
         stage_task *s = stage_to(t, depth, err);
         ok = s && s->ok;
         if (ok && depth == STAGE_COPY) {
-            add_costs(t, s->result.costs);
+            meter_add_all(t->a, &t->out->costs, s->result.costs);
             ok = apply(t, s, err);
         }
         if (s && depth == STAGE_COPY)
@@ -161,37 +174,52 @@ static bool try_chosen(trial *t, dv_error *err)
     if (ok || err->code != DV_BAD_INPUT)
         return ok;
     const dv_error why = *err;
-    return batch_move(t->batch, EVENT_STAGE, err) &&
-           batch_hold(t->a, t->batch, HOLD_INPUT, &why, err);
+    if (!batch_move(t->batch, EVENT_STAGE, err))
+        return false;
+    return batch_hold(t->a, t->batch, HOLD_INPUT, &why, err);
 }
 
-static bool try_in_stage_schema(trial *t, dv_error *err)
+static bool preview_chosen(previewer *t, dv_error *err)
 {
     warehouse *w = t->w;
     const bool existed = w->exists;
     bool made_schema = false;
-    const bool ok = stage_cleanup_borrow_schema(w, t->a, &made_schema, err) && try_chosen(t, err);
+    if (!stage_cleanup_borrow_schema(w, t->a, &made_schema, err))
+        return false;
+    const bool ok = stage_and_apply(t, err);
     w->exists = existed;
     if (made_schema)
         stage_cleanup_return_schema(w, t->a);
     return ok;
 }
 
+/* Fails where a run would fail before its first batch. */
+static bool lock_and_check(const previewer *t, names sources, dv_error *err)
+{
+    command locker = {.w = t->w};
+    if (!command_lock(&locker, t->a, true, sources, err))
+        return false;
+    meter_add_all(t->a, &t->out->costs, locker.unrecorded_costs);
+    schema_review review;
+    if (!archive_guard_check(t->w, t->a, err) || !schema_review_make(t->w, t->a, &review, err))
+        return false;
+    return schema_allow(&review, err);
+}
+
 bool preview_run(warehouse *w, arena *a, const preview_options *options, preview_result *out,
                  dv_error *err)
 {
     *out = (preview_result){0};
-    trial t = {.w = w, .a = a, .options = options, .out = out};
+    previewer t = {.w = w, .a = a, .options = options, .out = out};
     names sources = {0};
     if (options->source)
         names_add(a, &sources, options->source->name);
     sources = work_list_sources(a, w->model, sources);
-    command locker = {.w = w};
-    schema_review review;
-    bool ok = command_lock(&locker, a, true, sources, err) && archive_guard_check(w, a, err) &&
-              schema_review_make(w, a, &review, err) && schema_allow(&review, err);
-    add_costs(&t, locker.unrecorded_costs);
-    ok = ok && choose(&t, sources, err) && (!t.batch || try_in_stage_schema(&t, err));
+    if (!lock_and_check(&t, sources, err))
+        return false;
+    bool ok = choose(&t, sources, err);
+    if (ok && t.batch)
+        ok = preview_chosen(&t, err);
     out->batch = t.batch;
     if (t.fetched.file.path)
         unlink(t.fetched.file.path);

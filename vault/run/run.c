@@ -13,11 +13,12 @@ typedef struct {
     const run_options *options;
 } run_command;
 
+/* accept or skip. */
 typedef struct {
     command base;
     int64_t batch_id;
-    bool decided; /* before the connection was lost */
-} decision;
+    bool is_accepted; /* by an earlier attempt, which then lost its connection */
+} batch_command;
 
 static bool find_single(command *c, arena *a, const run_options *options, const delivery **out,
                         dv_error *err)
@@ -29,7 +30,7 @@ static bool find_single(command *c, arena *a, const run_options *options, const 
         *out = d;
         if (!inbox_single(a, s, options->file, options->date, d, err))
             return false;
-        /* Without an identity it is not taken for the inbox's file of that name. */
+        /* This makes it a one-off, which is not taken for the inbox's file of that name. */
         d->files[0].identity = NULL;
         return true;
     }
@@ -65,17 +66,24 @@ static bool attempt_run(command *c, arena *a, dv_error *err)
 {
     const run_options *options = ((run_command *)c)->options;
     const bool loads = options->mode != RUN_STAGE_ONLY;
-    const bool reads_inbox = options->mode != RUN_LOAD_ONLY && !options->file;
+    if (!command_begin(c, a, loads, options->sources, err))
+        return false;
     const delivery *single = NULL;
+    if (options->file && !find_single(c, a, options, &single, err))
+        return false;
+    const bool reads_inbox = options->mode != RUN_LOAD_ONLY && !options->file;
+    if (reads_inbox && !check_folders(c, a, options->sources, err))
+        return false;
+
+    const instant now = options->date != NO_INSTANT ? options->date : c->started;
     work_list list;
+    if (!work_list_make(c->w, a, options->sources, options->mode, single, now, &list, err))
+        return false;
+    if (!scheduler_work(c, a, list, options->mode, options->date, err))
+        return false;
+
     names notes = {0};
-    if (!command_begin(c, a, loads, options->sources, err) ||
-        (options->file && !find_single(c, a, options, &single, err)) ||
-        (reads_inbox && !check_folders(c, a, options->sources, err)) ||
-        !work_list_make(c->w, a, options, single,
-                        options->date != NO_INSTANT ? options->date : c->started, &list, err) ||
-        !scheduler_work(c, a, list, options->mode, options->date, err) ||
-        (loads && !schema_gaps(c->w, a, true, &notes, err)))
+    if (loads && !schema_gaps(c->w, a, true, &notes, err))
         return false;
     for (size_t i = 0; i < notes.count; i++)
         warehouse_note(c->w, notes.items[i]);
@@ -93,7 +101,7 @@ bool run_batches(warehouse *w, const run_options *options, size_t *held, dv_erro
 }
 
 /* The batch as it stands once its source is locked. */
-static batch *begin_decision(decision *d, arena *a, dv_error *err)
+static batch *begin_batch_command(batch_command *d, arena *a, dv_error *err)
 {
     const warehouse *w = d->base.w;
     const batch *b = ledger_get(w, a, d->batch_id, err);
@@ -101,8 +109,9 @@ static batch *begin_decision(decision *d, arena *a, dv_error *err)
         return NULL;
     names sources = {0};
     names_add(a, &sources, b->source);
-    return command_begin(&d->base, a, true, sources, err) ? ledger_get(w, a, d->batch_id, err)
-                                                          : NULL;
+    if (!command_begin(&d->base, a, true, sources, err))
+        return NULL;
+    return ledger_get(w, a, d->batch_id, err);
 }
 
 static bool refuse(arena *a, const batch *b, const char *verb, dv_error *err)
@@ -114,7 +123,9 @@ static bool refuse(arena *a, const batch *b, const char *verb, dv_error *err)
                           text_number(a, b->id), text_number(a, b->id));
     if (b->status == BATCH_HELD)
         error_detail(err, "No override makes it loadable: %s.", b->reason);
-    return b->hint && error_hint(err, "%s", b->hint);
+    if (b->hint)
+        error_hint(err, "%s", b->hint);
+    return false;
 }
 
 /* The archived copy must not load when a correction of it is in the inbox. */
@@ -140,43 +151,51 @@ static bool check_uncorrected(const warehouse *w, arena *a, const batch *b, dv_e
     return unseen != NULL;
 }
 
-static bool attempt_accept(command *c, arena *a, dv_error *err)
+/* Loads the source's open batches up to and including `last`. Other late ones stay as they are. */
+static bool load_up_to(command *c, arena *a, const batch *last, dv_error *err)
 {
-    decision *d = (decision *)c;
-    batch *b = begin_decision(d, a, err);
-    if (!b || (d->decided && b->status == BATCH_LOADED))
-        return b != NULL;
-    if (!d->decided && !batch_allows(b, EVENT_ACCEPT))
-        return refuse(a, b, "accept", err);
-    if (!d->decided && !check_uncorrected(c->w, a, b, err))
-        return false;
-    if (b->hold == HOLD_LATE && b->shown)
-        warehouse_note(c->w, "The batch is accepted. It stays held until a replay merges it in.");
-    if ((!d->decided && !batch_move(b, EVENT_ACCEPT, err)) || !ledger_commit(c->w, b, err))
-        return false;
-    d->decided = true;
-
-    /* It loads in its turn, after whatever of its source comes before it. */
-    run_options options = {.mode = RUN_LOAD_ONLY};
-    names_add(a, &options.sources, b->source);
+    names sources = {0};
+    names_add(a, &sources, last->source);
     work_list all;
-    work_list list = {0};
-    if (!work_list_make(c->w, a, &options, NULL, c->started, &all, err))
+    if (!work_list_make(c->w, a, sources, RUN_LOAD_ONLY, NULL, c->started, &all, err))
         return false;
+    work_list list = {0};
     for (size_t i = 0; i < all.count; i++) {
         const batch *open = all.items[i].open;
-        if (open->hold != HOLD_LATE || open->id == b->id)
+        if (open->hold != HOLD_LATE || open->id == last->id)
             *ARENA_PUSH(a, list.items, list.count) = all.items[i];
-        if (open->id == b->id)
+        if (open->id == last->id)
             break;
     }
     return scheduler_work(c, a, list, RUN_LOAD_ONLY, NO_INSTANT, err);
 }
 
+static bool attempt_accept(command *c, arena *a, dv_error *err)
+{
+    batch_command *accept = (batch_command *)c;
+    batch *b = begin_batch_command(accept, a, err);
+    if (!b)
+        return false;
+    if (accept->is_accepted && b->status == BATCH_LOADED)
+        return true;
+    if (!accept->is_accepted) {
+        if (!batch_allows(b, EVENT_ACCEPT))
+            return refuse(a, b, "accept", err);
+        if (!check_uncorrected(c->w, a, b, err) || !batch_move(b, EVENT_ACCEPT, err))
+            return false;
+    }
+    if (b->hold == HOLD_LATE && b->shown)
+        warehouse_note(c->w, "The batch is accepted. It stays held until a replay merges it in.");
+    if (!ledger_commit(c->w, b, err))
+        return false;
+    accept->is_accepted = true;
+    return load_up_to(c, a, b, err);
+}
+
 bool run_accept(warehouse *w, int64_t batch_id, size_t *held, dv_error *err)
 {
-    decision accept = {.base = {.w = w, .name = "accept", .attempt = attempt_accept},
-                       .batch_id = batch_id};
+    batch_command accept = {.base = {.w = w, .name = "accept", .attempt = attempt_accept},
+                            .batch_id = batch_id};
     const bool ok = command_carry_out(&accept.base, err);
     *held = accept.base.held;
     return ok;
@@ -184,20 +203,20 @@ bool run_accept(warehouse *w, int64_t batch_id, size_t *held, dv_error *err)
 
 static bool attempt_skip(command *c, arena *a, dv_error *err)
 {
-    batch *b = begin_decision((decision *)c, a, err);
+    batch *b = begin_batch_command((batch_command *)c, a, err);
     if (!b)
         return false;
     if (!batch_allows(b, EVENT_SKIP))
         return refuse(a, b, "skip", err);
-    return db_run(c->w->conn, "BEGIN", err) && stage_task_retire(c->w, a, b, EVENT_SKIP, err) &&
-           db_commit(c->w->conn, err) &&
-           command_settle(c, b, (target_changes){0}, (step_costs){0}, err) &&
-           scheduler_tidy(c->w, model_source(c->w->model, b->source), NULL, err);
+    if (!stage_task_commit_retire(c->w, a, b, EVENT_SKIP, err) ||
+        !command_settle(c, b, (target_changes){0}, (step_costs){0}, err))
+        return false;
+    return scheduler_tidy(c->w, model_source(c->w->model, b->source), NULL, err);
 }
 
 bool run_skip(warehouse *w, int64_t batch_id, dv_error *err)
 {
-    decision skip = {.base = {.w = w, .name = "skip", .attempt = attempt_skip},
-                     .batch_id = batch_id};
+    batch_command skip = {.base = {.w = w, .name = "skip", .attempt = attempt_skip},
+                          .batch_id = batch_id};
     return command_carry_out(&skip.base, err);
 }

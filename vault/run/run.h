@@ -6,9 +6,7 @@
 #ifndef DV_VAULT_RUN_RUN_H
 #define DV_VAULT_RUN_RUN_H
 
-#include "common/ledger/warehouse.h"
-
-typedef enum { RUN_BOTH, RUN_STAGE_ONLY, RUN_LOAD_ONLY } run_mode;
+#include "vault/run/work_list.h"
 
 typedef struct {
     run_mode mode;

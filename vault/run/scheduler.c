@@ -1,112 +1,168 @@
-/* agenda item -> turn (its batch, and its staging if it needs one) -> published -> loaded ->
- * settled
+/* Each item of the work list goes through the same steps:
  *
- * Only the reading and copying of the next turn run beside a load. Everything that touches the
- * ledger happens on this thread, in the agenda's order. */
+ *   prepare   find the batch that it stands for (next_batch.h), and choose an action
+ * (next_action.h) act       stage, load, record or hold the batch, or leave it settle    note how
+ * its source stands now, report the batch, and tidy the source's stage
+ *
+ * A source's batches must load in order. So a batch that is held or fails blocks its source for the
+ * rest of the run, while the other sources go on. A late batch blocks nothing: it waits for a
+ * replay. Say that source a is loaded up to day 2, and that its file of day 4 has too many rejects:
+ *
+ *   item   source before   action           batch afterwards
+ *   a1     loaded to 2     record           held as late
+ *   a3     loaded to 2     stage and load   loaded
+ *   b3     empty           stage and load   loaded; it was staged while a3 loaded
+ *   a4     loaded to 3     stage and load   held, which blocks a
+ *   b4     loaded to 3     stage and load   loaded
+ *   a5     blocked         passed over      none; the file stays in the inbox
+ *
+ * While a batch loads, the next item is prepared, and its files are read and copied on another
+ * thread. If the load then blocks that item's source, this work is thrown away. Everything that
+ * touches the ledger happens on the calling thread, in the order of the work list. */
 #include "vault/run/scheduler.h"
 
+#include "common/db/transaction.h"
 #include "stage/archive/archive.h"
 #include "vault/load/load.h"
 #include "vault/run/fetch_failures.h"
-#include "vault/run/next_batch.h"
+#include "vault/run/next_action.h"
 #include "vault/stage_one/stage_cleanup.h"
 #include "vault/stage_one/stage_task.h"
 #include "vault/stage_one/unstaged_batch.h"
 
-/* A rollback of the kept batches finds the state of the one before them. */
-static const char STATES[] =
+/* A source's cache cannot be swept while one of its batches is being staged. So a long backlog goes
+ * without staging ahead once in this many batches. */
+enum { SWEEP_EVERY = 16 };
+
+/* A rollback of the kept batches needs the fingerprints of the one before them. */
+static const char NEEDED_FINGERPRINTS[] =
     "(SELECT state FROM {ledger}.batches WHERE source = $1 AND status = 'loaded'\n"
     "  ORDER BY load_dts DESC LIMIT $2::bigint + 1)\n"
     "UNION ALL SELECT state FROM {ledger}.batches WHERE source = $1 AND " LEDGER_OPEN;
 
-/* How a source stands in this run. */
 typedef struct {
-    const batch *newest; /* loaded */
-    const batch *before; /* loaded or staged: what the next batch follows */
-    bool blocked;
-    bool visited;
-    size_t untidy; /* batches since its cache was swept */
-} lane;
+    source_progress so_far;
+    bool needs_tidying; /* at the end of the run */
+    size_t batches_since_sweep;
+} source_state;
 
+/* An item that is being worked on. It lives in its own arena. */
 typedef struct {
     arena *a;
     const work_item *item;
-    lane *lane;
+    source_state *state; /* of its source */
     next_batch found;
-    bool late;
-    stage_task *staging;
+    next_action action;
+    stage_task *staging; /* NULL unless this run stages the batch */
     step_costs costs;
-} turn;
+} active_item;
 
 typedef struct {
     command *c;
     const warehouse *w;
     arena *a;
     work_list list;
-    size_t next;
+    size_t next;        /* the first item that has not been begun */
+    active_item *ahead; /* the item that is being staged beside the current load, or NULL */
     run_mode mode;
     instant date;
-    lane *lanes;
-    dv_error failure; /* the first */
-} runner;
+    source_state *states; /* by source */
+    dv_error first_failure;
+} scheduler;
 
-static lane *lane_of(const runner *r, const source *s)
+static source_state *state_of(const scheduler *sc, const source *s)
 {
-    return &r->lanes[s - r->w->model->sources];
+    return &sc->states[s - sc->w->model->sources];
 }
 
-static fetched *fetched_of(const runner *r, const source *s)
+static fetched *fetched_of(const scheduler *sc, const source *s)
 {
-    return &r->c->fetches[s - r->w->model->sources];
+    return &sc->c->fetches[s - sc->w->model->sources];
 }
 
-static bool sweep(const warehouse *w, const source *s, const char *spare, dv_error *err)
+static const source *source_at(const scheduler *sc, const active_item *t, instant date)
 {
-    arena *a = arena_new();
-    const db_rows *states = warehouse_query(
-        w, a, STATES, DB_ARGS(s->name, text_number(a, (int64_t)w->model->keep_batches)), err);
+    return model_source_at(sc->w->model, t->item->source->name, date);
+}
+
+static bool sweep_cache(const warehouse *w, arena *a, const source *s, const char *spare,
+                        dv_error *err)
+{
+    const db_rows *needed =
+        warehouse_query(w, a, NEEDED_FINGERPRINTS,
+                        DB_ARGS(s->name, text_number(a, (int64_t)w->model->keep_batches)), err);
+    if (!needed)
+        return false;
     names keep = {0};
-    for (size_t i = 0; states && i < states->count; i++)
-        if (db_text(states, i, 0))
-            names_add(a, &keep, db_text(states, i, 0));
+    for (size_t i = 0; i < needed->count; i++)
+        if (db_text(needed, i, 0))
+            names_add(a, &keep, db_text(needed, i, 0));
     if (spare)
         names_add(a, &keep, strrchr(spare, '/') + 1);
-    if (states)
-        archive_sweep(a, w->model, s->name, keep);
-    arena_free(a);
-    return states != NULL;
+    archive_sweep(a, w->model, s->name, keep);
+    return true;
 }
 
 bool scheduler_tidy(const warehouse *w, const source *s, const char *spare, dv_error *err)
 {
-    return stage_cleanup_prune(w, s, NULL, err) && sweep(w, s, spare, err);
+    if (!stage_cleanup_prune(w, s, NULL, err))
+        return false;
+    arena *a = arena_new();
+    const bool ok = sweep_cache(w, a, s, spare, err);
+    arena_free(a);
+    return ok;
 }
 
-/* What the next batch needs to know of this one, kept after its turn is over. */
-static const batch *remember(const runner *r, const batch *b)
+/* What the next batch needs to know of this one, which must outlive its item's arena. */
+static const batch *keep_summary(const scheduler *sc, const batch *b)
 {
-    batch *kept = ARENA_NEW(r->a, batch, 1);
+    batch *kept = ARENA_NEW(sc->a, batch, 1);
     *kept = (batch){.id = b->id,
                     .extract_dts = b->extract_dts,
                     .deletes_waiting = b->deletes_waiting,
                     .rows_read = b->rows_read,
                     .ends_line = b->ends_line,
-                    .last_keys = names_copy(r->a, b->last_keys),
+                    .last_keys = names_copy(sc->a, b->last_keys),
                     .arrival = b->arrival,
-                    .fingerprint_file = arena_copy(r->a, b->fingerprint_file),
-                    .watermark = arena_copy(r->a, b->watermark),
-                    .files = ARENA_NEW(r->a, batch_file, b->file_count),
+                    .fingerprint_file = arena_copy(sc->a, b->fingerprint_file),
+                    .watermark = arena_copy(sc->a, b->watermark),
+                    .files = ARENA_NEW(sc->a, batch_file, b->file_count),
                     .file_count = b->file_count};
-    kept->header = names_copy(r->a, b->header);
-    kept->labels = names_copy(r->a, b->labels);
+    kept->header = names_copy(sc->a, b->header);
+    kept->labels = names_copy(sc->a, b->labels);
     for (size_t i = 0; i < b->file_count; i++)
-        kept->files[i] = (batch_file){.name = arena_copy(r->a, b->files[i].name),
-                                      .sha256 = arena_copy(r->a, b->files[i].sha256),
+        kept->files[i] = (batch_file){.name = arena_copy(sc->a, b->files[i].name),
+                                      .sha256 = arena_copy(sc->a, b->files[i].sha256),
                                       .bytes = b->files[i].bytes};
     return kept;
 }
 
-static void end_turn(turn *t)
+/* The next item that is not passed over, or NULL. */
+static const work_item *peek(scheduler *sc)
+{
+    for (; sc->next < sc->list.count; sc->next++) {
+        const work_item *item = &sc->list.items[sc->next];
+        if (!next_action_passes_over(item, state_of(sc, item->source)->so_far))
+            return item;
+        if (item->fetches && item->source->kind != SOURCE_STAGE_QUERY)
+            warehouse_note(sc->w,
+                           arena_printf(sc->a, "Source \"%s\" is not fetched while it is blocked.",
+                                        item->source->name));
+    }
+    return NULL;
+}
+
+static active_item *begin_item(scheduler *sc)
+{
+    arena *a = arena_new();
+    active_item *t = ARENA_NEW(a, active_item, 1);
+    const work_item *item = &sc->list.items[sc->next++];
+    *t = (active_item){.a = a, .item = item, .state = state_of(sc, item->source)};
+    t->state->needs_tidying = true;
+    return t;
+}
+
+static void end_item(active_item *t)
 {
     if (!t)
         return;
@@ -114,364 +170,411 @@ static void end_turn(turn *t)
     arena_free(t->a);
 }
 
-static bool prepare(runner *r, turn *t, dv_error *err)
+/* Ends the item that was begun last, so that it is begun again. */
+static void put_back(scheduler *sc, active_item *t)
 {
-    const work_item *item = t->item;
-    fetched *f = fetched_of(r, item->source);
-    const next_batch_setting setting = {.now = r->date != NO_INSTANT ? r->date : r->c->started,
-                                        .dated = r->date != NO_INSTANT,
-                                        .newest = t->lane->newest,
-                                        .before = t->lane->before,
+    t->state->needs_tidying = true;
+    sc->next--;
+    end_item(t);
+}
+
+/* Writes nothing to the ledger, so the item can still be put back. */
+static bool prepare(scheduler *sc, active_item *t, dv_error *err)
+{
+    const source_progress so_far = t->state->so_far;
+    fetched *f = fetched_of(sc, t->item->source);
+    const next_batch_setting setting = {.now = sc->date != NO_INSTANT ? sc->date : sc->c->started,
+                                        .dated = sc->date != NO_INSTANT,
+                                        .newest = so_far.newest,
+                                        .before = so_far.before,
                                         .fetched = f};
-    if (!next_batch_find(r->w, t->a, item, setting, &t->found, err))
+    if (!next_batch_find(sc->w, t->a, t->item, setting, &t->found, err))
         return false;
     batch *b = t->found.batch;
-    if (!b)
-        return true;
-    if (f->cost.name && b->id == 0)
+    if (b && b->id == 0 && f->cost.name)
         meter_add(t->a, &t->costs, f->cost);
-    t->late = t->lane->newest && batch_compare(b, t->lane->newest) < 0;
-    /* One that has been staged before tries to load as it is. */
-    const bool unstaged = b->id == 0 || b->files[0].path;
-    return t->late || t->lane->blocked || t->found.fault || t->found.waits_for || !unstaged ||
-           (t->staging = stage_task_new(r->w, t->a, b, t->lane->before, err));
+    const source *s = source_at(sc, t, b ? b->extract_dts : t->item->date);
+    t->action = next_action_choose(s, &t->found, so_far, sc->mode);
+    if (!next_action_stages(t->action))
+        return true;
+    t->staging = stage_task_new(sc->w, t->a, b, so_far.before, err);
+    return t->staging != NULL;
 }
 
-static bool may_be_late(const work_item *item, const lane *l)
+/* Starts to stage the next item, if that needs nothing of the coming load. An error is not reported
+ * here: the item is put back, and meets the error again when its turn comes. */
+static void stage_ahead(scheduler *sc)
 {
-    return l->newest && item->date < l->newest->extract_dts;
-}
-
-/* It may be gone by the time that its source goes on: standard input, or a name that comes daily.
- */
-static bool is_perishable(const work_item *item)
-{
-    return !item->open && item->delivery &&
-           (!item->delivery->dated || !item->delivery->files[0].identity);
-}
-
-static const work_item *peek(runner *r)
-{
-    for (; r->next < r->list.count; r->next++) {
-        const work_item *item = &r->list.items[r->next];
-        const lane *l = lane_of(r, item->source);
-        if (!l->blocked || is_perishable(item) || (may_be_late(item, l) && !item->fetches))
-            return item;
-        if (item->fetches && item->source->kind != SOURCE_STAGE_QUERY)
-            warehouse_note(r->w,
-                           arena_printf(r->a, "Source \"%s\" is not fetched while it is blocked.",
-                                        item->source->name));
-    }
-    return NULL;
-}
-
-static turn *begin_turn(runner *r)
-{
-    arena *a = arena_new();
-    turn *t = ARENA_NEW(a, turn, 1);
-    const work_item *item = &r->list.items[r->next++];
-    *t = (turn){.a = a, .item = item, .lane = lane_of(r, item->source)};
-    t->lane->visited = true;
-    return t;
-}
-
-/* NULL if the next item has to wait for this load. It is taken up again in its own time, which is
- * also when any error of it is told. */
-static turn *look_ahead(runner *r)
-{
-    enum { SWEEP_EVERY = 16 };
-    const work_item *item = r->w->model->jobs > 1 ? peek(r) : NULL;
-    if (!item || item->fetches || lane_of(r, item->source)->untidy >= SWEEP_EVERY)
-        return NULL;
+    if (sc->w->model->jobs <= 1)
+        return;
+    const work_item *item = peek(sc);
+    if (!item || item->fetches || state_of(sc, item->source)->batches_since_sweep >= SWEEP_EVERY)
+        return;
     dv_error ignored = {0};
-    turn *t = begin_turn(r);
-    if (prepare(r, t, &ignored) && t->staging) {
-        stage_task_start(t->staging);
-        return t;
+    active_item *t = begin_item(sc);
+    if (!prepare(sc, t, &ignored) || !t->staging) {
+        put_back(sc, t);
+        return;
     }
-    r->next--;
-    end_turn(t);
-    return NULL;
+    stage_task_start(t->staging);
+    sc->ahead = t;
 }
 
-static bool hold(const warehouse *w, arena *a, batch *b, batch *replaced, const verdict *v,
-                 dv_error *err)
+static bool commit_hold(const warehouse *w, arena *a, batch *b, batch *replaced, const verdict *v,
+                        dv_error *err)
 {
-    return db_run(w->conn, "BEGIN", err) && load_hold(w, a, b, v, err) &&
-           (!replaced || stage_task_retire(w, a, replaced, EVENT_REPLACE, err)) &&
-           db_commit(w->conn, err);
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
+        return false;
+    bool ok = load_hold(w, a, b, v, err);
+    if (ok && replaced)
+        ok = stage_task_retire(w, a, replaced, EVENT_REPLACE, err);
+    return transaction_end(w->conn, ok, err);
 }
 
-/* Afterwards the batch is staged, or held. */
-static bool publish(runner *r, turn *t, dv_error *err)
+static verdict verdict_on_bad_input(const dv_error *why)
+{
+    verdict v = {.hold = why->cause == CAUSE_WRONG_CHECKSUM ? HOLD_CHECKSUM : HOLD_INPUT,
+                 .why = *why};
+    if (!*v.why.hint)
+        error_hint(&v.why, "Deliver a corrected file under the same name, or skip the batch.");
+    return v;
+}
+
+/* Afterwards the batch is staged or held, and its files are in the archive. */
+static bool finish_staging(const scheduler *sc, active_item *t, dv_error *err)
 {
     batch *b = t->found.batch;
     batch *replaced = t->found.replaced;
     t->found.replaced = NULL;
-    warehouse_step(r->w, b, "read", NULL);
-    const bool staged_well = stage_task_wait(t->staging, err);
-    if (!staged_well && err->code != DV_BAD_INPUT)
+    warehouse_step(sc->w, b, "read", NULL);
+    const bool is_staged = stage_task_wait(t->staging, err);
+    if (!is_staged && err->code != DV_BAD_INPUT)
         return false;
-    for (size_t i = 0; i < t->staging->result.costs.count; i++)
-        meter_add(t->a, &t->costs, t->staging->result.costs.items[i]);
-    verdict v = {.hold = err->cause == CAUSE_WRONG_CHECKSUM ? HOLD_CHECKSUM : HOLD_INPUT,
-                 .why = *err};
-    if (!staged_well && !*v.why.hint)
-        error_hint(&v.why, "Deliver a corrected file under the same name, or skip the batch.");
-    if (staged_well ? !stage_task_publish(r->w, t->staging, replaced, err)
-                    : !hold(r->w, t->a, b, replaced, &v, err))
+    meter_add_all(t->a, &t->costs, t->staging->result.costs);
+    if (is_staged) {
+        if (!stage_task_publish(sc->w, t->staging, replaced, err))
+            return false;
+    } else {
+        const verdict v = verdict_on_bad_input(err);
+        if (!commit_hold(sc->w, t->a, b, replaced, &v, err))
+            return false;
+    }
+    /* Until its checksum has been found right, each run must look at the delivery again. */
+    const bool is_unverified = !is_staged && b->files[0].checksum;
+    if (!is_unverified && !ledger_remember(sc->w, b->source, b->files, b->file_count, err))
         return false;
-    /* Until its checksum has been found right, a delivery is looked at again. */
-    if ((staged_well || !b->files[0].checksum) &&
-        !ledger_remember(r->w, b->source, b->files, b->file_count, err))
-        return false;
-    for (size_t i = 0; i < b->file_count; i++)
-        b->files[i].path = b->files[i].checksum = NULL;
+    stage_task_use_archive(b);
     return true;
 }
 
-static bool stage_again(runner *r, turn *t, const batch *before, dv_error *err)
+static bool stage_again(const scheduler *sc, active_item *t, const batch *before, dv_error *err)
 {
     stage_task_free(t->staging);
-    t->staging = stage_task_new(r->w, t->a, t->found.batch, before, err);
-    return t->staging && publish(r, t, err);
+    t->staging = stage_task_new(sc->w, t->a, t->found.batch, before, err);
+    if (!t->staging)
+        return false;
+    return finish_staging(sc, t, err);
 }
 
-static bool only_stage(runner *r, turn *t, dv_error *err)
+static bool stage_again_if_lost(const scheduler *sc, active_item *t, dv_error *err)
 {
-    batch *b = t->found.batch;
     const staged_batch *found = NULL;
-    if (!t->staging && (!stage_catalog_find(r->w, t->a, b, false, &found, err) ||
-                        (!found && !stage_again(r, t, t->lane->before, err))))
+    if (!stage_catalog_find(sc->w, t->a, t->found.batch, false, &found, err))
         return false;
-    verdict v = {0};
-    return b->status != BATCH_STAGED ||
-           (guards_check_content(r->w, t->a, b, t->lane->before, NULL, &v, err) &&
-            (v.hold == HOLD_NONE || hold(r->w, t->a, b, NULL, &v, err)));
+    if (found)
+        return true;
+    return stage_again(sc, t, t->state->so_far.before, err);
 }
 
-static bool load_turn(runner *r, turn *t, load *l, dv_error *err)
+/* For a batch that is not loaded in this run: the guards that need no diff. */
+static bool check_content(const scheduler *sc, active_item *t, dv_error *err)
 {
     batch *b = t->found.batch;
-    bool fit = false;
-    r->c->in_doubt = b->id;
-    l->fresh = t->staging != NULL;
-    if (!load_batch(r->w, t->a, l, t->lane->newest, &fit, err) ||
-        (!fit && !stage_again(r, t, t->lane->newest, err)))
+    if (b->status != BATCH_STAGED)
+        return true;
+    verdict v = {0};
+    if (!guards_check_content(sc->w, t->a, b, t->state->so_far.before, NULL, &v, err))
         return false;
-    if (fit || b->status == BATCH_HELD)
+    if (v.hold == HOLD_NONE)
+        return true;
+    return commit_hold(sc->w, t->a, b, NULL, &v, err);
+}
+
+/* The stage table may be lost, or made against another batch than the one that has since loaded.
+ * Then the batch is staged once more. */
+static bool load_staged(scheduler *sc, active_item *t, load *l, dv_error *err)
+{
+    const batch *newest = t->state->so_far.newest;
+    t->state->so_far.before = keep_summary(sc, l->batch);
+    /* A batch of an earlier run is likely to be staged again, which could change the order of
+     * columns while the next batch is being staged. */
+    if (t->staging)
+        stage_ahead(sc);
+    sc->c->in_doubt = l->batch->id;
+    l->fresh = t->staging != NULL;
+    bool is_usable = false;
+    if (!load_batch(sc->w, t->a, l, newest, &is_usable, err))
+        return false;
+    if (is_usable)
+        return true;
+
+    if (!stage_again(sc, t, newest, err))
+        return false;
+    if (l->batch->status == BATCH_HELD)
         return true;
     l->fresh = true;
-    return load_batch(r->w, t->a, l, t->lane->newest, &fit, err) &&
-           (fit || error_set(err, DV_FAILED, "the stage was emptied while it was being loaded"));
+    if (!load_batch(sc->w, t->a, l, newest, &is_usable, err))
+        return false;
+    if (!is_usable)
+        return error_set(err, DV_FAILED, "the stage was emptied while it was being loaded");
+    return true;
 }
 
-/* Without the guard on stalls, later deliveries pass an incomplete one, which will then be late. */
-static bool lets_others_pass(const runner *r, const turn *t)
+/* The actions for a batch whose turn has come. */
+static bool stage_or_load(scheduler *sc, active_item *t, load *l, dv_error *err)
 {
-    const source *s = model_source_at(r->w->model, t->item->source->name, t->item->date);
-    const batch *b = t->found.batch;
-    const delivery *d = t->item->delivery;
-    const bool incomplete = b ? batch_is_incomplete(b) : d && d->waits_for;
-    return incomplete && s->guards_off & GUARD(HOLD_STALLED);
+    batch *b = t->found.batch;
+    if (next_action_stages(t->action)) {
+        if (!finish_staging(sc, t, err))
+            return false;
+        if (b->status == BATCH_HELD)
+            return true;
+    }
+    verdict order;
+    if (!guards_check_order(sc->w, t->a, b, t->state->so_far.newest, &order, err))
+        return false;
+    if (order.hold != HOLD_NONE)
+        return commit_hold(sc->w, t->a, b, NULL, &order, err);
+    if (t->action == ACTION_STAGE_AND_LOAD || t->action == ACTION_LOAD)
+        return load_staged(sc, t, l, err);
+    if (t->action == ACTION_KEEP_STAGED && !stage_again_if_lost(sc, t, err))
+        return false;
+    return check_content(sc, t, err);
 }
 
-/* A file that has not settled may be whole, and so may one behind a file that is being written.
- * Then not all that has arrived is loaded. */
-static void leave_waiting(runner *r, const turn *t, const char *waits_for)
+/* The wait counts like a held batch if something complete may be kept from loading: a later file,
+ * or this one if it only has to settle. So it does if only the user can end it. */
+static void leave_waiting(const scheduler *sc, const active_item *t, const char *waits_for)
 {
-    const bool blocks = !may_be_late(t->item, t->lane) && !lets_others_pass(r, t);
-    const bool keeps_back = blocks && t->item->is_followed;
-    warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" waits for %s.%s", t->item->source->name,
-                                      waits_for, keeps_back ? " Later files wait behind it." : ""));
-    const bool needs_user = t->item->delivery && t->item->delivery->has_unknown_part;
-    r->c->held += keeps_back || needs_user || t->found.upload == UPLOAD_UNSETTLED;
-    t->lane->blocked |= blocks;
+    const work_item *item = t->item;
+    const bool blocks = next_action_waiting_blocks(source_at(sc, t, item->date), item,
+                                                   t->found.batch, t->state->so_far);
+    const bool keeps_back = blocks && item->is_followed;
+    warehouse_note(sc->w,
+                   arena_printf(t->a, "Source \"%s\" waits for %s.%s", item->source->name,
+                                waits_for, keeps_back ? " Later files wait behind it." : ""));
+    const bool needs_user = item->delivery && item->delivery->has_unknown_part;
+    if (keeps_back || needs_user || t->found.upload == UPLOAD_UNSETTLED)
+        sc->c->held++;
+    if (blocks)
+        t->state->so_far.is_blocked = true;
 }
 
-/* A delivery that is not a batch yet, or needs to be none. */
-static bool pass(runner *r, const turn *t, const char *waits_for, dv_error *err)
+/* Records that a known batch has come again, so that the next run need not read or query it. */
+static bool note_duplicate(const scheduler *sc, const active_item *t, dv_error *err)
 {
     const source *s = t->item->source;
     const delivery *d = t->found.delivery;
     batch *same = t->found.same;
-    if (same && t->found.replaced &&
-        !(db_run(r->w->conn, "BEGIN", err) &&
-          stage_task_retire(r->w, t->a, t->found.replaced, EVENT_REPLACE, err) &&
-          db_commit(r->w->conn, err)))
+    if (!same)
+        return true;
+    if (t->found.replaced &&
+        !stage_task_commit_retire(sc->w, t->a, t->found.replaced, EVENT_REPLACE, err))
         return false;
-    if (waits_for) {
-        leave_waiting(r, t, waits_for);
-    } else if (same && s->kind == SOURCE_STAGE_QUERY) {
-        same->watermark = fetched_of(r, s)->watermark;
-        return ledger_commit(r->w, same, err);
+    if (s->kind == SOURCE_STAGE_QUERY) {
+        same->watermark = fetched_of(sc, s)->watermark;
+        return ledger_commit(sc->w, same, err);
     }
-    return waits_for || !same || !d || ledger_remember(r->w, s->name, d->files, d->file_count, err);
+    if (!d)
+        return true;
+    return ledger_remember(sc->w, s->name, d->files, d->file_count, err);
 }
 
-/* Takes the batch as far as it can go. `*ahead` may become the next turn. */
-static bool advance(runner *r, turn *t, load *l, turn **ahead, dv_error *err)
+static bool tidy_source(const scheduler *sc, const active_item *t, dv_error *err)
 {
-    batch *b = t->found.batch;
-    if (b->status == BATCH_ROLLED_BACK)
-        return true;
-    if (t->found.fault || t->found.waits_for)
-        return unstaged_batch_hold(r->w, t->a, &t->found, err);
-    /* Only the inbox can say that the rest has come. */
-    if (batch_is_incomplete(b) && !t->found.delivery)
-        return true;
-    if (t->late || t->lane->blocked)
-        return unstaged_batch_record(r->w, t->a, b, t->found.replaced, t->lane->newest, err);
-    /* Only its delivery has the checksum that it must meet. */
-    if (!t->staging && model_source_at(r->w->model, b->source, b->extract_dts)->checksum_file &&
-        b->hold == HOLD_CHECKSUM)
-        return true;
-    if (t->staging && !publish(r, t, err))
-        return false;
-    if (t->staging && b->status == BATCH_HELD)
-        return true;
-    verdict order;
-    if (!guards_check_order(r->w, t->a, b, t->lane->newest, &order, err))
-        return false;
-    if (order.hold != HOLD_NONE)
-        return hold(r->w, t->a, b, NULL, &order, err);
-    if (r->mode == RUN_STAGE_ONLY)
-        return only_stage(r, t, err);
-    t->lane->before = remember(r, b);
-    /* Staging again would reorder columns under a batch that is being staged. */
-    if (t->staging)
-        *ahead = look_ahead(r);
-    return load_turn(r, t, l, err);
-}
-
-static bool take_turn(runner *r, turn *t, turn **ahead, dv_error *err)
-{
-    batch *b = t->found.batch;
-    if (!b)
-        return pass(r, t, t->found.waits_for, err);
-    load l = {.batch = b};
-    if (!advance(r, t, &l, ahead, err))
-        return err->code == DV_NOT_READY &&
-               pass(r, t, upload_of_changing(t->a, b->files).waits_for, err);
-    for (size_t i = 0; i < l.costs.count; i++)
-        meter_add(t->a, &t->costs, l.costs.items[i]);
-    const bool stuck = b->status != BATCH_LOADED && b->status != BATCH_STAGED;
-    r->c->held += stuck;
-    t->lane->blocked |= stuck && !t->late && !lets_others_pass(r, t);
-    if (!stuck && !t->lane->blocked)
-        t->lane->before = remember(r, b);
-    if (b->status == BATCH_LOADED)
-        t->lane->newest = t->lane->before;
-    if (!command_settle(r->c, b, l.changes, t->costs, err))
-        return false;
-
     const source *s = t->item->source;
-    if (*ahead && (*ahead)->lane == t->lane) {
-        t->lane->untidy++;
-        return stage_cleanup_prune(r->w, s, (*ahead)->staging->request.table, err);
+    if (sc->ahead && sc->ahead->state == t->state) {
+        t->state->batches_since_sweep++;
+        return stage_cleanup_prune(sc->w, s, sc->ahead->staging->request.table, err);
     }
-    t->lane->untidy = 0;
-    t->lane->visited = false;
-    return scheduler_tidy(r->w, s, fetched_of(r, s)->file.path, err);
+    t->state->batches_since_sweep = 0;
+    t->state->needs_tidying = false;
+    return scheduler_tidy(sc->w, s, fetched_of(sc, s)->file.path, err);
 }
 
-/* Whether the run can go on with other sources. */
-static bool survive(runner *r, const turn *t, dv_error *err)
+static bool settle(const scheduler *sc, active_item *t, const load *l, dv_error *err)
 {
-    batch *b = t->found.batch;
-    db_rollback(r->w->conn);
-    if (err->code != DV_FAILED && err->code != DV_USAGE)
+    const batch *b = t->found.batch;
+    source_progress *so_far = &t->state->so_far;
+    if (next_action_batch_blocks(source_at(sc, t, t->item->date), b, *so_far))
+        so_far->is_blocked = true;
+    if (b->status != BATCH_LOADED && b->status != BATCH_STAGED)
+        sc->c->held++;
+    else if (!so_far->is_blocked)
+        so_far->before = keep_summary(sc, b);
+    if (b->status == BATCH_LOADED)
+        so_far->newest = so_far->before;
+    meter_add_all(t->a, &t->costs, l->costs);
+    if (!command_settle(sc->c, b, l->changes, t->costs, err))
         return false;
-    dv_error later = {0};
-    /* What was fetched or piped in may be the only copy. */
-    if (b && b->id == 0 && !model_source_at(r->w->model, b->source, b->extract_dts)->full &&
-        b->files[0].path && !b->files[0].identity)
-        (void)unstaged_batch_record(r->w, t->a, b, t->found.replaced, NULL, &later);
-    db_rollback(r->w->conn);
-    batch *known = b && b->id > 0 ? ledger_get(r->w, t->a, b->id, &later) : NULL;
-    if (known && batch_allows(known, EVENT_FAIL)) {
-        if (!*err->hint)
-            error_hint(
-                err,
-                "Remove the cause and run again, or set the batch aside with \"dvload skip %s\".",
-                text_number(t->a, known->id));
-        if (!batch_move(known, EVENT_FAIL, &later))
-            return false;
-        batch_explain(t->a, known, err);
-        if (!ledger_commit(r->w, known, &later) ||
-            !command_settle(r->c, known, (target_changes){0}, t->costs, &later))
-            return false;
+    return tidy_source(sc, t, err);
+}
+
+static bool act_and_settle(scheduler *sc, active_item *t, dv_error *err)
+{
+    const next_batch *found = &t->found;
+    load l = {.batch = found->batch};
+    bool ok = true;
+    switch (t->action) {
+    case ACTION_IGNORE:
+        return note_duplicate(sc, t, err);
+    case ACTION_WAIT:
+        leave_waiting(sc, t, found->waits_for);
+        return true;
+    case ACTION_LEAVE:
+        break;
+    case ACTION_HOLD_UNREAD:
+        ok = unstaged_batch_hold(sc->w, t->a, found->batch, found->replaced,
+                                 (unread_cause){found->fault, found->waits_for}, err);
+        break;
+    case ACTION_RECORD:
+        ok = unstaged_batch_record(sc->w, t->a, found->batch, found->replaced,
+                                   t->state->so_far.newest, err);
+        break;
+    case ACTION_STAGE_AND_LOAD:
+    case ACTION_STAGE:
+    case ACTION_LOAD:
+    case ACTION_KEEP_STAGED:
+        ok = stage_or_load(sc, t, &l, err);
+        break;
     }
-    if (b)
-        error_context(err, "could not load \"%s\"", b->files[0].name);
-    if (!known && !fetch_failures_record(r->w, t->a, t->item->source->name, err, &later))
+    if (ok)
+        return settle(sc, t, &l, err);
+    if (err->code != DV_NOT_READY)
         return false;
-    if (r->failure.code == DV_OK)
-        r->failure = *err;
-    else
-        warehouse_note(r->w, arena_printf(t->a, "Source \"%s\" failed too: %s.",
-                                          t->item->source->name, err->message));
-    t->lane->blocked = true;
+    /* A file changed while it was being read. */
+    leave_waiting(sc, t, upload_of_changing(t->a, found->batch->files).waits_for);
     return true;
 }
 
-static bool find_newest(runner *r, dv_error *err)
+/* A delta that was fetched or piped in may be the only copy of its rows. */
+static bool is_only_copy(const scheduler *sc, const active_item *t, const batch *b)
+{
+    return b->id == 0 && !source_at(sc, t, b->extract_dts)->full &&
+           !batch_file_is_archived(&b->files[0]) && batch_file_is_one_off(&b->files[0]);
+}
+
+static bool mark_failed(const scheduler *sc, const active_item *t, batch *recorded,
+                        dv_error *failure, dv_error *err)
+{
+    if (!*failure->hint)
+        error_hint(
+            failure,
+            "Remove the cause and run again, or set the batch aside with \"dvload skip %s\".",
+            text_number(t->a, recorded->id));
+    if (!batch_move(recorded, EVENT_FAIL, err))
+        return false;
+    batch_explain(t->a, recorded, failure);
+    if (!ledger_commit(sc->w, recorded, err))
+        return false;
+    return command_settle(sc->c, recorded, (target_changes){0}, t->costs, err);
+}
+
+/* Records an item's failure and blocks its source, so that the run can go on with the others. False
+ * if it cannot, as after a signal or a lost connection; `failure` is then the run's error. */
+static bool contain_failure(scheduler *sc, const active_item *t, dv_error *failure)
+{
+    if (failure->code != DV_FAILED && failure->code != DV_USAGE)
+        return false;
+    batch *b = t->found.batch;
+    const char *source_name = t->item->source->name;
+    dv_error ignored = {0};
+    if (b && is_only_copy(sc, t, b))
+        (void)unstaged_batch_record(sc->w, t->a, b, t->found.replaced, NULL, &ignored);
+    batch *recorded = b && b->id > 0 ? ledger_get(sc->w, t->a, b->id, &ignored) : NULL;
+    if (recorded && batch_allows(recorded, EVENT_FAIL) &&
+        !mark_failed(sc, t, recorded, failure, &ignored))
+        return false;
+    if (b)
+        error_context(failure, "could not load \"%s\"", b->files[0].name);
+    if (!recorded && !fetch_failures_record(sc->w, t->a, source_name, failure, &ignored))
+        return false;
+    if (sc->first_failure.code == DV_OK)
+        sc->first_failure = *failure;
+    else
+        warehouse_note(sc->w, arena_printf(t->a, "Source \"%s\" failed too: %s.", source_name,
+                                           failure->message));
+    t->state->so_far.is_blocked = true;
+    return true;
+}
+
+/* Works on the item that was staged ahead, or else on the next one of the list. */
+static bool work_on_next(scheduler *sc, dv_error *err)
+{
+    active_item *t = sc->ahead;
+    sc->ahead = NULL;
+    *err = (dv_error){0};
+    if (t && t->state->so_far.is_blocked) {
+        put_back(sc, t);
+        return true;
+    }
+    bool ok = true;
+    if (!t) {
+        t = begin_item(sc);
+        ok = prepare(sc, t, err);
+    }
+    if (ok)
+        ok = act_and_settle(sc, t, err);
+    if (!ok)
+        ok = contain_failure(sc, t, err);
+    end_item(t);
+    return ok;
+}
+
+static bool start_sources(scheduler *sc, dv_error *err)
 {
     names sources = {0};
-    for (size_t i = 0; i < r->list.count; i++) {
-        lane *l = lane_of(r, r->list.items[i].source);
-        if (!l->visited)
-            names_add(r->a, &sources, r->list.items[i].source->name);
-        l->visited = true;
+    for (size_t i = 0; i < sc->list.count; i++) {
+        const source *s = sc->list.items[i].source;
+        source_state *state = state_of(sc, s);
+        if (!state->needs_tidying)
+            names_add(sc->a, &sources, s->name);
+        state->needs_tidying = true;
     }
     batches newest = {0};
-    if (sources.count > 0 && !ledger_newest(r->w, r->a, sources, &newest, err))
+    if (sources.count > 0 && !ledger_newest(sc->w, sc->a, sources, &newest, err))
         return false;
-    for (const batch *b = newest.items; b < newest.items + newest.count; b++) {
-        lane *l = lane_of(r, model_source(r->w->model, b->source));
-        l->newest = l->before = b;
-    }
+    for (const batch *b = newest.items; b < newest.items + newest.count; b++)
+        state_of(sc, model_source(sc->w->model, b->source))->so_far =
+            (source_progress){.newest = b, .before = b};
     return true;
-}
-
-static bool take_turns(runner *r, dv_error *err)
-{
-    bool ok = true;
-    turn *ahead = NULL;
-    while (ok && (ahead || peek(r))) {
-        turn *t = ahead ? ahead : begin_turn(r);
-        const bool prepared = ahead != NULL;
-        ahead = NULL;
-        *err = (dv_error){0};
-        const bool called_off = prepared && t->lane->blocked;
-        ok = called_off || ((prepared || prepare(r, t, err)) && take_turn(r, t, &ahead, err)) ||
-             survive(r, t, err);
-        t->lane->visited |= called_off;
-        r->next -= called_off;
-        end_turn(t);
-    }
-    end_turn(ahead);
-    return ok;
 }
 
 bool scheduler_work(command *c, arena *a, work_list list, run_mode mode, instant date,
                     dv_error *err)
 {
     const model *m = c->w->model;
-    runner r = {.c = c,
-                .w = c->w,
-                .a = a,
-                .list = list,
-                .mode = mode,
-                .date = date,
-                .lanes = ARENA_NEW(a, lane, m->source_count)};
-    if (!find_newest(&r, err) || !take_turns(&r, err))
+    scheduler sc = {.c = c,
+                    .w = c->w,
+                    .a = a,
+                    .list = list,
+                    .mode = mode,
+                    .date = date,
+                    .states = ARENA_NEW(a, source_state, m->source_count)};
+    if (!start_sources(&sc, err))
         return false;
-    for (const source *s = m->sources; s < m->sources + m->source_count; s++)
-        if (lane_of(&r, s)->visited && !scheduler_tidy(r.w, s, fetched_of(&r, s)->file.path, err))
+    while (sc.ahead || peek(&sc)) {
+        if (!work_on_next(&sc, err)) {
+            end_item(sc.ahead);
             return false;
-    if (list.surveyed.count > 0 && !fetch_failures_forget_earlier(r.w, a, list.surveyed, err))
+        }
+    }
+    for (const source *s = m->sources; s < m->sources + m->source_count; s++)
+        if (state_of(&sc, s)->needs_tidying &&
+            !scheduler_tidy(sc.w, s, fetched_of(&sc, s)->file.path, err))
+            return false;
+    if (list.searched.count > 0 && !fetch_failures_forget_earlier(sc.w, a, list.searched, err))
         return false;
-    *err = r.failure;
-    return r.failure.code == DV_OK;
+    *err = sc.first_failure;
+    return err->code == DV_OK;
 }

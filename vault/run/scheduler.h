@@ -1,4 +1,4 @@
-/* Works through an agenda: stages each batch while the one before it loads. */
+/* Works through a work list, and stages each batch while the one before it loads. */
 #ifndef DV_VAULT_RUN_SCHEDULER_H
 #define DV_VAULT_RUN_SCHEDULER_H
 
@@ -10,8 +10,8 @@
 bool scheduler_work(command *c, arena *a, work_list list, run_mode mode, instant date,
                     dv_error *err);
 
-/* Drops the source's stage tables and cached files that nothing needs. Nothing of it may be being
- * staged. `spare`, if not NULL, is the path of a fetched file. */
+/* Drops the source's stage tables and cached files that nothing needs. No batch of the source may
+ * be in staging. `spare`, if not NULL, is the path of a fetched file. */
 bool scheduler_tidy(const warehouse *w, const source *s, const char *spare, dv_error *err);
 
 #endif

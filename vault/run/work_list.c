@@ -16,26 +16,32 @@ names work_list_sources(arena *a, const model *m, names selected)
     return sources;
 }
 
-int work_list_compare(const int64_t *x, const int64_t *y, size_t count)
+int work_list_load_order(const source *x_source, const batch *x, const source *y_source,
+                         const batch *y)
 {
-    for (size_t i = 0; i < count; i++)
-        if (x[i] != y[i])
-            return x[i] < y[i] ? -1 : 1;
-    return 0;
+    if (x->extract_dts != y->extract_dts || x_source == y_source)
+        return batch_compare(x, y);
+    if (x_source->rank != y_source->rank)
+        return x_source->rank < y_source->rank ? -1 : 1;
+    return x_source < y_source ? -1 : 1;
+}
+
+/* As much of the item's batch as decides its place. */
+static batch stand_in(const work_item *item)
+{
+    return (batch){.extract_dts = item->date, .arrival = item->open ? item->open->arrival : 0};
 }
 
 static int by_load_order(const void *left, const void *right)
 {
-    int64_t keys[2][5];
-    for (size_t side = 0; side < 2; side++) {
-        const work_item *item = side == 0 ? left : right;
-        const batch *open = item->open;
-        const int64_t key[] = {item->date, (int64_t)item->source->rank,
-                               (int64_t)(intptr_t)item->source, open ? open->arrival : INT64_MAX,
-                               (int64_t)item->position};
-        memcpy(keys[side], key, sizeof key);
-    }
-    return work_list_compare(keys[0], keys[1], COUNT_OF(keys[0]));
+    const work_item *x = left;
+    const work_item *y = right;
+    const batch x_batch = stand_in(x);
+    const batch y_batch = stand_in(y);
+    const int order = work_list_load_order(x->source, &x_batch, y->source, &y_batch);
+    if (order != 0)
+        return order;
+    return (x->position > y->position) - (x->position < y->position);
 }
 
 static work_item *add(arena *a, work_list *list, const source *s, instant date)
@@ -45,10 +51,11 @@ static work_item *add(arena *a, work_list *list, const source *s, instant date)
     return item;
 }
 
-/* A corrected file that only its modification time dates must not fall behind the files that were
- * waiting for it. */
+/* The first `open_count` items are open batches. A delivery that corrects one shares its item. If
+ * it `follows_others` in the inbox it also takes that batch's date: one that is dated by its
+ * modification time would otherwise be newer than the files that were waiting for it. */
 static void add_delivery(arena *a, const model *m, work_list *list, size_t open_count,
-                         const source *s, const delivery *d, bool overtaken)
+                         const source *s, const delivery *d, bool follows_others)
 {
     const source *dated = model_source_at(m, s->name, d->extract_dts);
     for (size_t i = open_count; i-- > 0;) {
@@ -59,15 +66,15 @@ static void add_delivery(arena *a, const model *m, work_list *list, size_t open_
             continue;
         delivery *correction = ARENA_NEW(a, delivery, 1);
         *correction = *d;
-        correction->extract_dts = overtaken ? item->date : d->extract_dts;
+        correction->extract_dts = follows_others ? item->date : d->extract_dts;
         item->delivery = correction;
         return;
     }
     add(a, list, s, d->extract_dts)->delivery = d;
 }
 
-/* What can be fetched again in full takes the place of a held batch. Any other output may be the
- * only copy of its rows, so its source waits. */
+/* A full extract, or a query with a watermark, gives a held batch's rows again, so the new fetch
+ * replaces that batch. Any other held output may be the only copy of its rows, and stays. */
 static void add_fetch(arena *a, work_list *list, size_t open_count, const source *s, instant date)
 {
     for (size_t i = open_count; (s->full || s->watermark) && i-- > 0;) {
@@ -91,8 +98,8 @@ static work_item *held_on(const work_list *list, const source *s, instant end_of
     return NULL;
 }
 
-static bool add_derived(const warehouse *w, arena *a, work_list *list, const source *s,
-                        dv_error *err)
+static bool add_stage_query(const warehouse *w, arena *a, work_list *list, const source *s,
+                            dv_error *err)
 {
     instant *dates = NULL;
     size_t count = 0;
@@ -110,33 +117,47 @@ static bool add_derived(const warehouse *w, arena *a, work_list *list, const sou
     return true;
 }
 
+/* By rank, so that a query on a query finds the days of its input in the list. */
+static bool add_stage_queries(const warehouse *w, arena *a, names sources, work_list *list,
+                              dv_error *err)
+{
+    const model *m = w->model;
+    size_t last_rank = 0;
+    for (const source *s = m->sources; s < m->sources + m->source_count; s++)
+        last_rank = s->rank > last_rank ? s->rank : last_rank;
+    for (size_t rank = 0; rank <= last_rank; rank++)
+        for (size_t i = 0; i < sources.count; i++) {
+            const source *s = model_source(m, sources.items[i]);
+            if (s->kind != SOURCE_STAGE_QUERY || s->rank != rank)
+                continue;
+            if (!add_stage_query(w, a, list, s, err))
+                return false;
+        }
+    return true;
+}
+
 static bool add_new(const warehouse *w, arena *a, names sources, instant now, work_list *list,
                     dv_error *err)
 {
     const size_t open_count = list->count;
-    list->surveyed = sources;
+    list->searched = sources;
     const deliveries *unseen = delivery_match_unseen(w, a, inbox_new(a, w->model), sources, err);
-    size_t last_rank = 0;
-    for (size_t i = 0; unseen && i < sources.count; i++) {
+    if (!unseen)
+        return false;
+    for (size_t i = 0; i < sources.count; i++) {
         const source *s = model_source(w->model, sources.items[i]);
         for (size_t d = 0; d < unseen[i].count; d++)
             add_delivery(a, w->model, list, open_count, s, &unseen[i].items[d], d > 0);
         if (s->kind == SOURCE_COMMAND || s->kind == SOURCE_QUERY)
             add_fetch(a, list, open_count, s, now);
-        last_rank = s->rank > last_rank ? s->rank : last_rank;
     }
-    for (size_t rank = 0; unseen && rank <= last_rank; rank++)
-        for (size_t i = 0; i < sources.count; i++) {
-            const source *s = model_source(w->model, sources.items[i]);
-            if (s->kind == SOURCE_STAGE_QUERY && s->rank == rank &&
-                !add_derived(w, a, list, s, err))
-                return false;
-        }
-    return unseen != NULL;
+    return add_stage_queries(w, a, sources, list, err);
 }
 
-static void mark_followed(arena *a, const model *m, work_list list)
+void work_list_sort(arena *a, const model *m, work_list list)
 {
+    if (list.count > 0)
+        qsort(list.items, list.count, sizeof *list.items, by_load_order);
     bool *has_later = ARENA_NEW(a, bool, m->source_count);
     for (size_t i = list.count; i-- > 0;) {
         work_item *item = &list.items[i];
@@ -146,23 +167,21 @@ static void mark_followed(arena *a, const model *m, work_list list)
     }
 }
 
-bool work_list_make(const warehouse *w, arena *a, const run_options *options,
+bool work_list_make(const warehouse *w, arena *a, names selected, run_mode mode,
                     const delivery *single, instant now, work_list *out, dv_error *err)
 {
     *out = (work_list){0};
-    const names sources = work_list_sources(a, w->model, options->sources);
+    const names sources = work_list_sources(a, w->model, selected);
     batches open;
     if (!ledger_find(w, a, OPEN, DB_ARGS(db_array_text(a, sources)), &open, err))
         return false;
     for (batch *b = open.items; b < open.items + open.count; b++)
         add(a, out, model_source(w->model, b->source), b->extract_dts)->open = b;
     if (single)
-        add_delivery(a, w->model, out, out->count,
-                     model_source(w->model, options->sources.items[0]), single, false);
-    else if (options->mode != RUN_LOAD_ONLY && !add_new(w, a, sources, now, out, err))
+        add_delivery(a, w->model, out, out->count, model_source(w->model, selected.items[0]),
+                     single, false);
+    else if (mode != RUN_LOAD_ONLY && !add_new(w, a, sources, now, out, err))
         return false;
-    if (out->count > 0)
-        qsort(out->items, out->count, sizeof *out->items, by_load_order);
-    mark_followed(a, w->model, *out);
+    work_list_sort(a, w->model, *out);
     return true;
 }

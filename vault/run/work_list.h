@@ -1,36 +1,46 @@
-/* Everything that a run may have to do, in the order in which batches load. */
+/* Everything that a run may have to do, in the order in which batches load: the ledger's open
+ * batches, the inbox's new deliveries, and the fetches that are due. */
 #ifndef DV_VAULT_RUN_WORK_LIST_H
 #define DV_VAULT_RUN_WORK_LIST_H
 
 #include "vault/run/delivery_match.h"
-#include "vault/run/run.h"
 
-/* With `open` and `delivery` both, the delivery takes the open batch's place unless it has its
- * bytes. With `fetches`, the delivery is yet to be made. */
+typedef enum { RUN_BOTH, RUN_STAGE_ONLY, RUN_LOAD_ONLY } run_mode;
+
+/* If an item has both `open` and a delivery, the delivery replaces the open batch, unless it has
+ * the same bytes. */
 typedef struct {
     const source *source;
     instant date;
-    batch *open; /* in the ledger, and not loaded */
-    const delivery *delivery;
-    bool fetches;
-    bool is_followed; /* by a delivery or a batch of its source, unless that is held for its date */
-    size_t position;  /* keeps the sort stable */
+    batch *open;              /* a batch that is in the ledger and not loaded, or NULL */
+    const delivery *delivery; /* or NULL */
+    bool fetches;             /* a command or query has yet to make the delivery */
+    bool is_followed; /* its source has a later delivery, or a later batch not held as a future one
+                       */
+    size_t position;  /* in which it was added; keeps the sort stable */
 } work_item;
 
 typedef struct {
     work_item *items;
     size_t count;
-    names surveyed; /* the sources whose new deliveries and fetches it has */
+    names searched; /* the sources whose new deliveries and fetches it has */
 } work_list;
 
-/* Compares two sort keys of several numbers. */
-int work_list_compare(const int64_t *x, const int64_t *y, size_t count);
-
-/* The sources that the options select. */
+/* The sources that the user has selected, in the model's order. None selected means all. */
 names work_list_sources(arena *a, const model *m, names selected);
 
-/* `single`, if not NULL, stands for the inbox of the one source. `now` dates what is fetched. */
-bool work_list_make(const warehouse *w, arena *a, const run_options *options,
+/* `single`, if not NULL, stands for the inbox of the one selected source. `now` dates what is
+ * fetched. */
+bool work_list_make(const warehouse *w, arena *a, names selected, run_mode mode,
                     const delivery *single, instant now, work_list *out, dv_error *err);
+
+/* The load order, of a run and of a replay. Batches load by extract date. Within a date, a query on
+ * the stage follows its inputs, sources go in the model's order, and a source's batches by arrival.
+ */
+int work_list_load_order(const source *x_source, const batch *x, const source *y_source,
+                         const batch *y);
+
+/* Puts the items in load order, and sets `is_followed`. */
+void work_list_sort(arena *a, const model *m, work_list list);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "common/db/citus.h"
 
+/* The columns cut_* are the changed rows. `census` is the key statistics: three digits for each
+ * key, one for each flag of key_summary. */
 static const char RECORD[] =
     "INSERT INTO {ledger}.stages VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)\n"
     "    ON CONFLICT (batch_id) DO UPDATE\n"
@@ -27,29 +29,29 @@ bool stage_catalog_record(const warehouse *w, arena *a, const batch *b,
                           const stage_request *request, const stage_result *result,
                           instant load_dts, dv_error *err)
 {
-    const changed_rows *cut = result->changed;
-    buffer census = {0};
+    const changed_rows *changed = result->changed;
+    buffer key_stats = {0};
     names offsets = {0};
     names absent = {0};
     for (size_t i = 0; i < request->source->key_count; i++) {
         const key_summary *c = &result->key_summaries[i];
-        buffer_printf(&census, "%d%d%d", c->unique, c->tidy, c->unfolded);
-        if (cut)
-            names_add(a, &absent, db_bytes_text(a, cut->absent[i]));
+        buffer_printf(&key_stats, "%d%d%d", c->unique, c->tidy, c->unfolded);
+        if (changed)
+            names_add(a, &absent, db_bytes_text(a, changed->absent[i]));
     }
-    for (size_t i = 0; cut && cut->lines.length > 0 && i < b->file_count; i++)
-        names_add(a, &offsets, text_number(a, cut->part_offsets[i]));
-    return warehouse_run(w, RECORD,
-                         DB_ARGS(text_number(a, b->id), b->source, request->table,
-                                 clock_iso(a, load_dts), request->base_state,
-                                 buffer_finish(&census, a), cut ? text_number(a, cut->rows) : NULL,
-                                 cut ? db_bytes_text(a, cut->lines) : NULL,
-                                 db_array_text(a, offsets), db_array_text(a, absent),
-                                 result->new_rows_last ? "t" : "f"),
-                         err);
+    for (size_t i = 0; changed && changed->lines.length > 0 && i < b->file_count; i++)
+        names_add(a, &offsets, text_number(a, changed->part_offsets[i]));
+    return warehouse_run(
+        w, RECORD,
+        DB_ARGS(text_number(a, b->id), b->source, request->table, clock_iso(a, load_dts),
+                request->base_state, buffer_finish(&key_stats, a),
+                changed ? text_number(a, changed->rows) : NULL,
+                changed ? db_bytes_text(a, changed->lines) : NULL, db_array_text(a, offsets),
+                db_array_text(a, absent), result->new_rows_last ? "t" : "f"),
+        err);
 }
 
-static const changed_rows *cut_of(arena *a, const db_rows *row)
+static const changed_rows *read_changed_rows(arena *a, const db_rows *row)
 {
     if (!db_text(row, 0, 4))
         return NULL;
@@ -61,12 +63,12 @@ static const changed_rows *cut_of(arena *a, const db_rows *row)
         offsets[i] = strtoll(offset_texts.items[i], NULL, 10);
     for (size_t i = 0; i < absent_texts.count; i++)
         absent[i] = db_bytes(a, absent_texts.items[i]);
-    changed_rows *cut = ARENA_NEW(a, changed_rows, 1);
-    *cut = (changed_rows){.rows = db_integer(row, 0, 4),
-                          .lines = db_bytes(a, db_text(row, 0, 5)),
-                          .part_offsets = offsets,
-                          .absent = absent};
-    return cut;
+    changed_rows *changed = ARENA_NEW(a, changed_rows, 1);
+    *changed = (changed_rows){.rows = db_integer(row, 0, 4),
+                              .lines = db_bytes(a, db_text(row, 0, 5)),
+                              .part_offsets = offsets,
+                              .absent = absent};
+    return changed;
 }
 
 staged_batch stage_catalog_of(arena *a, const stage_request *request, const stage_result *result)
@@ -97,16 +99,16 @@ bool stage_catalog_find(const warehouse *w, arena *a, const batch *b, bool fresh
         if (!rows || db_integer(rows, 0, 0) != b->rows_staged)
             return rows != NULL;
     }
-    key_summary *census = ARENA_NEW(a, key_summary, s->key_count);
+    key_summary *key_stats = ARENA_NEW(a, key_summary, s->key_count);
     const char *flags = db_text(row, 0, 3);
     for (size_t i = 0; i < s->key_count; i++, flags += 3)
-        census[i] = (key_summary){flags[0] == '1', flags[1] == '1', flags[2] == '1'};
+        key_stats[i] = (key_summary){flags[0] == '1', flags[1] == '1', flags[2] == '1'};
     staged_batch *found = ARENA_NEW(a, staged_batch, 1);
     *found = (staged_batch){.table = name,
                             .load_dts = db_instant(row, 0, 1),
                             .base_state = db_text(row, 0, 2),
-                            .key_stats = census,
-                            .changed = cut_of(a, row),
+                            .key_stats = key_stats,
+                            .changed = read_changed_rows(a, row),
                             .changed_are_last = db_boolean(row, 0, 8)};
     *out = found;
     return true;

@@ -1,5 +1,6 @@
 #include "vault/stage_one/stage_cleanup.h"
 
+#include "common/db/transaction.h"
 #include "common/ledger/locks.h"
 #include "vault/load/task.h"
 #include "vault/stage_one/stage_view.h"
@@ -50,11 +51,16 @@ static bool drop_unowned(const warehouse *w, arena *a, const char *prefix, const
     if (!found || !db_text(found, 0, 0))
         return found != NULL;
     const char *view = source_name ? stage_view_refresh_sql(w, a, source_name, err) : "";
+    if (!view)
+        return false;
+    /* If a crash loses this commit, the tables are merely dropped again. */
+    const char *drop = arena_printf(a, "SET LOCAL synchronous_commit = off; %s; DROP TABLE %s",
+                                    view, db_text(found, 0, 0));
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
+        return false;
     bool dropped = false;
-    return view && db_run(w->conn, "BEGIN; SET LOCAL synchronous_commit = off", err) &&
-           warehouse_try(w, arena_printf(a, "%s; DROP TABLE %s", view, db_text(found, 0, 0)),
-                         &dropped, err) &&
-           db_commit(w->conn, err);
+    const bool ok = warehouse_try(w, drop, &dropped, err);
+    return transaction_end(w->conn, ok, err);
 }
 
 bool stage_cleanup_prune(const warehouse *w, const source *s, const char *spare, dv_error *err)
@@ -73,6 +79,18 @@ bool stage_cleanup_drop_scratch(const warehouse *w, dv_error *err)
     return drop_unowned(w, w->a, SCRATCH_PREFIX, NULL, NULL, err);
 }
 
+static bool drop_and_forget(const warehouse *w, arena *a, names all, dv_error *err)
+{
+    if (!locks_take(w, a, all, err))
+        return false;
+    if (!db_run(w->conn, arena_printf(a, "DROP TABLE IF EXISTS %s", names_join(a, all, ", ")),
+                err)) {
+        error_context(err, "could not move the stage to the cluster");
+        return error_hint(err, "Drop your views on the stage, and make them again after the move.");
+    }
+    return warehouse_run(w, "DELETE FROM {ledger}.stages", DB_NO_ARGS, err);
+}
+
 bool stage_cleanup_drop_all(const warehouse *w, arena *a, dv_error *err)
 {
     names all = {0};
@@ -82,13 +100,8 @@ bool stage_cleanup_drop_all(const warehouse *w, arena *a, dv_error *err)
     if (!children || all.count == 0)
         return children != NULL;
     all = names_union(a, all, (names){children->cells, children->count});
-    if (!db_run(w->conn, "BEGIN", err) || !locks_take(w, a, all, err))
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
         return false;
-    if (!db_run(w->conn, arena_printf(a, "DROP TABLE IF EXISTS %s", names_join(a, all, ", ")),
-                err)) {
-        error_context(err, "could not move the stage to the cluster");
-        return error_hint(err, "Drop your views on the stage, and make them again after the move.");
-    }
-    return warehouse_run(w, "DELETE FROM {ledger}.stages", DB_NO_ARGS, err) &&
-           db_commit(w->conn, err);
+    const bool ok = drop_and_forget(w, a, all, err);
+    return transaction_end(w->conn, ok, err);
 }

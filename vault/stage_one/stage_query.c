@@ -1,10 +1,14 @@
-/* A derived batch's watermark is the ids of its inputs, which tells when they have changed. */
+/* The watermark of such a batch lists the ids of its input batches, so a change of them shows. */
 #include "vault/stage_one/stage_query.h"
 
 #include <unistd.h>
 
 #include "vault/stage_one/stage_task.h"
 #include "vault/stage_one/stage_view.h"
+
+/* SQLSTATEs. */
+static const char DATA_EXCEPTION_CLASS[] = "22";
+static const char UNDEFINED_COLUMN[] = "42703";
 
 /* The days between $4 and $5 that the query $1 has yet to run for, with their inputs.
  *
@@ -150,9 +154,8 @@ static const char *table_of(const query_run *run, size_t index, dv_error *err)
     return NULL;
 }
 
-/* `all` selects the source's rows, and `common` none, with only the columns that all its batches
- * have.
- */
+/* `all` selects the source's rows. `common` selects no rows, with only the columns that all its
+ * batches have. */
 static bool select_input(const query_run *run, const char *source_name, stage_input *all,
                          stage_input *common, dv_error *err)
 {
@@ -162,9 +165,10 @@ static bool select_input(const query_run *run, const char *source_name, stage_in
         const batch *b = &run->inputs.items[i];
         if (!text_equal(b->source, source_name))
             continue;
-        parts[count] = (staged_part){table_of(run, i, err), b->load_dts, b->extract_dts, b->id};
-        if (!parts[count++].table)
+        const char *quoted = table_of(run, i, err);
+        if (!quoted)
             return false;
+        parts[count++] = (staged_part){quoted, b->load_dts, b->extract_dts, b->id};
     }
     all->source = common->source = source_name;
     return stage_view_select(run->w, run->a, source_name, parts, count, &all->select,
@@ -186,9 +190,26 @@ static bool hold_for_column(const query_run *run, const source *s, instant date,
     return fetch_nothing(run->a, run->w->model, s, date, &why, out, err);
 }
 
-/* In a replay's transaction, so that the query sees the warehouse as far as it is loaded. Otherwise
- * on a spare connection, which its timeout may close. Where a source has several batches, a first
- * run without rows shows whether each has the columns that are used. */
+/* Where a source has several batches, a column that one of them lacks would silently be NULL. So
+ * the query first runs on no rows, with only the columns that they all have. */
+static bool check_columns(const query_run *run, const source *s, instant date, db *conn,
+                          const stage_input *common, fetched *out, dv_error *err)
+{
+    if (run->inputs.count <= s->after.count)
+        return true;
+    if (fetch_stage_query(run->a, run->w->model, s, date, conn, common, s->after.count, out, err)) {
+        unlink(out->file.path);
+        return true;
+    }
+    /* A data exception, such as a division by zero, comes from the lack of rows. */
+    if (strncmp(err->sqlstate, DATA_EXCEPTION_CLASS, strlen(DATA_EXCEPTION_CLASS)) != 0)
+        return false;
+    *err = (dv_error){0};
+    return true;
+}
+
+/* A replay runs the query in its own transaction, so that it sees what has been loaded so far.
+ * Otherwise it runs on a spare connection, which its timeout may close. */
 static bool run_query(const query_run *run, const source *s, instant date, fetched *out,
                       dv_error *err)
 {
@@ -201,22 +222,17 @@ static bool run_query(const query_run *run, const source *s, instant date, fetch
             return false;
     s = model_source_at(w->model, s->name, date);
     const bool is_replay = db_in_transaction(w->conn);
-    db *side = is_replay ? w->conn : pool_take(w->connections, err);
-    bool ok = side != NULL;
-    if (ok && run->inputs.count > count) {
-        ok = fetch_stage_query(run->a, w->model, s, date, side, common, count, out, err);
-        if (ok)
-            unlink(out->file.path);
-        /* A data exception, such as a division by zero, comes from the lack of rows. */
-        if (!ok && strncmp(err->sqlstate, "22", 2) == 0) {
-            *err = (dv_error){0};
-            ok = true;
-        }
-    }
-    ok = ok && fetch_stage_query(run->a, w->model, s, date, side, all, count, out, err);
+    db *conn = is_replay ? w->conn : pool_take(w->connections, err);
+    if (!conn)
+        return false;
+    bool ok = check_columns(run, s, date, conn, common, out, err);
+    if (ok)
+        ok = fetch_stage_query(run->a, w->model, s, date, conn, all, count, out, err);
     if (!is_replay)
-        pool_give(w->connections, side, ok);
-    return ok || (text_equal(err->sqlstate, "42703") && hold_for_column(run, s, date, out, err));
+        pool_give(w->connections, conn, ok);
+    if (!ok && text_equal(err->sqlstate, UNDEFINED_COLUMN))
+        return hold_for_column(run, s, date, out, err);
+    return ok;
 }
 
 static bool hold_for_input(const warehouse *w, arena *a, const source *s, instant date,
@@ -279,8 +295,10 @@ bool stage_query_fetch(const warehouse *w, arena *a, const source *s, batches re
         return false;
     /* A correction goes by the name and date of what it corrects; an addition by its own. */
     *date = outdated.count > 0 ? outdated.items[0].extract_dts : db_instant(day, 0, 0);
-    if (db_text(day, 0, 2) ? !hold_for_input(w, a, s, *date, db_array(a, day, 0, 2), out, err)
-                           : !query(w, a, s, replayed, *date, ids, out, err))
+    const bool lacks_input = db_text(day, 0, 2) != NULL;
+    if (lacks_input && !hold_for_input(w, a, s, *date, db_array(a, day, 0, 2), out, err))
+        return false;
+    if (!lacks_input && !query(w, a, s, replayed, *date, ids, out, err))
         return false;
     out->watermark = ids;
     out->file.name = outdated.count > 0

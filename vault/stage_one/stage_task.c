@@ -1,6 +1,7 @@
 #include "vault/stage_one/stage_task.h"
 
 #include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "common/settings/read_settings.h"
 #include "vault/stage_one/stage_view.h"
 
@@ -9,7 +10,7 @@ static const char LATER_COLUMNS[] =
     " WHERE source = $1 AND extract_dts >= $2\n"
     "   AND (extract_dts, batch_id) > ($2, $3)";
 
-static const char UNSEAT[] =
+static const char OPEN_WITH_LOAD_DTS[] =
     "SELECT batch_id FROM {ledger}.batches\n"
     " WHERE source = $1 AND " LEDGER_OPEN " AND load_dts IS NOT NULL";
 
@@ -19,7 +20,8 @@ bool stage_task_required(const warehouse *w, arena *a, const batch *b, const bat
     const source *s = model_source_at(w->model, b->source, b->extract_dts);
     const names header_before = before ? before->header : (names){0};
     *out = layout_required(a, s, header_before, (names){0});
-    /* Later batches only excuse a column, and a replay would ask for them at every batch. */
+    /* Later batches can only make fewer columns required. So they are not looked up if this one
+     * is known to have all, which spares a replay a query for each batch. */
     if (!w->exists || (b->header.count > 0 && names_without(a, *out, b->header).count == 0))
         return true;
     const db_rows *rows = warehouse_query(w, a, LATER_COLUMNS,
@@ -67,27 +69,26 @@ void stage_task_keep_on_coordinator(stage_task *s)
     s->request.model = citus_on_coordinator(s->a, s->request.model);
 }
 
-static void *work(void *argument)
+static void run_stage_one(void *argument)
 {
     stage_task *s = argument;
     for (size_t i = 0; s->request.progress && i < s->request.file_count; i++)
         s->request.progress->bytes_total += s->request.files[i].bytes;
     s->ok = stage_files(s->own, &s->request, &s->result, &s->err);
-    return NULL;
 }
 
 void stage_task_start(stage_task *s)
 {
-    s->running = pthread_create(&s->thread, NULL, work, s) == 0;
+    s->is_started = true;
+    async_call_start(&s->call, true, run_stage_one, s);
 }
 
 bool stage_task_wait(stage_task *s, dv_error *err)
 {
-    if (s->running)
-        pthread_join(s->thread, NULL);
+    if (s->is_started)
+        async_call_wait(&s->call);
     else
-        work(s);
-    s->running = false;
+        run_stage_one(s);
     for (batch_file *f = s->batch->files; f < s->batch->files + s->batch->file_count; f++)
         f->sha256 = arena_copy(s->a, f->sha256);
     if (!s->ok)
@@ -101,7 +102,9 @@ static bool save_order(const warehouse *w, column_orders known, column_order ord
         if (text_equal(known.items[i].payload, order.payload) &&
             known.items[i].columns.count >= order.columns.count)
             return true;
-    return order.columns.count == 0 || ledger_save_column_order(w, order, err);
+    if (order.columns.count == 0)
+        return true;
+    return ledger_save_column_order(w, order, err);
 }
 
 static bool save_orders(const warehouse *w, const stage_task *s, dv_error *err)
@@ -118,9 +121,10 @@ static bool save_orders(const warehouse *w, const stage_task *s, dv_error *err)
 
 bool stage_task_save(const warehouse *w, stage_task *s, dv_error *err)
 {
+    transaction_require(w->conn);
     batch *b = s->batch;
     const stage_result *r = &s->result;
-    const bool known = b->id > 0;
+    const bool was_recorded = b->id > 0;
     b->header = names_copy(s->a, r->layout->header);
     b->labels = names_copy(s->a, r->labels);
     b->rows_read = r->rows_read;
@@ -134,13 +138,15 @@ bool stage_task_save(const warehouse *w, stage_task *s, dv_error *err)
     /* The archived output of a query on the stage is still that of the query which made it. */
     if (s->request.source->kind != SOURCE_STAGE_QUERY || b->settings.count == 0)
         b->settings = read_settings_of(s->a, s->request.source);
-    return batch_move(b, EVENT_STAGE, err) && ledger_save(w, b, err) && save_orders(w, s, err) &&
-           (!known || warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1",
-                                    DB_ARGS(text_number(s->a, b->id)), err)) &&
-           (!r->rejects ||
-            reject_file_send(r->rejects, w->conn,
-                             sql_quote_table(s->a, w->model->ledger_schema, "rejects"), b->id,
-                             err));
+    if (!batch_move(b, EVENT_STAGE, err) || !ledger_save(w, b, err) || !save_orders(w, s, err))
+        return false;
+    if (was_recorded && !warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1",
+                                       DB_ARGS(text_number(s->a, b->id)), err))
+        return false;
+    if (!r->rejects)
+        return true;
+    const char *rejects_table = sql_quote_table(s->a, w->model->ledger_schema, "rejects");
+    return reject_file_send(r->rejects, w->conn, rejects_table, b->id, err);
 }
 
 instant stage_task_next_load_dts(const warehouse *w, const batch *b, dv_error *err)
@@ -154,26 +160,37 @@ bool stage_task_record(const warehouse *w, stage_task *s, instant *load_dts, dv_
     if (!stage_task_save(w, s, err))
         return false;
     *load_dts = stage_task_next_load_dts(w, s->batch, err);
-    return *load_dts != NO_INSTANT &&
-           stage_catalog_record(w, s->a, s->batch, &s->request, &s->result, *load_dts, err);
+    if (*load_dts == NO_INSTANT)
+        return false;
+    return stage_catalog_record(w, s->a, s->batch, &s->request, &s->result, *load_dts, err);
+}
+
+static bool record_and_show(const warehouse *w, stage_task *s, batch *replaced, dv_error *err)
+{
+    instant load_dts = NO_INSTANT;
+    if (!stage_task_record(w, s, &load_dts, err))
+        return false;
+    if (replaced && !stage_task_retire(w, s->a, replaced, EVENT_REPLACE, err))
+        return false;
+    return stage_view_show(w, s->a, s->batch, load_dts, err);
 }
 
 bool stage_task_publish(const warehouse *w, stage_task *s, batch *replaced, dv_error *err)
 {
-    instant load_dts = NO_INSTANT;
-    return db_run(w->conn, "BEGIN", err) && stage_task_record(w, s, &load_dts, err) &&
-           (!replaced || stage_task_retire(w, s->a, replaced, EVENT_REPLACE, err)) &&
-           stage_view_show(w, s->a, s->batch, load_dts, err) && db_commit(w->conn, err);
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
+        return false;
+    const bool ok = record_and_show(w, s, replaced, err);
+    return transaction_end(w->conn, ok, err);
 }
 
 bool stage_task_reset_load_dts(const warehouse *w, arena *a, const char *source_name, dv_error *err)
 {
-    batches seated;
-    if (!ledger_find(w, a, UNSEAT, DB_ARGS(source_name), &seated, err))
+    batches open;
+    if (!ledger_find(w, a, OPEN_WITH_LOAD_DTS, DB_ARGS(source_name), &open, err))
         return false;
-    for (size_t i = 0; i < seated.count; i++) {
-        seated.items[i].load_dts = NO_INSTANT;
-        if (!ledger_save(w, &seated.items[i], err))
+    for (size_t i = 0; i < open.count; i++) {
+        open.items[i].load_dts = NO_INSTANT;
+        if (!ledger_save(w, &open.items[i], err))
             return false;
     }
     return true;
@@ -181,8 +198,25 @@ bool stage_task_reset_load_dts(const warehouse *w, arena *a, const char *source_
 
 bool stage_task_retire(const warehouse *w, arena *a, batch *b, batch_event end, dv_error *err)
 {
-    return batch_move(b, end, err) && ledger_save(w, b, err) &&
-           stage_task_reset_load_dts(w, a, b->source, err);
+    transaction_require(w->conn);
+    if (!batch_move(b, end, err) || !ledger_save(w, b, err))
+        return false;
+    return stage_task_reset_load_dts(w, a, b->source, err);
+}
+
+bool stage_task_commit_retire(const warehouse *w, arena *a, batch *b, batch_event end,
+                              dv_error *err)
+{
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
+        return false;
+    const bool ok = stage_task_retire(w, a, b, end, err);
+    return transaction_end(w->conn, ok, err);
+}
+
+void stage_task_use_archive(batch *b)
+{
+    for (size_t i = 0; i < b->file_count; i++)
+        b->files[i].path = b->files[i].checksum = NULL;
 }
 
 void stage_task_free(stage_task *s)
@@ -190,9 +224,7 @@ void stage_task_free(stage_task *s)
     if (!s)
         return;
     s->cancel = true;
-    if (s->running)
-        pthread_join(s->thread, NULL);
-    s->running = false;
+    async_call_wait(&s->call);
     reject_file_free(s->result.rejects);
     arena_free(s->own);
 }

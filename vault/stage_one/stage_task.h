@@ -2,8 +2,7 @@
 #ifndef DV_VAULT_STAGE_ONE_STAGE_TASK_H
 #define DV_VAULT_STAGE_ONE_STAGE_TASK_H
 
-#include <pthread.h>
-
+#include "common/base/thread_pool.h"
 #include "vault/stage_one/stage_catalog.h"
 
 typedef struct {
@@ -15,8 +14,8 @@ typedef struct {
     bool ok;
     dv_error err;
     atomic_bool cancel;
-    bool running;
-    pthread_t thread;
+    bool is_started;
+    async_call call;
 } stage_task;
 
 /* The columns that the batch must have if it follows `before`, which may be NULL. */
@@ -31,8 +30,7 @@ stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *
  * own transaction holds. */
 void stage_task_keep_on_coordinator(stage_task *s);
 
-/* Stages on another thread, which stage_task_wait ends; without this, stage_task_wait does the
- * work. */
+/* Starts to stage on another thread. Without it, stage_task_wait does the work itself. */
 void stage_task_start(stage_task *s);
 bool stage_task_wait(stage_task *s, dv_error *err);
 
@@ -52,6 +50,13 @@ bool stage_task_publish(const warehouse *w, stage_task *s, batch *replaced, dv_e
 
 /* Inside a transaction: sets a batch aside for good, by EVENT_SKIP or EVENT_REPLACE. */
 bool stage_task_retire(const warehouse *w, arena *a, batch *b, batch_event end, dv_error *err);
+
+/* The same in a transaction of its own. */
+bool stage_task_commit_retire(const warehouse *w, arena *a, batch *b, batch_event end,
+                              dv_error *err);
+
+/* Once the batch's files are archived: from now on they are read from there. */
+void stage_task_use_archive(batch *b);
 
 /* Inside a transaction, when a source's order has changed: its undone batches will not get their
  * old load_dts back. */

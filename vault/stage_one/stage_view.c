@@ -41,7 +41,7 @@ static const char STAMPS[] =
 typedef struct {
     names columns;
     names types;
-} columns;
+} typed_columns;
 
 static bool is_stamp(const char *column)
 {
@@ -50,9 +50,9 @@ static bool is_stamp(const char *column)
 }
 
 /* The columns of `x` that users see, that differ from row to row, and that `y` lacks. */
-static columns beyond(arena *a, columns x, columns y)
+static typed_columns columns_without(arena *a, typed_columns x, typed_columns y)
 {
-    columns rest = {0};
+    typed_columns rest = {0};
     for (size_t i = 0; i < x.columns.count; i++) {
         const char *column = x.columns.items[i];
         if (*column != '_' && !is_stamp(column) && !names_have(y.columns, column)) {
@@ -63,14 +63,15 @@ static columns beyond(arena *a, columns x, columns y)
     return rest;
 }
 
-static bool describe(const warehouse *w, arena *a, const char *name, columns *out, dv_error *err)
+static bool describe(const warehouse *w, arena *a, const char *name, typed_columns *out,
+                     dv_error *err)
 {
     return table_describe(w, a, name, &out->columns, &out->types, err);
 }
 
 /* The columns that the table was staged with. Those from its first stamp on came with its parent.
  */
-static bool describe_own(const warehouse *w, arena *a, const char *name, columns *out,
+static bool describe_own(const warehouse *w, arena *a, const char *name, typed_columns *out,
                          dv_error *err)
 {
     if (!describe(w, a, name, out, err))
@@ -82,8 +83,8 @@ static bool describe_own(const warehouse *w, arena *a, const char *name, columns
     return true;
 }
 
-/* The batch may yet be held, and loads from its own table, so no reader of the stage is waited for.
- */
+/* This waits for no reader of the stage: the load does not need the parent's columns, and the batch
+ * may yet be held. */
 static bool try_to_widen_parent(const warehouse *w, arena *a, const sql *q, const char *parent,
                                 dv_error *err)
 {
@@ -103,12 +104,12 @@ static bool attach(const warehouse *w, arena *a, const batch *b, const char *chi
                    instant load_dts, dv_error *err)
 {
     const char *parent = sql_quote_table(a, w->model->stage_schema, b->source);
-    columns of_parent;
-    columns of_child;
+    typed_columns of_parent;
+    typed_columns of_child;
     if (!describe(w, a, parent, &of_parent, err) || !describe(w, a, child, &of_child, err))
         return false;
-    const columns added = beyond(a, of_child, of_parent);
-    const columns lacking = beyond(a, of_parent, of_child);
+    const typed_columns added = columns_without(a, of_child, of_parent);
+    const typed_columns lacking = columns_without(a, of_parent, of_child);
     sql *q = sql_new(a, w->names);
     sql_bind_sql(q, "parent", parent);
     sql_bind_sql(q, "table", child);
@@ -119,9 +120,11 @@ static bool attach(const warehouse *w, arena *a, const batch *b, const char *chi
     sql_bind_literal(q, "source", b->source);
     sql_bind_number(q, "batch_id", b->id);
     const bool is_attached = names_have(of_child.columns, "load_dts");
-    if (is_attached)
-        return locks_take(w, a, (names){&child, 1}, err) &&
-               sql_run(w->conn, q, REATTACH, DB_NO_ARGS, err);
+    if (is_attached) {
+        if (!locks_take(w, a, (names){&child, 1}, err))
+            return false;
+        return sql_run(w->conn, q, REATTACH, DB_NO_ARGS, err);
+    }
     if (of_parent.columns.count == 0) {
         if (!sql_run(w->conn, q, CREATE_PARENT, DB_NO_ARGS, err))
             return false;
@@ -133,8 +136,8 @@ static bool attach(const warehouse *w, arena *a, const batch *b, const char *chi
 
 /* With no table, a SELECT of no rows. */
 static const char *select_part(const warehouse *w, arena *a, const char *template,
-                               const char *source_name, staged_part part, columns all, columns own,
-                               dv_error *err)
+                               const char *source_name, staged_part part, typed_columns all,
+                               typed_columns own, dv_error *err)
 {
     names values = {0};
     for (size_t c = 0; c < all.columns.count; c++)
@@ -157,15 +160,16 @@ static const char *select_part(const warehouse *w, arena *a, const char *templat
  * those that every part has. */
 static const char *select_parts(const warehouse *w, arena *a, const char *template,
                                 const char *source_name, const staged_part *parts, size_t count,
-                                columns all, columns *common, dv_error *err)
+                                typed_columns all, typed_columns *common, dv_error *err)
 {
     if (count == 0)
-        return select_part(w, a, template, source_name, (staged_part){0}, all, (columns){0}, err);
-    columns *own = ARENA_NEW(a, columns, count);
+        return select_part(w, a, template, source_name, (staged_part){0}, all, (typed_columns){0},
+                           err);
+    typed_columns *own = ARENA_NEW(a, typed_columns, count);
     for (size_t i = 0; i < count; i++) {
         if (!describe_own(w, a, parts[i].table, &own[i], err))
             return NULL;
-        const columns added = beyond(a, own[i], all);
+        const typed_columns added = columns_without(a, own[i], all);
         for (size_t c = 0; c < added.columns.count; c++) {
             names_add(a, &all.columns, added.columns.items[c]);
             names_add(a, &all.types, added.types.items[c]);
@@ -176,7 +180,7 @@ static const char *select_parts(const warehouse *w, arena *a, const char *templa
     for (size_t i = 0; i < count; i++) {
         names_add(a, &selects,
                   select_part(w, a, template, source_name, parts[i], all, own[i], err));
-        *common = beyond(a, *common, beyond(a, *common, own[i]));
+        *common = columns_without(a, *common, columns_without(a, *common, own[i]));
     }
     return names_join(a, selects, "\nUNION ALL ");
 }
@@ -186,11 +190,11 @@ bool stage_view_select(const warehouse *w, arena *a, const char *source_name,
                        const char **no_rows, dv_error *err)
 {
     static const char SELECT[] = "SELECT {columns:@ AS %}, {stamps} {from}";
-    columns common = {0};
-    *rows = select_parts(w, a, SELECT, source_name, parts, count, (columns){0}, &common, err);
-    *no_rows =
-        *rows ? select_part(w, a, SELECT, source_name, (staged_part){0}, common, (columns){0}, err)
-              : NULL;
+    typed_columns common = {0};
+    *rows = select_parts(w, a, SELECT, source_name, parts, count, (typed_columns){0}, &common, err);
+    *no_rows = *rows ? select_part(w, a, SELECT, source_name, (staged_part){0}, common,
+                                   (typed_columns){0}, err)
+                     : NULL;
     return *no_rows != NULL;
 }
 
@@ -203,16 +207,16 @@ const char *stage_view_refresh_sql(const warehouse *w, arena *a, const char *sou
     const char *view = sql_quote_table(a, w->model->stage_schema, source_name);
     const db_rows *shown =
         warehouse_query(w, a, SHOWN, DB_ARGS(source_name, w->model->stage_schema), err);
-    columns present;
+    typed_columns present;
     if (!shown || !describe(w, a, view, &present, err))
         return NULL;
     staged_part *parts = ARENA_NEW(a, staged_part, shown->count);
     for (size_t i = 0; i < shown->count; i++)
         parts[i] = (staged_part){db_text(shown, i, 0), db_instant(shown, i, 1),
                                  db_instant(shown, i, 2), db_integer(shown, i, 3)};
-    const char *select =
-        select_parts(w, a, "SELECT {stamps}{,columns:@ AS %} {from}", source_name, parts,
-                     shown->count, beyond(a, present, (columns){0}), &(columns){0}, err);
+    const char *select = select_parts(
+        w, a, "SELECT {stamps}{,columns:@ AS %} {from}", source_name, parts, shown->count,
+        columns_without(a, present, (typed_columns){0}), &(typed_columns){0}, err);
     const char *options = select ? carry_over_view_options(w, a, view, err) : NULL;
     return options ? arena_printf(a, "CREATE OR REPLACE VIEW %s %s AS %s", view, options, select)
                    : NULL;
@@ -222,7 +226,9 @@ static bool replace_view(const warehouse *w, arena *a, const char *source_name, 
 {
     const char *view = sql_quote_table(a, w->model->stage_schema, source_name);
     const char *statement = stage_view_refresh_sql(w, a, source_name, err);
-    return statement && locks_take(w, a, (names){&view, 1}, err) && db_run(w->conn, statement, err);
+    if (!statement || !locks_take(w, a, (names){&view, 1}, err))
+        return false;
+    return db_run(w->conn, statement, err);
 }
 
 bool stage_view_show(const warehouse *w, arena *a, const batch *b, instant load_dts, dv_error *err)

@@ -1,5 +1,6 @@
 #include "vault/stage_one/unstaged_batch.h"
 
+#include "common/db/transaction.h"
 #include "stage/archive/archive.h"
 #include "vault/load/load.h"
 #include "vault/stage_one/stage_task.h"
@@ -7,7 +8,9 @@
 /* A file that does not match its checksum gives a verdict. */
 static bool archive_files(const warehouse *w, arena *a, batch *b, verdict *out, dv_error *err)
 {
-    for (size_t i = 0; b->files[0].path && i < b->file_count; i++) {
+    if (batch_file_is_archived(&b->files[0]))
+        return true;
+    for (size_t i = 0; i < b->file_count; i++) {
         if (archive_store_checked(a, w->model, b->source, &b->files[i], err))
             continue;
         if (err->code != DV_BAD_INPUT)
@@ -17,51 +20,71 @@ static bool archive_files(const warehouse *w, arena *a, batch *b, verdict *out, 
     return true;
 }
 
-/* Leaves the transaction open, so that no crash can part the batch from its hold. */
-static bool begin_record(const warehouse *w, arena *a, batch *b, batch *replaced, verdict *out,
-                         dv_error *err)
+/* Enters the batch in the ledger. Files with a wrong checksum are not remembered as seen, so that
+ * the next run checks them again. */
+static bool enter(const warehouse *w, arena *a, batch *b, batch *replaced, const verdict *v,
+                  dv_error *err)
 {
-    if (!archive_files(w, a, b, out, err) || !db_run(w->conn, "BEGIN", err))
-        return false;
     if (b->id == 0 && !ledger_save(w, b, err))
         return false;
     if (replaced && !stage_task_retire(w, a, replaced, EVENT_REPLACE, err))
         return false;
-    return out->hold == HOLD_CHECKSUM ||
-           ledger_remember(w, b->source, b->files, b->file_count, err);
+    if (v->hold == HOLD_CHECKSUM)
+        return true;
+    return ledger_remember(w, b->source, b->files, b->file_count, err);
 }
 
-static bool end_record(const warehouse *w, arena *a, batch *b, const verdict *v, dv_error *err)
+static bool enter_and_check_order(const warehouse *w, arena *a, batch *b, batch *replaced,
+                                  const batch *newest, verdict *v, dv_error *err)
 {
-    if (v->hold != HOLD_NONE && !load_hold(w, a, b, v, err))
+    if (!enter(w, a, b, replaced, v, err))
         return false;
-    return db_commit(w->conn, err);
+    if (v->hold == HOLD_NONE && !guards_check_order(w, a, b, newest, v, err))
+        return false;
+    if (v->hold == HOLD_NONE)
+        return true;
+    return load_hold(w, a, b, v, err);
 }
 
 bool unstaged_batch_record(const warehouse *w, arena *a, batch *b, batch *replaced,
                            const batch *newest, dv_error *err)
 {
-    if (b->hold == HOLD_CHECKSUM && !b->files[0].path)
+    if (b->hold == HOLD_CHECKSUM && batch_file_is_archived(&b->files[0]))
         return true;
     verdict v = {0};
-    if (!begin_record(w, a, b, replaced, &v, err))
+    if (!archive_files(w, a, b, &v, err))
         return false;
-    if (v.hold == HOLD_NONE && !guards_check_order(w, a, b, newest, &v, err))
+    /* One transaction, so that no crash can leave the batch without its hold. */
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
         return false;
-    return end_record(w, a, b, &v, err);
+    const bool ok = enter_and_check_order(w, a, b, replaced, newest, &v, err);
+    return transaction_end(w->conn, ok, err);
 }
 
-bool unstaged_batch_hold(const warehouse *w, arena *a, const next_batch *c, dv_error *err)
+static bool enter_and_hold(const warehouse *w, arena *a, batch *b, batch *replaced,
+                           unread_cause cause, verdict *v, dv_error *err)
 {
-    batch *b = c->batch;
+    if (b->id == 0 && !enter(w, a, b, replaced, v, err))
+        return false;
+    /* The hint needs the id, which a new batch has only now. */
+    if (v->hold == HOLD_NONE)
+        *v = cause.fault ? (verdict){.hold = HOLD_INPUT, .why = *cause.fault}
+                         : guards_stalled(w, a, b, cause.waits_for);
+    if (v->hold == HOLD_NONE)
+        return true;
+    return load_hold(w, a, b, v, err);
+}
+
+bool unstaged_batch_hold(const warehouse *w, arena *a, batch *b, batch *replaced,
+                         unread_cause cause, dv_error *err)
+{
     if (b->hold == HOLD_CHECKSUM)
         return true;
     verdict v = {0};
-    if (!(b->id == 0 ? begin_record(w, a, b, c->replaced, &v, err) : db_run(w->conn, "BEGIN", err)))
+    if (b->id == 0 && !archive_files(w, a, b, &v, err))
         return false;
-    /* The hint needs the id, which a new batch has only now. */
-    if (v.hold == HOLD_NONE)
-        v = c->fault ? (verdict){.hold = HOLD_INPUT, .why = *c->fault}
-                     : guards_stalled(w, a, b, c->waits_for);
-    return end_record(w, a, b, &v, err);
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
+        return false;
+    const bool ok = enter_and_hold(w, a, b, replaced, cause, &v, err);
+    return transaction_end(w->conn, ok, err);
 }
