@@ -1,11 +1,12 @@
 #include "vault/ddl/add_columns.h"
 
-#include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "common/ledger/locks.h"
 #include "vault/ddl/comments.h"
 #include "vault/target/target_ops.h"
 
-/* Without its entry in the recipe, a type 1 column that the table has would count as type 2. */
+/* Without its entry in the key definition, a type 1 column that the table has would count as
+ * type 2. */
 static const char MARK_OUTDATED[] =
     "UPDATE {ledger}.targets SET settings = 'outdated', recipe = recipe || $2::text[]\n"
     " WHERE target = $1";
@@ -99,10 +100,10 @@ static bool widen_and_mark(const warehouse *w, arena *a, const narrow_table *n, 
     const names added = n->wanted.role == TABLE_MUTABLE
                             ? names_without(a, n->wanted.columns, n->present)
                             : (names){0};
-    const char *facts = db_array_text(a, schema_type1_facts(a, n->target, added));
+    const char *entries = db_array_text(a, schema_type1_entries(a, n->target, added));
     if (!table_add_columns(w, a, &n->wanted, n->present, err))
         return error_context(err, "could not add columns to %s", n->target->table);
-    return warehouse_run(w, MARK_OUTDATED, DB_ARGS(n->target->table, facts), err);
+    return warehouse_run(w, MARK_OUTDATED, DB_ARGS(n->target->table, entries), err);
 }
 
 bool add_columns_and_commit(const warehouse *w, arena *a, const schema_review *review,
@@ -116,15 +117,16 @@ bool add_columns_and_commit(const warehouse *w, arena *a, const schema_review *r
     names relations = {0};
     for (size_t i = 0; i < narrow.count; i++)
         names_add(a, &relations, narrow.items[i].wanted.quoted);
-    if (!citus_begin_on_one_connection(w->conn, w->model, err) || !locks_take(w, a, relations, err))
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_DDL, err))
         return false;
-    for (const narrow_table *n = narrow.items; n < narrow.items + narrow.count; n++) {
+    bool ok = locks_take(w, a, relations, err);
+    for (const narrow_table *n = narrow.items; ok && n < narrow.items + narrow.count; n++) {
         const size_t index = (size_t)(n->target - w->model->targets);
-        if (!widen_and_mark(w, a, n, err) ||
-            !comments_write(w, a, &review->items[index], needs.columns[index], err))
-            return false;
+        ok = widen_and_mark(w, a, n, err);
+        if (ok)
+            ok = comments_write(w, a, &review->items[index], needs.columns[index], err);
     }
-    return db_commit(w->conn, err);
+    return transaction_end(w->conn, ok, err);
 }
 
 bool add_columns_is_needed(const task *t)

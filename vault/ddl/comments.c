@@ -185,5 +185,7 @@ bool comments_write(const warehouse *w, arena *a, const target_review *r, names 
     bool written = false;
     if (!warehouse_try(w, db_text(found, 0, 0), &written, err))
         return false;
-    return written || warehouse_run(w, MARK_OUTDATED, DB_ARGS(t->table), err);
+    if (written)
+        return true;
+    return warehouse_run(w, MARK_OUTDATED, DB_ARGS(t->table), err);
 }

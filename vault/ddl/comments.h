@@ -2,7 +2,7 @@
 #ifndef DV_VAULT_DDL_COMMENTS_H
 #define DV_VAULT_DDL_COMMENTS_H
 
-#include "vault/ddl/schema.h"
+#include "vault/ddl/schema_review.h"
 
 /* Ends each of dvload's comments. Any other comment is a user's, and is never replaced. */
 #define COMMENT_MARK " [dvload]"

@@ -2,6 +2,7 @@
 #include "vault/ddl/schema.h"
 
 #include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "common/ledger/locks.h"
 #include "common/types/hash_sql.h"
 #include "vault/ddl/comments.h"
@@ -18,7 +19,7 @@ static const char RECORD[] =
     "       schema = CASE WHEN to_regclass(format('%I.%I', $7 || t.schema, t.target)) IS NULL THEN $6\n"
     "                     ELSE t.schema END";
 
-static const char LEAVERS[] =
+static const char MARK_REMOVED[] =
     "UPDATE {ledger}.targets SET fed_by = '{}', settings = '' WHERE target <> ALL ($1)";
 
 static bool is_dropped(const schema_review *review, const model *m, const target *t)
@@ -37,7 +38,7 @@ bool schema_loses_views(const model *m, const schema_review *review, const targe
     return loses;
 }
 
-static bool inner_fits(const table *wanted, names columns, names types)
+static bool auxiliary_fits(const table *wanted, names columns, names types)
 {
     for (size_t i = 0; i < wanted->columns.count; i++) {
         const size_t at = names_find(columns, wanted->columns.items[i]);
@@ -61,15 +62,16 @@ bool schema_auxiliary_tables(const warehouse *w, arena *a, const target_review *
         bool fits = false;
         for (size_t t = 1; !r->reshaped && t < r->tables.count; t++)
             fits |= text_equal(r->tables.items[t].quoted, name) &&
-                    inner_fits(&r->tables.items[t], columns, types);
+                    auxiliary_fits(&r->tables.items[t], columns, types);
         if (columns.count > 0)
             names_add(a, fits ? &out->fit : &out->unfit, name);
     }
     return true;
 }
 
-/* A table is kept where it can be, and with it its rows for older snapshots. Retired surrogate keys
- * always are. The others are out of the way by now. */
+/* Empties a target that is in conflict. A table that still fits is kept, so that readers with an
+ * older snapshot still see its rows; the others have been dropped or set aside. The surrogate keys
+ * of undone versions always stay. */
 static bool clear(const warehouse *w, arena *a, const target_review *r, dv_error *err)
 {
     const table *own = &r->tables.items[0];
@@ -81,12 +83,25 @@ static bool clear(const warehouse *w, arena *a, const target_review *r, dv_error
     for (size_t i = 0; i < old.fit.count; i++)
         if (!db_run(w->conn, arena_printf(a, "DELETE FROM %s", old.fit.items[i]), err))
             return false;
-    return (r->reshaped || table_add_ghost(w, a, own, err)) &&
-           warehouse_run(w, "DELETE FROM {ledger}.changes WHERE target = $1", DB_ARGS(own->name),
+    if (!r->reshaped && !table_add_ghost(w, a, own, err))
+        return false;
+    return warehouse_run(w, "DELETE FROM {ledger}.changes WHERE target = $1", DB_ARGS(own->name),
                          err);
 }
 
-/* Images must have every column of their table, also those that the config does not name. */
+static bool create_or_widen(const warehouse *w, arena *a, const table *t, names present,
+                            bool distribute, dv_error *err)
+{
+    if (present.count == 0)
+        return table_create(w, a, t, err);
+    if (!table_add_columns(w, a, t, present, err))
+        return false;
+    if (!distribute)
+        return true;
+    return citus_distribute(w->conn, a, w->model, t->quoted, t->distribution_column, err);
+}
+
+/* Before-images must have every column of their table, also those that the config does not name. */
 static bool build(const warehouse *w, arena *a, const target_review *r, bool distribute,
                   dv_error *err)
 {
@@ -105,16 +120,12 @@ static bool build(const warehouse *w, arena *a, const target_review *r, bool dis
             own_columns = columns;
             own_types = types;
         }
-        if (columns.count == 0
-                ? !table_create(w, a, &t, err)
-                : !table_add_columns(w, a, &t, columns, err) ||
-                      (distribute && !citus_distribute(w->conn, a, w->model, t.quoted,
-                                                       t.distribution_column, err)))
+        if (!create_or_widen(w, a, &t, columns, distribute, err))
             return false;
     }
     return warehouse_run(w, RECORD,
-                         DB_ARGS(r->target->table, db_array_text(a, r->recipe), r->structure,
-                                 r->settings,
+                         DB_ARGS(r->target->table, db_array_text(a, r->key_definition),
+                                 r->structure, r->settings,
                                  db_array_text(a, r->fit == FIT_CONFLICT ? (names){0} : r->fed_by),
                                  model_schema_key(w->model, r->target), w->model->schema_prefix),
                          err);
@@ -125,8 +136,11 @@ static bool build_views(const warehouse *w, arena *a, const target_review *r, dv
     names columns;
     names types;
     const target_ops *k = target_ops_of(r->target);
-    return !k->views || (table_describe(w, a, r->tables.items[0].quoted, &columns, &types, err) &&
-                         k->views(w, a, r->target, columns, err));
+    if (!k->views)
+        return true;
+    if (!table_describe(w, a, r->tables.items[0].quoted, &columns, &types, err))
+        return false;
+    return k->views(w, a, r->target, columns, err);
 }
 
 static bool is_outdated(const model *m, const schema_review *review, const target_review *r)
@@ -167,10 +181,10 @@ static bool drop_unfit(const warehouse *w, arena *a, const schema_review *review
 {
     names unfit = schema_lost_views(a, w->model, review);
     for (const target_review *r = review->items; r < review->items + review->count; r++) {
-        auxiliary_tables inner = {0};
-        if (r->fit == FIT_CONFLICT && !schema_auxiliary_tables(w, a, r, &inner, err))
+        auxiliary_tables auxiliary = {0};
+        if (r->fit == FIT_CONFLICT && !schema_auxiliary_tables(w, a, r, &auxiliary, err))
             return false;
-        unfit = names_union(a, unfit, inner.unfit);
+        unfit = names_union(a, unfit, auxiliary.unfit);
         if (r->reshaped)
             names_add(a, &unfit, r->tables.items[0].quoted);
     }
@@ -181,7 +195,9 @@ static bool drop_unfit(const warehouse *w, arena *a, const schema_review *review
     /* All at once, so that none is held while another is waited for. */
     const names locked =
         names_union(a, schema_outdated_views(a, w->model, review), carry_over_names(a, old));
-    return locks_take(w, a, locked, err) && carry_over_drop(w, a, old, err);
+    if (!locks_take(w, a, locked, err))
+        return false;
+    return carry_over_drop(w, a, old, err);
 }
 
 static bool sync_target(const warehouse *w, arena *a, const schema_review *review,
@@ -189,17 +205,22 @@ static bool sync_target(const warehouse *w, arena *a, const schema_review *revie
 {
     if (r->fit == FIT_CONFLICT && !clear(w, a, r, err))
         return false;
-    return (r->fit == FIT_SAME && !review->to_distribute) ||
-           build(w, a, r, review->to_distribute, err);
+    if (r->fit == FIT_SAME && !review->to_distribute)
+        return true;
+    return build(w, a, r, review->to_distribute, err);
 }
 
 static bool sync_functions(const warehouse *w, arena *a, const char *installed, dv_error *err)
 {
     const char *functions = hash_sql_functions(a, w->model->ledger_schema, w->model->hash, err);
-    return functions && (text_equal(text_digest(a, functions), installed) ||
-                         (db_run(w->conn, functions, err) &&
-                          warehouse_run(w, "UPDATE {ledger}.warehouse SET functions = $1",
-                                        DB_ARGS(text_digest(a, functions)), err)));
+    if (!functions)
+        return false;
+    const char *digest = text_digest(a, functions);
+    if (text_equal(digest, installed))
+        return true;
+    if (!db_run(w->conn, functions, err))
+        return false;
+    return warehouse_run(w, "UPDATE {ledger}.warehouse SET functions = $1", DB_ARGS(digest), err);
 }
 
 static bool sync_tables(const warehouse *w, arena *a, const schema_review *review, dv_error *err)
@@ -211,32 +232,39 @@ static bool sync_tables(const warehouse *w, arena *a, const schema_review *revie
         names_add(a, &targets, r->target->table);
         if (!sync_target(w, a, review, r, err))
             return error_context(err, "could not set up %s", r->target->table);
-        for (size_t i = 0; r->returns && i < r->target->lookup_count; i++)
+        for (size_t i = 0; r->is_back && i < r->target->lookup_count; i++)
             names_add(a, &shifted, r->target->lookups[i].dimension->table);
     }
     if (!sync_functions(w, a, review->functions, err) || !mart_repoint_all(w, a, shifted, err))
         return false;
-    if (review->has_leavers && !warehouse_run(w, LEAVERS, DB_ARGS(db_array_text(a, targets)), err))
+    if (review->has_removed_targets &&
+        !warehouse_run(w, MARK_REMOVED, DB_ARGS(db_array_text(a, targets)), err))
         return false;
-    return !review->to_distribute ||
-           warehouse_run(w, "UPDATE {ledger}.warehouse SET distributed = true", DB_NO_ARGS, err);
+    if (!review->to_distribute)
+        return true;
+    return warehouse_run(w, "UPDATE {ledger}.warehouse SET distributed = true", DB_NO_ARGS, err);
 }
 
 bool schema_sync(const warehouse *w, arena *a, const schema_review *review, dv_error *err)
 {
+    transaction_require(w->conn);
     carried_objects old = {0};
     if (!drop_unfit(w, a, review, &old, err) || !sync_tables(w, a, review, err) ||
         !locks_take(w, a, schema_outdated_views(a, w->model, review), err) ||
         !schema_finish(w, a, review, err))
         return false;
-    return old.count == 0 || carry_over_restore(w, a, &old, NULL, err);
+    if (old.count == 0)
+        return true;
+    return carry_over_restore(w, a, &old, NULL, err);
 }
 
 bool schema_sync_tables(const warehouse *w, const warehouse *building, arena *a, dv_error *err)
 {
     /* To `building`, a table that was set aside is merely missing. */
     schema_review review;
-    return schema_review_make(w, a, &review, err) && schema_allow(&review, err) &&
-           schema_review_make(building, a, &review, err) && schema_allow(&review, err) &&
-           sync_tables(building, a, &review, err);
+    if (!schema_review_make(w, a, &review, err) || !schema_allow(&review, err))
+        return false;
+    if (!schema_review_make(building, a, &review, err) || !schema_allow(&review, err))
+        return false;
+    return sync_tables(building, a, &review, err);
 }

@@ -1,6 +1,6 @@
-/* Compares the model with what the ledger says the targets were made from. */
+#include "vault/ddl/schema_review.h"
+
 #include "common/ledger/ledger.h"
-#include "vault/ddl/schema.h"
 #include "vault/target/target_ops.h"
 
 static const char STORED[] =
@@ -48,22 +48,22 @@ static const char *describe(arena *a, const table *t, size_t count)
                         names_join(a, (names){t->types.items, count}, ","));
 }
 
-names schema_type1_facts(arena *a, const target *t, names columns)
+names schema_type1_entries(arena *a, const target *t, names columns)
 {
-    names facts = {0};
+    names entries = {0};
     for (size_t i = 0; t->kind == TARGET_DIMENSION && i < columns.count; i++)
         if (names_have(t->payloads[PAYLOAD_OVERWRITTEN].columns, columns.items[i]))
-            names_add(a, &facts, arena_printf(a, "column %s = type1", columns.items[i]));
-    return facts;
+            names_add(a, &entries, arena_printf(a, "column %s = type1", columns.items[i]));
+    return entries;
 }
 
 static target_review wanted(arena *a, const model *m, const target *t)
 {
     target_review r = {.target = t, .fit = FIT_NEW, .named = named_columns(a, t)};
     r.tables = target_tables(a, m, t, r.named);
-    r.recipe = names_union(a, t->key_definition, schema_type1_facts(a, t, r.named));
+    r.key_definition = names_union(a, t->key_definition, schema_type1_entries(a, t, r.named));
     r.structure = text_digest(a, describe(a, &r.tables.items[0], r.tables.items[0].fixed_count));
-    names settings = names_union(a, r.recipe, target_sources(a, t));
+    names settings = names_union(a, r.key_definition, target_sources(a, t));
     for (size_t i = 0; i < r.tables.count; i++)
         names_add(a, &settings, describe(a, &r.tables.items[i], r.tables.items[i].columns.count));
     for (size_t i = 0; i < t->feed_count; i++)
@@ -72,13 +72,13 @@ static target_review wanted(arena *a, const model *m, const target *t)
     return r;
 }
 
-/* The fact of the list that has this fact's topic. */
-static const char *same_topic(names facts, const char *fact)
+/* An entry of a key definition reads "topic = value". Finds the one with the same topic. */
+static const char *same_topic(names entries, const char *entry)
 {
-    const size_t length = (size_t)(strstr(fact, " = ") - fact) + strlen(" = ");
-    for (size_t i = 0; i < facts.count; i++)
-        if (strncmp(facts.items[i], fact, length) == 0)
-            return facts.items[i];
+    const size_t length = (size_t)(strstr(entry, " = ") - entry) + strlen(" = ");
+    for (size_t i = 0; i < entries.count; i++)
+        if (strncmp(entries.items[i], entry, length) == 0)
+            return entries.items[i];
     return NULL;
 }
 
@@ -95,7 +95,7 @@ static void differs(arena *a, target_review *r, const char *was, const char *is)
 }
 
 /* The columns that the model would store now and that the table has already. */
-static bool compare_columns(const warehouse *w, arena *a, target_review *r, names stored_recipe,
+static bool compare_columns(const warehouse *w, arena *a, target_review *r, names stored_definition,
                             dv_error *err)
 {
     const target *t = r->target;
@@ -126,8 +126,8 @@ static bool compare_columns(const warehouse *w, arena *a, target_review *r, name
         /* Type 1 would overwrite the column's history, and type 2 would make it up. */
         const char *type1 = arena_printf(a, "column %s = type1", column);
         const char *type2 = arena_printf(a, "column %s = type2", column);
-        const bool was_type1 = names_have(stored_recipe, type1);
-        if (was_type1 != names_have(r->recipe, type1))
+        const bool was_type1 = names_have(stored_definition, type1);
+        if (was_type1 != names_have(r->key_definition, type1))
             differs(a, r, was_type1 ? type1 : type2, was_type1 ? type2 : type1);
     }
     return true;
@@ -136,11 +136,11 @@ static bool compare_columns(const warehouse *w, arena *a, target_review *r, name
 /* A satellite keeps its order_by column outside the payload. Under another order_by, a column may
  * enter or leave the payload with another type than it has in the table. */
 static bool compare_order_column(const warehouse *w, arena *a, target_review *r,
-                                 names stored_recipe, dv_error *err)
+                                 names stored_definition, dv_error *err)
 {
     const target *t = r->target;
-    if (t->kind != TARGET_SATELLITE ||
-        text_equal(same_topic(stored_recipe, "order_by = "), same_topic(r->recipe, "order_by = ")))
+    if (t->kind != TARGET_SATELLITE || text_equal(same_topic(stored_definition, "order_by = "),
+                                                  same_topic(r->key_definition, "order_by = ")))
         return true;
     const table *own = &r->tables.items[0];
     names present;
@@ -165,14 +165,14 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
     if (!stale && !missing && text_equal(db_text(rows, row, 2), r->settings))
         return true;
     r->fit = FIT_ADJUST;
-    r->returns = !*db_text(rows, row, 2);
+    r->is_back = !*db_text(rows, row, 2);
     const names fed_by = db_array(a, rows, row, 3);
     r->fed_by = names_without(a, fed_by, names_without(a, fed_by, target_sources(a, r->target)));
     const names stored = db_array(a, rows, row, 0);
     for (size_t i = 0; i < r->target->key_definition.count; i++) {
-        const char *was = same_topic(stored, r->recipe.items[i]);
-        if (was && !text_equal(was, r->recipe.items[i]))
-            differs(a, r, was, r->recipe.items[i]);
+        const char *was = same_topic(stored, r->key_definition.items[i]);
+        if (was && !text_equal(was, r->key_definition.items[i]))
+            differs(a, r, was, r->key_definition.items[i]);
     }
     if (!compare_columns(w, a, r, stored, err) || !compare_order_column(w, a, r, stored, err))
         return false;
@@ -183,8 +183,8 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
         conflict(r, missing ? "is missing from the database" : "has other columns than it needs");
     /* What is no longer in the config must come back as it was. */
     for (size_t i = 0; r->fit == FIT_ADJUST && i < stored.count; i++)
-        if (!same_topic(r->recipe, stored.items[i]))
-            names_add(a, &r->recipe, stored.items[i]);
+        if (!same_topic(r->key_definition, stored.items[i]))
+            names_add(a, &r->key_definition, stored.items[i]);
     if (r->fit != FIT_CONFLICT)
         return true;
     const db_rows *history = warehouse_query(w, a, HISTORY, DB_ARGS(r->target->table), err);
@@ -229,7 +229,7 @@ bool schema_review_make(const warehouse *w, arena *a, schema_review *out, dv_err
     }
     out->to_distribute = m->distributed && !db_boolean(whole, 0, 0);
     out->functions = db_text(whole, 0, 1);
-    out->has_leavers = db_boolean(whole, 0, 2);
+    out->has_removed_targets = db_boolean(whole, 0, 2);
     out->settled = !out->to_distribute;
     for (size_t i = 0; i < out->count; i++) {
         if (!compare(w, a, &out->items[i], rows, i, err))
@@ -291,8 +291,10 @@ bool schema_gaps(const warehouse *w, arena *a, bool remember, names *notes, dv_e
             names_add(a, &sources, db_text(rows, i, 1));
         }
     }
-    return rows &&
-           (!remember || targets.count == 0 ||
-            warehouse_run(w, FED, DB_ARGS(db_array_text(a, targets), db_array_text(a, sources)),
-                          err));
+    if (!rows)
+        return false;
+    if (!remember || targets.count == 0)
+        return true;
+    return warehouse_run(w, FED, DB_ARGS(db_array_text(a, targets), db_array_text(a, sources)),
+                         err);
 }

@@ -1,6 +1,6 @@
 #include "vault/ddl/schema_update.h"
 
-#include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "common/ledger/locks.h"
 #include "vault/ddl/user_objects.h"
 #include "vault/load/bulk_keys.h"
@@ -63,8 +63,9 @@ static bool move_target(const warehouse *w, arena *a, const target *t, dv_error 
             return error_context(err, "could not move %s to schema \"%s\"", t->table,
                                  t->configured_schema);
     }
-    return check_publications(w, a, t, published, err) &&
-           warehouse_run(w, RECORD_SCHEMA, DB_ARGS(t->table, model_schema_key(w->model, t)), err);
+    if (!check_publications(w, a, t, published, err))
+        return false;
+    return warehouse_run(w, RECORD_SCHEMA, DB_ARGS(t->table, model_schema_key(w->model, t)), err);
 }
 
 bool schema_update_move_targets(const warehouse *w, arena *a, dv_error *err)
@@ -76,12 +77,13 @@ bool schema_update_move_targets(const warehouse *w, arena *a, dv_error *err)
             relations = names_union(a, relations, table_and_views(a, t));
     if (relations.count == 0)
         return true;
-    if (!citus_begin_on_one_connection(w->conn, m, err) || !locks_take(w, a, relations, err))
+    if (!transaction_begin(w->conn, m, TRANSACTION_DDL, err))
         return false;
-    for (const target *t = m->targets; t < m->targets + m->target_count; t++)
-        if (is_misplaced(t) && !move_target(w, a, t, err))
-            return false;
-    if (!db_commit(w->conn, err))
+    bool ok = locks_take(w, a, relations, err);
+    for (const target *t = m->targets; ok && t < m->targets + m->target_count; t++)
+        if (is_misplaced(t))
+            ok = move_target(w, a, t, err);
+    if (!transaction_end(w->conn, ok, err))
         return false;
     for (const target *t = m->targets; t < m->targets + m->target_count; t++)
         if (is_misplaced(t))
@@ -107,8 +109,9 @@ bool schema_update_prepare(const warehouse *w, arena *a, needed_columns needs,
         return false;
     if (!bulk_keys_restore(w, a, err))
         return false;
-    return add_columns_and_commit(w, a, review, needs, err) &&
-           schema_review_make(w, a, review, err);
+    if (!add_columns_and_commit(w, a, review, needs, err))
+        return false;
+    return schema_review_make(w, a, review, err);
 }
 
 static bool update(const warehouse *w, arena *a, needed_columns needs, dv_error *err)
@@ -122,9 +125,12 @@ static bool update(const warehouse *w, arena *a, needed_columns needs, dv_error 
         return false;
     if (!schema_update_prepare(w, a, needs, &review, err))
         return false;
-    return citus_begin_on_one_connection(w->conn, w->model, err) &&
-           schema_sync(w, a, &review, err) && db_commit(w->conn, err) &&
-           user_objects_guard_views(w, a, err);
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_DDL, err))
+        return false;
+    const bool ok = schema_sync(w, a, &review, err);
+    if (!transaction_end(w->conn, ok, err))
+        return false;
+    return user_objects_guard_views(w, a, err);
 }
 
 bool schema_update(const warehouse *w, needed_columns needs, dv_error *err)

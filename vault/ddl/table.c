@@ -34,10 +34,10 @@ static const char *auxiliary_schema(const model *m, const target *t, const char 
 table *table_auxiliary(arena *a, tables *list, const model *m, const target *t, const char *suffix,
                        table_role role)
 {
-    table *inner = append(a, list, auxiliary_schema(m, t, suffix),
-                          arena_printf(a, "%s_%s", t->table, suffix), role);
-    inner->distribution_column = list->items[0].distribution_column ? "_hk" : NULL;
-    return inner;
+    table *auxiliary = append(a, list, auxiliary_schema(m, t, suffix),
+                              arena_printf(a, "%s_%s", t->table, suffix), role);
+    auxiliary->distribution_column = list->items[0].distribution_column ? "_hk" : NULL;
+    return auxiliary;
 }
 
 const char *table_auxiliary_name(arena *a, const model *m, const target *t, const char *suffix)
@@ -151,9 +151,10 @@ bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err)
         sql_bind_sql(q, "identify", table_add_keys_sql(a, t));
     else
         sql_bind_template(q, "identify", "ALTER TABLE {table} REPLICA IDENTITY FULL");
-    return sql_run(w->conn, q, "{create}; {identify}", DB_NO_ARGS, err) &&
-           citus_distribute(w->conn, a, w->model, t->quoted, t->distribution_column, err) &&
-           table_add_ghost(w, a, t, err);
+    if (!sql_run(w->conn, q, "{create}; {identify}", DB_NO_ARGS, err) ||
+        !citus_distribute(w->conn, a, w->model, t->quoted, t->distribution_column, err))
+        return false;
+    return table_add_ghost(w, a, t, err);
 }
 
 bool table_describe(const warehouse *w, arena *a, const char *quoted, names *columns, names *types,
@@ -174,8 +175,9 @@ bool table_add_columns(const warehouse *w, arena *a, const table *t, names prese
     for (size_t i = 0; i < t->columns.count; i++)
         if (!names_have(present, t->columns.items[i]))
             table_column(a, &added, t->columns.items[i], t->types.items[i], NULL);
-    return added.columns.count == 0 ||
-           sql_run(w->conn, bind_table(a, w->names, &added),
+    if (added.columns.count == 0)
+        return true;
+    return sql_run(w->conn, bind_table(a, w->names, &added),
                    "ALTER TABLE {table} {columns:ADD COLUMN % @}", DB_NO_ARGS, err);
 }
 
@@ -191,7 +193,8 @@ bool table_copy(const warehouse *w, arena *a, const char *original, const table 
     sql *q = sql_new(a, NULL);
     sql_bind_sql(q, "copy", copy->quoted);
     sql_bind_sql(q, "original", original);
-    return sql_run(w->conn, q, CREATE_LIKE, DB_NO_ARGS, err) &&
-           citus_distribute(w->conn, a, w->model, copy->quoted, copy->distribution_column, err) &&
-           sql_run(w->conn, q, "INSERT INTO {copy} TABLE {original}", DB_NO_ARGS, err);
+    if (!sql_run(w->conn, q, CREATE_LIKE, DB_NO_ARGS, err) ||
+        !citus_distribute(w->conn, a, w->model, copy->quoted, copy->distribution_column, err))
+        return false;
+    return sql_run(w->conn, q, "INSERT INTO {copy} TABLE {original}", DB_NO_ARGS, err);
 }

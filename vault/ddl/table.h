@@ -6,8 +6,8 @@
 
 /* What a table holds, which decides how a batch is taken out of it again. */
 typedef enum {
-    TABLE_HISTORY,       /* rows are only added, each with its batch_id */
-    TABLE_MUTABLE,       /* batch_id is the last writer; the row before it is in the images */
+    TABLE_HISTORY, /* rows are only added, each with its batch_id */
+    TABLE_MUTABLE, /* batch_id is the last writer; the row before it is in the before-images */
     TABLE_BEFORE_IMAGES, /* rows of a mutable table as they were before batch _changed_by */
     TABLE_KEYS,          /* surrogate keys of undone versions; never undone */
     TABLE_SNAPSHOTS,     /* derived from other targets */
@@ -29,13 +29,13 @@ typedef struct {
     const char *distribution_column; /* as for citus_distribute */
 } table;
 
-/* A target's own table, and behind it its inner ones. */
+/* A target's own table, and behind it its auxiliary ones. */
 typedef struct {
     table items[4];
     size_t count;
 } tables;
 
-/* The target's own table; and an inner one, <table>_<suffix> in the ledger's schema. */
+/* The target's own table; and an auxiliary one, <table>_<suffix> in the ledger's schema. */
 table *table_own(arena *a, tables *list, const target *t, table_role role);
 table *table_auxiliary(arena *a, tables *list, const model *m, const target *t, const char *suffix,
                        table_role role);
@@ -50,7 +50,7 @@ void table_source_columns(arena *a, table *t, const source *s, names columns);
 /* load_dts, record_source and batch_id. */
 void table_load_columns(arena *a, table *t);
 
-/* Adds the table of images for the target's own, once that has all its columns. */
+/* Adds the table of before-images for the target's own, once that has all its columns. */
 void table_before_images(arena *a, tables *list, const model *m, const target *t);
 
 /* Creates, places and gives it its ghost row. */

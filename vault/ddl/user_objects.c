@@ -1,9 +1,14 @@
 #include "vault/ddl/user_objects.h"
 
-#include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "common/ledger/locks.h"
 #include "vault/target/satellite.h"
 #include "vault/target/target_ops.h"
+
+/* SQLSTATEs. */
+static const char FOREIGN_KEY_VIOLATION[] = "23503";
+static const char UNDEFINED_TABLE[] = "42P01";
+static const char UNDEFINED_FUNCTION[] = "42883";
 
 static const char ACTING_KEYS[] =
     "SELECT conname, conrelid::regclass, confrelid::regclass FROM pg_constraint\n"
@@ -44,15 +49,20 @@ bool user_objects_check_foreign_keys(const warehouse *w, arena *a, rewrite_scope
     return error_hint(err, "Declare the key as DEFERRABLE, and without ON DELETE.");
 }
 
+bool user_objects_is_foreign_key_error(const dv_error *err)
+{
+    return text_equal(err->sqlstate, FOREIGN_KEY_VIOLATION);
+}
+
 bool user_objects_explain(dv_error *err)
 {
-    if (text_equal(err->sqlstate, "23503"))
+    if (user_objects_is_foreign_key_error(err))
         error_hint(err,
                    "dvload deletes rows and writes them again. Declare the foreign key as "
                    "DEFERRABLE, so that it is checked at the end. If it still fails, remove the "
                    "rows of yours that it names.");
     /* A trigger runs with our search_path, under which it may miss its tables. */
-    if (text_equal(err->sqlstate, "42P01") || text_equal(err->sqlstate, "42883"))
+    if (text_equal(err->sqlstate, UNDEFINED_TABLE) || text_equal(err->sqlstate, UNDEFINED_FUNCTION))
         error_hint(err,
                    "dvload has no schema in its search_path. If a trigger of yours needs one, "
                    "give it with ALTER FUNCTION ... SET search_path.");
@@ -69,14 +79,14 @@ bool user_objects_guard_views(const warehouse *w, arena *a, dv_error *err)
     if (!open || open->count == 0)
         return open != NULL;
     views = (names){open->cells, open->count};
-    if (!citus_begin_on_one_connection(w->conn, m, err) || !locks_take(w, a, views, err))
+    if (!transaction_begin(w->conn, m, TRANSACTION_DDL, err))
         return false;
-    for (size_t i = 0; i < views.count; i++)
-        if (!db_run(w->conn,
+    bool ok = locks_take(w, a, views, err);
+    for (size_t i = 0; ok && i < views.count; i++)
+        ok = db_run(w->conn,
                     arena_printf(a, "ALTER VIEW %s SET (security_invoker = true)", views.items[i]),
-                    err))
-            return false;
-    if (!db_commit(w->conn, err))
+                    err);
+    if (!transaction_end(w->conn, ok, err))
         return false;
     warehouse_note(w, arena_printf(a,
                                    "These views now use their reader's rights, so that row-level "

@@ -13,6 +13,8 @@ typedef enum {
 bool user_objects_check_foreign_keys(const warehouse *w, arena *a, rewrite_scope scope,
                                      dv_error *err);
 
+bool user_objects_is_foreign_key_error(const dv_error *err);
+
 /* Adds a hint to an error that a user's foreign key or trigger may have caused. Gives false. */
 bool user_objects_explain(dv_error *err);
 

@@ -83,16 +83,17 @@ bool carry_over_drop(const warehouse *w, arena *a, const carried_objects *c, dv_
     return true;
 }
 
-const char *carry_over_draft_schema(arena *a, const model *m, const char *draft, const char *schema)
+const char *carry_over_build_schema(arena *a, const model *m, const char *build_id,
+                                    const char *schema)
 {
     return arena_printf(a, "%s_rebuild_%.8s", m->ledger_schema,
-                        text_digest(a, arena_printf(a, "%s %s", draft, schema)));
+                        text_digest(a, arena_printf(a, "%s %s", build_id, schema)));
 }
 
 /* NULL, or the successor of the relation whose name starts at the token, which then gets its end.
  * A function can have a view's name, and the server writes its parenthesis without a space. */
 static const char *successor_at(arena *a, const model *m, const carried_objects *c,
-                                const char *draft, sql_token *t)
+                                const char *build_id, sql_token *t)
 {
     const bool is_constant = strncmp(t->end, "::regclass", strlen("::regclass")) == 0;
     if (!is_constant && *t->end != '.')
@@ -105,7 +106,7 @@ static const char *successor_at(arena *a, const model *m, const carried_objects 
         if (strlen(spelling) != length || memcmp(spelling, t->start, length) != 0)
             continue;
         t->end = end;
-        const char *schema = carry_over_draft_schema(a, m, draft, db_text(c->spellings, i, 1));
+        const char *schema = carry_over_build_schema(a, m, build_id, db_text(c->spellings, i, 1));
         const char *successor = sql_quote_table(a, schema, db_text(c->spellings, i, 2));
         return is_constant ? sql_quote_literal(a, successor) : successor;
     }
@@ -113,15 +114,15 @@ static const char *successor_at(arena *a, const model *m, const carried_objects 
 }
 
 /* The text with each relation's successor in its place. Strings stay as they are. */
-static const char *redirect(arena *a, const model *m, const carried_objects *c, const char *draft,
-                            const char *text)
+static const char *redirect(arena *a, const model *m, const carried_objects *c,
+                            const char *build_id, const char *text)
 {
-    if (!draft)
+    if (!build_id)
         return text;
     buffer out = {0};
     const char *copied = text;
     for (sql_token t = sql_token_next(text); t.end > t.start; t = sql_token_next(t.end)) {
-        const char *successor = successor_at(a, m, c, draft, &t);
+        const char *successor = successor_at(a, m, c, build_id, &t);
         if (!successor)
             continue;
         buffer_add(&out, copied, (size_t)(t.start - copied));
@@ -142,20 +143,20 @@ static bool explain_misfit(const char *what, dv_error *err)
                       "the command again, and then set it up anew.");
 }
 
-bool carry_over_restore(const warehouse *w, arena *a, const carried_objects *c, const char *draft,
-                        dv_error *err)
+bool carry_over_restore(const warehouse *w, arena *a, const carried_objects *c,
+                        const char *build_id, dv_error *err)
 {
     const db_rows *rows = c->statements;
     for (size_t i = 0; i < rows->count; i++) {
         const char *successor =
-            redirect(a, w->model, c, draft, db_text(rows, i, STATEMENT_RELATION));
+            redirect(a, w->model, c, build_id, db_text(rows, i, STATEMENT_RELATION));
         const db_rows *found = db_query(w->conn, a, "SELECT WHERE to_regclass($1) IS NOT NULL",
                                         DB_ARGS(successor), err);
         if (!found)
             return false;
         if (found->count == 0 && !db_boolean(rows, i, STATEMENT_CREATES))
             continue;
-        if (!db_run(w->conn, redirect(a, w->model, c, draft, db_text(rows, i, STATEMENT_TEXT)),
+        if (!db_run(w->conn, redirect(a, w->model, c, build_id, db_text(rows, i, STATEMENT_TEXT)),
                     err))
             return explain_misfit(db_text(rows, i, STATEMENT_WHAT), err);
     }

@@ -34,15 +34,15 @@ names carry_over_names(arena *a, const carried_objects *c);
 /* Fails if what was read has changed since. */
 bool carry_over_drop(const warehouse *w, arena *a, const carried_objects *c, dv_error *err);
 
-/* The schema in which successors wait for their place in `schema`. Each `draft` has its own. */
-const char *carry_over_draft_schema(arena *a, const model *m, const char *draft,
+/* The schema in which successors wait for their place in `schema`. Each `build_id` has its own. */
+const char *carry_over_build_schema(arena *a, const model *m, const char *build_id,
                                     const char *schema);
 
-/* Once the successors of the relations that were asked for exist: in their place, or, if `draft` is
- * not NULL, in its schemas. Users' views are made there too. Fails, and names it, if something does
- * not fit a successor. What a table without a successor had goes with it. */
-bool carry_over_restore(const warehouse *w, arena *a, const carried_objects *c, const char *draft,
-                        dv_error *err);
+/* Once the successors of the relations that were asked for exist: in their place, or, if `build_id`
+ * is not NULL, in its schemas. Users' views are made there too. Fails, and names it, if something
+ * does not fit a successor. What a table without a successor had goes with it. */
+bool carry_over_restore(const warehouse *w, arena *a, const carried_objects *c,
+                        const char *build_id, dv_error *err);
 
 /* The WITH clause, or "", without which CREATE OR REPLACE VIEW would clear the view's options. */
 const char *carry_over_view_options(const warehouse *w, arena *a, const char *view, dv_error *err);

@@ -15,18 +15,27 @@ static const char READ[] =
     "       WHERE ctid >= '({first},0)' AND ctid < '({end},0)')\n"
     "  TO STDOUT (FORMAT binary)";
 
+static bool write_rows(db *conn, const char *copy_from, const buffer *rows, int64_t count,
+                       dv_error *err)
+{
+    if (!db_copy_start(conn, copy_from, err) || !db_copy_write(conn, rows->data, rows->length, err))
+        return false;
+    return db_copy_end(conn, count, err);
+}
+
 static bool copy_pages(db *conn, sql *q, int64_t first, int64_t end, dv_error *err)
 {
     sql_bind_number(q, "first", first);
     sql_bind_number(q, "end", end);
     const char *out = sql_render(q, READ, err);
     const char *in = sql_render(q, "COPY {table} FROM STDIN (FORMAT binary, FREEZE)", err);
+    if (!out || !in || !db_copy_start(conn, out, err))
+        return false;
     buffer rows = {0};
     int64_t count = -1;
-    const bool ok =
-        out && in && db_copy_start(conn, out, err) &&
-        db_copy_read(conn, &rows, SIZE_MAX, &count, err) && db_copy_start(conn, in, err) &&
-        db_copy_write(conn, rows.data, rows.length, err) && db_copy_end(conn, count, err);
+    bool ok = db_copy_read(conn, &rows, SIZE_MAX, &count, err);
+    if (ok)
+        ok = write_rows(conn, in, &rows, count, err);
     buffer_free(&rows);
     return ok;
 }
@@ -48,6 +57,9 @@ bool freeze_table(const warehouse *w, arena *a, const table *t, dv_error *err)
     for (int64_t first = 0; first < pages; first += piece)
         if (!copy_pages(w->conn, q, first, first + piece, err))
             return false;
-    return db_run(w->conn, "DROP TABLE pg_temp.unfrozen", err) &&
-           (!has_keys || db_run(w->conn, table_add_keys_sql(a, t), err));
+    if (!db_run(w->conn, "DROP TABLE pg_temp.unfrozen", err))
+        return false;
+    if (!has_keys)
+        return true;
+    return db_run(w->conn, table_add_keys_sql(a, t), err);
 }

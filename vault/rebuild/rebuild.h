@@ -15,8 +15,8 @@ typedef struct {
     names private_tables;      /* the targets whose own table is made in this transaction */
     names copied;              /* those of them that a preview works on a copy of */
     names replaced;            /* the quoted tables and views that must go, if they exist */
-    const char *draft;         /* as for carry_over_draft_schema */
-    names schemas;             /* those that have a draft schema */
+    const char *build_id;      /* as for carry_over_build_schema */
+    names schemas;             /* those that have a build schema */
 } rebuild;
 
 /* Inside the replay's transaction. Fails if something is attached to a table that would be dropped,

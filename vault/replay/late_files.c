@@ -7,15 +7,16 @@
 #include "vault/stage_one/stage_task.h"
 #include "vault/stage_one/unstaged_batch.h"
 
+/* What the ledger has of a delivery's source. */
 typedef struct {
-    instant newest;    /* of the loaded and rolled-back batches */
-    bool has_namesake; /* among those */
-    batch *held;       /* whose place the delivery takes, or NULL */
+    const batch *newest; /* of the loaded and rolled-back batches, or NULL */
+    bool has_same_name;  /* one of those has its date and name */
+    batch *held;         /* whose place the delivery takes, or NULL */
 } neighbours;
 
 static neighbours find_neighbours(const source *s, const delivery *d, batches ledger)
 {
-    neighbours found = {.newest = NO_INSTANT};
+    neighbours found = {0};
     for (batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
         if (!text_equal(b->source, s->name))
             continue;
@@ -23,8 +24,9 @@ static neighbours find_neighbours(const source *s, const delivery *d, batches le
             found.held = b;
         if (b->status != BATCH_LOADED && b->status != BATCH_ROLLED_BACK)
             continue;
-        found.newest = b->extract_dts > found.newest ? b->extract_dts : found.newest;
-        found.has_namesake |=
+        if (!found.newest || b->extract_dts > found.newest->extract_dts)
+            found.newest = b;
+        found.has_same_name |=
             b->extract_dts == d->extract_dts && batch_shares_name(b, d->files, d->file_count);
     }
     return found;
@@ -36,31 +38,35 @@ static bool record_for_dry_run(const warehouse *w, arena *a, batch *b, batch *re
     for (size_t i = 0; i < b->file_count; i++)
         if (!b->files[i].sha256 && !archive_checksum(a, &b->files[i], err))
             return false;
-    return ledger_save(w, b, err) &&
-           (!replaced || stage_task_retire(w, a, replaced, EVENT_REPLACE, err));
+    if (!ledger_save(w, b, err))
+        return false;
+    if (!replaced)
+        return true;
+    return stage_task_retire(w, a, replaced, EVENT_REPLACE, err);
 }
 
 static bool record(const warehouse *w, arena *a, batch *b, batch *replaced, dv_error *err)
 {
     if (!unstaged_batch_record(w, a, b, replaced, NULL, err))
         return false;
-    for (size_t i = 0; i < b->file_count; i++)
-        b->files[i].path = b->files[i].checksum = NULL;
+    stage_task_use_archive(b);
     if (b->hold != HOLD_CHECKSUM)
         return true;
     error_set(err, DV_BAD_INPUT, "batch %s is held, so nothing was changed: %s",
               text_number(a, b->id), b->reason);
-    return b->hint && error_hint(err, "%s", b->hint);
+    if (b->hint)
+        error_hint(err, "%s", b->hint);
+    return false;
 }
 
-/* A full extract of the newest date would be run's next batch; here it takes its namesake's place.
- */
+/* A run would load a redelivered full extract of the newest date as one more batch. Here it
+ * replaces the batch that it corrects. */
 static bool take_in(const warehouse *w, arena *a, const source *s, const delivery *d, bool dry_run,
                     batches *ledger, dv_error *err)
 {
     const neighbours around = find_neighbours(s, d, *ledger);
-    const bool late = d->extract_dts < around.newest;
-    if ((!late && !around.has_namesake) || d->waits_for || upload_look(a, d).waits_for)
+    const bool late = batch_date_is_late(d->extract_dts, around.newest);
+    if ((!late && !around.has_same_name) || d->waits_for || upload_look(a, d).waits_for)
         return true;
     delivery_match found;
     if (!delivery_match_judge(w, a, s, d, &found, err))
@@ -72,8 +78,11 @@ static bool take_in(const warehouse *w, arena *a, const source *s, const deliver
     error_set(&why, DV_BAD_INPUT, "\"%s\" %s", d->files[0].name,
               late ? "is late" : "was sent again");
     error_hint(&why, "%s merges it in.", guards_replay_command(a, b));
-    if (!batch_hold(a, b, late ? HOLD_LATE : HOLD_REDELIVERY, &why, err) ||
-        !(dry_run ? record_for_dry_run : record)(w, a, b, around.held, err))
+    if (!batch_hold(a, b, late ? HOLD_LATE : HOLD_REDELIVERY, &why, err))
+        return false;
+    if (dry_run && !record_for_dry_run(w, a, b, around.held, err))
+        return false;
+    if (!dry_run && !record(w, a, b, around.held, err))
         return false;
     *ARENA_PUSH(a, ledger->items, ledger->count) = *b;
     return true;

@@ -6,9 +6,9 @@
 
 typedef struct {
     journal_contents journal;
-    instant
-        lacks_from; /* the load_dts of the journal's first loaded batch that the database lacks */
-    batches stale;  /* what the database has loaded since the two agreed */
+    /* The load_dts of the journal's first loaded batch that the database lacks. */
+    instant lacks_from;
+    batches stale; /* what the database has loaded since the two agreed */
 } recovery;
 
 /* Changes nothing. With `everything`, no loaded batch is kept. */

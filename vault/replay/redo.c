@@ -45,7 +45,7 @@ static const batch *find_unarchived(arena *a, const model *m, batches list, dv_e
 bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_error *err)
 {
     const batch *step = find_unarchived(a, m, plan->steps, err);
-    const batch *lost = step ? step : find_unarchived(a, m, plan->parked, err);
+    const batch *lost = step ? step : find_unarchived(a, m, plan->left_undone, err);
     if (!lost)
         return true;
     const char *id = text_number(a, lost->id);
@@ -54,7 +54,7 @@ bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_erro
         err,
         "Restore the file, or copy the delivered one to that path. To take the batch "
         "out of the history for good, %s.",
-        step && plan->parked.count == 0
+        step && plan->left_undone.count == 0
             ? arena_printf(a, "replay with \"--without %s\"", id)
             : arena_printf(a, "give \"dvload replay --from %s --without %s\"", id, id));
 }
@@ -73,8 +73,8 @@ batches redo_undone(arena *a, const replay_plan *plan, const recovery *recovered
 }
 
 /* A replay must start at the first of a source's rolled-back batches. */
-static bool explain_parked(const warehouse *w, arena *a, const batch *first, batch *b,
-                           dv_error *err)
+static bool explain_rolled_back(const warehouse *w, arena *a, const batch *first, batch *b,
+                                dv_error *err)
 {
     dv_error why;
     error_set(&why, DV_BAD_INPUT, "\"%s\" was rolled back", b->files[0].name);
@@ -87,22 +87,22 @@ static bool explain_parked(const warehouse *w, arena *a, const batch *first, bat
     return ledger_save(w, b, err);
 }
 
-static bool park_source(const warehouse *w, arena *a, batches parked, const char *source_name,
-                        dv_error *err)
+static bool mark_rolled_back(const warehouse *w, arena *a, batches left_undone,
+                             const char *source_name, dv_error *err)
 {
     batches earlier;
     if (!ledger_find(w, a, ROLLED_BACK, DB_ARGS(source_name), &earlier, err))
         return false;
     const batch *first = NULL;
-    for (batch *b = parked.items; b < parked.items + parked.count; b++) {
+    for (batch *b = left_undone.items; b < left_undone.items + left_undone.count; b++) {
         if (!text_equal(b->source, source_name))
             continue;
         first = first ? first : b;
-        if (!batch_move(b, EVENT_ROLL_BACK, err) || !explain_parked(w, a, first, b, err))
+        if (!batch_move(b, EVENT_ROLL_BACK, err) || !explain_rolled_back(w, a, first, b, err))
             return false;
     }
     for (batch *b = earlier.items; first && b < earlier.items + earlier.count; b++)
-        if (!explain_parked(w, a, first, b, err))
+        if (!explain_rolled_back(w, a, first, b, err))
             return false;
     return true;
 }
@@ -118,9 +118,9 @@ names redo_sources(arena *a, batches list)
 /* Afterwards the ledger has as loaded just the batches that still have their rows. */
 static bool record_undo(const warehouse *w, arena *a, const replay_plan *plan, dv_error *err)
 {
-    const names blocked = redo_sources(a, plan->parked);
+    const names blocked = redo_sources(a, plan->left_undone);
     for (size_t i = 0; i < blocked.count; i++)
-        if (!park_source(w, a, plan->parked, blocked.items[i], err))
+        if (!mark_rolled_back(w, a, plan->left_undone, blocked.items[i], err))
             return false;
     for (batch *b = plan->steps.items; b < plan->steps.items + plan->steps.count; b++)
         if (b->status == BATCH_LOADED &&
@@ -163,10 +163,13 @@ bool redo_plan(const rebuild *rebuilt, arena *a, const redo_request *request, re
     const meter started = meter_start(w->conn);
     warehouse_step(w, undone.items, "undo", NULL);
     undo_result undo;
-    if (!undo_batches(w, a, undone, &undo, err) ||
-        (request->recovery && !recover_apply(w, a, request->recovery, err)) ||
-        !record_undo(w, a, request->plan, err) || !rebuild_tables(rebuilt, a, err) ||
-        !carry_keys_over(building, a, request, undo.changed, &out->saved_keys, err) ||
+    if (!undo_batches(w, a, undone, &undo, err))
+        return false;
+    if (request->recovery && !recover_apply(w, a, request->recovery, err))
+        return false;
+    if (!record_undo(w, a, request->plan, err) || !rebuild_tables(rebuilt, a, err))
+        return false;
+    if (!carry_keys_over(building, a, request, undo.changed, &out->saved_keys, err) ||
         !undo_rederive(building, a, undo, err))
         return false;
     if (request->command)

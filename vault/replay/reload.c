@@ -6,11 +6,13 @@
 
 #include <unistd.h>
 
+#include "common/db/transaction.h"
 #include "stage/archive/archive.h"
 #include "vault/load/load.h"
 #include "vault/stage_one/stage_query.h"
 #include "vault/stage_one/stage_task.h"
 
+/* A step of the plan that is being worked on. It lives in its own arena. */
 typedef struct {
     arena *a;
     const batch *planned;
@@ -18,29 +20,29 @@ typedef struct {
     fetched output;
     stage_task *staging;
     bool stays_staged;
-} turn;
+} active_step;
 
 typedef struct {
     const batch *newest; /* loaded */
-    turn *last;          /* that batch's, if this replay loaded it */
+    active_step *last;   /* that batch's, if this replay loaded it */
     size_t steps_left;
-} lane;
+} source_steps;
 
 typedef struct {
     const warehouse *w;
     arena *a;
     const reload_request *request;
     scratch_pool *scratch;
-    lane *lanes;
+    source_steps *sources;
     reloaded_batches *out;
 } reloader;
 
-static lane *lane_of(const reloader *r, const batch *b)
+static source_steps *steps_of(const reloader *r, const batch *b)
 {
-    return &r->lanes[model_source(r->w->model, b->source) - r->w->model->sources];
+    return &r->sources[model_source(r->w->model, b->source) - r->w->model->sources];
 }
 
-static void end_staging(const reloader *r, turn *t)
+static void end_staging(const reloader *r, active_step *t)
 {
     if (!t->staging)
         return;
@@ -50,7 +52,7 @@ static void end_staging(const reloader *r, turn *t)
     t->staging = NULL;
 }
 
-static void end_turn(const reloader *r, turn *t, bool keeps_fingerprints)
+static void end_step(const reloader *r, active_step *t, bool keeps_fingerprints)
 {
     if (!t)
         return;
@@ -62,7 +64,7 @@ static void end_turn(const reloader *r, turn *t, bool keeps_fingerprints)
     arena_free(t->a);
 }
 
-static bool start_staging(const reloader *r, turn *t, const batch *before, dv_error *err)
+static bool prepare_staging(const reloader *r, active_step *t, const batch *before, dv_error *err)
 {
     t->staging = stage_task_new(r->w, t->a, &t->batch, before, err);
     if (!t->staging)
@@ -72,13 +74,14 @@ static bool start_staging(const reloader *r, turn *t, const batch *before, dv_er
     return true;
 }
 
-static bool run_query(const reloader *r, turn *t, dv_error *err)
+static bool run_query(const reloader *r, active_step *t, dv_error *err)
 {
     batch *b = &t->batch;
     warehouse_step(r->w, b, "fetch", NULL);
     if (!stage_query_fetch(r->w, t->a, model_source(r->w->model, b->source), r->request->steps,
                            &b->extract_dts, &t->output, err))
         return false;
+    /* The server has refused the query, for a missing column. A missing input has no SQLSTATE. */
     if (t->output.fault && *t->output.fault->sqlstate) {
         *err = *t->output.fault;
         err->code = DV_BAD_INPUT;
@@ -95,22 +98,22 @@ static bool run_query(const reloader *r, turn *t, dv_error *err)
     return true;
 }
 
-static turn *new_turn(const batch *planned)
+static active_step *new_step(const batch *planned)
 {
     arena *a = arena_new();
-    turn *t = ARENA_NEW(a, turn, 1);
-    *t = (turn){.a = a, .planned = planned, .batch = *planned};
+    active_step *t = ARENA_NEW(a, active_step, 1);
+    *t = (active_step){.a = a, .planned = planned, .batch = *planned};
     if (planned->file_count > 0)
         t->batch.files = delivery_match_copy_files(a, planned->files, planned->file_count);
     t->batch.fingerprint_file = NULL;
     return t;
 }
 
-/* The load of the batch before may have voided the fingerprints that this one was staged against.
- */
-static bool finish_staging(const reloader *r, turn *t, dv_error *err)
+/* A step that was staged ahead is staged again if the load before it has discarded the fingerprints
+ * that it was compared with. */
+static bool finish_staging(const reloader *r, active_step *t, dv_error *err)
 {
-    const batch *newest = lane_of(r, &t->batch)->newest;
+    const batch *newest = steps_of(r, &t->batch)->newest;
     warehouse_step(r->w, &t->batch, "read", NULL);
     if (t->staging) {
         if (!stage_task_wait(t->staging, err))
@@ -122,25 +125,27 @@ static bool finish_staging(const reloader *r, turn *t, dv_error *err)
             archive_forget(t->a, r->w->model, t->batch.source, t->staging->result.state);
         end_staging(r, t);
     }
-    return start_staging(r, t, newest, err) && stage_task_wait(t->staging, err);
+    if (!prepare_staging(r, t, newest, err))
+        return false;
+    return stage_task_wait(t->staging, err);
 }
 
 /* Starts to stage the next step beside the load of this one. */
-static bool look_ahead(const reloader *r, const turn *t, turn **ahead, dv_error *err)
+static bool stage_ahead(const reloader *r, const active_step *t, active_step **ahead, dv_error *err)
 {
     const batches steps = r->request->steps;
     const batch *next = t->planned + 1;
     if (r->w->model->jobs == 1 || next == steps.items + steps.count || next->file_count == 0)
         return true;
-    *ahead = new_turn(next);
-    const lane *l = lane_of(r, next);
-    if (!start_staging(r, *ahead, l == lane_of(r, &t->batch) ? &t->batch : l->newest, err))
+    *ahead = new_step(next);
+    const source_steps *l = steps_of(r, next);
+    if (!prepare_staging(r, *ahead, l == steps_of(r, &t->batch) ? &t->batch : l->newest, err))
         return false;
     stage_task_start((*ahead)->staging);
     return true;
 }
 
-static bool record(const reloader *r, turn *t, const load *l, dv_error *err)
+static bool record(const reloader *r, active_step *t, const load *l, dv_error *err)
 {
     const stage_task *s = t->staging;
     batch *b = &t->batch;
@@ -152,7 +157,7 @@ static bool record(const reloader *r, turn *t, const load *l, dv_error *err)
         *ARENA_PUSH(r->a, done->changes.items, done->changes.count) = l->changes.items[i];
     if (!r->request->command)
         return true;
-    if (lane_of(r, b)->steps_left < r->w->model->keep_batches) {
+    if (steps_of(r, b)->steps_left < r->w->model->keep_batches) {
         if (!stage_catalog_record(r->w, t->a, b, &s->request, &s->result, b->load_dts, err))
             return false;
         done->stays_staged = t->stays_staged = true;
@@ -160,12 +165,12 @@ static bool record(const reloader *r, turn *t, const load *l, dv_error *err)
     return command_record_costs(r->request->command, b, l->costs, &done->seconds, err);
 }
 
-static bool load_turn(const reloader *r, turn *t, guard_set *guards, dv_error *err)
+static bool load_step(const reloader *r, active_step *t, guard_set *guards, dv_error *err)
 {
     const stage_task *s = t->staging;
     const staged_batch from = stage_catalog_of(t->a, &s->request, &s->result);
     load l = {.batch = &t->batch,
-              .previous = lane_of(r, &t->batch)->newest,
+              .previous = steps_of(r, &t->batch)->newest,
               .from = &from,
               .replay_scratch = r->scratch,
               .private_tables = r->request->private_tables};
@@ -183,10 +188,13 @@ static bool load_turn(const reloader *r, turn *t, guard_set *guards, dv_error *e
         *err = l.verdict.why;
         return false;
     }
-    return scratch_pool_release(r->scratch, err) && record(r, t, &l, err);
+    if (!scratch_pool_release(r->scratch, err))
+        return false;
+    return record(r, t, &l, err);
 }
 
-static bool take_turn(const reloader *r, turn *t, turn **ahead, guard_set *guards, dv_error *err)
+static bool run_step(const reloader *r, active_step *t, active_step **ahead, guard_set *guards,
+                     dv_error *err)
 {
     batch *b = &t->batch;
     if (b->file_count == 0 && !run_query(r, t, err))
@@ -197,8 +205,9 @@ static bool take_turn(const reloader *r, turn *t, turn **ahead, guard_set *guard
         return false;
     if (b->load_dts == NO_INSTANT)
         b->load_dts = stage_task_next_load_dts(r->w, b, err);
-    return b->load_dts != NO_INSTANT && look_ahead(r, t, ahead, err) &&
-           load_turn(r, t, guards, err);
+    if (b->load_dts == NO_INSTANT || !stage_ahead(r, t, ahead, err))
+        return false;
+    return load_step(r, t, guards, err);
 }
 
 /* A dry run's late files, and a query's new results, have no number that a user could give. */
@@ -208,7 +217,7 @@ static bool is_recorded(const batch *planned)
 }
 
 /* A guard's own hint is for a batch that is recorded as held, which this one will not be. */
-static void advise(const reloader *r, const turn *t, guard_set guards, dv_error *err)
+static void advise(const reloader *r, const active_step *t, guard_set guards, dv_error *err)
 {
     arena *a = t->a;
     const batch *b = &t->batch;
@@ -231,7 +240,7 @@ static void advise(const reloader *r, const turn *t, guard_set guards, dv_error 
             b->source, clock_brief(a, b->extract_dts), leave_out);
 }
 
-static bool explain(const reloader *r, const turn *t, guard_set guards, dv_error *err)
+static bool explain(const reloader *r, const active_step *t, guard_set guards, dv_error *err)
 {
     const batch *b = &t->batch;
     const char *name = is_recorded(t->planned)
@@ -246,70 +255,75 @@ static bool explain(const reloader *r, const turn *t, guard_set guards, dv_error
     return error_context(err, "%s would be held, so nothing was changed", name);
 }
 
-/* A rollback of the kept batches needs the fingerprints of the one before them. */
-static void pass_on(const reloader *r, turn *t)
+/* Ends the source's step before this one. Its fingerprints stay if this batch stays in the stage,
+ * since a rollback of this batch needs them. */
+static void make_newest(const reloader *r, active_step *t)
 {
-    lane *l = lane_of(r, &t->batch);
+    source_steps *l = steps_of(r, &t->batch);
     if (t->batch.file_count == 0) {
-        end_turn(r, t, false);
+        end_step(r, t, false);
         return;
     }
     end_staging(r, t);
-    end_turn(r, l->last, t->stays_staged);
+    end_step(r, l->last, t->stays_staged);
     l->last = t;
     l->newest = &t->batch;
 }
 
-static bool take_turns(const reloader *r, dv_error *err)
+static bool run_steps(const reloader *r, dv_error *err)
 {
     const batches steps = r->request->steps;
-    turn *ahead = NULL;
+    active_step *ahead = NULL;
     for (const batch *step = steps.items; step < steps.items + steps.count; step++) {
-        turn *t = ahead ? ahead : new_turn(step);
+        active_step *t = ahead ? ahead : new_step(step);
         guard_set guards = 0;
         ahead = NULL;
-        lane_of(r, step)->steps_left--;
-        if (!take_turn(r, t, &ahead, &guards, err)) {
+        steps_of(r, step)->steps_left--;
+        if (!run_step(r, t, &ahead, &guards, err)) {
             explain(r, t, guards, err);
             r->out->stopped_by = guards;
             r->out->stopped_at = step;
-            end_turn(r, ahead, false);
-            end_turn(r, t, false);
+            end_step(r, ahead, false);
+            end_step(r, t, false);
             return false;
         }
-        pass_on(r, t);
+        make_newest(r, t);
     }
     return true;
 }
 
-static bool start_lanes(const reloader *r, dv_error *err)
+static bool start_sources(const reloader *r, dv_error *err)
 {
     const batches steps = r->request->steps;
     names sources = {0};
     for (const batch *step = steps.items; step < steps.items + steps.count; step++)
-        if (lane_of(r, step)->steps_left++ == 0)
+        if (steps_of(r, step)->steps_left++ == 0)
             names_add(r->a, &sources, step->source);
     batches newest;
     if (!ledger_newest(r->w, r->a, sources, &newest, err))
         return false;
     for (const batch *b = newest.items; b < newest.items + newest.count; b++)
-        lane_of(r, b)->newest = b;
+        steps_of(r, b)->newest = b;
     return true;
 }
 
 bool reload_batches(const warehouse *w, arena *a, const reload_request *request,
                     reloaded_batches *out, dv_error *err)
 {
+    transaction_require(w->conn);
     *out = (reloaded_batches){0};
     const reloader r = {.w = w,
                         .a = a,
                         .request = request,
                         .scratch = scratch_pool_new(w, a),
-                        .lanes = ARENA_NEW(a, lane, w->model->source_count),
+                        .sources = ARENA_NEW(a, source_steps, w->model->source_count),
                         .out = out};
-    const bool ok =
-        start_lanes(&r, err) && take_turns(&r, err) && scratch_pool_drop(r.scratch, err);
+    bool ok = start_sources(&r, err);
+    if (ok)
+        ok = run_steps(&r, err);
+    if (ok)
+        ok = scratch_pool_drop(r.scratch, err);
     for (size_t i = 0; i < w->model->source_count; i++)
-        end_turn(&r, r.lanes[i].last, ok && request->command);
+        end_step(&r, r.sources[i].last, ok && request->command);
     return ok;
 }

@@ -2,18 +2,8 @@
 #ifndef DV_VAULT_REPLAY_REPLAY_H
 #define DV_VAULT_REPLAY_REPLAY_H
 
-#include "vault/replay/replay_plan.h"
+#include "vault/replay/replay_scope.h"
 #include "vault/replay/row_counts.h"
-
-typedef struct {
-    bool reload;      /* replay, not rollback */
-    const char *from; /* a batch id, an extract date or "start"; NULL only to catch up */
-    names sources;    /* none means all, or with a batch id that batch's */
-    batch_ids without;
-    bool reread;    /* today's settings apply also to batches that were read with others */
-    bool take_over; /* follow the archive even if it serves another database */
-    bool dry_run;
-} replay_options;
 
 typedef struct {
     batches undone;   /* in the order in which they were loaded */

@@ -1,17 +1,25 @@
-/* A source's batches always load in the order of batch_compare. The plan decides which of them must
- * load again to reach that order, and which of those keep their load_dts.
+/* The tables must end up as if each source's batches had loaded in order. The plan finds the
+ * batches that must be undone and loaded again for that, and which of them keep their load_dts.
  *
- * It first chooses the batches that are to be loaded in the end, and then walks the old order of
- * loading. Say that sources a and b share a hub, c shares nothing, and a2 has arrived late:
+ *   1. choose_wanted     Which batches are loaded in the end, and which are dropped?
+ *   2. query_all_again   Which days of a query on the stage are made from inputs that change?
+ *   3. check_order       Would a batch load over an earlier one that stays open? That is refused.
+ *   4. lay_out_steps     Walks through the old order of loading, and asks two things of each batch.
+ *
+ * Is it affected, so that it is undone? It is if the user asked for it, or if it shares a target
+ * with an earlier affected batch, since its rows were worked out against that batch's rows.
+ *
+ * Is it renewed, so that it gets a new load_dts? It is if something has changed before it in its
+ * source or in one of its targets: a batch was inserted, dropped, misplaced or itself renewed.
+ *
+ * Batches that keep their load_dts load first, in their old order. The renewed ones follow in the
+ * order of a run. Say that sources a and b share a hub, c shares nothing, and a2 has arrived late:
  *
  *   loaded as   a1  b1  c1  a3  b3  c3
  *   asked       replay --from <day 1> a
- *   undone      a1  b1      a3  b3          b1 follows a1, which may own its hub rows
+ *   undone      a1  b1      a3  b3          b1 may rely on hub rows that a1 wrote
  *   steps       a1  b1  a2* a3* b3*         * with a new load_dts
- *
- * A batch is in play if it was asked for, or shares a target with an earlier one that is. It is
- * renewed, and loses its load_dts, from an inserted, dropped or misplaced batch on. Those that are
- * not renewed go first in their old order, and the others as they would have arrived. */
+ */
 #include "vault/replay/replay_plan.h"
 
 #include <stdlib.h>
@@ -22,16 +30,16 @@
 typedef struct {
     batch batch;
     const source *source;
-    bool asked;
-    bool wanted;    /* it is loaded in the end */
-    bool misplaced; /* it has no load_dts, or one out of its source's order */
-    bool reread;
-    bool dropped;
+    bool asked;      /* it lies in the range that the user gave */
+    bool wanted;     /* it is loaded in the end */
+    bool misplaced;  /* it has no load_dts, or one out of its source's order */
+    bool reread;     /* it is read with other settings than before */
+    bool dropped;    /* it leaves the history */
     batch_event end; /* of one that is dropped */
-} entry;
+} plan_entry;
 
 typedef struct {
-    entry **items;
+    plan_entry **items;
     size_t count;
 } entries;
 
@@ -39,18 +47,18 @@ typedef struct {
     arena *a;
     const model *m;
     const replay_request *request;
-    entries all;   /* the batches in force whose source is in the config */
-    entry **by_id; /* of those */
+    entries all;        /* the batches in force whose source is in the config */
+    plan_entry **by_id; /* of those */
     int64_t last_id;
     entries renewed;
-    /* For each target, and then for each source: */
-    bool *in_play;
-    bool *changed;
-    const entry **first_inserted;
+    /* One mark for each target, followed by one for each source: */
+    bool *affected; /* an affected batch has touched it */
+    bool *changed;  /* a renewed or dropped batch has */
+    const plan_entry **first_inserted;
     replay_plan *out;
 } planner;
 
-static void push(arena *a, entries *list, entry *e)
+static void push(arena *a, entries *list, plan_entry *e)
 {
     *ARENA_PUSH(a, list->items, list->count) = e;
 }
@@ -63,7 +71,7 @@ static void add(arena *a, batches *list, const batch *b)
 static void sort(entries list, int (*compare)(const void *, const void *))
 {
     if (list.count > 0)
-        qsort(list.items, list.count, sizeof(entry *), compare);
+        qsort(list.items, list.count, sizeof(plan_entry *), compare);
 }
 
 static int compare_numbers(int64_t x, int64_t y)
@@ -73,8 +81,8 @@ static int compare_numbers(int64_t x, int64_t y)
 
 static int by_source(const void *left, const void *right)
 {
-    const entry *x = *(entry *const *)left;
-    const entry *y = *(entry *const *)right;
+    const plan_entry *x = *(plan_entry *const *)left;
+    const plan_entry *y = *(plan_entry *const *)right;
     if (x->source != y->source)
         return x->source < y->source ? -1 : 1;
     const int order = batch_compare(&x->batch, &y->batch);
@@ -83,16 +91,16 @@ static int by_source(const void *left, const void *right)
 
 static int by_load_dts(const void *left, const void *right)
 {
-    const entry *x = *(entry *const *)left;
-    const entry *y = *(entry *const *)right;
+    const plan_entry *x = *(plan_entry *const *)left;
+    const plan_entry *y = *(plan_entry *const *)right;
     return compare_numbers(x->batch.load_dts, y->batch.load_dts);
 }
 
 /* The order of a `run` that finds them all together. */
-static int by_arrival(const void *left, const void *right)
+static int by_load_order(const void *left, const void *right)
 {
-    const entry *x = *(entry *const *)left;
-    const entry *y = *(entry *const *)right;
+    const plan_entry *x = *(plan_entry *const *)left;
+    const plan_entry *y = *(plan_entry *const *)right;
     const int order = work_list_load_order(x->source, &x->batch, y->source, &y->batch);
     return order != 0 ? order : compare_numbers(x->batch.id, y->batch.id);
 }
@@ -105,12 +113,12 @@ bool replay_plan_has_id(batch_ids ids, int64_t id)
     return false;
 }
 
-static bool is_loaded(const entry *e)
+static bool is_loaded(const plan_entry *e)
 {
     return e->batch.status == BATCH_LOADED;
 }
 
-static bool is_lacking(const planner *p, const entry *e)
+static bool is_lacking(const planner *p, const plan_entry *e)
 {
     return p->request->catches_up && is_loaded(e) &&
            (e->batch.load_dts == NO_INSTANT || e->batch.load_dts >= p->request->lacks_from);
@@ -131,13 +139,13 @@ static bool is_in_range(const replay_request *request, const batch *b)
 }
 
 /* The entry before position `at` of `all`, if it is of the same source. */
-static entry *before(const planner *p, size_t at)
+static plan_entry *previous_of_source(const planner *p, size_t at)
 {
     return at > 0 && p->all.items[at - 1]->source == p->all.items[at]->source ? p->all.items[at - 1]
                                                                               : NULL;
 }
 
-static void drop(entry *e, batch_event end)
+static void drop(plan_entry *e, batch_event end)
 {
     if (e->dropped)
         return;
@@ -147,12 +155,12 @@ static void drop(entry *e, batch_event end)
 }
 
 /* A correction takes the place of the last batch of its name and date. */
-static void replace_namesake(const planner *p, size_t at)
+static void replace_corrected(const planner *p, size_t at)
 {
-    entry *correction = p->all.items[at];
+    plan_entry *correction = p->all.items[at];
     const batch *b = &correction->batch;
-    for (entry *old = NULL; (old = before(p, at)) && old->batch.extract_dts == b->extract_dts;
-         at--) {
+    for (plan_entry *old = NULL;
+         (old = previous_of_source(p, at)) && old->batch.extract_dts == b->extract_dts; at--) {
         if ((is_loaded(old) || old->batch.status == BATCH_ROLLED_BACK) &&
             batch_shares_name(&old->batch, b->files, b->file_count)) {
             drop(old, EVENT_REPLACE);
@@ -165,7 +173,7 @@ static void replace_namesake(const planner *p, size_t at)
 /* A batch that `run` has yet to load must not be overtaken by a later one of its source. */
 static void take_waiting_before(const planner *p, size_t at)
 {
-    for (entry *e = NULL; (e = before(p, at)) && e->asked && !e->wanted; at--)
+    for (plan_entry *e = NULL; (e = previous_of_source(p, at)) && e->asked && !e->wanted; at--)
         if (!e->dropped && (e->batch.status == BATCH_STAGED || e->batch.status == BATCH_FAILED)) {
             e->wanted = true;
             e->batch.load_dts = NO_INSTANT;
@@ -177,8 +185,9 @@ static void choose_wanted(planner *p)
     const replay_request *request = p->request;
     sort(p->all, by_source);
     for (size_t i = 0; i < p->all.count; i++) {
-        entry *e = p->all.items[i];
-        e->asked = is_in_range(request, &e->batch) || (before(p, i) && before(p, i)->asked);
+        plan_entry *e = p->all.items[i];
+        e->asked = is_in_range(request, &e->batch) ||
+                   (previous_of_source(p, i) && previous_of_source(p, i)->asked);
         if (replay_plan_has_id(request->without, e->batch.id))
             drop(e, EVENT_SKIP);
         else if (is_loaded(e))
@@ -187,7 +196,7 @@ static void choose_wanted(planner *p)
             e->wanted = request->takes_open && e->asked &&
                         (batch_awaits_replay(&e->batch) || e->batch.status == BATCH_ROLLED_BACK);
         if (e->wanted && batch_awaits_replay(&e->batch) && !e->batch.added)
-            replace_namesake(p, i);
+            replace_corrected(p, i);
         if (e->wanted && !is_loaded(e))
             take_waiting_before(p, i);
     }
@@ -206,23 +215,23 @@ static bool has_stale_input(const planner *p, const batch *b)
     return false;
 }
 
-static bool is_new_input(const source *derived, const entry *e)
+static bool is_new_input(const source *query, const plan_entry *e)
 {
     return e->wanted && !is_loaded(e) && (e->batch.file_count == 0 || !e->batch.loaded_before) &&
-           names_have(derived->after, e->source->name);
+           names_have(query->after, e->source->name);
 }
 
 /* What the user has accepted of a day's old result holds for its new one. */
-static entry *query_step(const planner *p, const source *s, const batch *like)
+static plan_entry *query_step(const planner *p, const source *s, const batch *like)
 {
     const bool is_own = text_equal(like->source, s->name);
-    entry *step = ARENA_NEW(p->a, entry, 1);
-    *step = (entry){.batch = {.source = s->name,
-                              .extract_dts = clock_end_of_day(like->extract_dts),
-                              .load_dts = NO_INSTANT,
-                              .accepted = is_own ? like->accepted : 0},
-                    .source = s,
-                    .wanted = true};
+    plan_entry *step = ARENA_NEW(p->a, plan_entry, 1);
+    *step = (plan_entry){.batch = {.source = s->name,
+                                   .extract_dts = clock_end_of_day(like->extract_dts),
+                                   .load_dts = NO_INSTANT,
+                                   .accepted = is_own ? like->accepted : 0},
+                         .source = s,
+                         .wanted = true};
     return step;
 }
 
@@ -230,7 +239,7 @@ static instant first_outdated(const planner *p, const source *s)
 {
     instant first = INT64_MAX;
     for (size_t i = 0; i < p->all.count; i++) {
-        const entry *e = p->all.items[i];
+        const plan_entry *e = p->all.items[i];
         const batch *b = &e->batch;
         instant from = INT64_MAX;
         if (is_new_input(s, e))
@@ -244,13 +253,13 @@ static instant first_outdated(const planner *p, const source *s)
 
 /* From the first batch that the query would no longer give, its batches are dropped. It runs again
  * up to the last day that was loaded; a later `run` takes the days behind that. */
-static void derive_again(planner *p, const source *s)
+static void query_again(planner *p, const source *s)
 {
     const instant first = first_outdated(p, s);
     instant last = NO_INSTANT;
     entries steps = {0};
     for (size_t i = 0; i < p->all.count; i++) {
-        entry *e = p->all.items[i];
+        plan_entry *e = p->all.items[i];
         if (is_new_input(s, e))
             push(p->a, &steps, query_step(p, s, &e->batch));
         if (e->source != s || e->batch.extract_dts < first || e->dropped)
@@ -261,7 +270,7 @@ static void derive_again(planner *p, const source *s)
         drop(e, EVENT_REPLACE);
     }
     sort(steps, by_source);
-    entry *kept = NULL;
+    plan_entry *kept = NULL;
     for (size_t i = 0; i < steps.count && steps.items[i]->batch.extract_dts <= last; i++) {
         if (kept && kept->batch.extract_dts == steps.items[i]->batch.extract_dts)
             kept->batch.accepted |= steps.items[i]->batch.accepted;
@@ -271,16 +280,16 @@ static void derive_again(planner *p, const source *s)
 }
 
 /* A query ranks above its inputs, so a query on a query comes after it. */
-static void derive_all_again(planner *p)
+static void query_all_again(planner *p)
 {
     for (size_t rank = 0; rank < p->m->source_count; rank++)
         for (const source *s = p->m->sources; s < p->m->sources + p->m->source_count; s++)
             if (s->kind == SOURCE_STAGE_QUERY && s->rank == rank)
-                derive_again(p, s);
+                query_again(p, s);
 }
 
 /* A late batch is no gap, since it waits for a replay of its own date. */
-static bool leaves_gap(const entry *e)
+static bool leaves_gap(const plan_entry *e)
 {
     return !e->wanted && !e->dropped && batch_is_open(&e->batch) && !batch_awaits_replay(&e->batch);
 }
@@ -300,12 +309,12 @@ static bool refuse_gap(arena *a, const batch *gap, dv_error *err)
 /* No batch may load over one of its source that stays open. */
 static bool check_order(planner *p, dv_error *err)
 {
-    const entry *gap = NULL;
-    const entry *last = NULL;
+    const plan_entry *gap = NULL;
+    const plan_entry *last = NULL;
     sort(p->all, by_source);
     for (size_t i = 0; i < p->all.count; i++) {
-        entry *e = p->all.items[i];
-        if (!before(p, i))
+        plan_entry *e = p->all.items[i];
+        if (!previous_of_source(p, i))
             gap = last = NULL;
         if (!gap && leaves_gap(e))
             gap = e;
@@ -320,7 +329,7 @@ static bool check_order(planner *p, dv_error *err)
     return true;
 }
 
-/* The places in the planner's marks of what a source writes or reads. */
+/* Positions in the planner's marks: of a source, and of the targets that it writes or looks up. */
 typedef struct {
     size_t *items;
     size_t count;
@@ -341,16 +350,16 @@ static mark_list marks_of(const planner *p, const source *s)
 }
 
 /* It has no rows in the database and no place in the old order. */
-static bool is_inserted(const entry *e)
+static bool is_inserted(const plan_entry *e)
 {
     return e->wanted && e->misplaced && (!is_loaded(e) || e->batch.load_dts == NO_INSTANT);
 }
 
-static void insert(planner *p, entry *e, mark_list marks)
+static void insert(planner *p, plan_entry *e, mark_list marks)
 {
     for (size_t i = 0; i < marks.count; i++) {
-        const entry **first = &p->first_inserted[marks.items[i]];
-        if (!*first || by_arrival(&e, first) < 0)
+        const plan_entry **first = &p->first_inserted[marks.items[i]];
+        if (!*first || by_load_order(&e, first) < 0)
             *first = e;
     }
     if (is_loaded(e))
@@ -358,20 +367,20 @@ static void insert(planner *p, entry *e, mark_list marks)
     push(p->a, &p->renewed, e);
 }
 
-static void walk(planner *p, entry *e, mark_list marks)
+static void walk(planner *p, plan_entry *e, mark_list marks)
 {
-    bool in_play = e->asked || !is_loaded(e) || is_lacking(p, e);
+    bool affected = e->asked || !is_loaded(e) || is_lacking(p, e);
     bool renewed = e->dropped;
     for (const size_t *mark = marks.items; mark < marks.items + marks.count; mark++) {
-        const entry **first = &p->first_inserted[*mark];
-        in_play |= p->in_play[*mark];
-        renewed |= p->changed[*mark] || (*first && by_arrival(first, &e) < 0);
+        const plan_entry **first = &p->first_inserted[*mark];
+        affected |= p->affected[*mark];
+        renewed |= p->changed[*mark] || (*first && by_load_order(first, &e) < 0);
     }
-    if (!in_play && !renewed)
+    if (!affected && !renewed)
         return;
     renewed |= e->misplaced;
     for (const size_t *mark = marks.items; mark < marks.items + marks.count; mark++) {
-        p->in_play[*mark] = true;
+        p->affected[*mark] = true;
         p->changed[*mark] |= renewed;
     }
     if (is_loaded(e))
@@ -379,7 +388,7 @@ static void walk(planner *p, entry *e, mark_list marks)
     if (e->wanted && renewed)
         push(p->a, &p->renewed, e);
     else if (!e->dropped)
-        add(p->a, e->wanted ? &p->out->steps : &p->out->parked, &e->batch);
+        add(p->a, e->wanted ? &p->out->steps : &p->out->left_undone, &e->batch);
 }
 
 static void lay_out_steps(planner *p)
@@ -389,7 +398,7 @@ static void lay_out_steps(planner *p)
         marks[i] = marks_of(p, &p->m->sources[i]);
     entries old = {0};
     for (size_t i = 0; i < p->all.count; i++) {
-        entry *e = p->all.items[i];
+        plan_entry *e = p->all.items[i];
         if (is_inserted(e))
             insert(p, e, marks[e->source - p->m->sources]);
         else if (is_loaded(e) || e->wanted || (e->dropped && e->batch.load_dts != NO_INSTANT))
@@ -398,7 +407,7 @@ static void lay_out_steps(planner *p)
     sort(old, by_load_dts);
     for (size_t i = 0; i < old.count; i++)
         walk(p, old.items[i], marks[old.items[i]->source - p->m->sources]);
-    sort(p->renewed, by_arrival);
+    sort(p->renewed, by_load_order);
     for (size_t i = 0; i < p->renewed.count; i++) {
         batch step = p->renewed.items[i]->batch;
         step.load_dts = NO_INSTANT;
@@ -409,7 +418,7 @@ static void lay_out_steps(planner *p)
 static bool list_dropped(const planner *p, dv_error *err)
 {
     for (size_t i = 0; i < p->all.count; i++) {
-        const entry *e = p->all.items[i];
+        const plan_entry *e = p->all.items[i];
         batch b = e->batch;
         if (!e->dropped)
             continue;
@@ -423,12 +432,12 @@ static bool list_dropped(const planner *p, dv_error *err)
 static void read_entries(planner *p, batches ledger)
 {
     p->last_id = ledger_last_id(ledger);
-    p->by_id = ARENA_NEW(p->a, entry *, (size_t)p->last_id + 1);
+    p->by_id = ARENA_NEW(p->a, plan_entry *, (size_t)p->last_id + 1);
     for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
         if (!batch_is_in_force(b))
             continue;
-        entry *e = p->by_id[b->id] = ARENA_NEW(p->a, entry, 1);
-        *e = (entry){.batch = *b, .source = model_source(p->m, b->source)};
+        plan_entry *e = p->by_id[b->id] = ARENA_NEW(p->a, plan_entry, 1);
+        *e = (plan_entry){.batch = *b, .source = model_source(p->m, b->source)};
         if (e->source)
             push(p->a, &p->all, e);
     }
@@ -443,15 +452,15 @@ bool replay_plan_make(arena *a, const model *m, batches ledger, const replay_req
     planner p = {.a = a,
                  .m = m,
                  .request = request,
-                 .in_play = ARENA_NEW(a, bool, size),
+                 .affected = ARENA_NEW(a, bool, size),
                  .changed = ARENA_NEW(a, bool, size),
-                 .first_inserted = ARENA_NEW(a, const entry *, size),
+                 .first_inserted = ARENA_NEW(a, const plan_entry *, size),
                  .out = out};
     *out = (replay_plan){0};
     read_entries(&p, ledger);
     choose_wanted(&p);
     if (request->takes_open || request->without.count + request->reread.count > 0)
-        derive_all_again(&p);
+        query_all_again(&p);
     if (!check_order(&p, err))
         return false;
     lay_out_steps(&p);

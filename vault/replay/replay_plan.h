@@ -25,9 +25,9 @@ typedef struct {
 } replay_request;
 
 typedef struct {
-    batches undone;  /* in the order in which they were loaded */
-    batches dropped; /* with their new status: skipped or replaced */
-    batches parked;  /* those of `undone` that stay rolled back */
+    batches undone;      /* in the order in which they were loaded */
+    batches dropped;     /* with their new status: skipped or replaced */
+    batches left_undone; /* those of `undone` that stay rolled back */
     /* In their new order, each with the load_dts that it keeps, or NO_INSTANT. One without files
      * stands for running a query on the stage for the day that ends at its extract date. */
     batches steps;

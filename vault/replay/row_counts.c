@@ -33,13 +33,13 @@ typedef struct {
     const target_review *review;
     names columns; /* before; none if there was no table */
     int64_t rows;  /* before, of a table that is made anew */
-} tallied;
+} counted_table;
 
 struct row_counts {
     arena *a;
     const warehouse *w;
     instant earliest;
-    tallied *items;
+    counted_table *items;
     size_t count;
 };
 
@@ -48,16 +48,16 @@ static bool is_made_anew(const target_review *review)
     return review->fit == FIT_NEW || review->reshaped;
 }
 
-/* A row is another one once a column that has been added has a value. */
-static sql *bind_table(const row_counts *t, const tallied *item, const target *now, const char *ids,
-                       names added_columns)
+/* A row counts as changed if a column that the replay has added has a value in it. */
+static sql *bind_table(const row_counts *t, const counted_table *item, const target *now,
+                       const char *ids, names added_columns)
 {
     const table_role role = item->review->tables.items[0].role;
     const size_t number = (size_t)(item - t->items);
     sql *q = sql_new(t->a, NULL);
     sql_bind_table(q, "table", now->schema, now->table);
-    sql_bind_table(q, "kept", "pg_temp", arena_printf(t->a, "tally_rows_%zu", number));
-    sql_bind_table(q, "sums", "pg_temp", arena_printf(t->a, "tally_sums_%zu", number));
+    sql_bind_table(q, "kept", "pg_temp", arena_printf(t->a, "counted_rows_%zu", number));
+    sql_bind_table(q, "sums", "pg_temp", arena_printf(t->a, "counted_sums_%zu", number));
     sql_bind_list(q, "columns", item->columns, (names){0});
     sql_bind_list(q, "added", added_columns, (names){0});
     sql_bind_template(
@@ -90,15 +90,17 @@ static bool count_rows(const row_counts *t, const sql *q, int64_t *count, dv_err
     return rows != NULL;
 }
 
-static bool note_rows(const row_counts *t, tallied *item, const char *undone, dv_error *err)
+static bool note_rows(const row_counts *t, counted_table *item, const char *undone, dv_error *err)
 {
     const target_review *review = item->review;
     names types;
     if (!table_describe(t->w, t->a, review->tables.items[0].quoted, &item->columns, &types, err))
         return false;
     const sql *q = bind_table(t, item, review->target, undone, (names){0});
+    if (is_made_anew(review) && item->columns.count == 0)
+        return true;
     if (is_made_anew(review))
-        return item->columns.count == 0 || count_rows(t, q, &item->rows, err);
+        return count_rows(t, q, &item->rows, err);
     return sql_run(t->w->conn, q, KEEP, DB_NO_ARGS, err);
 }
 
@@ -135,8 +137,10 @@ row_counts *row_counts_begin(const warehouse *w, arena *a, const schema_review *
                              batches undone, batches steps, dv_error *err)
 {
     row_counts *t = ARENA_NEW(a, row_counts, 1);
-    *t = (row_counts){
-        .a = a, .w = w, .earliest = clock_now(), .items = ARENA_NEW(a, tallied, review->count)};
+    *t = (row_counts){.a = a,
+                      .w = w,
+                      .earliest = clock_now(),
+                      .items = ARENA_NEW(a, counted_table, review->count)};
     names sources = {0};
     note_batches(t, undone, &sources);
     note_batches(t, steps, &sources);
@@ -147,7 +151,7 @@ row_counts *row_counts_begin(const warehouse *w, arena *a, const schema_review *
     for (const target_review *r = review->items; r < review->items + review->count; r++) {
         if (!may_change(t, r, sources, (names){written->cells, written->count}))
             continue;
-        tallied *item = &t->items[t->count++];
+        counted_table *item = &t->items[t->count++];
         item->review = r;
         if (!note_rows(t, item, ids, err))
             return NULL;
@@ -178,7 +182,7 @@ bool row_counts_finish(const row_counts *t, const warehouse *building, const cha
 {
     *out = (table_changes){ARENA_NEW(t->a, table_change, t->count), t->count};
     for (size_t i = 0; i < t->count; i++) {
-        const tallied *item = &t->items[i];
+        const counted_table *item = &t->items[i];
         const target *now = model_target(building->model, item->review->target->table);
         table_change *change = &out->items[i];
         *change = (table_change){.target = item->review->target,
@@ -190,8 +194,10 @@ bool row_counts_finish(const row_counts *t, const warehouse *building, const cha
                             &types, err))
             return false;
         sql *q = bind_table(t, item, now, loaded, names_without(t->a, columns, item->columns));
-        if (is_made_anew(item->review) ? !count_rows(t, q, &change->added, err)
-                                       : !compare_rows(t, q, change, err))
+        const bool is_new = is_made_anew(item->review);
+        if (is_new && !count_rows(t, q, &change->added, err))
+            return false;
+        if (!is_new && !compare_rows(t, q, change, err))
             return false;
     }
     return true;

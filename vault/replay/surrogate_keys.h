@@ -12,12 +12,12 @@
 bool surrogate_keys_add(const warehouse *w, arena *a, const sql *q, const target *dimension,
                         dv_error *err);
 
-/* Writes the dimension's keys to a draft, which is then put in place or discarded. */
+/* Writes the dimension's keys to a temporary file, which is then put in place or discarded. */
 bool surrogate_keys_export(const warehouse *w, arena *a, const target *dimension, dv_error *err);
 bool surrogate_keys_publish(const warehouse *w, arena *a, const char *table_name, dv_error *err);
 void surrogate_keys_discard(const warehouse *w, arena *a, const char *table_name);
 
-/* Exports and publishes them, if the dimension has a table yet. */
+/* Outside a transaction: exports and publishes them, if the dimension has a table yet. */
 bool surrogate_keys_save_again(const warehouse *w, arena *a, const target *dimension,
                                dv_error *err);
 
