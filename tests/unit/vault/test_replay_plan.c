@@ -1,5 +1,6 @@
 /* A ledger is written as its batches in the order of their ids: "a3@20" is source a's batch of day
- * 3, loaded with load_dts 20. Behind it, r is rolled back and l is held as late. */
+ * 3, loaded with load_dts 20. Behind it, r is rolled back, l is held as late, h is held for its
+ * rejects, and s is staged. */
 #include <inttypes.h>
 
 #include "tests/support/model_support.h"
@@ -10,7 +11,11 @@ static const char CONFIG[] =
     "[source b]\nfiles = b_{date}.csv\nextract = full\n"
     "[source c]\nfiles = c_{date}.csv\nextract = full\n"
     "[source d]\nafter = c\nquery = SELECT * FROM c\nextract = full\n"
-    "[hub k]\nfrom.a = id\nfrom.b = id\n";
+    "[hub k]\nfrom.a = id\nfrom.b = id\n"
+    "[source e]\nfiles = e_{date}.csv\nextract = full\n"
+    "[source f]\nfiles = f_{date}.csv\nextract = delta\n"
+    "[dimension member]\nsource = e\nkey = id\ntype2 = city\n"
+    "[fact sale]\nsource = f\nkey = id\ncolumns = amount\nlookup.member = member_id\n";
 
 static batches ledger_of(const char *text)
 {
@@ -27,12 +32,19 @@ static batches ledger_of(const char *text)
                      .extract_dts = (word[1] - '0') * ONE_DAY,
                      .load_dts = at ? strtoll(at + 1, NULL, 10) : NO_INSTANT,
                      .status = BATCH_LOADED,
-                     .loaded_before = mark != 'l',
+                     .loaded_before = at != NULL,
                      .files = ARENA_NEW(a, batch_file, 1),
                      .file_count = 1};
-        b->files[0].name = arena_copy_bytes(a, word, strcspn(word, "@rl"));
+        b->files[0].name = arena_copy_bytes(a, word, strcspn(word, "@rlhs"));
         if (mark == 'r')
             b->status = BATCH_ROLLED_BACK;
+        if (mark == 's')
+            b->status = BATCH_STAGED;
+        if (mark == 'h') {
+            b->status = BATCH_HELD;
+            b->hold = HOLD_REJECTS;
+            b->reason = "of its rejects";
+        }
         if (mark == 'l') {
             b->status = BATCH_HELD;
             b->hold = HOLD_LATE;
@@ -103,7 +115,7 @@ static void batches_that_loaded_out_of_order_are_put_in_order(void **state)
                         "a2y a2x |  | a2x* a2y*");
 }
 
-static void a_correction_takes_its_namesakes_place(void **state)
+static void a_correction_replaces_the_batch_of_its_name(void **state)
 {
     (void)state;
     assert_string_equal(planned(ledger_of("a1x@1 a1y@2 a2@3 a1xl"), replay_from(1, "a")),
@@ -133,6 +145,110 @@ static void catching_up_loads_what_the_database_lacks(void **state)
     assert_string_equal(planned(ledger_of("a1@1 c1@2 a2@3 a3@4r"), request), "c1 a2 |  | c1 a2");
 }
 
+static replay_plan plan_of(batches ledger, replay_request request)
+{
+    dv_error err = {0};
+    replay_plan plan;
+    must(replay_plan_make(a, parsed(CONFIG), ledger, &request, &plan, &err), &err);
+    return plan;
+}
+
+static void a_rollback_leaves_undone_only_what_was_asked_for(void **state)
+{
+    (void)state;
+    const replay_request rollback = {.from = 2 * ONE_DAY, .sources = words("a")};
+    const replay_plan plan = plan_of(ledger_of("a1@1 a2@2 b2@3 a3@4"), rollback);
+    assert_string_equal(listed(plan.left_undone, false), "a2 a3");
+}
+
+static void a_batch_that_is_left_out_is_skipped_and_renews_what_follows(void **state)
+{
+    (void)state;
+    const batches ledger = ledger_of("a1@1 b1@2 a2@3 b2@4 a3@5");
+    replay_request request = replay_from(2, "a");
+    request.without = (batch_ids){(int64_t[]){3}, 1};
+    assert_string_equal(planned(ledger, request), "a2 b2 a3 | a2 | b2* a3*");
+    assert_int_equal(plan_of(ledger, request).dropped.items[0].status, BATCH_SKIPPED);
+}
+
+static void from_a_batch_on_means_by_arrival_and_in_other_sources_by_loading(void **state)
+{
+    (void)state;
+    batches ledger = ledger_of("a2x@1 a2y@2 b1@3 a3@4");
+    replay_request request = replay_from(2, "a");
+    request.at = &ledger.items[1];
+    assert_string_equal(planned(ledger, request), "a2y b1 a3 |  | a2y b1 a3");
+
+    ledger = ledger_of("c2@1 a1@2 c3@3");
+    request = replay_from(1, "a c");
+    request.at = &ledger.items[1];
+    assert_string_equal(planned(ledger, request), "a1 c3 |  | a1 c3");
+}
+
+static void a_staged_batch_is_loaded_only_if_it_would_be_overtaken(void **state)
+{
+    (void)state;
+    assert_string_equal(planned(ledger_of("a1@1 a2s a3l"), replay_from(2, "a")), " |  | a2* a3*");
+    assert_string_equal(planned(ledger_of("a1@1 a2s"), replay_from(1, "a")), "a1 |  | a1");
+}
+
+static void a_held_batch_is_a_gap_unless_it_is_late(void **state)
+{
+    (void)state;
+    assert_string_equal(planned(ledger_of("a1@1 a2h a3l"), replay_from(1, "a")),
+                        "cannot replay over batch 2, which is held");
+    assert_string_equal(planned(ledger_of("a1l a2@1 a3@2r"), replay_from(3, "a")), " |  | a3");
+}
+
+static void an_accepted_redelivery_is_added_and_replaces_nothing(void **state)
+{
+    (void)state;
+    const batches ledger = ledger_of("a1x@1 a1xl");
+    ledger.items[1].added = true;
+    assert_string_equal(planned(ledger, replay_from(1, "a")), "a1x |  | a1x a1x*");
+}
+
+static void a_fact_follows_the_dimension_that_it_looks_up(void **state)
+{
+    (void)state;
+    assert_string_equal(planned(ledger_of("e1@1 f1@2 e3@3 f3@4 a3@5 e2l"), replay_from(2, "e")),
+                        "e3 f3 |  | e2* e3* f3*");
+}
+
+static void a_source_that_the_config_lacks_is_left_alone(void **state)
+{
+    (void)state;
+    assert_string_equal(planned(ledger_of("z1@1 a1@2"), replay_from(1, "a z")), "a1 |  | a1");
+}
+
+static void a_query_runs_again_if_its_input_is_reread_or_left_out(void **state)
+{
+    (void)state;
+    const batches ledger = ledger_of("c1@1 d1@2 c2@3 d2@4");
+    ledger.items[1].watermark = "{1}";
+    ledger.items[3].watermark = "{3}";
+    ledger.items[3].accepted = GUARD(HOLD_DELETES);
+    const batch_ids c2 = {(int64_t[]){3}, 1};
+    replay_request request = replay_from(2, "c d");
+    assert_string_equal(planned(ledger, request), "c2 d2 |  | c2 d2");
+
+    request.reread = c2;
+    assert_string_equal(planned(ledger, request), "c2 d2 | d2 | c2 d2?");
+    assert_int_equal(plan_of(ledger, request).steps.items[1].accepted, GUARD(HOLD_DELETES));
+
+    request.reread = (batch_ids){0};
+    request.without = c2;
+    assert_string_equal(planned(ledger, request), "c2 d2 | c2 d2 | d2?");
+}
+
+static void a_query_does_not_run_past_its_last_loaded_day(void **state)
+{
+    (void)state;
+    const batches ledger = ledger_of("c1@1 d1@2 c3@3 c2l");
+    ledger.items[1].watermark = "{1}";
+    assert_string_equal(planned(ledger, replay_from(2, "c d")), "c3 |  | c2* c3*");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,10 +256,20 @@ int main(void)
         cmocka_unit_test(a_rollback_reloads_other_sources_as_they_were),
         cmocka_unit_test(a_rolled_back_batch_follows_a_predecessor_that_was_renewed),
         cmocka_unit_test(batches_that_loaded_out_of_order_are_put_in_order),
-        cmocka_unit_test(a_correction_takes_its_namesakes_place),
+        cmocka_unit_test(a_correction_replaces_the_batch_of_its_name),
         cmocka_unit_test(nothing_loads_over_a_batch_that_stays_rolled_back),
         cmocka_unit_test(a_query_runs_again_from_its_first_changed_input),
         cmocka_unit_test(catching_up_loads_what_the_database_lacks),
+        cmocka_unit_test(a_rollback_leaves_undone_only_what_was_asked_for),
+        cmocka_unit_test(a_batch_that_is_left_out_is_skipped_and_renews_what_follows),
+        cmocka_unit_test(from_a_batch_on_means_by_arrival_and_in_other_sources_by_loading),
+        cmocka_unit_test(a_staged_batch_is_loaded_only_if_it_would_be_overtaken),
+        cmocka_unit_test(a_held_batch_is_a_gap_unless_it_is_late),
+        cmocka_unit_test(an_accepted_redelivery_is_added_and_replaces_nothing),
+        cmocka_unit_test(a_fact_follows_the_dimension_that_it_looks_up),
+        cmocka_unit_test(a_source_that_the_config_lacks_is_left_alone),
+        cmocka_unit_test(a_query_runs_again_if_its_input_is_reread_or_left_out),
+        cmocka_unit_test(a_query_does_not_run_past_its_last_loaded_day),
     };
     return cmocka_run_group_tests(tests, open_arena, close_arena);
 }
