@@ -95,7 +95,8 @@ static void handle_signals(void)
         sigaction(SIGHUP, &stop, NULL);
     sigaction(SIGPIPE, &ignore, NULL);
     sigaction(SIGXFSZ, &ignore, NULL);
-    /* A scheduler may hand these down. With SIGCHLD ignored, children leave no exit status. */
+    /* A scheduler may leave us its signal settings. With SIGCHLD ignored, children leave no exit
+     * status. */
     (void)signal(SIGCHLD, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);
@@ -128,13 +129,9 @@ int main(int argc, char **argv)
     handle_signals();
     arena *a = arena_new();
     const commands known = {COMMANDS, COUNT_OF(COMMANDS)};
-    names words = {0};
-    for (int i = 1; i < argc; i++)
-        names_add(a, &words, argv[i]);
-
     dv_error err = {0};
     command_line args;
-    const bool understood = options_read(a, known, words, &args, &err);
+    const bool understood = options_read(a, known, argc, argv, &args, &err);
     session *s = session_new(a, &args);
     const bool ok = understood && dispatch(s, known, &err);
     const exit_status status = session_finish(s, ok ? NULL : &err);

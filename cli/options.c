@@ -1,7 +1,9 @@
-/* Words become options and operands first, wherever they stand; then the first operand names the
- * command, and the rest is checked against its row. */
+/* getopt_long sorts the words into options and operands, wherever they stand. The first operand
+ * names the command, and the rest is checked against its row. */
 #include "cli/options.h"
 
+#include <getopt.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "cli/output/humanize.h"
@@ -17,9 +19,9 @@ typedef struct {
     const char *value;
     const char *help;
     bool repeats;
-} option;
+} option_row;
 
-static const option OPTIONS[OPTION_COUNT] = {
+static const option_row OPTIONS[OPTION_COUNT] = {
     [OPTION_FILE] = {"--file", 0, TAKES_TEXT, "PATH",
                      "load this file into the source; - is standard input", false},
     [OPTION_DATE] = {"--date", 0, TAKES_DATE, "DATE",
@@ -119,7 +121,7 @@ static bool check_not_secret(const char *word, dv_error *err)
     return error_hint(err, "Put it after --url, or in DVLOAD_URL.");
 }
 
-static bool check_value(arena *a, const option *o, const char *value, dv_error *err)
+static bool check_value(arena *a, const option_row *o, const char *value, dv_error *err)
 {
     if (!value || !*value)
         return error_set(err, DV_USAGE, "option \"%s\" needs a value: %s %s", o->name, o->name,
@@ -138,26 +140,6 @@ static bool check_value(arena *a, const option *o, const char *value, dv_error *
     return true;
 }
 
-/* An option is "--name", "--name=value", "-x" or "-xvalue". */
-static option_id find_option(const char *word, const char **value)
-{
-    const size_t length = strcspn(word, "=");
-    option_id id = 0;
-    for (; id < OPTION_COUNT; id++) {
-        const option *o = &OPTIONS[id];
-        if (strlen(o->name) == length && strncmp(o->name, word, length) == 0) {
-            *value = word[length] ? word + length + 1 : NULL;
-            break;
-        }
-        if (word[1] == o->letter &&
-            (length == 2 || (o->kind != TAKES_NOTHING && word[2] != '-' && strpbrk(word, "./")))) {
-            *value = word[2] ? word + 2 + (word[2] == '=') : NULL;
-            break;
-        }
-    }
-    return id;
-}
-
 static bool refuse_option(arena *a, const char *word, dv_error *err)
 {
     const char *name = arena_copy_bytes(a, word, strcspn(word, "=:"));
@@ -166,24 +148,39 @@ static bool refuse_option(arena *a, const char *word, dv_error *err)
         names_add(a, &choices, OPTIONS[id].name + 2);
     const char *nearest = humanize_nearest(name + strspn(name, "-"), choices);
     error_set(err, DV_USAGE, "unknown option \"%s\"", name);
-    return nearest ? error_hint(err, "Did you mean \"--%s\"?", nearest)
-                   : error_hint(err, "\"dvload help COMMAND\" lists a command's options.");
+    if (nearest)
+        return error_hint(err, "Did you mean \"--%s\"?", nearest);
+    return error_hint(err, "\"dvload help COMMAND\" lists a command's options.");
 }
 
-/* Reads the option at `*at`, and moves on to its value if that is the next word. */
-static bool read_option(arena *a, names words, size_t *at, command_line *out, dv_error *err)
+/* getopt_long would also take "--js" for --json, "-hV" for two options, and "-config" for -c with
+ * the value "onfig". dvload does not: a value that is joined to its letter must look like a path.
+ */
+static bool is_spelled_out(const option_row *o, const char *word)
 {
-    const char *value = NULL;
-    const option_id id = find_option(words.items[*at], &value);
-    if (id == OPTION_COUNT)
-        return refuse_option(a, words.items[*at], err);
-    const option *o = &OPTIONS[id];
+    const size_t length = strcspn(word, "=");
+    if (word[1] == '-')
+        return length == strlen(o->name);
+    if (word[1] != o->letter)
+        return false;
+    return length == 2 || (o->kind != TAKES_NOTHING && word[2] != '-' && strpbrk(word, "./"));
+}
+
+/* `id` is OPTION_COUNT if getopt_long knows no option that is spelled `word`. */
+static bool add_option(arena *a, option_id id, const char *word, const char *value,
+                       command_line *out, dv_error *err)
+{
+    if (id == OPTION_COUNT || !is_spelled_out(&OPTIONS[id], word))
+        return refuse_option(a, word, err);
+    const option_row *o = &OPTIONS[id];
     if (o->kind == TAKES_NOTHING) {
         names_add(a, &out->values[id], "");
-        return !value || error_set(err, DV_USAGE, "option \"%s\" takes no value", o->name);
+        if (strchr(word, '='))
+            return error_set(err, DV_USAGE, "option \"%s\" takes no value", o->name);
+        return true;
     }
-    if (!value && *at + 1 < words.count && strncmp(words.items[*at + 1], "--", 2) != 0)
-        value = words.items[++*at];
+    if (word[1] != '-' && word[2] == '=')
+        value = word + strlen("-c=");
     if (!check_value(a, o, value, err))
         return false;
     if (options_have(out, id) && !o->repeats)
@@ -192,25 +189,78 @@ static bool read_option(arena *a, names words, size_t *at, command_line *out, dv
     return true;
 }
 
-/* A query may open with an SQL comment. */
-static bool is_option(const char *word)
+/* What getopt_long returns for an option. */
+static int code_of(option_id id)
 {
-    return word[0] == '-' && word[1] && strncmp(word, "-- ", 3) != 0 && !strchr(word, '\n');
+    return OPTIONS[id].letter ? OPTIONS[id].letter : UCHAR_MAX + 1 + (int)id;
 }
 
-static bool sort_words(arena *a, names words, command_line *out, dv_error *err)
+static option_id option_with_code(int code)
 {
+    option_id id = 0;
+    while (id < OPTION_COUNT && code_of(id) != code)
+        id++;
+    return id;
+}
+
+/* Fills in getopt_long's table, and returns its string of letters. "-:" has it return operands in
+ * their order, and print no messages. */
+static const char *describe_to_getopt(arena *a, struct option *table)
+{
+    buffer letters = {0};
+    buffer_add_text(&letters, "-:");
+    for (option_id id = 0; id < OPTION_COUNT; id++) {
+        const option_row *o = &OPTIONS[id];
+        const bool has_value = o->kind != TAKES_NOTHING;
+        table[id] = (struct option){o->name + 2, has_value ? required_argument : no_argument, NULL,
+                                    code_of(id)};
+        if (o->letter)
+            buffer_printf(&letters, "%c%s", o->letter, has_value ? ":" : "");
+    }
+    return buffer_finish(&letters, a);
+}
+
+/* A query may open with an SQL comment, which looks like an option. */
+static bool is_query(const char *word)
+{
+    return strncmp(word, "-- ", 3) == 0 || strchr(word, '\n');
+}
+
+/* It goes on after the first mistake, to find out whether --json is given. */
+static bool scan_words(arena *a, int argc, char **argv, command_line *out, dv_error *err)
+{
+    enum { CODE_OPERAND = 1 };
+    struct option table[OPTION_COUNT + 1] = {0};
+    const char *letters = describe_to_getopt(a, table);
     bool ok = true;
-    bool only_operands = false;
-    for (size_t at = 0; at < words.count; at++) {
+    while (optind < argc) {
+        const char *word = argv[optind];
+        if (is_query(word)) {
+            names_add(a, &out->operands, argv[optind++]);
+            continue;
+        }
+        int code = getopt_long(argc, argv, letters, table, NULL);
+        if (code == -1)
+            break;
+        const char *value = optarg;
+        if (code == CODE_OPERAND) {
+            names_add(a, &out->operands, value);
+            continue;
+        }
+        if (code == '?' || code == ':')
+            code = optopt;
+        /* In "--batch --json" the value is missing, and --json is the next option. */
+        if (value && value == argv[optind - 1] && strncmp(value, "--", 2) == 0) {
+            value = NULL;
+            optind--;
+        }
         dv_error later;
-        if (only_operands || !is_option(words.items[at]))
-            names_add(a, &out->operands, words.items[at]);
-        else if (text_equal(words.items[at], "--"))
-            only_operands = true;
-        else if (!read_option(a, words, &at, out, ok ? err : &later))
+        if (!add_option(a, option_with_code(code), word, value, out, ok ? err : &later))
             ok = false;
     }
+    /* What follows "--". */
+    while (optind < argc)
+        names_add(a, &out->operands, argv[optind++]);
     return ok;
 }
 
@@ -227,8 +277,10 @@ static bool find_command(arena *a, commands known, command_line *out, dv_error *
     for (size_t i = 0; i < known.count; i++)
         names_add(a, &choices, known.items[i].name);
     const size_t found = names_find(choices, word);
+    if (!check_not_secret(word, err))
+        return false;
     if (found == NOT_FOUND)
-        return check_not_secret(word, err) && options_refuse(a, "command", word, choices, err);
+        return options_refuse(a, "command", word, choices, err);
     out->command = &known.items[found];
     return true;
 }
@@ -237,11 +289,13 @@ static bool check_command(const command_line *args, dv_error *err)
 {
     const command *c = args->command;
     const names operands = args->operands;
-    for (size_t i = 0; i < operands.count; i++)
-        if ((i > 0 || !text_equal(c->name, "sql") ||
-             strncmp(operands.items[0], "postgres", 8) == 0) &&
-            !check_not_secret(operands.items[i], err))
+    for (size_t i = 0; i < operands.count; i++) {
+        /* A query may hold a URL, but must not be one. */
+        const bool is_sql =
+            i == 0 && text_equal(c->name, "sql") && strncmp(operands.items[0], "postgres", 8) != 0;
+        if (!is_sql && !check_not_secret(operands.items[i], err))
             return false;
+    }
     option_id foreign = 0;
     while (foreign < OPTION_CONFIG && (!options_have(args, foreign) || c->options & 1U << foreign))
         foreign++;
@@ -260,10 +314,10 @@ static bool check_command(const command_line *args, dv_error *err)
                       *c->usage ? " " : "", c->usage, c->name);
 }
 
-bool options_read(arena *a, commands known, names words, command_line *out, dv_error *err)
+bool options_read(arena *a, commands known, int argc, char **argv, command_line *out, dv_error *err)
 {
     *out = (command_line){0};
-    if (!sort_words(a, words, out, err))
+    if (!scan_words(a, argc, argv, out, err))
         return false;
     if (out->operands.count > 0 && text_equal(out->operands.items[0], "help"))
         names_add(a, &out->values[OPTION_HELP], take_operand(out));
@@ -283,7 +337,7 @@ static void add_options(buffer *out, arena *a, const char *heading, unsigned wan
     if (wanted)
         buffer_printf(out, "\n%s:\n", heading);
     for (option_id id = 0; id < OPTION_COUNT; id++) {
-        const option *o = &OPTIONS[id];
+        const option_row *o = &OPTIONS[id];
         if (wanted & 1U << id)
             buffer_printf(out, "  %-4s%-17s%s\n",
                           o->letter ? arena_printf(a, "-%c,", o->letter) : "",

@@ -58,8 +58,9 @@ typedef struct {
     names values[OPTION_COUNT]; /* each has been checked for its kind; a flag's is empty */
 } command_line;
 
-/* Mistakes are DV_USAGE. After one, `out` still tells whether --json was given. */
-bool options_read(arena *a, commands known, names words, command_line *out, dv_error *err);
+/* Call it once. Mistakes are DV_USAGE. After one, `out` still tells whether --json was given. */
+bool options_read(arena *a, commands known, int argc, char **argv, command_line *out,
+                  dv_error *err);
 
 bool options_have(const command_line *args, option_id id);
 

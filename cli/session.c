@@ -5,6 +5,7 @@
 
 #include "cli/output/print.h"
 #include "cli/server/server.h"
+#include "common/db/transaction.h"
 #include "common/ledger/warehouse_open.h"
 #include "common/model/identifier.h"
 #include "common/model/model_load.h"
@@ -17,7 +18,7 @@ session *session_new(arena *a, const command_line *args)
                    .format = options_format(args),
                    .result = json_object(),
                    .streamed = -1};
-    s->watch = run_log_new(a, s->format == FORMAT_JSON);
+    s->log = run_log_new(a, s->format == FORMAT_JSON);
     session_set(s, "command", export_text(args->command ? args->command->name : NULL));
     return s;
 }
@@ -29,7 +30,7 @@ static exit_status status_of(const session *s, const dv_error *err)
 
 static void print_result(const session *s, const dv_error *err)
 {
-    session_set(s, "notes", export_names(run_log_notes(s->watch)));
+    session_set(s, "notes", export_names(run_log_notes(s->log)));
     session_set(s, "error", export_error(err));
     session_set(s, "exit_code", json_integer(status_of(s, err)));
     print_text(stdout, TONE_PLAIN, s->streamed < 0 ? "{" : "],");
@@ -39,7 +40,7 @@ static void print_result(const session *s, const dv_error *err)
 
 exit_status session_finish(session *s, const dv_error *err)
 {
-    run_log_stop(s->watch);
+    run_log_stop(s->log);
     warehouse_close(s->warehouse);
     if (s->format == FORMAT_JSON)
         print_result(s, err);
@@ -49,7 +50,7 @@ exit_status session_finish(session *s, const dv_error *err)
     if (err)
         print_failure(err);
     json_decref(s->result);
-    run_log_free(s->watch);
+    run_log_free(s->log);
     return status_of(s, err);
 }
 
@@ -80,7 +81,9 @@ bool session_configure(session *s, names source_names, dv_error *err)
 {
     if (!s->model)
         s->model = model_load(s->a, session_config_path(s), err);
-    return s->model && find_sources(s, source_names, err) &&
+    if (!s->model)
+        return false;
+    return find_sources(s, source_names, err) &&
            find_sources(s, s->args.values[OPTION_SOURCE], err);
 }
 
@@ -99,7 +102,7 @@ static bool private_url(session *s, server_need need, const char **url, dv_error
     if (!server_start(s->a, s->model, &server, err))
         return false;
     run_log_note(
-        s->watch,
+        s->log,
         server.started
             ? arena_printf(s->a,
                            "No database URL is set, so dvload started a private PostgreSQL "
@@ -127,13 +130,15 @@ bool session_url(session *s, server_need need, const char **url, dv_error *err)
     if (!session_configure(s, (names){0}, err))
         return false;
     *url = s->model->url;
-    return *url || private_url(s, need, url, err);
+    if (*url)
+        return true;
+    return private_url(s, need, url, err);
 }
 
 bool session_connect(session *s, server_need need, dv_error *err)
 {
     const char *url = NULL;
-    observer *listener = run_log_observer(s->watch);
+    observer *listener = run_log_observer(s->log);
     bool ok = session_url(s, need, &url, err);
     if (ok && url) {
         s->warehouse = warehouse_open(s->a, s->model, url, listener, err);
@@ -148,10 +153,43 @@ bool session_connect(session *s, server_need need, dv_error *err)
 
 bool session_begin_reading(const session *s, dv_error *err)
 {
-    return !s->warehouse->exists ||
-           db_run(s->warehouse->conn,
-                  "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL enable_nestloop = on",
-                  err);
+    const warehouse *w = s->warehouse;
+    if (!w->exists)
+        return true;
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_READ_ONLY, err))
+        return false;
+    if (db_run(w->conn, "SET LOCAL enable_nestloop = on", err))
+        return true;
+    transaction_roll_back(w->conn);
+    return false;
+}
+
+void session_end_reading(const session *s)
+{
+    if (s->warehouse->exists)
+        transaction_roll_back(s->warehouse->conn);
+}
+
+bool session_begin_run(session *s, dv_error *err)
+{
+    if (!session_connect(s, SERVER_ALWAYS, err))
+        return false;
+    run_log_start(s->log, s->warehouse, true);
+    return true;
+}
+
+bool session_end_run(session *s, bool ok, size_t held, const char *idle)
+{
+    run_log_stop(s->log);
+    json_t *settled = run_log_batches(s->log);
+    if (ok && idle && held == 0 && json_array_size(settled) == 0)
+        run_log_line(s->log, idle);
+    run_log_print_totals(s->log);
+    session_set(s, "run_id", export_id(s->warehouse->run_id));
+    session_set(s, "batches", settled);
+    session_set(s, "held", json_integer((json_int_t)held));
+    s->exit = error_exit_status_of_held(held);
+    return ok;
 }
 
 void session_set(const session *s, const char *name, json_t *value)
@@ -170,7 +208,7 @@ void session_say(const session *s, const char *format, ...)
     if (s->format == FORMAT_TEXT)
         print_line(stdout, TONE_PLAIN, "%s", text);
     else
-        run_log_note(s->watch, text);
+        run_log_note(s->log, text);
     free(text);
 }
 

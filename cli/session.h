@@ -12,7 +12,7 @@ struct session {
     const model *model;   /* after session_configure */
     names sources;        /* likewise: those that the arguments name */
     warehouse *warehouse; /* after session_connect */
-    run_log *watch;
+    run_log *log;
     json_t *result;   /* the fields of --json */
     int64_t streamed; /* items since session_stream_start; -1 before it */
     exit_status exit; /* of a command that does not fail */
@@ -45,8 +45,15 @@ bool session_url(session *s, server_need need, const char **url, dv_error *err);
  * connection. */
 bool session_connect(session *s, server_need need, dv_error *err);
 
-/* For reading the ledger: one snapshot, with the planner's usual choices. */
+/* Around the reading of the ledger: one snapshot, with the planner's usual choices. The function
+ * that begins it ends it. Without a ledger both do nothing. */
 bool session_begin_reading(const session *s, dv_error *err);
+void session_end_reading(const session *s);
+
+/* Around a command that changes the warehouse: connects, shows progress, and then reports what was
+ * loaded, even if a later batch failed. `idle` is said if nothing was. The second returns `ok`. */
+bool session_begin_run(session *s, dv_error *err);
+bool session_end_run(session *s, bool ok, size_t held, const char *idle);
 
 /* A field of --json. Takes over the value. */
 void session_set(const session *s, const char *name, json_t *value);

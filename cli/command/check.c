@@ -2,6 +2,7 @@
 #include "cli/command/commands.h"
 #include "cli/output/humanize.h"
 #include "cli/output/print.h"
+#include "common/ledger/ledger_query.h"
 #include "stage/format/reader.h"
 #include "vault/ddl/schema.h"
 #include "vault/guard/guards.h"
@@ -14,14 +15,11 @@ typedef struct {
     session *s;
     json_t *files;
     int64_t held;
-    names labels; /* of the newest loaded batch of the source in hand */
-} checkup;
-
-static const char HELD[] =
-    "SELECT batch_id FROM {ledger}.batches WHERE source = $1 AND status = 'held'";
+    names labels; /* of the newest loaded batch of the source being checked */
+} check_state;
 
 /* `fault` is NULL for a file that is fine. */
-static void record_file(checkup *c, const source *from, const char *name, const dv_error *fault)
+static void record_file(check_state *c, const source *from, const char *name, const dv_error *fault)
 {
     const bool held = fault && fault->code != DV_NOT_READY;
     const char *result = held ? "held" : fault ? "waiting" : "ok";
@@ -41,7 +39,7 @@ static void record_file(checkup *c, const source *from, const char *name, const 
 }
 
 /* `*header` is that of the batch before, and becomes this file's if it fits. */
-static bool check_header(const checkup *c, const source *from, batch_file file, names *header,
+static bool check_header(const check_state *c, const source *from, batch_file file, names *header,
                          dv_error *err)
 {
     arena *a = c->s->a;
@@ -61,7 +59,7 @@ static bool check_header(const checkup *c, const source *from, batch_file file, 
     return true;
 }
 
-static bool check_files(checkup *c, const batch *b, names *header, dv_error *err)
+static bool check_files(check_state *c, const batch *b, names *header, dv_error *err)
 {
     const source *from = model_source_at(c->s->model, b->source, b->extract_dts);
     const batch_file *files = b->files;
@@ -77,8 +75,8 @@ static bool check_files(checkup *c, const batch *b, names *header, dv_error *err
     return interrupt_check(err);
 }
 
-static bool check_delivery(checkup *c, const source *from, const delivery *d, const batch *newest,
-                           names *header, dv_error *err)
+static bool check_delivery(check_state *c, const source *from, const delivery *d,
+                           const batch *newest, names *header, dv_error *err)
 {
     arena *a = c->s->a;
     const batch *b = delivery_match_batch(a, from, d, NULL);
@@ -103,13 +101,13 @@ static bool is_redelivered(const batch *b, deliveries found)
     return false;
 }
 
-/* The setting that was to release a held batch is tried on its header. */
-static bool check_held(checkup *c, const source *from, deliveries found, names header,
+/* Reads the header of each held batch again, to show whether a new setting would release it. */
+static bool check_held(check_state *c, const source *from, deliveries found, names header,
                        dv_error *err)
 {
     const session *s = c->s;
     batches held;
-    if (!ledger_find(s->warehouse, s->a, HELD, DB_ARGS(from->name), &held, err))
+    if (!ledger_query_held(s->warehouse, s->a, from->name, &held, err))
         return false;
     for (const batch *b = held.items; held.count-- > 0; b++) {
         if (is_redelivered(b, found))
@@ -122,7 +120,7 @@ static bool check_held(checkup *c, const source *from, deliveries found, names h
     return true;
 }
 
-static bool check_source(checkup *c, inbox *box, const source *from, dv_error *err)
+static bool check_source(check_state *c, inbox *box, const source *from, dv_error *err)
 {
     const session *s = c->s;
     batches newest;
@@ -154,11 +152,10 @@ static bool check_warehouse(session *s, dv_error *err)
         if (err->code != DV_DISCONNECTED)
             return false;
         session_set(s, "warehouse", export_text("unreachable"));
-        run_log_note(s->watch,
-                     arena_printf(s->a,
-                                  "The warehouse is not checked, and every file counts as "
-                                  "new: %s.",
-                                  err->message));
+        run_log_note(s->log, arena_printf(s->a,
+                                          "The warehouse is not checked, and every file counts as "
+                                          "new: %s.",
+                                          err->message));
         *err = (dv_error){0};
         return true;
     }
@@ -188,7 +185,7 @@ bool command_check(session *s, dv_error *err)
                                    humanize_count(s->a, (int64_t)m->source_count, "source"),
                                    humanize_count(s->a, (int64_t)m->target_count, "target")),
                       NULL, NULL);
-    checkup c = {.s = s, .files = json_array()};
+    check_state c = {.s = s, .files = json_array()};
     session_set(s, "files", c.files);
     if (!check_warehouse(s, err))
         return false;

@@ -1,5 +1,6 @@
-/* The handlers of the command table in main.c. Each prints its readable result or sets the fields
- * of --json, and leaves a failure for its caller to print. */
+/* The handlers of the command table in main.c. Each is in the file of this folder that has the
+ * command's name in its own. It prints its readable result or sets the fields of --json, and leaves
+ * a failure for its caller to print. */
 #ifndef DV_CLI_COMMAND_COMMANDS_H
 #define DV_CLI_COMMAND_COMMANDS_H
 

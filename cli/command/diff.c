@@ -1,9 +1,10 @@
 /* The diff command. A loaded batch's changes are read back from the targets; any other batch is
- * first applied in a trial. Either way they pass one sink, a change at a time. */
+ * first applied in a preview. Either way they pass one sink, a change at a time. */
 #include "cli/command/commands.h"
 #include "cli/command/preview_command.h"
 #include "cli/output/humanize.h"
 #include "cli/output/text_table.h"
+#include "common/db/transaction.h"
 #include "common/model/identifier.h"
 #include "vault/verify/changeset.h"
 
@@ -25,12 +26,12 @@ typedef struct {
     size_t tally_count;
     names keys;   /* the columns of a CSV */
     names values; /* each has a cell before and one after */
-} differ;
+} diff_printer;
 
 typedef struct {
     preview_hooks hooks;
-    differ *differ;
-} diff_trial;
+    diff_printer *printer;
+} diff_preview;
 
 /* NULL for a null. The rows of a multi-active satellite's set are shown as JSON. */
 static const char *value_text(arena *a, const json_t *value)
@@ -71,7 +72,7 @@ static const char *describe_values(arena *a, json_t *values, const json_t *befor
 
 static bool take_for_summary(change_sink *self, const change *c, dv_error *err)
 {
-    differ *d = (differ *)self;
+    diff_printer *d = (diff_printer *)self;
     arena *a = d->s->a;
     if (d->tally_count == 0 || !text_equal(d->tallies[d->tally_count - 1].target, c->target))
         ARENA_PUSH(a, d->tallies, d->tally_count)->target = arena_copy(a, c->target);
@@ -86,7 +87,7 @@ static bool take_for_summary(change_sink *self, const change *c, dv_error *err)
     return interrupt_check(err);
 }
 
-static void print_summary(const differ *d)
+static void print_summary(const diff_printer *d)
 {
     arena *a = d->s->a;
     if (d->tally_count == 0)
@@ -113,20 +114,22 @@ static void print_summary(const differ *d)
     }
 }
 
-/* Stops the reading once nobody takes what we write. */
-static bool still_heard(dv_error *err)
+/* Stops the reading once the output is closed, as by `head`. */
+static bool check_output_open(dv_error *err)
 {
-    return print_is_open() || error_set(err, DV_FAILED, "could not write to standard output");
+    if (!print_is_open())
+        return error_set(err, DV_FAILED, "could not write to standard output");
+    return true;
 }
 
 static bool take_as_json(change_sink *self, const change *c, dv_error *err)
 {
-    session_stream(((differ *)self)->s,
+    session_stream(((diff_printer *)self)->s,
                    EXPORT_OBJECT({"target", export_text(c->target)}, {"op", export_text(c->op)},
                                  {"key", json_incref(c->key)},
                                  {"before", c->before ? json_incref(c->before) : json_null()},
                                  {"after", c->after ? json_incref(c->after) : json_null()}));
-    return still_heard(err);
+    return check_output_open(err);
 }
 
 static void add_columns(arena *a, names *columns, json_t *values)
@@ -145,7 +148,7 @@ static void add_columns(arena *a, names *columns, json_t *values)
 
 static bool take_columns(change_sink *self, const change *c, dv_error *err)
 {
-    differ *d = (differ *)self;
+    diff_printer *d = (diff_printer *)self;
     add_columns(d->s->a, &d->keys, c->key);
     add_columns(d->s->a, &d->values, c->before);
     add_columns(d->s->a, &d->values, c->after);
@@ -159,7 +162,7 @@ static const char *cell(arena *a, const char *part, const json_t *values, const 
 }
 
 /* A change's line or, without one, the header. */
-static void write_line(const differ *d, const change *c)
+static void write_line(const diff_printer *d, const change *c)
 {
     const change header = {.target = "target", .op = "op"};
     const change *from = c ? c : &header;
@@ -179,14 +182,14 @@ static void write_line(const differ *d, const change *c)
 
 static bool take_as_csv(change_sink *self, const change *c, dv_error *err)
 {
-    write_line((differ *)self, c);
-    return still_heard(err);
+    write_line((diff_printer *)self, c);
+    return check_output_open(err);
 }
 
-static bool show_changes(differ *d, const warehouse *w, const batch *b, dv_error *err)
+static bool show_changes(diff_printer *d, const warehouse *w, const batch *b, dv_error *err)
 {
     const export_format format = d->s->format;
-    run_log_stop(d->s->watch);
+    run_log_stop(d->s->log);
     d->sink.take = format == FORMAT_TEXT ? take_for_summary : take_as_json;
     /* A header needs every target's columns, so CSV takes two passes. */
     if (format == FORMAT_CSV || format == FORMAT_RAW_CSV) {
@@ -201,7 +204,17 @@ static bool show_changes(differ *d, const warehouse *w, const batch *b, dv_error
 
 static bool show_applied(preview_hooks *self, const warehouse *w, const batch *b, dv_error *err)
 {
-    return show_changes(((diff_trial *)self)->differ, w, b, err);
+    return show_changes(((diff_preview *)self)->printer, w, b, err);
+}
+
+static bool show_loaded(diff_printer *d, const batch *b, dv_error *err)
+{
+    const warehouse *w = d->s->warehouse;
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_READ_ONLY, err))
+        return false;
+    const bool ok = show_changes(d, w, b, err);
+    transaction_roll_back(w->conn);
+    return ok;
 }
 
 static bool find_target(const session *s, const target **out, dv_error *err)
@@ -212,27 +225,30 @@ static bool find_target(const session *s, const target **out, dv_error *err)
     const char *dot = strrchr(word, '.');
     const char *name =
         identifier_normalise(s->a, (span){dot ? dot + 1 : word, strlen(dot ? dot + 1 : word)});
-    if ((*out = model_target(s->model, name)))
+    *out = model_target(s->model, name);
+    if (*out)
         return true;
     names tables = {0};
-    names namesakes = {0};
+    names matches = {0};
     for (size_t i = 0; i < s->model->target_count; i++) {
         const target *t = &s->model->targets[i];
         names_add(s->a, &tables, t->table);
         if (text_equal(t->name, name)) {
-            names_add(s->a, &namesakes, t->table);
+            names_add(s->a, &matches, t->table);
             *out = t;
         }
     }
-    if (namesakes.count <= 1)
-        return namesakes.count == 1 || options_refuse(s->a, "target", word, tables, err);
+    if (matches.count == 1)
+        return true;
+    if (matches.count == 0)
+        return options_refuse(s->a, "target", word, tables, err);
     error_set(err, DV_USAGE, "more than one target is named \"%s\"", word);
-    return error_hint(err, "Choose from: %s.", names_join(s->a, namesakes, ", "));
+    return error_hint(err, "Choose from: %s.", names_join(s->a, matches, ", "));
 }
 
 bool command_diff(session *s, dv_error *err)
 {
-    differ d = {.s = s};
+    diff_printer d = {.s = s};
     const int64_t id = options_number(&s->args, OPTION_BATCH);
     if (!session_configure(s, s->args.operands, err) || !find_target(s, &d.only, err) ||
         !session_connect(s, id > 0 ? SERVER_IF_PRESENT : SERVER_ALWAYS, err))
@@ -242,13 +258,13 @@ bool command_diff(session *s, dv_error *err)
         return false;
     session_stream_start(s, "changes");
     const bool loaded = b && b->status == BATCH_LOADED;
-    diff_trial trial = {.hooks.applied = show_applied, .differ = &d};
+    diff_preview hooked = {.hooks.applied = show_applied, .printer = &d};
     preview_result result = {.batch = b};
-    const bool ok =
-        loaded
-            ? db_run(s->warehouse->conn, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", err) &&
-                  show_changes(&d, s->warehouse, b, err)
-            : preview_command_run(s, (preview_options){.hooks = &trial.hooks}, &result, err);
+    bool ok = false;
+    if (loaded)
+        ok = show_loaded(&d, b, err);
+    else
+        ok = preview_command_run(s, (preview_options){.hooks = &hooked.hooks}, &result, err);
     if (!ok)
         return !print_is_open();
     session_set(s, "batch", export_batch(result.batch));

@@ -43,7 +43,7 @@ static void flag(const explanation *e, const char *kind, const char *table, cons
 static json_t *show_statement(const explanation *e, const statement *one)
 {
     arena *a = e->s->a;
-    const char *step = slow_step_step_name(a, one->step, one->table);
+    const char *step = slow_step_label(a, one->step, one->table);
     json_t *plan = one->plan ? json_loads(one->plan, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
     const explain_plan digest = explain_plan_read(a, plan);
     if (digest.spills.count > 0)
@@ -133,19 +133,19 @@ bool command_explain(session *s, dv_error *err)
     const preview_options options = {
         .plans = options_have(&s->args, OPTION_ANALYZE) ? PLANS_MEASURED : PLANS_ESTIMATED,
         .hooks = &e.hooks};
-    preview_result trial = {0};
+    preview_result previewed = {0};
     table_facts_list tables;
     if (!catalog_read(s->warehouse, s->a, NULL, &tables, err) ||
-        !preview_command_run(s, options, &trial, err))
+        !preview_command_run(s, options, &previewed, err))
         return false;
-    if (trial.batch && s->format == FORMAT_TEXT) {
+    if (previewed.batch && s->format == FORMAT_TEXT) {
         print_line(stdout, TONE_PLAIN, "-- Tried %s and kept nothing.",
-                   humanize_batch(s->a, trial.batch));
+                   humanize_batch(s->a, previewed.batch));
         print_end(stdout);
     }
-    const char *name = trial.batch            ? trial.batch->source
-                       : s->sources.count > 0 ? s->sources.items[0]
-                                              : NULL;
+    const char *name = s->sources.count > 0 ? s->sources.items[0] : NULL;
+    if (previewed.batch)
+        name = previewed.batch->source;
     const source *from = name ? model_source(s->model, name) : NULL;
     if (from && from->kind == SOURCE_QUERY && !time_query(s, from, err))
         return false;

@@ -3,24 +3,10 @@
 
 #include "cli/command/commands.h"
 #include "cli/diagnose/attempts.h"
-#include "cli/diagnose/overview.h"
 #include "cli/output/humanize.h"
 #include "cli/output/text_table.h"
 
 enum { DEFAULT_LIMIT = 20, SHOWN_ERROR_WIDTH = 100 };
-enum { RUN, COMMAND, HOST, STARTED_AT, ENDED_AT, EXIT_CODE, ERROR, LIVE, BATCHES };
-
-/* With $4 the runs are those of the listed batches. */
-static const char RUNS[] =
-    "SELECT run_id, command, host, started_at, ended_at, exit_code, error,\n"
-    "       " OVERVIEW_RUN_IS_LIVE
-    ",\n"
-    "       (SELECT count(*) FROM {ledger}.attempts a WHERE a.run_id = r.run_id)\n"
-    "  FROM (SELECT * FROM {ledger}.runs\n"
-    "         WHERE coalesce(ended_at, started_at) >= $1 AND started_at < $2\n"
-    "           AND ($4::bigint[] IS NULL OR run_id = ANY ($4))\n"
-    "         ORDER BY run_id DESC LIMIT $3) r\n"
-    " ORDER BY run_id DESC";
 
 static attempt_filter filter_of(const session *s)
 {
@@ -39,27 +25,28 @@ static attempt_filter filter_of(const session *s)
     return filter;
 }
 
-static const db_rows *find_runs(const session *s, const attempt_filter *filter, attempts found,
-                                dv_error *err)
+static bool read_history(const session *s, const attempt_filter *filter, attempts *found,
+                         run_records *runs, dv_error *err)
 {
-    if (!s->warehouse->exists)
-        return ARENA_NEW(s->a, db_rows, 1);
+    if (filter->batch_id > 0 && !ledger_get(s->warehouse, s->a, filter->batch_id, err))
+        return false;
+    if (!attempts_find(s, filter, found, err))
+        return false;
+    /* If a source or a batch is asked for, the runs are those of the listed attempts. */
     names ids = {0};
-    for (size_t i = 0; i < found.count; i++)
-        names_add(s->a, &ids, text_number(s->a, found.items[i].run_id));
+    for (size_t i = 0; i < found->count; i++)
+        names_add(s->a, &ids, text_number(s->a, found->items[i].run_id));
     const bool chosen = filter->sources.count > 0 || filter->batch_id > 0;
-    return warehouse_query(s->warehouse, s->a, RUNS,
-                           DB_ARGS(filter->since, filter->before, text_number(s->a, filter->limit),
-                                   chosen ? db_array_text(s->a, ids) : NULL),
-                           err);
+    return ledger_query_runs(s->warehouse, s->a, filter, chosen ? &ids : NULL, runs, err);
 }
 
-static const char *outcome(const db_rows *runs, size_t i)
+static const char *outcome(const run_record *run)
 {
-    if (!db_text(runs, i, ENDED_AT))
-        return db_boolean(runs, i, LIVE) ? "running" : "interrupted";
-    const int64_t code = db_integer(runs, i, EXIT_CODE);
-    return code == EXIT_DONE ? "done" : code == EXIT_HELD ? "held" : "failed";
+    if (run->ended_at == NO_INSTANT)
+        return run->is_live ? "running" : "interrupted";
+    if (run->exit_code == EXIT_DONE)
+        return "done";
+    return run->exit_code == EXIT_HELD ? "held" : "failed";
 }
 
 static json_t *export_attempt(const attempt *one, bool with_steps)
@@ -83,19 +70,17 @@ static json_t *export_attempt(const attempt *one, bool with_steps)
     return record;
 }
 
-static void export_history(const session *s, const db_rows *runs, attempts found)
+static void export_history(const session *s, run_records runs, attempts found)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < runs->count; i++)
+    for (const run_record *run = runs.items; run < runs.items + runs.count; run++)
         json_array_append_new(
-            array, EXPORT_OBJECT({"run_id", export_id(db_integer(runs, i, RUN))},
-                                 {"command", export_text(db_text(runs, i, COMMAND))},
-                                 {"host", export_text(db_text(runs, i, HOST))},
-                                 {"started_at", export_time(db_instant(runs, i, STARTED_AT))},
-                                 {"ended_at", export_time(db_instant(runs, i, ENDED_AT))},
-                                 {"outcome", export_text(outcome(runs, i))},
-                                 {"error", export_text(db_text(runs, i, ERROR))},
-                                 {"batches", json_integer(db_integer(runs, i, BATCHES))}));
+            array,
+            EXPORT_OBJECT(
+                {"run_id", export_id(run->id)}, {"command", export_text(run->command)},
+                {"host", export_text(run->host)}, {"started_at", export_time(run->started_at)},
+                {"ended_at", export_time(run->ended_at)}, {"outcome", export_text(outcome(run))},
+                {"error", export_text(run->error)}, {"batches", json_integer(run->batch_count)}));
     session_set(s, "runs", array);
     array = json_array();
     for (size_t i = 0; i < found.count; i++)
@@ -104,38 +89,40 @@ static void export_history(const session *s, const db_rows *runs, attempts found
     session_set(s, "batches", array);
 }
 
-static void print_runs(arena *a, const db_rows *runs)
+static void print_runs(arena *a, run_records runs)
 {
-    text_table *g =
-        GRID_NEW(a, "rllrrl", "run", "command", "started (UTC)", "time", "batches", "outcome");
-    for (size_t i = 0; i < runs->count; i++) {
-        const instant started = db_instant(runs, i, STARTED_AT);
-        const instant ended = db_instant(runs, i, ENDED_AT);
-        const char *error = db_text(runs, i, ERROR);
-        GRID_ADD(g, text_equal(outcome(runs, i), "done") ? TONE_PLAIN : TONE_WARN,
-                 db_text(runs, i, RUN), db_text(runs, i, COMMAND), humanize_time(a, started),
-                 ended < started ? NULL : humanize_seconds(a, (double)(ended - started) / 1e6),
-                 db_text(runs, i, BATCHES),
-                 error ? arena_printf(a, "%s: %s", outcome(runs, i),
-                                      print_shorten(a, error, SHOWN_ERROR_WIDTH))
-                       : outcome(runs, i));
+    text_table *g = TEXT_TABLE_NEW(a, "rllrrl", "run", "command", "started (UTC)", "time",
+                                   "batches", "outcome");
+    for (const run_record *run = runs.items; run < runs.items + runs.count; run++) {
+        const instant started = run->started_at;
+        const instant ended = run->ended_at;
+        const char *error = run->error;
+        TEXT_TABLE_ADD(g, text_equal(outcome(run), "done") ? TONE_PLAIN : TONE_WARN,
+                       text_number(a, run->id), run->command, humanize_time(a, started),
+                       ended < started ? NULL
+                                       : humanize_seconds(a, (double)(ended - started) / 1e6),
+                       text_number(a, run->batch_count),
+                       error ? arena_printf(a, "%s: %s", outcome(run),
+                                            print_shorten(a, error, SHOWN_ERROR_WIDTH))
+                             : outcome(run));
     }
     text_table_print(g, 0);
 }
 
 static void print_attempts(arena *a, attempts found)
 {
-    text_table *g = GRID_NEW(a, "rrlllrrll", "batch", "run", "source", "extract date", "status",
-                             "rows", "time", "slowest step", "");
+    text_table *g = TEXT_TABLE_NEW(a, "rrlllrrll", "batch", "run", "source", "extract date",
+                                   "status", "rows", "time", "slowest step", "");
     for (size_t i = 0; i < found.count; i++) {
         const attempt *one = &found.items[i];
-        const char *step = slow_step_step_name(a, one->slowest.name, one->slowest.target);
-        GRID_ADD(g, one->slow ? TONE_WARN : TONE_PLAIN, text_number(a, one->batch_id),
-                 text_number(a, one->run_id), one->source, clock_brief(a, one->extract_dts),
-                 one->status, humanize_number(a, one->rows), humanize_seconds(a, one->seconds),
-                 step ? arena_printf(a, "%s, %s", step, humanize_seconds(a, one->slowest.seconds))
-                      : NULL,
-                 one->slow ? "slow" : NULL);
+        const char *step = slow_step_label(a, one->slowest.name, one->slowest.target);
+        TEXT_TABLE_ADD(
+            g, one->slow ? TONE_WARN : TONE_PLAIN, text_number(a, one->batch_id),
+            text_number(a, one->run_id), one->source, clock_brief(a, one->extract_dts), one->status,
+            humanize_number(a, one->rows), humanize_seconds(a, one->seconds),
+            step ? arena_printf(a, "%s, %s", step, humanize_seconds(a, one->slowest.seconds))
+                 : NULL,
+            one->slow ? "slow" : NULL);
     }
     print_end(stdout);
     text_table_print(g, 0);
@@ -143,14 +130,14 @@ static void print_attempts(arena *a, attempts found)
 
 static void print_steps(arena *a, const attempt *one)
 {
-    text_table *g =
-        GRID_NEW(a, "lrrrrrr", "step", "rows", "sent", "time", "cpu", "server", "peak memory");
+    text_table *g = TEXT_TABLE_NEW(a, "lrrrrrr", "step", "rows", "sent", "time", "cpu", "server",
+                                   "peak memory");
     for (size_t i = 0; i < one->steps.count; i++) {
         const step_cost *c = &one->steps.items[i];
-        GRID_ADD(g, TONE_PLAIN, slow_step_step_name(a, c->name, c->target),
-                 humanize_number(a, c->rows), humanize_bytes(a, c->bytes_sent),
-                 humanize_seconds(a, c->seconds), humanize_seconds(a, c->cpu_seconds),
-                 humanize_seconds(a, c->wait_seconds), humanize_bytes(a, c->peak_memory));
+        TEXT_TABLE_ADD(g, TONE_PLAIN, slow_step_label(a, c->name, c->target),
+                       humanize_number(a, c->rows), humanize_bytes(a, c->bytes_sent),
+                       humanize_seconds(a, c->seconds), humanize_seconds(a, c->cpu_seconds),
+                       humanize_seconds(a, c->wait_seconds), humanize_bytes(a, c->peak_memory));
     }
     print_line(stdout, TONE_PLAIN, "Steps in run %" PRId64 ":", one->run_id);
     text_table_print(g, 2);
@@ -180,19 +167,18 @@ bool command_history(session *s, dv_error *err)
         return false;
     const attempt_filter filter = filter_of(s);
     attempts found;
-    if ((filter.batch_id > 0 && !ledger_get(s->warehouse, s->a, filter.batch_id, err)) ||
-        !attempts_find(s, &filter, &found, err))
+    run_records runs;
+    const bool ok = read_history(s, &filter, &found, &runs, err);
+    session_end_reading(s);
+    if (!ok)
         return false;
-    const db_rows *runs = find_runs(s, &filter, found, err);
-    if (!runs)
-        return false;
-    if (runs->count + found.count == 0)
+    if (runs.count + found.count == 0)
         session_say(s, s->warehouse->exists ? "No run matches." : SESSION_NOTHING_LOADED);
     if (s->format == FORMAT_JSON) {
         export_history(s, runs, found);
         return true;
     }
-    if (runs->count > 0)
+    if (runs.count > 0)
         print_runs(s->a, runs);
     if (found.count > 0)
         print_attempts(s->a, found);

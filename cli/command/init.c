@@ -22,13 +22,13 @@ static void print_draft(const session *s, const init_summary *draft)
 {
     const char *path = session_config_path(s);
     text_table *g =
-        GRID_NEW(s->a, "lllrrr", "source", "files", "key", "columns", "rows", "rejects");
+        TEXT_TABLE_NEW(s->a, "lllrrr", "source", "files", "key", "columns", "rows", "rejects");
     for (const init_source *one = draft->sources; one < draft->sources + draft->source_count; one++)
-        GRID_ADD(g, TONE_PLAIN, one->name, one->pattern ? one->pattern : "(to be chosen)",
-                 one->key.count > 0 ? names_join(s->a, one->key, ", ") : "(none found)",
-                 humanize_number(s->a, (int64_t)one->column_count),
-                 humanize_number(s->a, (int64_t)one->rows),
-                 humanize_number(s->a, (int64_t)one->rejects));
+        TEXT_TABLE_ADD(g, TONE_PLAIN, one->name, one->pattern ? one->pattern : "(to be chosen)",
+                       one->key.count > 0 ? names_join(s->a, one->key, ", ") : "(none found)",
+                       humanize_number(s->a, (int64_t)one->column_count),
+                       humanize_number(s->a, (int64_t)one->rows),
+                       humanize_number(s->a, (int64_t)one->rejects));
     print_line(stdout, TONE_PLAIN, "Wrote %s.", path);
     print_end(stdout);
     text_table_print(g, 2);

@@ -22,9 +22,9 @@ bool preview_command_run(session *s, preview_options options, preview_result *ou
     options.batch_id = options_number(&s->args, OPTION_BATCH);
     if (options.batch_id > 0 && !check_waiting(s, options.batch_id, err))
         return false;
-    run_log_start(s->watch, s->warehouse, false);
+    run_log_start(s->log, s->warehouse, false);
     const bool ok = preview_run(s->warehouse, s->a, &options, out, err);
-    run_log_stop(s->watch);
+    run_log_stop(s->log);
     if (!ok)
         return false;
     const batch *b = out->batch;

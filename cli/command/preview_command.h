@@ -1,4 +1,4 @@
-/* The trial that diff, explain and profile share. */
+/* The preview that diff, explain and profile share. */
 #ifndef DV_CLI_COMMAND_PREVIEW_COMMAND_H
 #define DV_CLI_COMMAND_PREVIEW_COMMAND_H
 

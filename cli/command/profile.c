@@ -10,35 +10,36 @@ enum { BAR_COLUMNS = 24 };
 static const char *const DEPTHS[] = {"read", "parse", "hash", "copy"};
 
 /* Each depth's time includes those before it, so a step costs what it adds. */
-static void add_depths(arena *a, const preview_result *trial, step_costs *steps)
+static void add_depths(arena *a, const preview_result *previewed, step_costs *steps)
 {
     double before = 0;
     for (stage_depth depth = STAGE_READ; depth <= STAGE_COPY; depth++) {
-        const double added = trial->depth_seconds[depth] - before;
-        *ARENA_PUSH(a, steps->items, steps->count) = (step_cost){.name = DEPTHS[depth],
-                                                                 .rows = trial->batch->rows_read,
-                                                                 .seconds = added > 0 ? added : 0};
+        const double added = previewed->depth_seconds[depth] - before;
+        *ARENA_PUSH(a, steps->items, steps->count) =
+            (step_cost){.name = DEPTHS[depth],
+                        .rows = previewed->batch->rows_read,
+                        .seconds = added > 0 ? added : 0};
         before += added > 0 ? added : 0;
     }
 }
 
 /* The depths take the place of the read and the COPY, which ran side by side. */
-static step_costs steps_of(arena *a, const preview_result *trial)
+static step_costs steps_of(arena *a, const preview_result *previewed)
 {
     step_costs steps = {0};
     bool placed = false;
-    for (size_t i = 0; i < trial->costs.count; i++) {
-        const step_cost *c = &trial->costs.items[i];
+    for (size_t i = 0; i < previewed->costs.count; i++) {
+        const step_cost *c = &previewed->costs.items[i];
         const bool staging = text_equal(c->name, "read") || text_equal(c->name, "copy");
         if (!placed && !text_equal(c->name, "lock") && !text_equal(c->name, "fetch")) {
-            add_depths(a, trial, &steps);
+            add_depths(a, previewed, &steps);
             placed = true;
         }
         if (!staging)
             *ARENA_PUSH(a, steps.items, steps.count) = *c;
     }
     if (!placed)
-        add_depths(a, trial, &steps);
+        add_depths(a, previewed, &steps);
     return steps;
 }
 
@@ -48,14 +49,14 @@ static void print_profile(arena *a, const batch *b, step_costs steps, double tot
     print_line(stdout, TONE_PLAIN, "Tried %s with %s in %s, and kept nothing.",
                humanize_batch(a, b), humanize_count(a, b->rows_read, "row"),
                humanize_seconds(a, total));
-    text_table *g = GRID_NEW(a, "lrrl", "step", "time", "share", "");
+    text_table *g = TEXT_TABLE_NEW(a, "lrrl", "step", "time", "share", "");
     for (const step_cost *c = steps.items; c < steps.items + steps.count; c++) {
         const double share = total > 0 ? c->seconds / total : 0;
         char *bar = ARENA_NEW(a, char, BAR_COLUMNS + 1);
         memset(bar, '#', (size_t)(share * BAR_COLUMNS));
-        GRID_ADD(g, c == slowest ? TONE_WARN : TONE_PLAIN,
-                 slow_step_step_name(a, c->name, c->target), humanize_seconds(a, c->seconds),
-                 arena_printf(a, "%.0f%%", share * 100), bar);
+        TEXT_TABLE_ADD(g, c == slowest ? TONE_WARN : TONE_PLAIN,
+                       slow_step_label(a, c->name, c->target), humanize_seconds(a, c->seconds),
+                       arena_printf(a, "%.0f%%", share * 100), bar);
     }
     print_end(stdout);
     text_table_print(g, 2);
@@ -64,16 +65,16 @@ static void print_profile(arena *a, const batch *b, step_costs steps, double tot
 
 bool command_profile(session *s, dv_error *err)
 {
-    preview_result trial = {0};
+    preview_result previewed = {0};
     if (!session_configure(s, s->args.operands, err) || !session_connect(s, SERVER_ALWAYS, err) ||
-        !preview_command_run(s, (preview_options){.time_depths = true}, &trial, err))
+        !preview_command_run(s, (preview_options){.time_depths = true}, &previewed, err))
         return false;
     json_t *array = json_array();
     session_set(s, "steps", array);
     session_set(s, "bottleneck", json_null());
-    if (!trial.batch || s->exit == EXIT_HELD)
+    if (!previewed.batch || s->exit == EXIT_HELD)
         return true;
-    const step_costs steps = steps_of(s->a, &trial);
+    const step_costs steps = steps_of(s->a, &previewed);
     const step_cost *slowest = steps.items;
     double total = 0;
     for (const step_cost *c = steps.items; c < steps.items + steps.count; c++) {
@@ -85,12 +86,12 @@ bool command_profile(session *s, dv_error *err)
                                                    {"seconds", export_seconds(c->seconds)}));
     }
     slow_step found;
-    if (!slow_step_find(s, trial.batch->source, slowest, &found, err))
+    if (!slow_step_find(s, previewed.batch->source, slowest, &found, err))
         return false;
     session_set(s, "seconds", export_seconds(total));
     session_set(s, "bottleneck", slow_step_export(&found));
     if (s->format == FORMAT_TEXT) {
-        print_profile(s->a, trial.batch, steps, total, slowest);
+        print_profile(s->a, previewed.batch, steps, total, slowest);
         print_problem(stdout, TONE_WARN, "bottleneck", found.text, NULL, found.advice);
     }
     return true;

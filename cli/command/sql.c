@@ -1,8 +1,9 @@
-/* The sql command. */
+/* The sql command: one query, or an interactive psql. */
+#include <libpq-fe.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/command/commands.h"
-#include "cli/command/psql.h"
 #include "cli/output/humanize.h"
 #include "cli/output/text_table.h"
 
@@ -13,8 +14,9 @@ static const char *read_query(arena *a, dv_error *err)
     buffer text = {0};
     for (size_t got = 1; got > 0 && !ferror(stdin); text.length += got)
         got = fread(buffer_reserve(&text, READ_BYTES), 1, READ_BYTES, stdin);
-    const bool ok = interrupt_check(err) &&
-                    (!ferror(stdin) || error_system(err, "could not read standard input"));
+    bool ok = interrupt_check(err);
+    if (ok && ferror(stdin))
+        ok = error_system(err, "could not read standard input");
     const size_t length = text.length;
     const char *query = buffer_finish(&text, a);
     if (!ok)
@@ -88,9 +90,9 @@ static void stream_rows(session *s, const db_rows *rows)
 
 static bool answer(session *s, db *conn, const char *query, dv_error *err)
 {
-    const db_rows *rows = db_run(conn, "RESET search_path; RESET jit", err)
-                              ? db_query(conn, s->a, query, DB_NO_ARGS, err)
-                              : NULL;
+    if (!db_run(conn, "RESET search_path; RESET jit", err))
+        return false;
+    const db_rows *rows = db_query(conn, s->a, query, DB_NO_ARGS, err);
     if (!rows)
         return false;
     /* Only a COPY that waits for us has columns without names. */
@@ -110,15 +112,61 @@ static bool answer(session *s, db *conn, const char *query, dv_error *err)
     return true;
 }
 
+static void add_setting(buffer *out, const char *keyword, const char *value)
+{
+    buffer_printf(out, "%s='", keyword);
+    for (; *value; value++)
+        buffer_printf(out, "%s%c", *value == '\'' || *value == '\\' ? "\\" : "", *value);
+    buffer_add_text(out, "' ");
+}
+
+/* Any user can read a command line, so the password travels in the environment. psql asks for the
+ * other secrets, such as a key's pass phrase, itself. */
+static const char *without_secrets(arena *a, const char *url)
+{
+    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    buffer settings = {0};
+    if (!options)
+        add_setting(&settings, "dbname", url);
+    for (const PQconninfoOption *o = options; o && o->keyword; o++) {
+        if (o->val && text_equal(o->keyword, "password"))
+            setenv("PGPASSWORD", o->val, 1);
+        else if (o->val && *o->dispchar != '*' && !strstr(o->keyword, "scram_"))
+            add_setting(&settings, o->keyword, o->val);
+    }
+    PQconninfoFree(options);
+    return buffer_finish(&settings, a);
+}
+
+/* Replaces this process, so it returns only on failure. */
+static bool start_psql(arena *a, const char *url, dv_error *err)
+{
+    execlp("psql", "psql", "--dbname", without_secrets(a, url), (char *)NULL);
+    error_system(err, "could not start psql");
+    return error_hint(err,
+                      "Install PostgreSQL's client, or give a query: dvload sql \"SELECT 1\".");
+}
+
 bool command_sql(session *s, dv_error *err)
 {
     const char *query = s->args.operands.count > 0 ? s->args.operands.items[0] : NULL;
     const bool interactive = !query && isatty(STDIN_FILENO) && s->format == FORMAT_TEXT;
-    if (!interactive && (!query || text_equal(query, "-")) && !(query = read_query(s->a, err)))
-        return false;
+    if (!interactive && (!query || text_equal(query, "-"))) {
+        query = read_query(s->a, err);
+        if (!query)
+            return false;
+    }
     const char *url = NULL;
-    db *conn = session_url(s, SERVER_ALWAYS, &url, err) ? db_open(url, err) : NULL;
-    const bool ok = conn && (interactive || answer(s, conn, query, err));
+    if (!session_url(s, SERVER_ALWAYS, &url, err))
+        return false;
+    db *conn = db_open(url, err);
+    if (!conn)
+        return false;
+    if (interactive) {
+        db_close(conn);
+        return start_psql(s->a, url, err);
+    }
+    const bool ok = answer(s, conn, query, err);
     db_close(conn);
-    return ok && (!interactive || psql_start(s->a, url, err));
+    return ok;
 }

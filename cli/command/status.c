@@ -38,8 +38,8 @@ static void export_overview(const session *s, const overview *all)
     for (size_t i = 0; i < all->source_count; i++)
         json_array_append_new(sources, export_source(&all->sources[i]));
     json_t *running = json_array();
-    for (size_t i = 0; i < all->run_count; i++) {
-        const live_run *run = &all->runs[i];
+    for (size_t i = 0; i < all->runs.count; i++) {
+        const run_record *run = &all->runs.items[i];
         json_array_append_new(running, EXPORT_OBJECT({"run_id", export_id(run->id)},
                                                      {"command", export_text(run->command)},
                                                      {"host", export_text(run->host)},
@@ -52,7 +52,7 @@ static void export_overview(const session *s, const overview *all)
     session_set(s, "unmatched_files", export_names(all->strays));
     session_set(s, "refusal", export_error(all->refusal));
     for (size_t i = 0; i < all->notes.count; i++)
-        run_log_note(s->watch, all->notes.items[i]);
+        run_log_note(s->log, all->notes.items[i]);
 }
 
 static void print_remarks(remarks list)
@@ -66,16 +66,16 @@ static void print_remarks(remarks list)
 static void print_overview(const session *s, const overview *all)
 {
     arena *a = s->a;
-    text_table *g =
-        GRID_NEW(a, "llrlrl", "source", "state", "batch", "extract date", "rows", "loaded (UTC)");
+    text_table *g = TEXT_TABLE_NEW(a, "llrlrl", "source", "state", "batch", "extract date", "rows",
+                                   "loaded (UTC)");
     for (size_t i = 0; i < all->source_count; i++) {
         const source_overview *state = &all->sources[i];
         const batch *b = state->newest;
-        GRID_ADD(g, overview_condition_tone(state->condition), state->source->name,
-                 overview_condition_text(state->condition), b ? text_number(a, b->id) : NULL,
-                 b ? clock_brief(a, b->extract_dts) : NULL,
-                 b ? humanize_number(a, b->rows_read) : NULL,
-                 b ? humanize_time(a, b->load_dts) : NULL);
+        TEXT_TABLE_ADD(g, overview_condition_tone(state->condition), state->source->name,
+                       overview_condition_text(state->condition), b ? text_number(a, b->id) : NULL,
+                       b ? clock_brief(a, b->extract_dts) : NULL,
+                       b ? humanize_number(a, b->rows_read) : NULL,
+                       b ? humanize_time(a, b->load_dts) : NULL);
     }
     if (!s->warehouse->exists)
         print_line(stdout, TONE_PLAIN, SESSION_NOTHING_LOADED);
@@ -88,8 +88,13 @@ static void print_overview(const session *s, const overview *all)
 bool command_status(session *s, dv_error *err)
 {
     overview all;
-    if (!session_configure(s, s->args.operands, err) ||
-        !session_connect(s, SERVER_IF_PRESENT, err) || !overview_take(s, &all, err))
+    if (!session_configure(s, s->args.operands, err) || !session_connect(s, SERVER_IF_PRESENT, err))
+        return false;
+    if (!overview_start(s, &all, err) || !session_begin_reading(s, err))
+        return false;
+    const bool ok = overview_finish(s, &all, err);
+    session_end_reading(s);
+    if (!ok)
         return false;
     if (s->format == FORMAT_JSON)
         export_overview(s, &all);

@@ -3,6 +3,7 @@
 #define DV_CLI_DIAGNOSE_ATTEMPTS_H
 
 #include "cli/diagnose/slow_step.h"
+#include "common/ledger/ledger_query.h"
 
 typedef struct {
     int64_t run_id;
@@ -24,14 +25,6 @@ typedef struct {
     attempt *items; /* the newest first */
     size_t count;
 } attempts;
-
-typedef struct {
-    names sources;     /* none means all */
-    int64_t batch_id;  /* 0 for all */
-    const char *since; /* times for SQL; `before` itself is left out */
-    const char *before;
-    int64_t limit;
-} attempt_filter;
 
 bool attempts_find(const session *s, const attempt_filter *filter, attempts *out, dv_error *err);
 

@@ -22,21 +22,6 @@ static const struct {
     [CONDITION_CURRENT] = {"current", "up to date", TONE_GOOD},
 };
 
-static const char OLDEST_OPEN[] =
-    "SELECT batch_id\n"
-    "  FROM (SELECT batch_id, row_number() OVER (PARTITION BY source, status\n"
-    "                                            ORDER BY extract_dts, batch_id) AS place\n"
-    "          FROM {ledger}.batches WHERE " LEDGER_OPEN
-    ") b\n"
-    " WHERE place <= 10";
-
-static const char OPEN_COUNTS[] =
-    "SELECT source, status, count(*) FROM {ledger}.batches WHERE " LEDGER_OPEN " GROUP BY 1, 2";
-
-static const char LIVE_RUNS[] =
-    "SELECT run_id, command, host, started_at, progress FROM {ledger}.runs r\n"
-    " WHERE " OVERVIEW_RUN_IS_LIVE " ORDER BY run_id";
-
 const char *overview_condition_name(condition c)
 {
     return CONDITIONS[c].name;
@@ -52,7 +37,8 @@ tone overview_condition_tone(condition c)
     return CONDITIONS[c].tone;
 }
 
-/* A fault that we came to report is kept; a failure of our own is passed on. */
+/* Keeps a fault of the inbox or the warehouse, to report it. False for a failure of this command.
+ */
 static bool keep_fault(arena *a, const dv_error **kept, dv_error *err)
 {
     if (*err->sqlstate || err->code == DV_DISCONNECTED || err->code == DV_INTERRUPTED)
@@ -64,7 +50,7 @@ static bool keep_fault(arena *a, const dv_error **kept, dv_error *err)
     return true;
 }
 
-static bool survey_source(const session *s, inbox *box, source_overview *state, dv_error *err)
+static bool read_inbox(const session *s, inbox *box, source_overview *state, dv_error *err)
 {
     const char *missing = inbox_missing_folder(s->a, s->model, state->source);
     if (missing) {
@@ -84,22 +70,24 @@ static bool survey_source(const session *s, inbox *box, source_overview *state, 
     return true;
 }
 
-static bool survey(const session *s, overview *out, dv_error *err)
+static bool read_inboxes(const session *s, overview *out, dv_error *err)
 {
     inbox *box = inbox_new(s->a, s->model);
     bool readable = true;
     for (size_t i = 0; i < out->source_count; i++) {
         source_overview *state = &out->sources[i];
-        if (state->source->kind != SOURCE_FILES || survey_source(s, box, state, err))
+        if (state->source->kind != SOURCE_FILES || read_inbox(s, box, state, err))
             continue;
         if (!keep_fault(s->a, &state->inbox_error, err))
             return false;
         state->inbox = (deliveries){0};
         readable = false;
     }
-    return (!readable || s->sources.count > 0 || inbox_strays(box, &out->strays, err)) &&
-           (!s->warehouse->conn || pending_warehouse(s->warehouse, s->a, &out->notes, err) ||
-            keep_fault(s->a, &out->refusal, err));
+    if (readable && s->sources.count == 0 && !inbox_strays(box, &out->strays, err))
+        return false;
+    if (!s->warehouse->conn || pending_warehouse(s->warehouse, s->a, &out->notes, err))
+        return true;
+    return keep_fault(s->a, &out->refusal, err);
 }
 
 static source_overview *state_of(const overview *all, const char *name)
@@ -115,7 +103,7 @@ static bool read_batches(const session *s, names sources, const overview *out, d
     batches newest;
     batches open;
     if (!ledger_newest(s->warehouse, s->a, sources, &newest, err) ||
-        !ledger_find(s->warehouse, s->a, OLDEST_OPEN, DB_NO_ARGS, &open, err))
+        !ledger_query_oldest_open(s->warehouse, s->a, &open, err))
         return false;
     for (size_t i = 0; i < newest.count; i++)
         state_of(out, newest.items[i].source)->newest = &newest.items[i];
@@ -129,14 +117,14 @@ static bool read_batches(const session *s, names sources, const overview *out, d
 
 static bool read_counts(const session *s, const overview *out, dv_error *err)
 {
-    const db_rows *rows = warehouse_query(s->warehouse, s->a, OPEN_COUNTS, DB_NO_ARGS, err);
+    const db_rows *rows = ledger_query_open_counts(s->warehouse, s->a, err);
     for (size_t i = 0; rows && i < rows->count; i++) {
-        source_overview *state = state_of(out, db_text(rows, i, 0));
+        source_overview *state = state_of(out, db_text(rows, i, OPEN_COUNT_SOURCE));
         if (!state)
             continue;
         for (batch_status status = 0; status <= BATCH_ROLLED_BACK; status++)
-            if (text_equal(batch_status_name(status), db_text(rows, i, 1)))
-                state->open_counts[status] = db_integer(rows, i, 2);
+            if (text_equal(batch_status_name(status), db_text(rows, i, OPEN_COUNT_STATUS)))
+                state->open_counts[status] = db_integer(rows, i, OPEN_COUNT_BATCHES);
     }
     return rows != NULL;
 }
@@ -156,19 +144,6 @@ static bool read_fetches(const session *s, const overview *out, dv_error *err)
             !pending_query(s->warehouse, s->a, state->source, &state->query, err))
             return false;
     return true;
-}
-
-static bool read_runs(const session *s, overview *out, dv_error *err)
-{
-    const db_rows *rows = warehouse_query(s->warehouse, s->a, LIVE_RUNS, DB_NO_ARGS, err);
-    for (size_t i = 0; rows && i < rows->count; i++)
-        *ARENA_PUSH(s->a, out->runs, out->run_count) =
-            (live_run){.id = db_integer(rows, i, 0),
-                       .command = db_text(rows, i, 1),
-                       .host = db_text(rows, i, 2),
-                       .started_at = db_instant(rows, i, 3),
-                       .progress = db_text(rows, i, 4)};
-    return rows != NULL;
 }
 
 /* The extract of a day comes some time during that day, so the next one gets as much grace. */
@@ -219,21 +194,32 @@ static condition condition_of(const model *m, const source_overview *state)
     return first;
 }
 
-bool overview_take(const session *s, overview *out, dv_error *err)
+bool overview_start(const session *s, overview *out, dv_error *err)
 {
     *out = (overview){0};
-    names sources = {0};
     for (size_t i = 0; i < s->model->source_count; i++) {
         const source *one = &s->model->sources[i];
         if (!session_wants(s, one->name))
             continue;
         ARENA_PUSH(s->a, out->sources, out->source_count)->source = one;
-        names_add(s->a, &sources, one->name);
     }
-    if (!survey(s, out, err) || !session_begin_reading(s, err))
+    return read_inboxes(s, out, err);
+}
+
+static bool read_ledger(const session *s, overview *out, dv_error *err)
+{
+    names sources = {0};
+    for (size_t i = 0; i < out->source_count; i++)
+        names_add(s->a, &sources, out->sources[i].source->name);
+    if (!read_batches(s, sources, out, err) || !read_counts(s, out, err) ||
+        !read_fetches(s, out, err))
         return false;
-    if (s->warehouse->exists && !(read_batches(s, sources, out, err) && read_counts(s, out, err) &&
-                                  read_fetches(s, out, err) && read_runs(s, out, err)))
+    return ledger_query_live_runs(s->warehouse, s->a, &out->runs, err);
+}
+
+bool overview_finish(const session *s, overview *out, dv_error *err)
+{
+    if (s->warehouse->exists && !read_ledger(s, out, err))
         return false;
     for (size_t i = 0; i < out->source_count; i++) {
         out->sources[i].overdue_since = overdue_since(&out->sources[i]);

@@ -4,12 +4,8 @@
 
 #include "cli/output/print.h"
 #include "cli/session.h"
+#include "common/ledger/ledger_query.h"
 #include "vault/run/pending.h"
-
-/* SQL: whether the process behind the row `r` of dvload.runs still works. */
-#define OVERVIEW_RUN_IS_LIVE                                                                       \
-    "(r.ended_at IS NULL AND r.backend_pid IN (SELECT pid FROM pg_stat_activity\n"                 \
-    "    WHERE datname = current_database() AND pid <> pg_backend_pid()))"
 
 /* A source has the first of these that applies. */
 typedef enum {
@@ -41,25 +37,18 @@ typedef struct {
 } source_overview;
 
 typedef struct {
-    int64_t id;
-    const char *command;
-    const char *host;
-    instant started_at;
-    const char *progress; /* NULL in its first second */
-} live_run;
-
-typedef struct {
     source_overview *sources;
     size_t source_count;
-    live_run *runs;
-    size_t run_count;
+    run_records runs; /* those that are at work */
     names strays;
     names notes;
     const dv_error *refusal; /* why `run` would not start, or NULL */
 } overview;
 
-/* Of the session's sources, or of all. It ends inside session_begin_reading. */
-bool overview_take(const session *s, overview *out, dv_error *err);
+/* An overview of the session's sources, or of all, takes two calls. The first looks at the inboxes,
+ * outside a transaction. The second reads the ledger, after session_begin_reading. */
+bool overview_start(const session *s, overview *out, dv_error *err);
+bool overview_finish(const session *s, overview *out, dv_error *err);
 
 /* Whether somebody has to act, or a source is overdue. */
 bool overview_needs_attention(const overview *all);

@@ -124,7 +124,7 @@ remarks overview_source_remarks(arena *a, const source_overview *state)
     return list;
 }
 
-static remark describe_run(arena *a, const live_run *run)
+static remark describe_run(arena *a, const run_record *run)
 {
     const char *message =
         arena_printf(a, "run %" PRId64 " (%s) on %s since %s%s%s", run->id, run->command,
@@ -140,8 +140,8 @@ remarks overview_remarks(arena *a, const overview *all)
     if (refusal)
         add(a, &list,
             (remark){"refused", TONE_BAD, refusal->message, refusal->detail, refusal->hint});
-    for (size_t i = 0; i < all->run_count; i++)
-        add(a, &list, describe_run(a, &all->runs[i]));
+    for (size_t i = 0; i < all->runs.count; i++)
+        add(a, &list, describe_run(a, &all->runs.items[i]));
     for (size_t i = 0; i < all->notes.count; i++)
         add(a, &list, (remark){"note", TONE_WARN, all->notes.items[i], NULL, NULL});
     if (all->strays.count > 0)

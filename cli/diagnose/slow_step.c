@@ -30,7 +30,7 @@ static const struct {
     {"undo", "undoing loaded batches", "Undo from the latest batch that will do."},
 };
 
-const char *slow_step_step_name(arena *a, const char *step, const char *table)
+const char *slow_step_label(arena *a, const char *step, const char *table)
 {
     return step && table ? arena_printf(a, "%s %s", step, table) : step;
 }
@@ -119,7 +119,9 @@ bool slow_step_find(const session *s, const char *source_name, const step_cost *
         blame_fetch(s->a, model_source(s->model, source_name), source_name, out);
     const bool writes =
         (text_equal(slow->name, "apply") && slow->target) || text_equal(slow->name, "commit");
-    return !writes || blame_additions(s, out, err);
+    if (!writes)
+        return true;
+    return blame_additions(s, out, err);
 }
 
 json_t *slow_step_export(const slow_step *c)

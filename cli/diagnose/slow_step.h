@@ -21,6 +21,6 @@ bool slow_step_find(const session *s, const char *source_name, const step_cost *
 json_t *slow_step_export(const slow_step *c);
 
 /* "apply sat_customer". */
-const char *slow_step_step_name(arena *a, const char *step, const char *table);
+const char *slow_step_label(arena *a, const char *step, const char *table);
 
 #endif

@@ -9,6 +9,7 @@
 #include "cli/output/humanize.h"
 #include "cli/output/print.h"
 #include "common/base/thread_pool.h"
+#include "common/ledger/ledger_query.h"
 
 enum { PATIENCE_SECONDS = 2 };
 enum { TICKS_A_SECOND = 8, SECONDS_A_LINE = 30, BAR_COLUMNS = 20, SPARE_CONNECTIONS = 8 };
@@ -45,9 +46,6 @@ static const char ROOM[] =
     "               WHERE datname = current_database())\n"
     "                 - count(*) FILTER (WHERE datname = current_database()))\n"
     "  FROM pg_stat_activity";
-
-static const char PUBLISH[] =
-    "UPDATE {ledger}.runs SET progress = $2 WHERE run_id = $1 AND ended_at IS NULL";
 
 static const char *bar(arena *a, double share)
 {
@@ -148,11 +146,10 @@ static void keep_ticking(void *argument)
 
 progress_bar *progress_bar_start(const warehouse *w, const progress *counters)
 {
-    dv_error ignored;
     progress_bar *t = ARENA_NEW(w->a, progress_bar, 1);
     *t = (progress_bar){.counters = counters,
                         .url = w->url,
-                        .publish_sql = sql_render(sql_new(w->a, w->names), PUBLISH, &ignored),
+                        .publish_sql = ledger_query_progress_sql(w, w->a),
                         .jobs = w->model->jobs,
                         .on_terminal = print_is_terminal(stderr),
                         .mutex = PTHREAD_MUTEX_INITIALIZER,

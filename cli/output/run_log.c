@@ -225,10 +225,10 @@ void run_log_print_totals(const run_log *w)
         const int64_t changed =
             c->inserted + c->updated + c->deleted + c->overwritten + c->inferred;
         if (c->target)
-            GRID_ADD(g, changed > 0 ? TONE_PLAIN : TONE_FAINT, c->target->table,
-                     humanize_number(w->a, c->inserted), humanize_number(w->a, c->updated),
-                     humanize_number(w->a, c->deleted), humanize_number(w->a, c->overwritten),
-                     humanize_number(w->a, c->inferred));
+            TEXT_TABLE_ADD(g, changed > 0 ? TONE_PLAIN : TONE_FAINT, c->target->table,
+                           humanize_number(w->a, c->inserted), humanize_number(w->a, c->updated),
+                           humanize_number(w->a, c->deleted), humanize_number(w->a, c->overwritten),
+                           humanize_number(w->a, c->inferred));
     }
     print_end(stdout);
     text_table_print(g, 2);

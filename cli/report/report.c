@@ -1,7 +1,6 @@
-/* The report command: the page's frame and tables. It is built whole, and only then written. */
+/* The report's frame and tables. The files beside this one draw its pictures. */
 #include "cli/report/report.h"
 
-#include "cli/command/commands.h"
 #include "cli/diagnose/attempts.h"
 #include "cli/diagnose/overview.h"
 #include "cli/output/html.h"
@@ -13,9 +12,6 @@ enum { RECENT_BATCHES = 25 };
 static const char *const TONES[] = {
     [TONE_PLAIN] = "",    [TONE_STRONG] = "",   [TONE_FAINT] = "faint",
     [TONE_GOOD] = "good", [TONE_WARN] = "warn", [TONE_BAD] = "bad"};
-
-static const char TOTALS[] =
-    "SELECT count(*), sum(rows_read) FROM {ledger}.batches WHERE status = 'loaded'";
 
 static void add_head(const session *s, buffer *page)
 {
@@ -45,9 +41,11 @@ static void add_tile(arena *a, buffer *page, int64_t number, const char *label, 
 static bool add_tiles(const session *s, const overview *all, buffer *page, dv_error *err)
 {
     const db_rows *totals = NULL;
-    if (s->warehouse->exists &&
-        !(totals = warehouse_query(s->warehouse, s->a, TOTALS, DB_NO_ARGS, err)))
-        return false;
+    if (s->warehouse->exists) {
+        totals = ledger_query_totals(s->warehouse, s->a, err);
+        if (!totals)
+            return false;
+    }
     int64_t current = 0;
     int64_t stuck = 0;
     int64_t overdue = 0;
@@ -67,8 +65,9 @@ static bool add_tiles(const session *s, const overview *all, buffer *page, dv_er
              TONE_BAD);
     add_tile(s->a, page, overdue, overdue == 1 ? "source is overdue" : "sources are overdue",
              TONE_WARN);
-    add_tile(s->a, page, totals ? db_integer(totals, 0, 0) : 0, "batches loaded", TONE_PLAIN);
-    add_tile(s->a, page, totals ? db_integer(totals, 0, 1) : 0, "rows read", TONE_PLAIN);
+    add_tile(s->a, page, totals ? db_integer(totals, 0, LOADED_BATCHES) : 0, "batches loaded",
+             TONE_PLAIN);
+    add_tile(s->a, page, totals ? db_integer(totals, 0, LOADED_ROWS) : 0, "rows read", TONE_PLAIN);
     html(page, "</div>\n");
     return true;
 }
@@ -152,7 +151,7 @@ static bool add_recent(const session *s, buffer *page, dv_error *err)
              text_number(a, one->batch_id), one->source, clock_brief(a, one->extract_dts),
              stuck ? "bad" : "", one->status, humanize_time(a, one->ended_at),
              humanize_number(a, one->rows), humanize_seconds(a, one->seconds),
-             slow_step_step_name(a, one->slowest.name, one->slowest.target));
+             slow_step_label(a, one->slowest.name, one->slowest.target));
         if (one->slow && one->cause)
             html(page, "<p class='warn'>Slow: %s. The likely cause is %s.</p>",
                  attempts_slowness(a, one), one->cause->text);
@@ -162,16 +161,15 @@ static bool add_recent(const session *s, buffer *page, dv_error *err)
     return true;
 }
 
-static bool build(const session *s, buffer *page, dv_error *err)
+static bool add_sections(const session *s, const overview *all, buffer *page, dv_error *err)
 {
-    overview all;
     add_head(s, page);
-    if (!overview_take(s, &all, err) || !add_tiles(s, &all, page, err))
+    if (!add_tiles(s, all, page, err))
         return false;
     if (!s->warehouse->exists)
         html(page, "<section>" SESSION_NOTHING_LOADED "</section>\n");
-    add_attention(s->a, &all, page);
-    add_sources(s->a, &all, page);
+    add_attention(s->a, all, page);
+    add_sources(s->a, all, page);
     if (!report_calendar(s, page, err) || !report_charts(s, page, err))
         return false;
     report_model(s->a, s->model, page);
@@ -181,33 +179,12 @@ static bool build(const session *s, buffer *page, dv_error *err)
     return true;
 }
 
-static bool write_page(const char *path, const buffer *page, dv_error *err)
+bool report_build(const session *s, buffer *page, dv_error *err)
 {
-    if (text_equal(path, "-")) {
-        print_bytes(stdout, page->data, page->length);
-        return true;
-    }
-    FILE *file = fopen(path, "we");
-    const bool written = file && fwrite(page->data, 1, page->length, file) == page->length;
-    const bool closed = file && fclose(file) == 0;
-    return (written && closed) || error_system(err, "could not write \"%s\"", path);
-}
-
-bool command_report(session *s, dv_error *err)
-{
-    const char *path = options_text(&s->args, OPTION_OUTPUT);
-    if (!path || (text_equal(path, "-") && s->format == FORMAT_JSON)) {
-        error_set(err, DV_USAGE, "\"report\" needs a file to write");
-        return error_hint(err, "Write: dvload report -o report.html.");
-    }
-    buffer page = {0};
-    const bool ok = session_configure(s, (names){0}, err) &&
-                    session_connect(s, SERVER_IF_PRESENT, err) && build(s, &page, err) &&
-                    write_page(path, &page, err);
-    session_set(s, "file", export_text(path));
-    session_set(s, "bytes", json_integer(ok ? (json_int_t)page.length : 0));
-    if (ok && s->format == FORMAT_TEXT && !text_equal(path, "-"))
-        session_say(s, "Wrote %s.", path);
-    buffer_free(&page);
+    overview all;
+    if (!overview_start(s, &all, err) || !session_begin_reading(s, err))
+        return false;
+    const bool ok = overview_finish(s, &all, err) && add_sections(s, &all, page, err);
+    session_end_reading(s);
     return ok;
 }

@@ -6,6 +6,7 @@
 #include "cli/output/humanize.h"
 #include "cli/output/print.h"
 #include "cli/report/report.h"
+#include "common/ledger/ledger_query.h"
 
 enum { WIDTH = 500, PLOT_LEFT = 62, PLOT_TOP = 8, PLOT_HEIGHT = 170, FEWEST_SLOTS = 12 };
 enum { ROW_HEIGHT = 22, NAME_WIDTH = 160, NAME_COLUMNS = 20, FIGURE_WIDTH = 74 };
@@ -23,33 +24,6 @@ static const series CHANGES[] = {{"inserted", "c6"},
                                  {"deleted", "c0"},
                                  {"overwritten", "c5"},
                                  {"inferred", "c1"}};
-
-/* Those of the last 45 dates with a delivery, and at most 4,000, so that a ledger of any size takes
- * the same time. A date that the limit would cut in two is left out. */
-static const char RECENT[] =
-    "SELECT batch_id, day\n"
-    "  FROM (SELECT batch_id, day, dense_rank() OVER (ORDER BY day DESC) AS age,\n"
-    "               count(*) OVER (ORDER BY day DESC) AS so_far\n"
-    "          FROM (SELECT batch_id, extract_dts::date AS day FROM {ledger}.batches\n"
-    "                 WHERE status = 'loaded' ORDER BY extract_dts DESC LIMIT 4001) newest) ranked\n"
-    " WHERE age = 1 OR (age <= 45 AND so_far <= 4000)";
-
-/* A replayed batch counts as it was last loaded; one that was staged apart, with both runs. */
-static const char TIMES[] =
-    "SELECT day, step, sum(seconds)\n"
-    "  FROM unnest($1::bigint[], $2::date[]) b(id, day)\n"
-    "  LEFT JOIN LATERAL (SELECT step, seconds, rank() OVER (\n"
-    "                                PARTITION BY step IN ('fetch', 'read', 'copy')\n"
-    "                                ORDER BY run_id DESC) AS age\n"
-    "                       FROM {ledger}.steps WHERE batch_id = id AND step <> 'undo') s ON age = 1\n"
-    " GROUP BY day, step ORDER BY day";
-
-static const char CHANGED[] =
-    "SELECT target, sum(inserted), sum(updated), sum(deleted), sum(overwritten), sum(inferred),\n"
-    "       sum(inserted + updated + deleted + overwritten + inferred) AS total, count(*) OVER ()\n"
-    "  FROM unnest($1::bigint[]) id,\n"
-    "       LATERAL (SELECT * FROM {ledger}.changes WHERE batch_id = id OFFSET 0) c\n"
-    " GROUP BY target ORDER BY total DESC, target LIMIT 20";
 
 typedef struct {
     const char *date;
@@ -83,12 +57,12 @@ static day_times *sum_days(arena *a, const db_rows *rows, size_t *count)
 {
     day_times *days = ARENA_NEW(a, day_times, rows->count);
     for (size_t row = 0; row < rows->count; row++) {
-        if (*count == 0 || !text_equal(days[*count - 1].date, db_text(rows, row, 0)))
-            days[(*count)++].date = db_text(rows, row, 0);
+        if (*count == 0 || !text_equal(days[*count - 1].date, db_text(rows, row, TIME_DATE)))
+            days[(*count)++].date = db_text(rows, row, TIME_DATE);
         day_times *day = &days[*count - 1];
         for (size_t step = 0; step < COUNT_OF(STEPS); step++)
-            if (text_equal(STEPS[step].name, db_text(rows, row, 1)))
-                day->total += day->seconds[step] = strtod(db_text(rows, row, 2), NULL);
+            if (text_equal(STEPS[step].name, db_text(rows, row, TIME_STEP)))
+                day->total += day->seconds[step] = strtod(db_text(rows, row, TIME_SECONDS), NULL);
     }
     return days;
 }
@@ -175,32 +149,17 @@ static void add_changes(arena *a, buffer *page, const db_rows *rows)
     add_legend(page, CHANGES, COUNT_OF(CHANGES), used);
 }
 
-static const char *column_array(arena *a, const db_rows *rows, size_t column)
-{
-    names cells = {0};
-    for (size_t i = 0; i < rows->count; i++)
-        names_add(a, &cells, db_text(rows, i, column));
-    return db_array_text(a, cells);
-}
-
 bool report_charts(const session *s, buffer *page, dv_error *err)
 {
-    const warehouse *w = s->warehouse;
-    if (!w->exists)
-        return true;
-    const db_rows *recent = warehouse_query(w, s->a, RECENT, DB_NO_ARGS, err);
-    if (!recent || recent->count == 0)
-        return recent != NULL;
-    const char *ids = column_array(s->a, recent, 0);
-    const db_rows *times =
-        warehouse_query(w, s->a, TIMES, DB_ARGS(ids, column_array(s->a, recent, 1)), err);
-    const db_rows *changes = times ? warehouse_query(w, s->a, CHANGED, DB_ARGS(ids), err) : NULL;
-    if (!changes)
+    recent_activity recent;
+    if (!ledger_query_recent(s->warehouse, s->a, &recent, err))
         return false;
+    if (!recent.times)
+        return true;
     html(page, "<div class='pair'>");
-    add_times(s->a, page, times);
-    if (changes->count > 0)
-        add_changes(s->a, page, changes);
+    add_times(s->a, page, recent.times);
+    if (recent.changes->count > 0)
+        add_changes(s->a, page, recent.changes);
     html(page, "</div>\n");
     return true;
 }

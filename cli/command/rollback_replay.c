@@ -1,106 +1,20 @@
-/* The commands that change the warehouse. */
+/* The commands rollback and replay. Both undo batches; replay then loads them again. */
 #include "cli/command/commands.h"
 #include "cli/output/humanize.h"
 #include "cli/output/text_table.h"
 #include "vault/replay/replay.h"
-#include "vault/run/run.h"
-
-static bool begin(session *s, dv_error *err)
-{
-    if (!session_connect(s, SERVER_ALWAYS, err))
-        return false;
-    run_log_start(s->watch, s->warehouse, true);
-    return true;
-}
-
-/* What was loaded is reported also when a later batch failed. `idle` is said if nothing was. */
-static bool end(session *s, bool ok, size_t held, const char *idle)
-{
-    run_log_stop(s->watch);
-    json_t *settled = run_log_batches(s->watch);
-    if (ok && idle && held == 0 && json_array_size(settled) == 0)
-        run_log_line(s->watch, idle);
-    run_log_print_totals(s->watch);
-    session_set(s, "run_id", export_id(s->warehouse->run_id));
-    session_set(s, "batches", settled);
-    session_set(s, "held", json_integer((json_int_t)held));
-    s->exit = error_exit_status_of_held(held);
-    return ok;
-}
-
-static bool run_in_mode(session *s, run_mode mode, dv_error *err)
-{
-    if (!session_configure(s, s->args.operands, err))
-        return false;
-    const run_options options = {.mode = mode,
-                                 .sources = s->sources,
-                                 .file = options_text(&s->args, OPTION_FILE),
-                                 .date = options_date(&s->args, OPTION_DATE)};
-    if (options.file && s->sources.count != 1) {
-        error_set(err, DV_USAGE, "option \"--file\" needs exactly one source");
-        return error_hint(err, "Write: dvload %s SOURCE --file PATH --date 2026-01-31.",
-                          s->args.command->name);
-    }
-    if (!begin(s, err))
-        return false;
-    size_t held = 0;
-    const bool ok = run_batches(s->warehouse, &options, &held, err);
-    return end(s, ok, held,
-               mode == RUN_LOAD_ONLY    ? "Nothing is staged."
-               : mode == RUN_STAGE_ONLY ? "Nothing new to stage."
-                                        : "Nothing new to load.");
-}
-
-bool command_run(session *s, dv_error *err)
-{
-    return run_in_mode(s, RUN_BOTH, err);
-}
-
-bool command_stage(session *s, dv_error *err)
-{
-    return run_in_mode(s, RUN_STAGE_ONLY, err);
-}
-
-bool command_load(session *s, dv_error *err)
-{
-    return run_in_mode(s, RUN_LOAD_ONLY, err);
-}
-
-static bool decide(session *s, bool accept, dv_error *err)
-{
-    const int64_t id = options_parse_number(s->args.operands.items[0]);
-    if (id == 0) {
-        error_set(err, DV_USAGE, "\"%s\" is not a batch id", s->args.operands.items[0]);
-        return error_hint(err, "\"dvload status\" shows the number of each held batch.");
-    }
-    if (!session_configure(s, (names){0}, err) || !begin(s, err))
-        return false;
-    size_t held = 0;
-    const bool ok =
-        accept ? run_accept(s->warehouse, id, &held, err) : run_skip(s->warehouse, id, err);
-    return end(s, ok, held, "Nothing to do.");
-}
-
-bool command_accept(session *s, dv_error *err)
-{
-    return decide(s, true, err);
-}
-
-bool command_skip(session *s, dv_error *err)
-{
-    return decide(s, false, err);
-}
 
 static void add_planned(text_table *g, arena *a, const char *action, batches list)
 {
     for (const batch *b = list.items; list.count-- > 0; b++)
-        GRID_ADD(g, TONE_PLAIN, action, b->id > 0 ? text_number(a, b->id) : "new", b->source,
-                 clock_brief(a, b->extract_dts), humanize_files(a, b->files, b->file_count));
+        TEXT_TABLE_ADD(g, TONE_PLAIN, action, b->id > 0 ? text_number(a, b->id) : "new", b->source,
+                       clock_brief(a, b->extract_dts), humanize_files(a, b->files, b->file_count));
 }
 
 static void print_plan(const session *s, const replay_result *result)
 {
-    text_table *g = GRID_NEW(s->a, "lrlll", "would", "batch", "source", "extract date", "file");
+    text_table *g =
+        TEXT_TABLE_NEW(s->a, "lrlll", "would", "batch", "source", "extract date", "file");
     add_planned(g, s->a, "undo", result->undone);
     add_planned(g, s->a, "drop", result->dropped);
     add_planned(g, s->a, "load", result->reloaded);
@@ -114,11 +28,11 @@ static const char *table_name(arena *a, const table_change *change)
 
 static void print_tables(const session *s, table_changes changes)
 {
-    text_table *g = GRID_NEW(s->a, "lrrl", "table", "rows removed", "rows added", "");
+    text_table *g = TEXT_TABLE_NEW(s->a, "lrrl", "table", "rows removed", "rows added", "");
     for (const table_change *c = changes.items; c < changes.items + changes.count; c++)
-        GRID_ADD(g, c->removed + c->added > 0 ? TONE_PLAIN : TONE_FAINT, table_name(s->a, c),
-                 humanize_number(s->a, c->removed), humanize_number(s->a, c->added),
-                 c->rebuilt ? "rebuilt" : NULL);
+        TEXT_TABLE_ADD(g, c->removed + c->added > 0 ? TONE_PLAIN : TONE_FAINT, table_name(s->a, c),
+                       humanize_number(s->a, c->removed), humanize_number(s->a, c->added),
+                       c->rebuilt ? "rebuilt" : NULL);
     print_end(stdout);
     text_table_print(g, 0);
 }
@@ -178,12 +92,12 @@ static bool undo(session *s, bool reload, dv_error *err)
                                     .reread = options_have(&s->args, OPTION_REREAD),
                                     .take_over = options_have(&s->args, OPTION_TAKE_OVER),
                                     .dry_run = options_have(&s->args, OPTION_DRY_RUN)};
-    if (!begin(s, err))
+    if (!session_begin_run(s, err))
         return false;
     replay_result result = {0};
     const bool ok = replay_batches(s->warehouse, &options, &result, err);
     const char *idle = reload ? "Nothing to replay." : "Nothing to undo.";
-    if (!end(s, ok, !ok && err->code == DV_BAD_INPUT, is_empty(&result) ? idle : NULL))
+    if (!session_end_run(s, ok, !ok && err->code == DV_BAD_INPUT, is_empty(&result) ? idle : NULL))
         return false;
     show_result(s, &result, options.dry_run);
     return true;
