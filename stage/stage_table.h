@@ -2,7 +2,7 @@
 #ifndef DV_STAGE_STAGE_TABLE_H
 #define DV_STAGE_STAGE_TABLE_H
 
-#include "stage/stage.h"
+#include "stage/stage_types.h"
 
 /* Creates it, and gives the COPY statement that takes the encoder's rows. NULL on failure. */
 const char *stage_table_create(arena *a, const stage_request *request, const layout *l,

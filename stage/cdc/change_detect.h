@@ -5,44 +5,45 @@
 #include "common/base/thread_pool.h"
 #include "stage/cdc/fingerprint_file.h"
 #include "stage/cdc/last_keys.h"
-#include "stage/stage.h"
+#include "stage/stage_types.h"
 
-#define SIGHTING_MAX_LINE ((UINT64_C(1) << 39) - 1)
-#define SIGHTING_MAX_PART ((1U << 24) - 1)
+#define FINGERPRINT_MAX_LINE ((UINT64_C(1) << 39) - 1)
+#define FINGERPRINT_MAX_PART ((1U << 24) - 1)
 
-/* One record of this batch, as it lies in a spill. */
+/* One record of this batch, as it lies in the hash partitions. */
 typedef struct {
-    fingerprint print;
+    fingerprint fp;
     uint64_t line : 39;
     uint64_t part : 24;
-    uint64_t refused : 1;
-} sighting;
+    uint64_t rejected : 1;
+} row_fingerprint;
 
 typedef struct {
     const source *source;
     size_t hash_bytes;
-    const hash_partitions
-        *parsed; /* a sighting and the owner keys, with zero bytes for an unreadable one */
-    const hash_partitions *skipped; /* a sighting alone: the record is known, and was not staged */
-    const fingerprint_file *before; /* NULL for no cut */
+    /* A row_fingerprint and the grain keys, with zero bytes for a key that could not be read. */
+    const hash_partitions *parsed;
+    /* A row_fingerprint alone: the record is known, and was not staged. */
+    const hash_partitions *skipped;
+    const fingerprint_file *before; /* NULL if there is none: then every row counts */
     fingerprint_file *after;        /* takes this batch's entries; may be NULL */
-    last_keys *last_keys;           /* is shown every row that is not refused; may be NULL */
-    unsigned bits;                  /* the groups to work in, which are those of `after` */
+    last_keys *last_keys;           /* is shown every row that is not rejected; may be NULL */
+    unsigned bits;                  /* there are 2^bits partitions, also in `after` */
     const int64_t *part_offsets;
     int64_t line_count; /* above the highest line's bit */
     int64_t rows;       /* staged or skipped */
-    size_t memory;      /* bytes, for what is touched */
-    thread_pool *hands;
+    size_t memory;      /* bytes, for the changed keys and needed records */
+    thread_pool *threads;
 } change_detect_request;
 
 typedef struct {
-    const changed_rows *cut; /* NULL if there is none, or it was given up */
-    span wanted;             /* the lines of the skipped records that must be staged after all */
+    const changed_rows *changed; /* NULL if the search was given up */
+    span wanted; /* the lines of the skipped records that must be staged after all */
     int64_t wanted_rows;
     bool after_is_whole;
 } change_detect_result;
 
-/* Of a source's owner keys together, and of an entry in its fingerprints. */
+/* The size of a source's grain keys together, and of an entry in its fingerprint file. */
 size_t change_detect_key_bytes(const source *s, size_t hash_bytes);
 size_t change_detect_entry_bytes(const source *s, size_t hash_bytes);
 

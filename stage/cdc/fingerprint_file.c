@@ -1,5 +1,6 @@
-/* The file is a heading, a directory with a segment for each group, and the segments in any order.
- * Numbers are in the machine's byte order; on another machine the format number does not match. */
+/* The file is a header, a directory with a segment for each partition, and the segments in any
+ * order. Numbers are in the machine's byte order; on another machine the format number does not
+ * match. */
 #include "stage/cdc/fingerprint_file.h"
 
 #include <fcntl.h>
@@ -20,15 +21,15 @@ typedef struct {
     uint64_t offset;
     uint64_t length;
     uint64_t checksum;
-} segment;
+} file_segment;
 
 typedef struct {
     uint64_t checksum; /* of the rest, with the directory */
     uint64_t format;
     fingerprint_file_shape shape;
     uint64_t bits;
-    segment directory[1 << SPILL_MAX_BITS];
-} heading;
+    file_segment directory[1 << PARTITION_MAX_BITS];
+} file_header;
 
 struct fingerprint_file {
     const char *folder;
@@ -36,7 +37,7 @@ struct fingerprint_file {
     int fd;
     bool unsealed;
     _Atomic uint64_t end;
-    heading heading;
+    file_header file_header;
 };
 
 fingerprint fingerprint_of(span bytes)
@@ -50,15 +51,15 @@ static uint64_t checksum(const char *bytes, size_t length)
     return fingerprint_of((span){bytes, length}).low;
 }
 
-static size_t heading_bytes(uint64_t bits)
+static size_t header_bytes(uint64_t bits)
 {
-    return offsetof(heading, directory) + (sizeof(segment) << bits);
+    return offsetof(file_header, directory) + (sizeof(file_segment) << bits);
 }
 
-static uint64_t heading_checksum(const heading *h)
+static uint64_t header_checksum(const file_header *h)
 {
-    const size_t skipped = offsetof(heading, format);
-    return checksum((const char *)h + skipped, heading_bytes(h->bits) - skipped);
+    const size_t skipped = offsetof(file_header, format);
+    return checksum((const char *)h + skipped, header_bytes(h->bits) - skipped);
 }
 
 static fingerprint_file *open_file(const char *folder, const char *name, bool creates)
@@ -86,9 +87,9 @@ fingerprint_file *fingerprint_file_open(const char *folder, const char *name,
                                         fingerprint_file_shape shape)
 {
     fingerprint_file *p = open_file(folder, name, false);
-    const heading *h = &p->heading;
-    if (p->fd >= 0 && pread(p->fd, &p->heading, sizeof *h, 0) > 0 && h->format == FORMAT &&
-        h->bits <= SPILL_MAX_BITS && h->checksum == heading_checksum(h) &&
+    const file_header *h = &p->file_header;
+    if (p->fd >= 0 && pread(p->fd, &p->file_header, sizeof *h, 0) > 0 && h->format == FORMAT &&
+        h->bits <= PARTITION_MAX_BITS && h->checksum == header_checksum(h) &&
         memcmp(&h->shape, &shape, sizeof shape) == 0)
         return p;
     fingerprint_file_close(p);
@@ -98,14 +99,14 @@ fingerprint_file *fingerprint_file_open(const char *folder, const char *name,
 uint64_t fingerprint_file_count(const fingerprint_file *p)
 {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < (size_t)1 << p->heading.bits; i++)
-        bytes += p->heading.directory[i].length;
-    return bytes / p->heading.shape.entry_size;
+    for (size_t i = 0; i < (size_t)1 << p->file_header.bits; i++)
+        bytes += p->file_header.directory[i].length;
+    return bytes / p->file_header.shape.entry_size;
 }
 
 static bool read_segment(const fingerprint_file *p, size_t index, buffer *out)
 {
-    const segment *s = &p->heading.directory[index];
+    const file_segment *s = &p->file_header.directory[index];
     char *to = buffer_reserve(out, s->length);
     out->length += s->length;
     dv_error ignored;
@@ -113,11 +114,11 @@ static bool read_segment(const fingerprint_file *p, size_t index, buffer *out)
            checksum(to, s->length) == s->checksum;
 }
 
-static void keep_group(buffer *entries, size_t size, hash_partition group)
+static void keep_partition(buffer *entries, size_t size, hash_partition partition)
 {
     size_t kept = 0;
     for (size_t at = 0; at < entries->length; at += size) {
-        if (hash_partition_of(entries->data + at, group.bits) != group.index)
+        if (hash_partition_of(entries->data + at, partition.bits) != partition.index)
             continue;
         memmove(entries->data + kept, entries->data + at, size);
         kept += size;
@@ -125,17 +126,17 @@ static void keep_group(buffer *entries, size_t size, hash_partition group)
     entries->length = kept;
 }
 
-bool fingerprint_file_read(const fingerprint_file *p, hash_partition group, buffer *out)
+bool fingerprint_file_read(const fingerprint_file *p, hash_partition partition, buffer *out)
 {
-    const unsigned bits = (unsigned)p->heading.bits;
+    const unsigned bits = (unsigned)p->file_header.bits;
     bool ok = true;
     out->length = 0;
-    if (bits < group.bits) {
-        ok = read_segment(p, group.index >> (group.bits - bits), out);
-        keep_group(out, p->heading.shape.entry_size, group);
+    if (bits < partition.bits) {
+        ok = read_segment(p, partition.index >> (partition.bits - bits), out);
+        keep_partition(out, p->file_header.shape.entry_size, partition);
     } else {
-        const unsigned shift = bits - group.bits;
-        for (size_t i = group.index << shift; ok && i < (group.index + 1) << shift; i++)
+        const unsigned shift = bits - partition.bits;
+        for (size_t i = partition.index << shift; ok && i < (partition.index + 1) << shift; i++)
             ok = read_segment(p, i, out);
     }
     if (!ok)
@@ -154,26 +155,26 @@ fingerprint_file *fingerprint_file_create(const char *folder, const char *name,
         return NULL;
     }
     p->unsealed = true;
-    p->end = heading_bytes(bits);
-    p->heading.format = FORMAT;
-    p->heading.shape = shape;
-    p->heading.bits = bits;
+    p->end = header_bytes(bits);
+    p->file_header.format = FORMAT;
+    p->file_header.shape = shape;
+    p->file_header.bits = bits;
     return p;
 }
 
-bool fingerprint_file_add(fingerprint_file *p, size_t group, span entries, dv_error *err)
+bool fingerprint_file_add(fingerprint_file *p, size_t partition, span entries, dv_error *err)
 {
-    segment *s = &p->heading.directory[group];
-    *s = (segment){.offset = atomic_fetch_add(&p->end, entries.length),
-                   .length = entries.length,
-                   .checksum = checksum(entries.data, entries.length)};
+    file_segment *s = &p->file_header.directory[partition];
+    *s = (file_segment){.offset = atomic_fetch_add(&p->end, entries.length),
+                        .length = entries.length,
+                        .checksum = checksum(entries.data, entries.length)};
     return temp_file_write(p->fd, p->folder, entries, s->offset, err);
 }
 
 bool fingerprint_file_seal(fingerprint_file *p, dv_error *err)
 {
-    p->heading.checksum = heading_checksum(&p->heading);
-    const span bytes = {(const char *)&p->heading, heading_bytes(p->heading.bits)};
+    p->file_header.checksum = header_checksum(&p->file_header);
+    const span bytes = {(const char *)&p->file_header, header_bytes(p->file_header.bits)};
     p->unsealed = !temp_file_write(p->fd, p->folder, bytes, 0, err);
     return !p->unsealed;
 }
@@ -196,14 +197,15 @@ void fingerprint_file_load(const fingerprint_file *p, known_fingerprints *out)
     *out = (known_fingerprints){.slots = slots, .size = bytes / sizeof(uint64_t)};
 
     buffer entries = {0};
-    for (size_t i = 0; out->slots && i < (size_t)1 << p->heading.bits; i++) {
+    for (size_t i = 0; out->slots && i < (size_t)1 << p->file_header.bits; i++) {
         entries.length = 0;
         if (!read_segment(p, i, &entries))
             fingerprint_file_unload(out);
-        for (size_t at = 0; out->slots && at < entries.length; at += p->heading.shape.entry_size) {
-            fingerprint print;
-            memcpy(&print, entries.data + at, sizeof print);
-            *fingerprint_file_slot(out, print) = print.low;
+        for (size_t at = 0; out->slots && at < entries.length;
+             at += p->file_header.shape.entry_size) {
+            fingerprint fp;
+            memcpy(&fp, entries.data + at, sizeof fp);
+            *fingerprint_file_slot(out, fp) = fp.low;
         }
     }
     buffer_free(&entries);

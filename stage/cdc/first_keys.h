@@ -1,5 +1,5 @@
-/* Finds the line on which each key of a full extract first stands. A cut deletes the keys that
- * first stand behind it, and where keys repeat, those need not be the ones that end the file. */
+/* Finds the line on which each key of a full extract first appears. Truncating a file deletes the
+ * keys that first appear in the lost end. Where keys repeat, those may not be the file's last. */
 #ifndef DV_STAGE_CDC_FIRST_KEYS_H
 #define DV_STAGE_CDC_FIRST_KEYS_H
 

@@ -1,5 +1,5 @@
 /* A thread's entries are sorted by their top bits into a run. Full runs go to the file, and each
- * thread's last one stays in memory. A group is one slice of every run. */
+ * thread's last one stays in memory. A partition is one slice of every run. */
 #include "stage/cdc/hash_partitions.h"
 
 #include <pthread.h>
@@ -8,13 +8,13 @@
 
 #include "stage/io/temp_file.h"
 
-enum { SLICES = 1 << SPILL_MAX_BITS, READ_BYTES = 64 * 1024 };
+enum { SLICES = 1 << PARTITION_MAX_BITS, READ_BYTES = 64 * 1024 };
 
 typedef struct {
     char *memory; /* NULL if it is in the file */
     uint64_t offset;
     uint32_t *starts; /* of each slice, in bytes, and the end */
-} run;
+} sorted_run;
 
 struct hash_partitions {
     const char *folder;
@@ -22,17 +22,17 @@ struct hash_partitions {
     size_t run_bytes;
     pthread_mutex_t lock;
     arena *a;
-    run *runs;
+    sorted_run *runs;
     size_t run_count;
     int fd;
     uint64_t file_bytes;
     uint64_t count;
 };
 
-unsigned hash_partitions_bits(uint64_t count, size_t group_size)
+unsigned hash_partitions_bits(uint64_t count, size_t partition_size)
 {
     unsigned bits = 0;
-    while (bits < SPILL_MAX_BITS && count >> bits > group_size)
+    while (bits < PARTITION_MAX_BITS && count >> bits > partition_size)
         bits++;
     return bits;
 }
@@ -79,11 +79,11 @@ static uint32_t *sort_into(char *sorted, const buffer *entries, size_t size)
     uint32_t *starts = memory_new(SLICES + 2, sizeof *starts);
     const char *end = entries->data + entries->length;
     for (const char *entry = entries->data; entry < end; entry += size)
-        starts[hash_partition_of(entry, SPILL_MAX_BITS) + 2] += (uint32_t)size;
+        starts[hash_partition_of(entry, PARTITION_MAX_BITS) + 2] += (uint32_t)size;
     for (size_t i = 2; i < SLICES + 2; i++)
         starts[i] += starts[i - 1];
     for (const char *entry = entries->data; entry < end; entry += size) {
-        uint32_t *next = &starts[hash_partition_of(entry, SPILL_MAX_BITS) + 1];
+        uint32_t *next = &starts[hash_partition_of(entry, PARTITION_MAX_BITS) + 1];
         copy_entry(sorted + *next, entry, size);
         *next += (uint32_t)size;
     }
@@ -95,8 +95,8 @@ static bool add_run(hash_partitions *s, const buffer *pending, buffer *spare, bo
 {
     const size_t length = pending->length;
     char *sorted = in_memory ? memory_resize(NULL, length, 1) : buffer_reserve(spare, length);
-    run r = {.memory = in_memory ? sorted : NULL,
-             .starts = sort_into(sorted, pending, s->entry_size)};
+    sorted_run r = {.memory = in_memory ? sorted : NULL,
+                    .starts = sort_into(sorted, pending, s->entry_size)};
 
     pthread_mutex_lock(&s->lock);
     if (!in_memory && s->fd < 0)
@@ -129,15 +129,15 @@ uint64_t hash_partitions_count(const hash_partitions *s)
     return s->count;
 }
 
-bool hash_partitions_read(const hash_partitions *s, hash_partition group, size_t *cursor,
+bool hash_partitions_read(const hash_partitions *s, hash_partition partition, size_t *cursor,
                           buffer *out, dv_error *err)
 {
-    const unsigned shift = SPILL_MAX_BITS - group.bits;
+    const unsigned shift = PARTITION_MAX_BITS - partition.bits;
     out->length = 0;
     while (*cursor < s->run_count && out->length < READ_BYTES) {
-        const run *r = &s->runs[(*cursor)++];
-        const size_t start = r->starts[group.index << shift];
-        const size_t length = r->starts[(group.index + 1) << shift] - start;
+        const sorted_run *r = &s->runs[(*cursor)++];
+        const size_t start = r->starts[partition.index << shift];
+        const size_t length = r->starts[(partition.index + 1) << shift] - start;
         char *to = buffer_reserve(out, length);
         if (r->memory)
             memcpy(to, r->memory + start, length);

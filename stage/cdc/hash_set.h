@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 
 /* A slot holds an entry's number plus one, under a few bits of its key. */
-enum { KEYSET_NUMBER_BITS = 27, KEYSET_MAX_ENTRIES = (1 << KEYSET_NUMBER_BITS) - 1 };
+enum { HASH_SET_NUMBER_BITS = 27, HASH_SET_MAX_ENTRIES = (1 << HASH_SET_NUMBER_BITS) - 1 };
 
 /* Start it with the two sizes. */
 typedef struct {
@@ -32,7 +32,7 @@ static inline char *hash_set_entry(const hash_set *s, size_t number)
 
 static inline uint32_t hash_set_tag(uint64_t word)
 {
-    return (uint32_t)(word >> 32) << KEYSET_NUMBER_BITS;
+    return (uint32_t)(word >> 32) << HASH_SET_NUMBER_BITS;
 }
 
 /* The key's slot, or the empty one that it would take. */
@@ -43,7 +43,7 @@ static inline uint32_t *hash_set_slot(const hash_set *s, const void *key)
     for (size_t at = word;; at++) {
         uint32_t *slot = &s->slots[at & (s->slot_count - 1)];
         const uint32_t number = *slot ^ tag;
-        if (*slot == 0 || (number <= KEYSET_MAX_ENTRIES &&
+        if (*slot == 0 || (number <= HASH_SET_MAX_ENTRIES &&
                            memcmp(hash_set_entry(s, number - 1), key, s->key_size) == 0))
             return slot;
     }
@@ -53,7 +53,7 @@ static inline uint32_t *hash_set_slot(const hash_set *s, const void *key)
 static inline size_t hash_set_find(const hash_set *s, const void *key)
 {
     const uint32_t slot = s->count > 0 ? *hash_set_slot(s, key) : 0;
-    return slot ? (slot & KEYSET_MAX_ENTRIES) - 1 : NOT_FOUND;
+    return slot ? (slot & HASH_SET_MAX_ENTRIES) - 1 : NOT_FOUND;
 }
 
 /* Takes what the caller has left in `entries`, whose keys differ, for the whole set, and makes room
@@ -71,7 +71,7 @@ static inline size_t hash_set_add(hash_set *s, const void *key)
         s->entries.length += s->entry_size;
         *slot = hash_set_tag(hash_set_word(key)) | (uint32_t)++s->count;
     }
-    return (*slot & KEYSET_MAX_ENTRIES) - 1;
+    return (*slot & HASH_SET_MAX_ENTRIES) - 1;
 }
 
 size_t hash_set_bytes(const hash_set *s);

@@ -23,7 +23,7 @@ typedef struct {
     _Atomic int64_t floor; /* no line up to this one can enter the list any more */
 } first_list;
 
-/* It follows a watched hash: where that may stand, if it is as new as it is late. */
+/* Follows a watched hash. If the hash also appears outside these bounds, its key is in doubt. */
 typedef struct {
     size_t part;
     int64_t after_line;
@@ -88,9 +88,9 @@ static void add_key(key_list *list, const key_place *key)
         list->items[list->count++] = *key;
         return;
     }
-    key_place *rival = same ? same : earliest;
-    if (key->line > rival->line)
-        *rival = *key;
+    key_place *replaced = same ? same : earliest;
+    if (key->line > replaced->line)
+        *replaced = *key;
 }
 
 static bool has_list(const source *s, size_t key)
@@ -113,7 +113,7 @@ static key_place place_of(const last_keys *found, const record *r, encoded_row r
     return place;
 }
 
-/* A refused row leaves zeros, which are the ghost key, and that never changes. */
+/* A rejected row leaves zeros. That is the ghost key, whose rows never change. */
 static void note_final_row(last_keys *found, size_t part, const record *r, row_encoder *e)
 {
     const size_t count = found->source->key_count;
@@ -198,9 +198,9 @@ static bool is_out_of_bounds(const key_watch *watch, size_t part, const char *ha
     return part != bound.part || line <= bound.after_line;
 }
 
-void last_keys_sight(last_keys *found, size_t part, const char *owner_keys, int64_t line)
+void last_keys_see_row(last_keys *found, size_t part, const char *grain_keys, int64_t line)
 {
-    const char *hash = owner_keys;
+    const char *hash = grain_keys;
     for (size_t k = 0; k < found->source->key_count; k++) {
         if (!found->source->keys[k].is_grain)
             continue;

@@ -13,8 +13,17 @@ static bool start(copy_binary *c, dv_error *err)
 {
     if (!c->conn)
         c->conn = pool_take(c->connections, err);
-    c->started = c->conn && db_copy_start(c->conn, c->statement, err);
-    return c->started && transmit(c, (span){HEADER, sizeof HEADER}, err);
+    if (!c->conn || !db_copy_start(c->conn, c->statement, err))
+        return false;
+    c->started = true;
+    return transmit(c, (span){HEADER, sizeof HEADER}, err);
+}
+
+static bool transmit_all(copy_binary *c, span more, dv_error *err)
+{
+    if (!c->started && !start(c, err))
+        return false;
+    return transmit(c, (span){c->out.data, c->out.length}, err) && transmit(c, more, err);
 }
 
 bool copy_binary_send(copy_binary *c, span more, dv_error *err)
@@ -26,8 +35,7 @@ bool copy_binary_send(copy_binary *c, span more, dv_error *err)
         return true;
     }
     const double began = clock_seconds();
-    const bool ok = (c->started || start(c, err)) &&
-                    transmit(c, (span){c->out.data, c->out.length}, err) && transmit(c, more, err);
+    const bool ok = transmit_all(c, more, err);
     c->out.length = 0;
     c->used.wait_seconds += clock_seconds() - began;
     return ok;
@@ -36,9 +44,11 @@ bool copy_binary_send(copy_binary *c, span more, dv_error *err)
 bool copy_binary_take_over(copy_binary *c, copy_binary *from, dv_error *err)
 {
     c->rows += from->rows;
-    return from->rows == 0 ||
-           (copy_binary_send(from, (span){0}, err) &&
-            copy_binary_send(c, (span){from->kept->data, from->kept->length}, err));
+    if (from->rows == 0)
+        return true;
+    if (!copy_binary_send(from, (span){0}, err))
+        return false;
+    return copy_binary_send(c, (span){from->kept->data, from->kept->length}, err);
 }
 
 bool copy_binary_end(copy_binary *c, dv_error *err)

@@ -6,7 +6,7 @@
 
 #include "common/db/pool.h"
 
-enum { COPIER_SEND_BYTES = 64 * 1024 };
+enum { COPY_SEND_BYTES = 64 * 1024 };
 
 /* Start it with the statement, and a connection or a pool to take one from. The caller appends
  * rows to `out` and counts them, and in the end frees `out` and gives back `conn`. */

@@ -16,33 +16,33 @@ enum {
     MAPPED_BYTES = 256 * 1024,
 };
 
-typedef struct scan scan;
+typedef struct file_scan file_scan;
 
 typedef struct {
-    scan *scan;
-    async_call errand;
+    file_scan *scan;
+    async_call thread;
     chunk chunk;
-    turn turn;
+    chunk_info info;
     row_encoder *encoder;
     size_t encoder_part;
-    copy_binary copier;
-    copy_binary last; /* keeps the new records of a file that is staged whole */
+    copy_binary copy;
+    copy_binary last; /* holds back the new rows, so that they are sent last */
     buffer kept;
-    key_stats_counter *tally;
+    key_stats_counter *key_counter;
     buffer parsed;
     buffer skipped;
     buffer spare;
     copy_workers_totals totals;
     int64_t line;
     dv_error err;
-} worker;
+} copy_worker;
 
-struct scan {
+struct file_scan {
     const copy_workers_request *request;
     size_t hash_bytes;
-    fingerprint stranger; /* mixed into a refused record's fingerprint, so that it never matches */
+    fingerprint salt; /* random; a rejected record's fingerprint gets it, and so never matches */
     atomic_size_t bytes_taken;
-    worker *workers[THREAD_POOL_MAX_THREADS];
+    copy_worker *workers[THREAD_POOL_MAX_THREADS];
     size_t worker_count;
 };
 
@@ -51,21 +51,21 @@ static fingerprint mix(fingerprint x, fingerprint y)
     return (fingerprint){x.high ^ y.high, x.low ^ y.low};
 }
 
-static void add_sighting(const worker *w, buffer *to, fingerprint print, bool refused)
+static void add_fingerprint(const copy_worker *w, buffer *to, fingerprint fp, bool rejected)
 {
-    const sighting s = {.print = print,
-                        .line = (uint64_t)w->line & SIGHTING_MAX_LINE,
-                        .part = w->turn.part & SIGHTING_MAX_PART,
-                        .refused = refused};
+    const row_fingerprint s = {.fp = fp,
+                               .line = (uint64_t)w->line & FINGERPRINT_MAX_LINE,
+                               .part = w->info.part & FINGERPRINT_MAX_PART,
+                               .rejected = rejected};
     buffer_add(to, &s, sizeof s);
 }
 
-static void note_parsed(worker *w, fingerprint print, const encoded_row *row)
+static void note_parsed(copy_worker *w, fingerprint fp, const encoded_row *row)
 {
     const source *s = w->scan->request->request->source;
     const size_t size = w->scan->hash_bytes;
-    const bool refused = row->outcome == ROW_REFUSED;
-    add_sighting(w, &w->parsed, refused ? mix(print, w->scan->stranger) : print, refused);
+    const bool rejected = row->outcome == ROW_REJECTED;
+    add_fingerprint(w, &w->parsed, rejected ? mix(fp, w->scan->salt) : fp, rejected);
     for (size_t k = 0; k < s->key_count; k++) {
         if (!s->keys[k].is_grain)
             continue;
@@ -74,14 +74,21 @@ static void note_parsed(worker *w, fingerprint print, const encoded_row *row)
     }
 }
 
-static bool add_reject(worker *w, const record *shown, const encoded_row *row)
+static bool add_reject(copy_worker *w, const record *shown, const encoded_row *row)
 {
-    w->totals.refused++;
-    return reject_file_add(w->scan->request->rejects, w->turn.part, shown, row, &w->err);
+    w->totals.rejected++;
+    const rejected_row rejected = {.part = w->info.part,
+                                   .line = shown->line,
+                                   .raw = shown->raw,
+                                   .reason = row->reason,
+                                   .keys = row->keys,
+                                   .traits = row->traits,
+                                   .keys_sure = row->keys_sure};
+    return reject_file_add(w->scan->request->rejects, &rejected, &w->err);
 }
 
 /* Rows that a fault has joined into one record are rejected one by one, so that each counts. */
-static bool reject_record(worker *w, const record *r, encoded_row row)
+static bool reject_record(copy_worker *w, const record *r, encoded_row row)
 {
     const row_decoder decoder = row_encoder_decoder(w->encoder);
     record rest = {row_decoder_raw_text(decoder, r), r->line, r->flaw};
@@ -98,52 +105,54 @@ static bool reject_record(worker *w, const record *r, encoded_row row)
     return true;
 }
 
-static bool take_record(worker *w, const record *r, fingerprint print, bool is_new)
+static bool take_record(copy_worker *w, const record *r, fingerprint fp, bool is_new)
 {
     const copy_workers_request *request = w->scan->request;
     const encoded_row row = row_encoder_read(w->encoder, r);
     if (row.outcome == ROW_BLANK)
         return true;
     if (request->parsed)
-        note_parsed(w, print, &row);
-    if (row.outcome == ROW_REFUSED)
+        note_parsed(w, fp, &row);
+    if (row.outcome == ROW_REJECTED)
         return reject_record(w, r, row);
     w->totals.staged++;
     if (request->request->depth < STAGE_COPY)
         return true;
-    key_stats_note(w->tally, row.keys, row.traits);
+    key_stats_note(w->key_counter, row.keys, row.traits);
     const bool keeps = is_new && w->kept.length + r->raw.length < request->kept_bytes;
     w->totals.new_in_place |= is_new && !keeps;
-    return row_encoder_write(w->encoder, w->turn.part, r->line, keeps ? &w->last : &w->copier,
+    return row_encoder_write(w->encoder, w->info.part, r->line, keeps ? &w->last : &w->copy,
                              &w->err);
 }
 
-static bool is_wanted(const worker *w)
+static bool is_wanted(const copy_worker *w)
 {
     const copy_workers_request *request = w->scan->request;
     if (request->wanted.length == 0)
         return true;
-    const size_t bit = (size_t)(request->part_offsets[w->turn.part] + w->line);
+    const size_t bit = (size_t)(request->part_offsets[w->info.part] + w->line);
     return bit / 8 < request->wanted.length &&
            (uint8_t)request->wanted.data[bit / 8] >> bit % 8 & 1;
 }
 
-static bool offer(worker *w, bool last)
+static bool spill(copy_worker *w, bool last)
 {
     const copy_workers_request *r = w->scan->request;
-    return (!w->tally || key_stats_offer(w->tally, &w->spare, last, &w->err)) &&
-           (!r->parsed ||
-            (hash_partitions_offer(r->parsed, &w->parsed, &w->spare, last, &w->err) &&
-             hash_partitions_offer(r->skipped, &w->skipped, &w->spare, last, &w->err)));
+    if (w->key_counter && !key_stats_offer(w->key_counter, &w->spare, last, &w->err))
+        return false;
+    if (!r->parsed)
+        return true;
+    return hash_partitions_offer(r->parsed, &w->parsed, &w->spare, last, &w->err) &&
+           hash_partitions_offer(r->skipped, &w->skipped, &w->spare, last, &w->err);
 }
 
-static bool take_block(worker *w, const record *records, size_t count)
+static bool take_block(copy_worker *w, const record *records, size_t count)
 {
     const copy_workers_request *request = w->scan->request;
     const known_fingerprints *known = &request->known;
     fingerprint block[BLOCK_RECORDS] = {0};
     for (size_t i = 0; request->parsed && i < count; i++) {
-        block[i] = mix(fingerprint_of(records[i].raw), w->turn.shape);
+        block[i] = mix(fingerprint_of(records[i].raw), w->info.shape);
         if (known->slots)
             __builtin_prefetch(&known->slots[fingerprint_file_home(known, block[i])]);
     }
@@ -152,23 +161,23 @@ static bool take_block(worker *w, const record *records, size_t count)
         const bool is_known = known->slots && records[i].flaw == RECORD_SOUND &&
                               *fingerprint_file_slot(known, block[i]) != 0;
         if (is_known && request->kept_bytes == 0) {
-            add_sighting(w, &w->skipped, block[i], false);
+            add_fingerprint(w, &w->skipped, block[i], false);
             w->totals.skipped++;
         } else if (is_wanted(w) &&
                    !take_record(w, &records[i], block[i], known->slots && !is_known)) {
             return false;
         }
     }
-    return offer(w, false);
+    return spill(w, false);
 }
 
-static void drop_encoder(worker *w)
+static void drop_encoder(copy_worker *w)
 {
     row_encoder_free(w->encoder);
     w->encoder = NULL;
 }
 
-static bool take_chunk(worker *w)
+static bool take_chunk(copy_worker *w)
 {
     const copy_workers_request *request = w->scan->request;
     const chunk *c = &w->chunk;
@@ -177,23 +186,23 @@ static bool take_chunk(worker *w)
         w->totals.staged += (int64_t)c->count;
         return true;
     }
-    if (!w->encoder || w->encoder_part != w->turn.part) {
+    if (!w->encoder || w->encoder_part != w->info.part) {
         drop_encoder(w);
-        w->encoder = row_encoder_new(request->plan, w->turn.reader, w->turn.positions, &w->err);
-        w->encoder_part = w->turn.part;
+        w->encoder = row_encoder_new(request->plan, w->info.reader, w->info.positions, &w->err);
+        w->encoder_part = w->info.part;
     }
     bool ok = w->encoder != NULL;
     for (size_t at = 0; ok && at < c->count; at += BLOCK_RECORDS)
         ok = take_block(w, c->records + at,
                         c->count - at < BLOCK_RECORDS ? c->count - at : BLOCK_RECORDS);
-    if (ok && request->last_keys && w->turn.near_end)
-        last_keys_note(request->last_keys, w->turn.part, c, w->encoder);
+    if (ok && request->last_keys && w->info.near_end)
+        last_keys_note(request->last_keys, w->info.part, c, w->encoder);
     return ok;
 }
 
 /* Buffers that grew for a huge record must go back to the system, or each worker would keep a set.
  * Left alone, glibc learns to serve ever larger sizes from each thread's heap, and keeps them. */
-static void shed(worker *w)
+static void release_buffers(copy_worker *w)
 {
 #ifdef M_MMAP_THRESHOLD
     (void)mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
@@ -201,19 +210,18 @@ static void shed(worker *w)
 #endif
     drop_encoder(w);
     chunk_free(&w->chunk);
-    w->chunk = (chunk){0};
 }
 
 static int64_t rows_of(const copy_workers_totals *t)
 {
-    return t->staged + t->skipped + t->refused;
+    return t->staged + t->skipped + t->rejected;
 }
 
-static void report(worker *w, size_t part)
+static void report_failure(copy_worker *w, size_t part)
 {
     const stage_request *request = w->scan->request->request;
     if (strcmp(w->err.sqlstate, "54000") == 0) {
-        /* The server says so whenever it gets to the row, which says nothing of its place. */
+        /* A row is too big. The server reports that late, so the part and line are unknown. */
         row_encoder_too_wide(&w->err);
         part = request->file_count;
     }
@@ -221,54 +229,57 @@ static void report(worker *w, size_t part)
         error_context(&w->err, "cannot stage file \"%s\"%s",
                       request->files[part < request->file_count ? part : 0].name,
                       part == request->file_count && part > 1 ? " and its other parts" : "");
-    dispatcher_fail(w->scan->request->feeder, part, w->line, &w->err);
+    dispatcher_fail(w->scan->request->dispatcher, part, w->line, &w->err);
 }
 
-static void end_work(worker *w, bool ok)
+static bool send_rest(copy_worker *w)
+{
+    return spill(w, true) && copy_binary_take_over(&w->copy, &w->last, &w->err) &&
+           copy_binary_end(&w->copy, &w->err);
+}
+
+static void end_work(copy_worker *w, bool ok)
 {
     const copy_workers_request *request = w->scan->request;
-    if (ok && !(offer(w, true) && copy_binary_take_over(&w->copier, &w->last, &w->err) &&
-                copy_binary_end(&w->copier, &w->err))) {
-        report(w, request->request->file_count);
+    if (ok && !send_rest(w)) {
+        report_failure(w, request->request->file_count);
         ok = false;
     }
-    if (w->copier.conn)
-        pool_give(request->request->connections, w->copier.conn, ok);
+    if (w->copy.conn)
+        pool_give(request->request->connections, w->copy.conn, ok);
     drop_encoder(w);
     chunk_free(&w->chunk);
-    key_stats_counter_free(w->tally);
-    buffer *buffers[] = {&w->copier.out, &w->last.out, &w->kept,
-                         &w->parsed,     &w->skipped,  &w->spare};
+    key_stats_counter_free(w->key_counter);
+    buffer *buffers[] = {&w->copy.out, &w->last.out, &w->kept, &w->parsed, &w->skipped, &w->spare};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
 }
 
-static worker *add_worker(scan *s)
+static copy_worker *add_worker(file_scan *s)
 {
     const copy_workers_request *r = s->request;
-    worker *w = s->workers[s->worker_count++] = memory_new(1, sizeof *w);
+    copy_worker *w = s->workers[s->worker_count++] = memory_new(1, sizeof *w);
     w->scan = s;
-    w->copier =
-        (copy_binary){.statement = r->copy_statement, .connections = r->request->connections};
+    w->copy = (copy_binary){.statement = r->copy_statement, .connections = r->request->connections};
     w->last.kept = &w->kept;
-    w->tally = r->census ? key_stats_counter_new(r->census) : NULL;
+    w->key_counter = r->key_stats ? key_stats_counter_new(r->key_stats) : NULL;
     return w;
 }
 
 static void work(void *context);
 
-/* Among several, no worker may wait for a connection: it has a chunk, for whose end those with the
- * connections may be waiting. */
-static bool try_connect(worker *w)
+/* Once there are several workers, none may wait for a connection. It could hold a chunk that the
+ * workers with the connections are waiting for, and that would be a deadlock. */
+static bool try_connect(copy_worker *w)
 {
     if (w->scan->request->request->depth < STAGE_COPY)
         return true;
-    if (!w->copier.conn)
-        w->copier.conn = pool_try(w->copier.connections);
-    return w->copier.conn != NULL;
+    if (!w->copy.conn)
+        w->copy.conn = pool_try(w->copy.connections);
+    return w->copy.conn != NULL;
 }
 
-static void assist(void *context)
+static void work_if_connected(void *context)
 {
     if (try_connect(context))
         work(context);
@@ -277,54 +288,56 @@ static void assist(void *context)
 }
 
 /* Only the first worker starts others. */
-static void recruit(worker *w)
+static void start_more_workers(copy_worker *w)
 {
-    scan *s = w->scan;
-    const bool new_part = w->turn.part != w->encoder_part;
+    file_scan *s = w->scan;
+    const bool new_part = w->info.part != w->encoder_part;
     const size_t before =
         atomic_fetch_add(&s->bytes_taken, w->chunk.bytes.length + (new_part ? PART_BYTES : 0));
     while (w == s->workers[0] && s->worker_count < s->request->workers &&
-           before >= s->worker_count * s->request->worker_bytes && try_connect(w)) {
-        worker *other = add_worker(s);
-        async_call_start(&other->errand, true, assist, other);
+           before >= s->worker_count * s->request->worker_bytes) {
+        if (!try_connect(w))
+            return;
+        copy_worker *other = add_worker(s);
+        async_call_start(&other->thread, true, work_if_connected, other);
     }
 }
 
 static void work(void *context)
 {
-    worker *w = context;
-    dispatcher *f = w->scan->request->feeder;
+    copy_worker *w = context;
+    dispatcher *f = w->scan->request->dispatcher;
     bool ok = true;
-    while (ok && dispatcher_next(f, &w->chunk, &w->turn)) {
-        if (!w->turn.heavy)
-            recruit(w);
+    while (ok && dispatcher_next(f, &w->chunk, &w->info)) {
+        if (!w->info.heavy)
+            start_more_workers(w);
         const int64_t rows_before = rows_of(&w->totals);
         ok = take_chunk(w);
         if (!ok)
-            report(w, w->turn.part);
-        if (w->turn.heavy)
-            shed(w);
-        dispatcher_done(f, &w->turn, rows_of(&w->totals) - rows_before);
+            report_failure(w, w->info.part);
+        if (w->info.heavy)
+            release_buffers(w);
+        dispatcher_done(f, &w->info, rows_of(&w->totals) - rows_before);
     }
     end_work(w, ok);
 }
 
 void copy_workers_run(const copy_workers_request *request, copy_workers_totals *totals)
 {
-    scan s = {.request = request, .hash_bytes = hash_size(request->request->model->hash)};
-    arc4random_buf(&s.stranger, sizeof s.stranger);
+    file_scan s = {.request = request, .hash_bytes = hash_size(request->request->model->hash)};
+    arc4random_buf(&s.salt, sizeof s.salt);
     work(add_worker(&s));
     for (size_t i = 0; i < s.worker_count; i++)
-        totals->cpu_seconds += async_call_wait(&s.workers[i]->errand);
+        totals->cpu_seconds += async_call_wait(&s.workers[i]->thread);
     for (size_t i = 0; i < s.worker_count; i++) {
-        worker *w = s.workers[i];
+        copy_worker *w = s.workers[i];
         totals->staged += w->totals.staged;
         totals->skipped += w->totals.skipped;
-        totals->refused += w->totals.refused;
+        totals->rejected += w->totals.rejected;
         totals->unreadable_key |= w->totals.unreadable_key;
         totals->new_in_place |= w->totals.new_in_place;
-        totals->bytes_sent += w->copier.used.bytes_sent;
-        totals->wait_seconds += w->copier.used.wait_seconds / (double)s.worker_count;
+        totals->bytes_sent += w->copy.used.bytes_sent;
+        totals->wait_seconds += w->copy.used.wait_seconds / (double)s.worker_count;
         free(w);
     }
     totals->workers = s.worker_count;

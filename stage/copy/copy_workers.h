@@ -1,4 +1,5 @@
-/* The workers: each takes chunks from the feeder, and parses, hashes and copies their records. */
+/* The workers: each takes chunks from the dispatcher, and parses, hashes and copies their records.
+ */
 #ifndef DV_STAGE_COPY_COPY_WORKERS_H
 #define DV_STAGE_COPY_COPY_WORKERS_H
 
@@ -6,19 +7,20 @@
 #include "stage/copy/dispatcher.h"
 #include "stage/copy/key_stats.h"
 #include "stage/copy/reject_file.h"
+#include "stage/copy/row_encoder.h"
 
 typedef struct {
     const stage_request *request;
-    dispatcher *feeder;
+    dispatcher *dispatcher;
     const row_plan *plan;
     const char *copy_statement;
     size_t workers;      /* at most THREAD_POOL_MAX_THREADS, the caller included */
     size_t worker_bytes; /* of records, that make one more worker worth starting */
     reject_file *rejects;
-    key_stats *census;    /* NULL short of STAGE_COPY */
+    key_stats *key_stats; /* NULL short of STAGE_COPY */
     last_keys *last_keys; /* likewise */
 
-    /* For a cut, as change_detect_request describes them; otherwise NULL. */
+    /* For change detection, as change_detect_request describes them; otherwise NULL. */
     hash_partitions *parsed;
     hash_partitions *skipped;
     known_fingerprints known; /* records of the batch before, to skip; may be empty */
@@ -34,8 +36,8 @@ typedef struct {
 typedef struct {
     int64_t staged;
     int64_t skipped;
-    int64_t refused;
-    bool unreadable_key; /* some refused record has an owner key that could not be read */
+    int64_t rejected;
+    bool unreadable_key; /* some rejected record has a grain key that could not be read */
     size_t workers;
     int64_t bytes_sent;
     double wait_seconds; /* a worker's average */
@@ -43,7 +45,7 @@ typedef struct {
     bool new_in_place;   /* some new record was not kept for last */
 } copy_workers_totals;
 
-/* Adds to `totals`. Failures go to the feeder. */
+/* Adds to `totals`. Failures go to the dispatcher. */
 void copy_workers_run(const copy_workers_request *request, copy_workers_totals *totals);
 
 #endif

@@ -13,15 +13,15 @@ typedef struct {
     batch_file file; /* the reader's own copy */
     arena *a;
     reader *reader;
-    turn turn;
-    atomic_size_t holders; /* its chunks that are out, and the feeder until the end */
+    chunk_info info;
+    atomic_size_t holders; /* its chunks that workers have, plus one until it is read to its end */
     _Atomic int64_t rows;
     int64_t last_line;
     int64_t position;
     bool finished;
     bool ends_line;
     char sha256[SHA256_HEX_BYTES];
-} part;
+} batch_part;
 
 struct dispatcher {
     const stage_request *request;
@@ -30,7 +30,7 @@ struct dispatcher {
     bool again;
     names header;
     names labels;
-    part *parts;
+    batch_part *parts;
 
     pthread_mutex_t reading;
     size_t current;
@@ -42,24 +42,24 @@ struct dispatcher {
     dv_error failure;
 };
 
-void dispatcher_fail(dispatcher *f, size_t part_index, int64_t line, const dv_error *err)
+void dispatcher_fail(dispatcher *d, size_t part_index, int64_t line, const dv_error *err)
 {
-    pthread_mutex_lock(&f->failing);
-    if (!f->failed || part_index < f->failed_part ||
-        (part_index == f->failed_part && line < f->failed_line)) {
-        f->failed_part = part_index;
-        f->failed_line = line;
-        f->failure = *err;
-        f->failed = true;
+    pthread_mutex_lock(&d->failing);
+    if (!d->failed || part_index < d->failed_part ||
+        (part_index == d->failed_part && line < d->failed_line)) {
+        d->failed_part = part_index;
+        d->failed_line = line;
+        d->failure = *err;
+        d->failed = true;
     }
-    pthread_mutex_unlock(&f->failing);
+    pthread_mutex_unlock(&d->failing);
 }
 
-bool dispatcher_outcome(const dispatcher *f, dv_error *err)
+bool dispatcher_outcome(const dispatcher *d, dv_error *err)
 {
-    if (f->failed)
-        *err = f->failure;
-    return !f->failed;
+    if (d->failed)
+        *err = d->failure;
+    return !d->failed;
 }
 
 static fingerprint shape_of(arena *a, const file_columns *c)
@@ -68,15 +68,15 @@ static fingerprint shape_of(arena *a, const file_columns *c)
     return fingerprint_of((span){text, strlen(text)});
 }
 
-static bool match_columns(const dispatcher *f, part *p, dv_error *err)
+static bool match_columns(const dispatcher *d, batch_part *p, dv_error *err)
 {
     const names own = reader_columns(p->reader)->header;
-    if (names_equal(own, f->header))
+    if (names_equal(own, d->header))
         return true;
-    const names lacking = names_without(p->a, f->header, own);
-    const names extra = names_without(p->a, own, f->header);
+    const names lacking = names_without(p->a, d->header, own);
+    const names extra = names_without(p->a, own, d->header);
     if (lacking.count > 0 || extra.count > 0) {
-        const char *first = f->parts[0].file.name;
+        const char *first = d->parts[0].file.name;
         error_set(err, DV_BAD_INPUT, "file \"%s\" has other columns than \"%s\"", p->file.name,
                   first);
         error_detail(err, "Only \"%s\" has %s.", lacking.count > 0 ? first : p->file.name,
@@ -85,32 +85,32 @@ static bool match_columns(const dispatcher *f, part *p, dv_error *err)
     }
     size_t *positions = ARENA_NEW(p->a, size_t, own.count);
     for (size_t i = 0; i < own.count; i++)
-        positions[i] = names_find(own, f->header.items[i]);
-    p->turn.positions = positions;
+        positions[i] = names_find(own, d->header.items[i]);
+    p->info.positions = positions;
     return true;
 }
 
-static bool open_part(const dispatcher *f, part *p, dv_error *err)
+static bool open_part(const dispatcher *d, batch_part *p, dv_error *err)
 {
-    const stage_request *r = f->request;
+    const stage_request *r = d->request;
     const reader_options options = {.model = r->model,
                                     .source = r->source,
                                     .file = &p->file,
                                     .required = r->required,
-                                    .labels_before = p == f->parts ? r->labels_before : f->labels,
+                                    .labels_before = p == d->parts ? r->labels_before : d->labels,
                                     .archive = r->archive && p->file.path,
-                                    .chunk_bytes = f->chunk_bytes};
+                                    .chunk_bytes = d->chunk_bytes};
     p->a = arena_new();
     p->holders = 1;
     p->reader = reader_open(p->a, &options, err);
     if (!p->reader)
         return false;
-    p->turn = (turn){.part = (size_t)(p - f->parts), .reader = p->reader};
-    p->turn.shape = shape_of(p->a, reader_columns(p->reader));
+    p->info = (chunk_info){.part = (size_t)(p - d->parts), .reader = p->reader};
+    p->info.shape = shape_of(p->a, reader_columns(p->reader));
     return true;
 }
 
-static void close_part(part *p)
+static void close_part(batch_part *p)
 {
     reader_close(p->reader);
     arena_free(p->a);
@@ -121,71 +121,71 @@ static void close_part(part *p)
 static dispatcher *allocate(arena *a, const stage_request *request, size_t chunk_bytes,
                             size_t heavy_bytes)
 {
-    dispatcher *f = ARENA_NEW(a, dispatcher, 1);
-    f->request = request;
-    f->chunk_bytes = chunk_bytes;
-    f->heavy_bytes = heavy_bytes;
-    f->parts = ARENA_NEW(a, part, request->file_count);
+    dispatcher *d = ARENA_NEW(a, dispatcher, 1);
+    d->request = request;
+    d->chunk_bytes = chunk_bytes;
+    d->heavy_bytes = heavy_bytes;
+    d->parts = ARENA_NEW(a, batch_part, request->file_count);
     for (size_t i = 0; i < request->file_count; i++)
-        f->parts[i].file = request->files[i];
-    pthread_mutex_init(&f->reading, NULL);
-    pthread_mutex_init(&f->failing, NULL);
-    return f;
+        d->parts[i].file = request->files[i];
+    pthread_mutex_init(&d->reading, NULL);
+    pthread_mutex_init(&d->failing, NULL);
+    return d;
 }
 
 dispatcher *dispatcher_new(arena *a, const stage_request *request, size_t chunk_bytes,
                            size_t heavy_bytes)
 {
-    dispatcher *f = allocate(a, request, chunk_bytes, heavy_bytes);
-    f->failed = !open_part(f, &f->parts[0], &f->failure);
-    if (f->failed)
-        return f;
-    f->header = names_copy(a, reader_columns(f->parts[0].reader)->header);
-    f->labels = names_copy(a, reader_columns(f->parts[0].reader)->labels);
-    return f;
+    dispatcher *d = allocate(a, request, chunk_bytes, heavy_bytes);
+    d->failed = !open_part(d, &d->parts[0], &d->failure);
+    if (d->failed)
+        return d;
+    d->header = names_copy(a, reader_columns(d->parts[0].reader)->header);
+    d->labels = names_copy(a, reader_columns(d->parts[0].reader)->labels);
+    return d;
 }
 
 dispatcher *dispatcher_again(arena *a, const dispatcher *first)
 {
-    dispatcher *f = allocate(a, first->request, first->chunk_bytes, first->heavy_bytes);
-    f->again = true;
-    f->header = first->header;
-    f->labels = first->labels;
-    for (size_t i = 0; i < f->request->file_count; i++) {
-        const part *before = &first->parts[i];
-        f->parts[i].file = (batch_file){
+    dispatcher *d = allocate(a, first->request, first->chunk_bytes, first->heavy_bytes);
+    d->again = true;
+    d->header = first->header;
+    d->labels = first->labels;
+    for (size_t i = 0; i < d->request->file_count; i++) {
+        const batch_part *before = &first->parts[i];
+        d->parts[i].file = (batch_file){
             .name = before->file.name, .sha256 = before->sha256, .bytes = before->file.bytes};
-        f->parts[i].rows = before->rows;
+        d->parts[i].rows = before->rows;
     }
-    return f;
+    return d;
 }
 
-void dispatcher_free(dispatcher *f)
+void dispatcher_free(dispatcher *d)
 {
-    if (!f)
+    if (!d)
         return;
-    for (size_t i = 0; i < f->request->file_count; i++)
-        close_part(&f->parts[i]);
-    pthread_mutex_destroy(&f->reading);
-    pthread_mutex_destroy(&f->failing);
+    for (size_t i = 0; i < d->request->file_count; i++)
+        close_part(&d->parts[i]);
+    pthread_mutex_destroy(&d->reading);
+    pthread_mutex_destroy(&d->failing);
 }
 
-names dispatcher_header(const dispatcher *f)
+names dispatcher_header(const dispatcher *d)
 {
-    return f->header;
+    return d->header;
 }
 
-names dispatcher_labels(const dispatcher *f)
+names dispatcher_labels(const dispatcher *d)
 {
-    return f->labels;
+    return d->labels;
 }
 
-fingerprint dispatcher_shape(const dispatcher *f)
+fingerprint dispatcher_shape(const dispatcher *d)
 {
-    return f->parts[0].turn.shape;
+    return d->parts[0].info.shape;
 }
 
-static void let_go(dispatcher *f, part *p)
+static void release_part(dispatcher *d, batch_part *p)
 {
     if (--p->holders > 0)
         return;
@@ -195,118 +195,128 @@ static void let_go(dispatcher *f, part *p)
     if (p->finished)
         strncat(p->sha256, p->file.sha256, sizeof p->sha256 - 1);
     /* Without parsing, blank rows are counted too, so a trailer may disagree. */
-    else if (f->request->depth > STAGE_READ || err.code != DV_BAD_INPUT)
-        dispatcher_fail(f, p->turn.part, INT64_MAX, &err);
+    else if (d->request->depth > STAGE_READ || err.code != DV_BAD_INPUT)
+        dispatcher_fail(d, p->info.part, INT64_MAX, &err);
     close_part(p);
 }
 
-static bool read_chunk(dispatcher *f, part *p, chunk *out)
+static bool read_from_part(const dispatcher *d, batch_part *p, chunk *out, dv_error *err)
+{
+    if (!thread_pool_may_continue(d->request->cancel, err))
+        return false;
+    if (!p->reader && (!open_part(d, p, err) || !match_columns(d, p, err)))
+        return false;
+    return reader_next(p->reader, out, err);
+}
+
+static bool read_chunk(dispatcher *d, batch_part *p, chunk *out)
 {
     dv_error err = {0};
-    if (!thread_pool_may_continue(f->request->cancel, &err) ||
-        (!p->reader && !(open_part(f, p, &err) && match_columns(f, p, &err))) ||
-        !reader_next(p->reader, out, &err)) {
-        dispatcher_fail(f, f->current, p->last_line + 1, &err);
+    if (!read_from_part(d, p, out, &err)) {
+        dispatcher_fail(d, d->current, p->last_line + 1, &err);
         return false;
     }
     const int64_t position = reader_position(p->reader);
-    if (f->request->progress && !f->again)
-        f->request->progress->bytes_done += position - p->position;
+    if (d->request->progress && !d->again)
+        d->request->progress->bytes_done += position - p->position;
     p->position = position;
     return true;
 }
 
-static bool is_heavy(const dispatcher *f, const chunk *c)
+static bool is_heavy(const dispatcher *d, const chunk *c)
 {
-    if (c->bytes.length + c->earlier.length <= f->heavy_bytes)
+    if (c->bytes.length + c->earlier.length <= d->heavy_bytes)
         return false;
     for (size_t i = 0; i < c->count; i++)
-        if (c->records[i].raw.length > f->heavy_bytes)
+        if (c->records[i].raw.length > d->heavy_bytes)
             return true;
     return false;
 }
 
-bool dispatcher_next(dispatcher *f, chunk *out, turn *t)
+bool dispatcher_next(dispatcher *d, chunk *out, chunk_info *t)
 {
-    const size_t count = f->request->file_count;
+    const size_t count = d->request->file_count;
     for (;;) {
-        pthread_mutex_lock(&f->reading);
-        part *p = &f->parts[f->current];
-        if (f->failed || f->current == count || !read_chunk(f, p, out)) {
-            pthread_mutex_unlock(&f->reading);
+        pthread_mutex_lock(&d->reading);
+        batch_part *p = &d->parts[d->current];
+        if (d->failed || d->current == count || !read_chunk(d, p, out)) {
+            pthread_mutex_unlock(&d->reading);
             return false;
         }
         if (out->count > 0) {
             p->holders++;
             p->last_line = out->records[out->count - 1].line;
-            *t = p->turn;
+            *t = p->info;
             t->near_end = p->file.bytes - p->position < NEAR_END_BYTES;
-            t->heavy = is_heavy(f, out);
+            t->heavy = is_heavy(d, out);
             if (!t->heavy)
-                pthread_mutex_unlock(&f->reading);
+                pthread_mutex_unlock(&d->reading);
             return true;
         }
-        const bool last = ++f->current == count;
-        pthread_mutex_unlock(&f->reading);
+        const bool last = ++d->current == count;
+        pthread_mutex_unlock(&d->reading);
         if (!last)
-            let_go(f, p);
+            release_part(d, p);
     }
 }
 
-void dispatcher_done(dispatcher *f, const turn *t, int64_t rows)
+void dispatcher_done(dispatcher *d, const chunk_info *t, int64_t rows)
 {
-    part *p = &f->parts[t->part];
+    batch_part *p = &d->parts[t->part];
     if (t->heavy)
-        pthread_mutex_unlock(&f->reading);
-    if (!f->again)
+        pthread_mutex_unlock(&d->reading);
+    if (!d->again)
         p->rows += rows;
-    if (!f->again && f->request->progress)
-        f->request->progress->rows_done += rows;
-    let_go(f, p);
+    if (!d->again && d->request->progress)
+        d->request->progress->rows_done += rows;
+    release_part(d, p);
 }
 
-void dispatcher_finish(dispatcher *f)
+void dispatcher_finish(dispatcher *d)
 {
-    if (!f->failed)
-        let_go(f, &f->parts[f->request->file_count - 1]);
+    if (!d->failed)
+        release_part(d, &d->parts[d->request->file_count - 1]);
 }
 
-const int64_t *dispatcher_offsets(arena *a, const dispatcher *f)
+const int64_t *dispatcher_offsets(arena *a, const dispatcher *d)
 {
-    int64_t *offsets = ARENA_NEW(a, int64_t, f->request->file_count + 1);
-    for (size_t i = 0; i < f->request->file_count; i++)
-        offsets[i + 1] = offsets[i] + f->parts[i].last_line + 1;
+    int64_t *offsets = ARENA_NEW(a, int64_t, d->request->file_count + 1);
+    for (size_t i = 0; i < d->request->file_count; i++)
+        offsets[i + 1] = offsets[i] + d->parts[i].last_line + 1;
     return offsets;
 }
 
-bool dispatcher_ends_line(const dispatcher *f, size_t part_index)
+bool dispatcher_ends_line(const dispatcher *d, size_t part_index)
 {
-    return f->parts[part_index].ends_line;
+    return d->parts[part_index].ends_line;
 }
 
-bool dispatcher_ends_lines(const dispatcher *f)
+bool dispatcher_ends_lines(const dispatcher *d)
 {
-    for (size_t i = 0; i < f->request->file_count; i++)
-        if (!f->parts[i].ends_line)
+    for (size_t i = 0; i < d->request->file_count; i++)
+        if (!d->parts[i].ends_line)
             return false;
     return true;
 }
 
-bool dispatcher_account(arena *a, dispatcher *f, dv_error *err)
+bool dispatcher_checksum_all(arena *a, dispatcher *d, dv_error *err)
 {
-    const stage_request *r = f->request;
+    const stage_request *r = d->request;
     for (size_t i = 0; i < r->file_count; i++) {
-        part *p = &f->parts[i];
+        batch_part *p = &d->parts[i];
         batch_file *file = &r->files[i];
         close_part(p);
         if (p->finished) {
             file->sha256 = arena_copy(a, p->sha256);
             file->bytes = p->file.bytes;
-        } else if (file->path &&
-                   !(r->archive ? archive_store(a, r->model, r->source->name, file, err)
-                                : archive_checksum(a, file, err))) {
-            return false;
+            continue;
         }
+        if (!file->path)
+            continue;
+        const bool ok = r->archive ? archive_store(a, r->model, r->source->name, file, err)
+                                   : archive_checksum(a, file, err);
+        if (!ok)
+            return false;
     }
     return true;
 }

@@ -6,8 +6,8 @@
 enum {
     SLOTS = 16384,
     TEXT_BYTES = 26,
-    WARM_UP = 2048, /* values hashed before the table is worth its page faults */
-    TRIAL = 8192,   /* look-ups after which a key must have hit a quarter of the time */
+    WARM_UP = 2048,   /* values hashed before the table is worth its page faults */
+    PROBATION = 8192, /* look-ups after which a key must have hit a quarter of the time */
 };
 
 typedef struct {
@@ -16,17 +16,17 @@ typedef struct {
     uint16_t key;
     uint8_t length;
     key_traits traits;
-} slot;
+} cached_key;
 
 typedef struct {
     size_t uses;
     size_t hits;
-} score;
+} hit_rate;
 
 struct key_cache {
     size_t hash_bytes;
-    slot *slots;
-    score scores[];
+    cached_key *slots;
+    hit_rate scores[];
 };
 
 key_cache *key_cache_new(size_t key_count, size_t hash_bytes)
@@ -45,14 +45,15 @@ void key_cache_free(key_cache *c)
 
 key_traits key_cache_hash(key_cache *c, hasher *h, size_t key, span value, bool exact, uint8_t *out)
 {
-    score *s = &c->scores[key];
-    const bool pays = ++s->uses > WARM_UP && (s->uses < WARM_UP + TRIAL || s->hits * 4 > s->uses);
+    hit_rate *s = &c->scores[key];
+    const bool pays =
+        ++s->uses > WARM_UP && (s->uses < WARM_UP + PROBATION || s->hits * 4 > s->uses);
     if (!pays || value.length == 0 || value.length > TEXT_BYTES)
         return hash_key(h, &value, &exact, 1, out);
     if (!c->slots)
         c->slots = memory_new(SLOTS, sizeof *c->slots);
 
-    slot *found = &c->slots[(XXH3_64bits(value.data, value.length) + key) % SLOTS];
+    cached_key *found = &c->slots[(XXH3_64bits(value.data, value.length) + key) % SLOTS];
     if (found->key == key && found->length == value.length &&
         memcmp(found->text, value.data, value.length) == 0) {
         s->hits++;

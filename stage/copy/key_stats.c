@@ -1,6 +1,6 @@
-/* The first eight bytes of each hash go to a spill, and each group of that is searched for a pair.
- * Most keys that repeat do so soon, which a small table of recent values shows without the spill.
- */
+/* To tell whether a key is unique, the first eight bytes of each hash go into hash partitions, and
+ * each partition is searched for a duplicate. Most keys that repeat do so soon, so a small table of
+ * recent values usually settles it first. */
 #include "stage/copy/key_stats.h"
 
 #include <stdlib.h>
@@ -25,11 +25,11 @@ struct key_stats {
 typedef struct {
     buffer pending;
     uint64_t recent[RECENT_VALUES];
-} key_tally;
+} key_prefixes;
 
 struct key_stats_counter {
-    key_stats *census;
-    key_tally keys[];
+    key_stats *key_stats;
+    key_prefixes keys[];
 };
 
 typedef struct {
@@ -59,13 +59,13 @@ void key_stats_free(key_stats *c)
 key_stats_counter *key_stats_counter_new(key_stats *c)
 {
     key_stats_counter *t = memory_new(1, sizeof *t + c->key_count * sizeof t->keys[0]);
-    t->census = c;
+    t->key_stats = c;
     return t;
 }
 
 void key_stats_counter_free(key_stats_counter *t)
 {
-    for (size_t i = 0; t && i < t->census->key_count; i++)
+    for (size_t i = 0; t && i < t->key_stats->key_count; i++)
         buffer_free(&t->keys[i].pending);
     free(t);
 }
@@ -79,7 +79,7 @@ static void raise_flag(atomic_bool *flag, bool when)
 
 void key_stats_note(key_stats_counter *t, const uint8_t *hashes, const key_traits *traits)
 {
-    key_stats *c = t->census;
+    key_stats *c = t->key_stats;
     for (size_t i = 0; i < c->key_count; i++) {
         key_findings *key = &c->keys[i];
         raise_flag(&key->untidy, traits[i].untidy);
@@ -96,8 +96,8 @@ void key_stats_note(key_stats_counter *t, const uint8_t *hashes, const key_trait
 
 bool key_stats_offer(key_stats_counter *t, buffer *spare, bool last, dv_error *err)
 {
-    for (size_t i = 0; i < t->census->key_count; i++) {
-        key_findings *key = &t->census->keys[i];
+    for (size_t i = 0; i < t->key_stats->key_count; i++) {
+        key_findings *key = &t->key_stats->keys[i];
         if (!key->repeats &&
             !hash_partitions_offer(key->prefixes, &t->keys[i].pending, spare, last, err))
             return false;
@@ -105,12 +105,12 @@ bool key_stats_offer(key_stats_counter *t, buffer *spare, bool last, dv_error *e
     return true;
 }
 
-static bool search_group(void *context, size_t hand, size_t index, dv_error *err)
+static bool search_partition(void *context, size_t worker, size_t index, dv_error *err)
 {
     pair_search *search = context;
     key_findings *key = search->key;
-    hash_set seen = search->seen[hand];
-    buffer *prefixes = &search->prefixes[hand];
+    hash_set seen = search->seen[worker];
+    buffer *prefixes = &search->prefixes[worker];
     seen.key_size = seen.entry_size = sizeof(uint64_t);
     seen.entries.length = 0;
     hash_set_index(&seen, 2 * (hash_partitions_count(key->prefixes) >> search->bits));
@@ -127,21 +127,21 @@ static bool search_group(void *context, size_t hand, size_t index, dv_error *err
             hash_set_add(&seen, prefixes->data + at);
         raise_flag(&key->repeats, seen.count < total);
     }
-    search->seen[hand] = seen;
+    search->seen[worker] = seen;
     return ok;
 }
 
-const key_summary *key_stats_finish(arena *a, key_stats *c, thread_pool *hands, size_t group_size,
-                                    dv_error *err)
+const key_summary *key_stats_finish(arena *a, key_stats *c, thread_pool *threads,
+                                    size_t partition_size, dv_error *err)
 {
     key_summary *found = ARENA_NEW(a, key_summary, c->key_count);
     pair_search search = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < c->key_count; i++) {
         key_findings *key = search.key = &c->keys[i];
-        search.bits = hash_partitions_bits(hash_partitions_count(key->prefixes), group_size);
-        ok = key->repeats ||
-             thread_pool_run(hands, (size_t)1 << search.bits, search_group, &search, err);
+        search.bits = hash_partitions_bits(hash_partitions_count(key->prefixes), partition_size);
+        if (!key->repeats)
+            ok = thread_pool_run(threads, (size_t)1 << search.bits, search_partition, &search, err);
         found[i] =
             (key_summary){.unique = !key->repeats, .tidy = !key->untidy, .unfolded = !key->folded};
     }

@@ -3,14 +3,14 @@
 #define DV_STAGE_COPY_KEY_STATS_H
 
 #include "common/base/thread_pool.h"
-#include "stage/stage.h"
+#include "stage/stage_types.h"
 
 typedef struct key_stats key_stats;
 
 key_stats *key_stats_new(const char *folder, size_t key_count, size_t hash_bytes, size_t run_bytes);
 void key_stats_free(key_stats *c);
 
-/* One thread's share of a census. */
+/* What one thread has noted. */
 typedef struct key_stats_counter key_stats_counter;
 
 key_stats_counter *key_stats_counter_new(key_stats *c);
@@ -23,7 +23,7 @@ void key_stats_note(key_stats_counter *t, const uint8_t *hashes, const key_trait
 bool key_stats_offer(key_stats_counter *t, buffer *spare, bool last, dv_error *err);
 
 /* An element for each key, or NULL on failure. */
-const key_summary *key_stats_finish(arena *a, key_stats *c, thread_pool *hands, size_t group_size,
-                                    dv_error *err);
+const key_summary *key_stats_finish(arena *a, key_stats *c, thread_pool *threads,
+                                    size_t partition_size, dv_error *err);
 
 #endif

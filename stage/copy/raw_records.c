@@ -1,5 +1,7 @@
-/* Finds records again by their lines, for rows that stage two refuses. */
+#include "stage/copy/raw_records.h"
+
 #include "stage/copy/reject_file.h"
+#include "stage/format/reader.h"
 
 static bool collect(arena *a, reader *r, const int64_t *lines, size_t count, names *out,
                     dv_error *err)
@@ -27,14 +29,17 @@ bool raw_records_find(arena *a, const model *m, const source *s, batch_file *fil
     batch_file archived = {.name = file->name, .sha256 = file->sha256, .bytes = file->bytes};
     reader_options options = {.model = m, .source = s, .file = &archived, .required = required};
     reader *r = reader_open(a, &options, err);
-    /* A trial run has archived nothing. */
+    /* A dry run has archived nothing. */
     if (!r && file->path) {
         options.file = file;
         r = reader_open(a, &options, err);
     }
-    const bool ok = r && collect(a, r, lines, count, out, err);
+    if (!r)
+        return false;
+    const bool ok = collect(a, r, lines, count, out, err);
     reader_close(r);
-    return ok && (out->count == count ||
-                  error_set(err, DV_FAILED, "no record of file \"%s\" starts on line %s",
-                            file->name, text_number(a, lines[out->count])));
+    if (ok && out->count < count)
+        return error_set(err, DV_FAILED, "no record of file \"%s\" starts on line %s", file->name,
+                         text_number(a, lines[out->count]));
+    return ok;
 }

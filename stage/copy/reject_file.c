@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/db/sql.h"
+#include "stage/copy/copy_binary.h"
 #include "stage/io/temp_file.h"
 
 enum { FIELD_COUNT = 7, BYTEA_OID = 17, ESCAPE_BYTES = 4, FIXED_BYTES = 64 };
@@ -74,13 +75,13 @@ char *reject_file_readable(arena *a, span raw)
     return buffer_finish(&text, a);
 }
 
-static char *put_keys(const reject_file *s, const encoded_row *row, char *start)
+static char *put_keys(const reject_file *s, const rejected_row *row, char *start)
 {
     /* One dimension, that may have NULLs, counted from 1. */
-    const size_t heading[] = {1, 1, BYTEA_OID, s->key_count, 1};
+    const size_t array_header[] = {1, 1, BYTEA_OID, s->key_count, 1};
     char *at = start + sizeof(uint32_t);
-    for (size_t i = 0; i < COUNT_OF(heading); i++)
-        at = copy_binary_put_32(at, heading[i]);
+    for (size_t i = 0; i < COUNT_OF(array_header); i++)
+        at = copy_binary_put_32(at, array_header[i]);
     for (size_t k = 0; k < s->key_count; k++) {
         const span hash = {(const char *)row->keys + k * s->hash_bytes, s->hash_bytes};
         at = copy_binary_put_value(at, row->traits[k].ghost ? (span){0} : hash);
@@ -90,7 +91,7 @@ static char *put_keys(const reject_file *s, const encoded_row *row, char *start)
 }
 
 /* The fields behind `raw`. */
-static span encode_tail(reject_file *s, const encoded_row *row)
+static span encode_tail(reject_file *s, const rejected_row *row)
 {
     const span reason = {row->reason, strlen(row->reason)};
     char *start = buffer_reserve(&s->tail, FIXED_BYTES + reason.length +
@@ -111,21 +112,21 @@ static bool failed(const reject_file *s, dv_error *err)
     return error_system(err, "could not keep refused rows in \"%s\"", s->folder);
 }
 
-static bool write_row(reject_file *s, size_t part, const record *r, const encoded_row *row)
+static bool write_row(reject_file *s, const rejected_row *row)
 {
     char escape[ESCAPE_BYTES + 1];
     size_t raw_bytes = 0;
-    for (span rest = r->raw; rest.length > 0;)
+    for (span rest = row->raw; rest.length > 0;)
         raw_bytes += next_piece(&rest, escape).length;
     char head[FIXED_BYTES];
     const char *end = copy_binary_put_32(
-        copy_binary_put_bigint(copy_binary_put_integer(head, part), r->line), raw_bytes);
+        copy_binary_put_bigint(copy_binary_put_integer(head, row->part), row->line), raw_bytes);
     const span tail = encode_tail(s, row);
     const size_t length = (size_t)(end - head) + raw_bytes + tail.length;
 
     bool ok = put(s, (span){(const char *)&length, sizeof length}) &&
               put(s, (span){head, (size_t)(end - head)});
-    for (span rest = r->raw; ok && rest.length > 0;)
+    for (span rest = row->raw; ok && rest.length > 0;)
         ok = put(s, next_piece(&rest, escape));
     s->rows++;
     return ok && put(s, tail);
@@ -144,12 +145,19 @@ static bool open_file(reject_file *s, dv_error *err)
     return s->file != NULL;
 }
 
-bool reject_file_add(reject_file *s, size_t part, const record *r, const encoded_row *row,
-                     dv_error *err)
+static bool append(reject_file *s, const rejected_row *row, dv_error *err)
+{
+    if (!s->file && !open_file(s, err))
+        return false;
+    if (!write_row(s, row))
+        return failed(s, err);
+    return true;
+}
+
+bool reject_file_add(reject_file *s, const rejected_row *row, dv_error *err)
 {
     pthread_mutex_lock(&s->lock);
-    const bool ok =
-        (s->file || open_file(s, err)) && (write_row(s, part, r, row) || failed(s, err));
+    const bool ok = append(s, row, err);
     pthread_mutex_unlock(&s->lock);
     return ok;
 }
@@ -163,12 +171,12 @@ static bool send_row(const reject_file *s, int64_t batch_id, copy_binary *to, dv
         copy_binary_put_16(buffer_reserve(&to->out, FIXED_BYTES), FIELD_COUNT), batch_id);
     to->out.length = (size_t)(end - to->out.data);
     while (left > 0) {
-        const size_t piece = left < COPIER_SEND_BYTES ? left : COPIER_SEND_BYTES;
+        const size_t piece = left < COPY_SEND_BYTES ? left : COPY_SEND_BYTES;
         if (fread(buffer_reserve(&to->out, piece), piece, 1, s->file) != 1)
             return failed(s, err);
         to->out.length += piece;
         left -= piece;
-        if (to->out.length >= COPIER_SEND_BYTES && !copy_binary_send(to, (span){0}, err))
+        if (to->out.length >= COPY_SEND_BYTES && !copy_binary_send(to, (span){0}, err))
             return false;
     }
     to->rows++;
@@ -183,7 +191,11 @@ bool reject_file_send(reject_file *rejects, db *conn, const char *table, int64_t
     sql *q = sql_new(rejects->a, NULL);
     sql_bind_sql(q, "table", table);
     copy_binary to = {.statement = sql_render(q, COPY_REJECTS, err), .conn = conn};
-    bool ok = to.statement && (fseek(rejects->file, 0, SEEK_SET) == 0 || failed(rejects, err));
+    if (!to.statement)
+        return false;
+    if (fseek(rejects->file, 0, SEEK_SET) != 0)
+        return failed(rejects, err);
+    bool ok = true;
     while (ok && to.rows < rejects->rows)
         ok = send_row(rejects, batch_id, &to, err);
     ok = ok && copy_binary_end(&to, err);

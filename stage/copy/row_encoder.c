@@ -35,7 +35,7 @@ typedef struct {
 
 struct row_plan {
     const source *source;
-    hash_settings recipe;
+    hash_settings settings;
     size_t hash_bytes;
     stage_depth depth;
     bool with_part;
@@ -46,14 +46,14 @@ struct row_plan {
     typed_plan *typed; /* those that the header has */
     size_t typed_count;
     column_list order_by;
-    bool dates_versions; /* of a dimension, by the first of those */
+    bool dates_versions; /* the first of those is the valid_from of a dimension's versions */
     size_t delete_column;
 };
 
 typedef struct {
     buffer canonical;
     buffer binary;
-    const char *misfit;
+    const char *type_error;
 } typed_value;
 
 struct row_encoder {
@@ -93,7 +93,7 @@ const row_plan *row_encoder_plan(arena *a, const stage_request *request, const l
     const source *s = request->source;
     row_plan *plan = ARENA_NEW(a, row_plan, 1);
     *plan = (row_plan){.source = s,
-                       .recipe = request->model->hash,
+                       .settings = request->model->hash,
                        .hash_bytes = hash_size(request->model->hash),
                        .depth = request->depth,
                        .with_part = request->file_count > 1,
@@ -129,7 +129,7 @@ const row_plan *row_encoder_plan(arena *a, const stage_request *request, const l
 row_encoder *row_encoder_new(const row_plan *plan, const reader *file, const size_t *positions,
                              dv_error *err)
 {
-    hasher *h = hasher_new(plan->recipe, err);
+    hasher *h = hasher_new(plan->settings, err);
     if (!h)
         return NULL;
     arena *a = arena_new();
@@ -187,7 +187,8 @@ static void take_values(row_encoder *e, const fields *f)
     e->hashed = e->values;
 }
 
-/* Quotes or blanks make a null word text, which a typed column has no use for. */
+/* A null word with quotes or blanks around it arrives as text. In a typed column it can only mean
+ * NULL. */
 static bool is_null_word(const file_format *format, span text)
 {
     text = blank_trim(text);
@@ -203,23 +204,23 @@ static bool is_null_word(const file_format *format, span text)
 static size_t parse_types(row_encoder *e)
 {
     const row_plan *plan = e->plan;
-    size_t misfit = NOT_FOUND;
+    size_t type_error = NOT_FOUND;
     if (plan->typed_count == 0)
-        return misfit;
+        return type_error;
     e->hashed = memcpy(e->canonical, e->values, plan->width * sizeof(span));
     for (size_t i = plan->typed_count; i-- > 0;) {
         typed_value *v = &e->typed[i];
         const typed_plan *t = &plan->typed[i];
         const span text = e->values[t->column];
         v->canonical.length = v->binary.length = 0;
-        v->misfit =
+        v->type_error =
             text.data ? value_parse(&t->type->format, text, &v->canonical, &v->binary) : NULL;
-        if (v->misfit && is_null_word(&plan->source->format, text))
-            v->misfit = NULL;
+        if (v->type_error && is_null_word(&plan->source->format, text))
+            v->type_error = NULL;
         e->canonical[t->column] = span_of(&v->canonical);
-        misfit = v->misfit ? i : misfit;
+        type_error = v->type_error ? i : type_error;
     }
-    return misfit;
+    return type_error;
 }
 
 static void gather(row_encoder *e, const column_list *list)
@@ -266,12 +267,12 @@ static bool key_is_readable(const row_encoder *e, size_t key, const fields *f)
     if (!plan->source->keys[key].is_grain || f->outcome == FIELDS_BROKEN)
         return false;
     for (size_t i = 0; i < plan->typed_count; i++)
-        if (e->typed[i].misfit && list_has(&plan->lists[key], plan->typed[i].column))
+        if (e->typed[i].type_error && list_has(&plan->lists[key], plan->typed[i].column))
             return false;
     return f->outcome == FIELDS_OK || (f->is_one_row && leads(e, &plan->lists[key], f->found));
 }
 
-static encoded_row refuse(row_encoder *e, const fields *f)
+static encoded_row reject(row_encoder *e, const fields *f)
 {
     const row_plan *plan = e->plan;
     memset(e->hashes, 0, plan->source->key_count * plan->hash_bytes);
@@ -283,7 +284,7 @@ static encoded_row refuse(row_encoder *e, const fields *f)
     }
     buffer_add(&e->reason, "", 1);
     e->reason.length = 0;
-    return (encoded_row){.outcome = ROW_REFUSED,
+    return (encoded_row){.outcome = ROW_REJECTED,
                          .keys = e->hashes,
                          .traits = e->traits,
                          .reason = e->reason.data,
@@ -307,7 +308,7 @@ static bool is_placeholder(span text, value_type type)
     return true;
 }
 
-static void explain_misfit(row_encoder *e, size_t index)
+static void explain_type_error(row_encoder *e, size_t index)
 {
     const typed_plan *t = &e->plan->typed[index];
     const span text = e->values[t->column];
@@ -315,17 +316,17 @@ static void explain_misfit(row_encoder *e, size_t index)
         text.length <= QUOTED_BYTES ? text.length : text_valid_length(text.data, QUOTED_BYTES);
     /* A query takes neither `null` nor `decimal_mark`. */
     const bool queried = e->plan->source->query != NULL;
-    const char *misfit = e->typed[index].misfit;
-    if (queried && strstr(misfit, "decimal_mark"))
-        misfit = "is not a plain number; convert it in the query";
+    const char *type_error = e->typed[index].type_error;
+    if (queried && strstr(type_error, "decimal_mark"))
+        type_error = "is not a plain number; convert it in the query";
     buffer_printf(&e->reason, "has \"%.*s%s\" in column \"%s\", which %s", (int)shown, text.data,
-                  shown < text.length ? "..." : "", t->type->column, misfit);
+                  shown < text.length ? "..." : "", t->type->column, type_error);
     if (is_placeholder(text, t->type->format.type))
         buffer_printf(&e->reason, "; if it stands for no value, %s",
                       queried ? "have the query give NULL" : "list it under \"null\"");
 }
 
-static void explain_ghost(row_encoder *e, const source_key *key)
+static void explain_empty_key(row_encoder *e, const source_key *key)
 {
     buffer_printf(&e->reason, "has an empty key in column%s", key->part_count > 1 ? "s" : "");
     for (size_t i = 0; i < key->part_count; i++)
@@ -357,7 +358,7 @@ static bool check_order(row_encoder *e)
     return true;
 }
 
-/* False, with a reason, if the row must be refused. */
+/* False, with a reason, if the row must be rejected. */
 static bool hash_row(row_encoder *e)
 {
     const row_plan *plan = e->plan;
@@ -365,7 +366,7 @@ static bool hash_row(row_encoder *e)
     for (size_t k = 0; k < s->key_count; k++) {
         e->traits[k] = hash_one_key(e, k);
         if (e->traits[k].ghost && s->keys[k].is_grain) {
-            explain_ghost(e, &s->keys[k]);
+            explain_empty_key(e, &s->keys[k]);
             return false;
         }
     }
@@ -383,18 +384,18 @@ encoded_row row_encoder_read(row_encoder *e, const record *r)
     const fields f = row_decoder_decode(e->decoder, r);
     if (f.outcome == FIELDS_BLANK)
         return (encoded_row){.outcome = ROW_BLANK};
-    size_t misfit = NOT_FOUND;
+    size_t type_error = NOT_FOUND;
     if (f.outcome != FIELDS_BROKEN) {
         take_values(e, &f);
-        misfit = parse_types(e);
+        type_error = parse_types(e);
     }
     if (f.outcome != FIELDS_OK)
         buffer_add_text(&e->reason, f.reason);
-    else if (misfit != NOT_FOUND)
-        explain_misfit(e, misfit);
+    else if (type_error != NOT_FOUND)
+        explain_type_error(e, type_error);
     else if (e->plan->depth < STAGE_HASH || hash_row(e))
         return (encoded_row){.outcome = ROW_SOUND, .keys = e->hashes, .traits = e->traits};
-    return refuse(e, &f);
+    return reject(e, &f);
 }
 
 row_decoder row_encoder_decoder(const row_encoder *e)
@@ -452,11 +453,11 @@ static bool send_values(const row_encoder *e, copy_binary *to, dv_error *err)
         to->out.length += sizeof(uint32_t);
         if (!value.data)
             continue;
-        if (value.length < COPIER_SEND_BYTES)
+        if (value.length < COPY_SEND_BYTES)
             buffer_add(&to->out, value.data, value.length);
         else if (!copy_binary_send(to, value, err))
             return false;
-        if (to->out.length >= COPIER_SEND_BYTES && !copy_binary_send(to, (span){0}, err))
+        if (to->out.length >= COPY_SEND_BYTES && !copy_binary_send(to, (span){0}, err))
             return false;
     }
     return true;
@@ -465,7 +466,7 @@ static bool send_values(const row_encoder *e, copy_binary *to, dv_error *err)
 static char *put_hashes(const row_encoder *e, char *at)
 {
     const row_plan *plan = e->plan;
-    const bool ghost_is_null = plan->recipe.rules == RULES_AUTOMATEDV;
+    const bool ghost_is_null = plan->settings.rules == RULES_AUTOMATEDV;
     for (size_t i = 0; i < plan->list_count; i++) {
         const span hash = {(const char *)e->hashes + i * plan->hash_bytes, plan->hash_bytes};
         at = copy_binary_put_value(at, ghost_is_null && e->traits[i].ghost ? (span){0} : hash);
@@ -486,7 +487,7 @@ bool row_encoder_write(row_encoder *e, size_t part, int64_t line, copy_binary *t
         return error_detail(err, "It is on line %" PRId64 ".", line);
     }
 
-    const bool huge = value_bytes >= COPIER_SEND_BYTES;
+    const bool huge = value_bytes >= COPY_SEND_BYTES;
     buffer *out = &to->out;
     char *at =
         copy_binary_put_16(buffer_reserve(out, other_bytes + (huge ? 0 : value_bytes)), count);
@@ -506,5 +507,7 @@ bool row_encoder_write(row_encoder *e, size_t part, int64_t line, copy_binary *t
         out->length = (size_t)(at - out->data);
     }
     to->rows++;
-    return out->length < COPIER_SEND_BYTES || copy_binary_send(to, (span){0}, err);
+    if (out->length < COPY_SEND_BYTES)
+        return true;
+    return copy_binary_send(to, (span){0}, err);
 }

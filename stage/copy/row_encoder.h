@@ -1,11 +1,11 @@
-/* From a record to a staged row: its values, their types, the hashes and the reasons to refuse it.
+/* From a record to a staged row: its values, their types, the hashes and the reasons to reject it.
  */
 #ifndef DV_STAGE_COPY_ROW_ENCODER_H
 #define DV_STAGE_COPY_ROW_ENCODER_H
 
 #include "stage/copy/copy_binary.h"
 #include "stage/format/reader.h"
-#include "stage/stage.h"
+#include "stage/stage_types.h"
 
 /* Where each key, payload and type finds its columns. Any thread may read it. */
 typedef struct row_plan row_plan;
@@ -14,12 +14,12 @@ typedef struct row_plan row_plan;
  * columns, and the typed values of those. */
 const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l);
 
-typedef enum { ROW_BLANK, ROW_REFUSED, ROW_SOUND } row_outcome;
+typedef enum { ROW_BLANK, ROW_REJECTED, ROW_SOUND } row_outcome;
 
 typedef struct {
     row_outcome outcome;
     const uint8_t *keys; /* each key's hash, end to end */
-    /* For each key. Of a refused row, all but the owners that could be read are ghosts. */
+    /* For each key. Of a rejected row, only the grain keys that could be read are no ghosts. */
     const key_traits *traits;
     const char *reason; /* follows "line 7 " */
     bool keys_sure;
@@ -42,7 +42,7 @@ encoded_row row_encoder_read(row_encoder *e, const record *r);
 /* Whether the sound row that was just read meets delete_when. */
 bool row_encoder_is_delete(const row_encoder *e);
 
-/* Hands the sound row that was just read to the copier. DV_BAD_INPUT if it is too wide. */
+/* Hands the sound row that was just read to the COPY. DV_BAD_INPUT if it is too wide. */
 bool row_encoder_write(row_encoder *e, size_t part, int64_t line, copy_binary *to, dv_error *err);
 
 /* Makes `err`, whose detail it leaves empty, the error for a row that PostgreSQL cannot store. */

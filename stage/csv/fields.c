@@ -405,7 +405,7 @@ static bool all_quoted(const field_parser *p)
     return true;
 }
 
-/* Quotes make a null word text, unless the writer puts them around everything. */
+/* A null word in quotes is ordinary text, unless the row has quotes around every value. */
 static void find_null_words(field_parser *p)
 {
     const bool quotes_protect = !all_quoted(p);
@@ -474,7 +474,7 @@ static const char *ragged_reason(field_parser *p, const record *r, size_t count)
 }
 
 /* The outcome is FIELDS_OK for a line that is meant as a row. */
-static fields sort_line(field_parser *p, span raw)
+static fields classify_line(field_parser *p, span raw)
 {
     const dialect *d = p->dialect;
     const split_line line = {raw, p->values, kept(p)};
@@ -507,7 +507,7 @@ fields fields_parse(field_parser *p, const record *r)
     }
     trim_values(p);
     if (!d->verbatim)
-        result = sort_line(p, r->raw);
+        result = classify_line(p, r->raw);
     if (result.outcome != FIELDS_OK)
         return result;
     result.found = real_fields(p);

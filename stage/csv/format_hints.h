@@ -1,5 +1,5 @@
-/* The setting that settles a refused record, as words to follow the reason: "; set ...". Each gives
- * an empty text if none fits. For fields.c. */
+/* The setting that would let a rejected record load, as words to follow the reason: "; set ...".
+ * Each function gives an empty text if none fits. For fields.c. */
 #ifndef DV_STAGE_CSV_FORMAT_HINTS_H
 #define DV_STAGE_CSV_FORMAT_HINTS_H
 

@@ -16,36 +16,36 @@ typedef struct {
     file_start start;
     dialect base;
     char delimiters[sizeof DELIMITERS];
-} search;
+} header_search;
 
 /* Where a line starts, and the delimiter to read it with. */
 typedef struct {
     size_t offset;
     int64_t line; /* 0 for none */
     char delimiter;
-} place;
+} line_start;
 
-/* What the search keeps of a heading, whose names would take too much memory. */
+/* What the search keeps of a header line, without its names, which would take too much memory. */
 typedef struct {
-    place place;
+    line_start place;
     bool fault;
     size_t columns;
     size_t missing;
     bool wordy;
     size_t found;
-    row_widths census;
-} candidate;
+    row_widths widths;
+} header_candidate;
 
 static span span_or_empty(const char *text)
 {
     return (span){text, text ? strlen(text) : 0};
 }
 
-static search search_new(const reader_options *options, file_start start)
+static header_search search_new(const reader_options *options, file_start start)
 {
     const source *s = options->source;
     const file_format *format = &s->format;
-    search q = {.options = options, .start = start, .base = {.format = format}};
+    header_search q = {.options = options, .start = start, .base = {.format = format}};
     q.base.empty_is_text = options->model->hash.rules == RULES_DATAVAULT4DBT;
     q.base.verbatim = s->kind == SOURCE_QUERY || s->kind == SOURCE_STAGE_QUERY;
     if (!q.base.verbatim) {
@@ -68,32 +68,32 @@ static search search_new(const reader_options *options, file_start start)
     return q;
 }
 
-static header_line read_at(arena *a, const search *q, place at)
+static header_line read_at(arena *a, const header_search *q, line_start at)
 {
     dialect d = q->base;
     d.delimiter = at.delimiter;
     return header_line_read(a, q->options, &d, q->start, at.offset, at.line);
 }
 
-static candidate judge(const search *q, place at)
+static header_candidate read_candidate(const header_search *q, line_start at)
 {
     arena *scratch = arena_new();
     header_line h = read_at(scratch, q, at);
     if (h.missing.count > 0)
         header_line_add_unnamed(scratch, q->options, &h, q->start);
-    candidate c = {at, h.fault != NULL, h.dialect.header.count, h.missing.count, h.wordy, h.found,
-                   {0}};
+    header_candidate c = {
+        at, h.fault != NULL, h.dialect.header.count, h.missing.count, h.wordy, h.found, {0}};
     if (c.missing == 0 && c.columns > 1 && !h.starts_alone && q->options->required.count < 2)
-        c.census = header_line_row_widths(&h, q->start);
+        c.widths = header_line_row_widths(&h, q->start);
     arena_free(scratch);
     return c;
 }
 
-static bool reads_better(const candidate *x, const candidate *y)
+static bool reads_better(const header_candidate *x, const header_candidate *y)
 {
-    /* A fault says more about a line than a delimiter that it does not have. */
+    /* A sound reading wins, unless it is sound only because the line lacks that delimiter. */
     if (x->fault != y->fault) {
-        const candidate *sound = x->fault ? y : x;
+        const header_candidate *sound = x->fault ? y : x;
         const bool is_unsplit = sound->columns == 1 && sound->missing > 0;
         return is_unsplit ? x->fault : y->fault;
     }
@@ -102,17 +102,17 @@ static bool reads_better(const candidate *x, const candidate *y)
         return x->columns == 0;
     if (x->missing != y->missing)
         return x->missing < y->missing;
-    if (x->census.fitting != y->census.fitting)
-        return x->census.fitting > y->census.fitting;
+    if (x->widths.fitting != y->widths.fitting)
+        return x->widths.fitting > y->widths.fitting;
     return x->columns != y->columns ? x->columns > y->columns : x->found > y->found;
 }
 
-static candidate judge_line(const search *q, place at)
+static header_candidate best_candidate(const header_search *q, line_start at)
 {
-    candidate best = {0};
+    header_candidate best = {0};
     for (const char *d = q->delimiters; *d; d++) {
         at.delimiter = *d;
-        const candidate c = judge(q, at);
+        const header_candidate c = read_candidate(q, at);
         if (d == q->delimiters || reads_better(&c, &best))
             best = c;
     }
@@ -120,7 +120,7 @@ static candidate judge_line(const search *q, place at)
 }
 
 /* Moves on to a line that is not empty, and gives its text. */
-static span filled_line_at(const search *q, place *at)
+static span filled_line_at(const header_search *q, line_start *at)
 {
     const span text = q->start.text;
     for (; at->offset < text.length; at->offset++) {
@@ -136,7 +136,7 @@ static span filled_line_at(const search *q, place *at)
 }
 
 /* The same, for one that is no comment either. */
-static span line_at(const search *q, place *at)
+static span line_at(const header_search *q, line_start *at)
 {
     const span prefix = q->base.comment;
     span line = filled_line_at(q, at);
@@ -149,7 +149,7 @@ static span line_at(const search *q, place *at)
 }
 
 /* Excel's "sep=;", which may be in quotes. */
-static bool take_sep_line(search *q, span line)
+static bool take_sep_line(header_search *q, span line)
 {
     if (line.length > 0 && line.data[0] == '"')
         line = (span){line.data + 1, line.length - 1};
@@ -165,27 +165,28 @@ static bool take_sep_line(search *q, span line)
     return true;
 }
 
-static bool rows_agree(const candidate *c, size_t required)
+static bool rows_agree(const header_candidate *c, size_t required)
 {
-    return c->columns > 1 && 2 * c->census.fitting >= c->census.rows &&
-           (c->census.rows > 0 || required > 0);
+    return c->columns > 1 && 2 * c->widths.fitting >= c->widths.rows &&
+           (c->widths.rows > 0 || required > 0);
 }
 
 /* The header, or else the line that comes nearest. */
-static candidate find_line(search *q)
+static header_candidate find_line(header_search *q)
 {
     const size_t required = q->options->required.count;
-    candidate best = {0};
-    place at = {.line = 1};
+    header_candidate best = {0};
+    line_start at = {.line = 1};
     for (int tried = 0; tried < HEADER_LINES; tried++) {
         const span line = line_at(q, &at);
         if (line.length == 0)
             break;
-        const candidate c = take_sep_line(q, line) ? (candidate){0} : judge_line(q, at);
+        const header_candidate c =
+            take_sep_line(q, line) ? (header_candidate){0} : best_candidate(q, at);
         at.offset += line.length;
         if (c.columns == 0 && !c.fault)
             continue;
-        /* With nothing to look for, to pass over a line could make a row the header. */
+        /* Without required columns, skipping a faulty line could make a row the header. */
         if (required == 0 && c.fault)
             return best.place.line ? best : c;
         if (c.missing == 0 && (required > 1 || rows_agree(&c, required)))
@@ -197,9 +198,9 @@ static candidate find_line(search *q)
 }
 
 /* Without a header line: the delimiter that gives the most rows the right number of fields. */
-static header_line given_heading(search *q)
+static header_line given_header(header_search *q)
 {
-    place at = {.line = 1};
+    line_start at = {.line = 1};
     const span first = line_at(q, &at);
     size_t end = take_sep_line(q, first) ? at.offset + first.length : 0;
     for (size_t i = 0; i < q->base.format->skip_lines; i++) {
@@ -213,8 +214,8 @@ static header_line given_heading(search *q)
         header_line h = {.dialect = q->base, .end = end};
         h.dialect.delimiter = *d;
         h.dialect.header = h.dialect.labels = q->base.format->columns;
-        const row_widths census = header_line_row_widths(&h, q->start);
-        const size_t fitting = census.fitting + census.exact;
+        const row_widths widths = header_line_row_widths(&h, q->start);
+        const size_t fitting = widths.fitting + widths.exact;
         if (d == q->delimiters || (h.dialect.header.count > 1 && fitting > best_fitting)) {
             best = h;
             best_fitting = fitting;
@@ -225,16 +226,16 @@ static header_line given_heading(search *q)
 
 /* A stray delimiter in a row whose last value is empty also leaves an empty field at the end. So
  * such fields pass only if the header has them, or if the first rows show them to be the rule. */
-static void settle_line_ends(const search *q, header_line *h)
+static void settle_line_ends(const header_search *q, header_line *h)
 {
     dialect *d = &h->dialect;
     if (d->verbatim || q->options->source->format.width_count > 0)
         return;
-    const row_widths census = header_line_row_widths(h, q->start);
-    d->delimiter_ends_line = 2 * census.spare > census.rows && census.exact == 0;
+    const row_widths widths = header_line_row_widths(h, q->start);
+    d->delimiter_ends_line = 2 * widths.spare > widths.rows && widths.exact == 0;
     d->spare_fields = h->found > d->header.count ? h->found - d->header.count : 0;
-    if (d->delimiter_ends_line && census.spare_fields > d->spare_fields)
-        d->spare_fields = census.spare_fields;
+    if (d->delimiter_ends_line && widths.spare_fields > d->spare_fields)
+        d->spare_fields = widths.spare_fields;
 }
 
 /* Labels as a row that repeats them would have them. */
@@ -264,20 +265,20 @@ static const char *signature(arena *a, const dialect *d)
                                        names_join(a, d->header, ","), text ? text : ""));
 }
 
-static bool check(arena *a, const search *q, const header_line *h, dv_error *err)
+static bool check(arena *a, const header_search *q, const header_line *h, dv_error *err)
 {
-    const header_site site = {q->options, q->start, line_at(q, &(place){.offset = h->end})};
+    const header_site site = {q->options, q->start, line_at(q, &(line_start){.offset = h->end})};
     return header_check(a, &site, h, err);
 }
 
-static bool choose_heading(arena *a, search *q, header_line *out, dv_error *err)
+static bool choose_header(arena *a, header_search *q, header_line *out, dv_error *err)
 {
     if (!q->base.format->has_header && !q->base.verbatim) {
-        *out = given_heading(q);
+        *out = given_header(q);
         out->missing = names_without(a, q->options->required, out->dialect.header);
         return check(a, q, out, err);
     }
-    const place at = q->base.verbatim ? (place){0, 1, ','} : find_line(q).place;
+    const line_start at = q->base.verbatim ? (line_start){0, 1, ','} : find_line(q).place;
     if (at.line == 0) {
         error_set(err, DV_BAD_INPUT, "file \"%s\" has no header", q->options->file->name);
         return error_hint(err, "Even a delivery without rows needs its header line.");
@@ -290,9 +291,9 @@ static bool choose_heading(arena *a, search *q, header_line *out, dv_error *err)
 bool header_find(arena *a, const reader_options *options, file_start start, file_shape *out,
                  dv_error *err)
 {
-    search q = search_new(options, start);
+    header_search q = search_new(options, start);
     header_line h = {.dialect = q.base};
-    if (!choose_heading(a, &q, &h, err))
+    if (!choose_header(a, &q, &h, err))
         return false;
     settle_line_ends(&q, &h);
     tidy_labels(a, &options->source->format, &h.dialect);
@@ -300,7 +301,7 @@ bool header_find(arena *a, const reader_options *options, file_start start, file
     const char *text = start.text.data;
     if (h.end > 0 && h.end < start.text.length && text[h.end - 1] == '\r' && text[h.end] == '\n')
         h.end++;
-    place first_row = {.offset = h.end};
+    line_start first_row = {.offset = h.end};
     (void)line_at(&q, &first_row);
     h.dialect.first_row_line = 1 + splitter_count_lines((span){text, first_row.offset});
     *out = (file_shape){h.dialect, h.end, 1 + splitter_count_lines((span){text, h.end})};

@@ -9,7 +9,7 @@
 #include "stage/csv/non_data_rows.h"
 #include "stage/csv/splitter.h"
 
-/* No row can load without a value in it. */
+/* Whether every row needs a value in the column. */
 static bool is_essential(const source *s, const char *column)
 {
     for (size_t k = 0; k < s->key_count; k++)
@@ -125,8 +125,8 @@ static bool no_header(arena *a, const header_site *site, const header_line *h, d
     return lacks_columns(a, site, h, err);
 }
 
-/* NEL, the Unicode separators of lines and paragraphs, and ASCII's of records end no line, so such
- * a file would pass for a header without rows. */
+/* NEL, Unicode's line and paragraph separators and ASCII's record separator do not end a line here.
+ * A file that uses them would pass for a header without rows. */
 static bool check_line_ends(const header_site *site, const dialect *d, dv_error *err)
 {
     static const char *const SIGNS[] = {"\xc2\x85", "\u2028", "\u2029", "\x1e"};
@@ -180,8 +180,10 @@ bool header_check(arena *a, const header_site *site, const header_line *h, dv_er
 {
     const dialect *d = &h->dialect;
     const char *name = site->options->file->name;
+    if (h->line == 0 && h->missing.count > 0)
+        return lacks_columns(a, site, h, err);
     if (h->line == 0)
-        return h->missing.count == 0 || lacks_columns(a, site, h, err);
+        return true;
     if (d->header.count > COLUMN_LIMIT) {
         error_set(err, DV_BAD_INPUT, "file \"%s\" has more than %d columns", name, COLUMN_LIMIT);
         return error_hint(err, "Deliver it as several sources that share a key.");

@@ -11,7 +11,7 @@ typedef struct {
     span next_line; /* the first below the header that is neither empty nor a comment */
 } header_site;
 
-/* DV_BAD_INPUT if not. A heading on line 0 is the config's `columns`. */
+/* DV_BAD_INPUT if not. A header line on line 0 is the config's `columns`. */
 bool header_check(arena *a, const header_site *site, const header_line *h, dv_error *err);
 
 #endif

@@ -10,12 +10,12 @@ typedef struct {
     const char *name;
     size_t position;
     bool pinned;
-} entry;
+} named_label;
 
 static int by_name(const void *left, const void *right)
 {
-    const entry *x = left;
-    const entry *y = right;
+    const named_label *x = left;
+    const named_label *y = right;
     const int order = strcmp(x->name, y->name);
     if (order != 0)
         return order;
@@ -39,17 +39,17 @@ static const char *plain_name(arena *a, const char *label)
     return identifier_column(a, (span){label, strlen(label)});
 }
 
-static entry *list_entries(arena *a, const file_format *format, names labels)
+static named_label *list_entries(arena *a, const file_format *format, names labels)
 {
-    entry *entries = ARENA_NEW(a, entry, labels.count);
+    named_label *entries = ARENA_NEW(a, named_label, labels.count);
     for (size_t i = 0; i < labels.count; i++) {
         const char *name = plain_name(a, labels.items[i]);
-        entries[i] = (entry){*name ? name : arena_printf(a, "column_%zu", i + 1), i, false};
+        entries[i] = (named_label){*name ? name : arena_printf(a, "column_%zu", i + 1), i, false};
     }
     for (size_t p = 0; p < format->pin_count; p++) {
         const size_t at = names_find(labels, format->pins[p].label);
         if (at != NOT_FOUND)
-            entries[at] = (entry){format->pins[p].column, at, true};
+            entries[at] = (named_label){format->pins[p].column, at, true};
     }
     return entries;
 }
@@ -70,7 +70,7 @@ names header_collisions_name(arena *a, const file_format *format, names labels)
     names header = {0};
     if (labels.count == 0)
         return header;
-    entry *entries = list_entries(a, format, trimmed(a, labels));
+    named_label *entries = list_entries(a, format, trimmed(a, labels));
     for (size_t i = 0; i < labels.count; i++)
         names_add(a, &header, entries[i].name);
     qsort(entries, labels.count, sizeof *entries, by_name);
@@ -90,7 +90,7 @@ names header_collisions_rivals(arena *a, names labels)
     const names list = trimmed(a, labels);
     if (list.count == 0)
         return list;
-    entry *entries = list_entries(a, &(file_format){0}, list);
+    named_label *entries = list_entries(a, &(file_format){0}, list);
     qsort(entries, list.count, sizeof *entries, by_name);
     for (size_t start = 0, end = 0; start < list.count; start = end) {
         const char *first = list.items[entries[start].position];

@@ -111,19 +111,19 @@ header_line header_line_read(arena *a, const reader_options *options, const dial
     return h;
 }
 
-static void count_row(row_widths *census, size_t found, size_t width, const header_line *h)
+static void count_row(row_widths *widths, size_t found, size_t width, const header_line *h)
 {
     const size_t columns = h->dialect.header.count;
     if (width == 0)
         return;
-    census->rows++;
-    census->fitting += found > 1 && width <= columns;
-    census->exact += found == columns && width == columns;
-    if (found > columns && width <= columns && census->spare++ == 0)
-        census->spare_fields = found - columns;
+    widths->rows++;
+    widths->fitting += found > 1 && width <= columns;
+    widths->exact += found == columns && width == columns;
+    if (found > columns && width <= columns && widths->spare++ == 0)
+        widths->spare_fields = found - columns;
     if (found == h->found && width > columns) {
-        census->unnamed++;
-        census->widest = MAX(census->widest, width);
+        widths->unnamed++;
+        widths->widest = MAX(widths->widest, width);
     }
 }
 
@@ -134,15 +134,15 @@ row_widths header_line_row_widths(const header_line *h, file_start start)
     chunk c = records_from(&d, start, h->end, SAMPLE_ROWS);
     c.count -= MIN(c.count, d.format->footer_lines + (d.format->trailer != NULL));
     field_parser *p = field_parser_new(&d);
-    row_widths census = {0};
+    row_widths widths = {0};
     for (size_t i = 0; i < c.count; i++) {
         const fields f = fields_split(p, &c.records[i]);
         if (f.outcome == FIELDS_OK)
-            count_row(&census, f.found, fields_width(p), h);
+            count_row(&widths, f.found, fields_width(p), h);
     }
     field_parser_free(p);
     chunk_free(&c);
-    return census;
+    return widths;
 }
 
 void header_line_add_unnamed(arena *a, const reader_options *options, header_line *h,
@@ -151,10 +151,10 @@ void header_line_add_unnamed(arena *a, const reader_options *options, header_lin
     dialect *d = &h->dialect;
     if (h->fault || d->verbatim || h->found <= d->header.count)
         return;
-    const row_widths census = header_line_row_widths(h, start);
-    if (2 * census.unnamed <= census.rows || 2 * d->header.count <= census.widest)
+    const row_widths widths = header_line_row_widths(h, start);
+    if (2 * widths.unnamed <= widths.rows || 2 * d->header.count <= widths.widest)
         return;
-    while (d->labels.count < census.widest && d->labels.count <= COLUMN_LIMIT)
+    while (d->labels.count < widths.widest && d->labels.count <= COLUMN_LIMIT)
         names_add(a, &d->labels, "");
     d->header = (names){0};
     name_columns(a, h);

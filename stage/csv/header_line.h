@@ -27,15 +27,15 @@ typedef struct {
     bool starts_alone; /* its first row has one field, as a title has */
 } header_line;
 
-/* How the rows after a heading agree with it. Blank and broken ones are not counted. */
+/* How the rows after a header line agree with it. Blank and broken ones are not counted. */
 typedef struct {
     size_t rows;
     size_t fitting;      /* several fields, and no value beyond the header */
     size_t exact;        /* as many fields as columns, and the last is not blank */
     size_t spare;        /* more fields than columns, but only blank ones */
     size_t spare_fields; /* how many of those the first such row has */
-    size_t unnamed;      /* as many fields as the heading, and a value under its blank last ones */
-    size_t widest;       /* the most fields that one of those fills */
+    size_t unnamed; /* as many fields as the header line, and a value under its blank last ones */
+    size_t widest;  /* the most fields that one of those fills */
 } row_widths;
 
 /* Reads the record that starts at `offset`, and any further `header_lines`, in the dialect `d`. */
@@ -44,9 +44,9 @@ header_line header_line_read(arena *a, const reader_options *options, const dial
 
 row_widths header_line_row_widths(const header_line *h, file_start start);
 
-/* Makes columns of the heading's blank last fields, if most rows have values there. In only a few
- * rows, such values come from a stray delimiter. A line that names no more than half
- * of its columns is a title, and stays as it is. */
+/* Makes columns of the header line's blank last fields, if most rows have values there. In only a
+ * few rows, such values come from a stray delimiter. A line that names no more than half of its
+ * columns is a title, and stays as it is. */
 void header_line_add_unnamed(arena *a, const reader_options *options, header_line *h,
                              file_start start);
 

@@ -19,7 +19,7 @@ typedef struct {
     uint64_t returns;
     uint64_t feeds;
     uint64_t escapes; /* and bytes that may start a comment */
-} masks;
+} block_masks;
 
 typedef uint64_t find_function(const char *block, char wanted);
 
@@ -174,7 +174,7 @@ INLINED split_state state_outside(const splitter *s, const char *block, uint64_t
 }
 
 /* False, having changed nothing, if the block needs the state machine. */
-INLINED bool scan_block(splitter *s, const char *text, masks m, chunk *out)
+INLINED bool scan_block(splitter *s, const char *text, block_masks m, chunk *out)
 {
     if (m.escapes || s->escaped || s->escaped_return || s->state == AFTER_QUOTE_AND_BLANK ||
         s->state == IN_COMMENT)
@@ -209,11 +209,11 @@ INLINED void scan_blocks(splitter *s, span text, chunk *out, find_function *find
     const dialect d = *s->dialect;
     while (text.length - s->scanned >= BLOCK) {
         const char *block = text.data + s->scanned;
-        masks m = {.quotes = d.quote ? find(block, d.quote) : 0,
-                   .delimiters = find(block, d.delimiter),
-                   .returns = find(block, '\r'),
-                   .feeds = find(block, '\n'),
-                   .escapes = d.escape ? find(block, d.escape) : 0};
+        block_masks m = {.quotes = d.quote ? find(block, d.quote) : 0,
+                         .delimiters = find(block, d.delimiter),
+                         .returns = find(block, '\r'),
+                         .feeds = find(block, '\n'),
+                         .escapes = d.escape ? find(block, d.escape) : 0};
         if (d.comment.length > 0)
             m.escapes |= find(block, d.comment.data[0]);
         if (!scan_block(s, text.data, m, out))

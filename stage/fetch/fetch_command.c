@@ -12,8 +12,8 @@
 enum {
     READ_BYTES = 64 * 1024,
     TAIL_BYTES = 1500,
-    LOOK_MS = 100,    /* between looks for an interrupt */
-    EXIT_LOOK_MS = 2, /* between looks for the command's exit */
+    POLL_MS = 100,    /* between checks for an interrupt */
+    EXIT_POLL_MS = 2, /* between checks for the command's exit */
     GRACE_MS = 1000,  /* from SIGTERM to SIGKILL */
 };
 
@@ -22,7 +22,7 @@ typedef struct {
     int output; /* -1 from its end on */
     int errors;
     buffer tail; /* of its standard error */
-} child;
+} child_process;
 
 /* Moves what there is to read into the file. */
 static bool pump(int fd, fetch_file *file, bool *ended, dv_error *err)
@@ -30,8 +30,10 @@ static bool pump(int fd, fetch_file *file, bool *ended, dv_error *err)
     char bytes[READ_BYTES];
     const ssize_t n = read(fd, bytes, sizeof bytes);
     *ended = n == 0;
+    if (n < 0 && (errno == EINTR || errno == EAGAIN))
+        return true;
     if (n < 0)
-        return errno == EINTR || errno == EAGAIN || error_system(err, "could not read the extract");
+        return error_system(err, "could not read the extract");
     return fetch_file_write(file, (span){bytes, (size_t)n}, err);
 }
 
@@ -44,9 +46,11 @@ bool fetch_standard_input(arena *a, const model *m, const source *s, instant dat
     bool ok = true;
     for (bool ended = false; ok && !ended;) {
         struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-        /* Ctrl-C also ends the program that writes, so an end only counts without one. */
-        ok = (poll(&input, 1, LOOK_MS) <= 0 || pump(STDIN_FILENO, &file, &ended, err)) &&
-             interrupt_check(err);
+        if (poll(&input, 1, POLL_MS) > 0)
+            ok = pump(STDIN_FILENO, &file, &ended, err);
+        /* Ctrl-C also ends the program that writes, which must not pass for the extract's end. */
+        if (ok)
+            ok = interrupt_check(err);
     }
     return fetch_file_close(&file, ok, err);
 }
@@ -69,8 +73,8 @@ static char **environment(arena *a, const source *s, instant date)
     return list;
 }
 
-/* In a session of its own it can be ended as a whole, and a prompt for a password fails at once
- * where in a background group it would stop for good. Gives 0 or an errno. */
+/* The command gets a session of its own, so that it can be ended with all its children. A prompt
+ * for a password then fails at once; in a background group it would hang. Gives 0 or an errno. */
 static int spawn(arena *a, const model *m, const source *s, instant date, const int to[2],
                  pid_t *pid)
 {
@@ -102,35 +106,39 @@ static int spawn(arena *a, const model *m, const source *s, instant date, const 
     return failure;
 }
 
-static void shut(int *fd)
+static void close_pipe(int *fd)
 {
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
 }
 
-static bool start(arena *a, const model *m, const source *s, instant date, child *c, dv_error *err)
+static bool start(arena *a, const model *m, const source *s, instant date, child_process *c,
+                  dv_error *err)
 {
     int output[2] = {-1, -1};
     int errors[2] = {-1, -1};
-    const bool ok = pipe2(output, O_CLOEXEC) == 0 && pipe2(errors, O_CLOEXEC) == 0 &&
-                    fcntl(errors[0], F_SETFL, O_NONBLOCK) == 0 &&
-                    (errno = spawn(a, m, s, date, (int[]){output[1], errors[1]}, &c->pid)) == 0;
+    bool ok = pipe2(output, O_CLOEXEC) == 0 && pipe2(errors, O_CLOEXEC) == 0 &&
+              fcntl(errors[0], F_SETFL, O_NONBLOCK) == 0;
+    if (ok) {
+        errno = spawn(a, m, s, date, (int[]){output[1], errors[1]}, &c->pid);
+        ok = errno == 0;
+    }
     if (!ok)
         error_system(err, "could not start the command of source \"%s\"", s->name);
-    shut(&output[1]);
-    shut(&errors[1]);
+    close_pipe(&output[1]);
+    close_pipe(&errors[1]);
     c->output = output[0];
     c->errors = errors[0];
     return ok;
 }
 
-static void read_errors(child *c)
+static void read_errors(child_process *c)
 {
     buffer *tail = &c->tail;
     const ssize_t n = read(c->errors, buffer_reserve(tail, READ_BYTES), READ_BYTES);
     if (n == 0)
-        shut(&c->errors);
+        close_pipe(&c->errors);
     tail->length += n > 0 ? (size_t)n : 0;
     if (tail->length > TAIL_BYTES) {
         memmove(tail->data, tail->data + tail->length - TAIL_BYTES, TAIL_BYTES);
@@ -139,29 +147,31 @@ static void read_errors(child *c)
 }
 
 /* It is not reaped, so its id still names its process group. */
-static bool has_exited(const child *c)
+static bool has_exited(const child_process *c)
 {
     siginfo_t info = {0};
     return waitid(P_PID, (id_t)c->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
 /* It does not wait for the end of standard error, which a daemon such as ssh's may keep open. */
-static bool follow(const source *s, child *c, fetch_file *file, dv_error *err)
+static bool follow(const source *s, child_process *c, fetch_file *file, dv_error *err)
 {
     double last_heard = clock_seconds();
     while (c->output >= 0 || !has_exited(c)) {
         struct pollfd pipes[] = {{.fd = c->output, .events = POLLIN},
                                  {.fd = c->errors, .events = POLLIN}};
-        if (poll(pipes, COUNT_OF(pipes), c->output >= 0 ? LOOK_MS : EXIT_LOOK_MS) > 0)
+        if (poll(pipes, COUNT_OF(pipes), c->output >= 0 ? POLL_MS : EXIT_POLL_MS) > 0)
             last_heard = clock_seconds();
         else if (s->timeout_seconds > 0 &&
                  clock_seconds() - last_heard > (double)s->timeout_seconds)
             return fetch_timed_out(s, err);
         bool ended = false;
-        if (!interrupt_check(err) || (pipes[0].revents && !pump(c->output, file, &ended, err)))
+        if (!interrupt_check(err))
+            return false;
+        if (pipes[0].revents && !pump(c->output, file, &ended, err))
             return false;
         if (ended)
-            shut(&c->output);
+            close_pipe(&c->output);
         if (pipes[1].revents)
             read_errors(c);
     }
@@ -170,15 +180,15 @@ static bool follow(const source *s, child *c, fetch_file *file, dv_error *err)
     return true;
 }
 
-static void end_group(const child *c)
+static void end_group(const child_process *c)
 {
     (void)kill(-c->pid, SIGTERM);
-    for (int waited = 0; waited < GRACE_MS && !has_exited(c); waited += EXIT_LOOK_MS)
-        (void)poll(NULL, 0, EXIT_LOOK_MS);
+    for (int waited = 0; waited < GRACE_MS && !has_exited(c); waited += EXIT_POLL_MS)
+        (void)poll(NULL, 0, EXIT_POLL_MS);
     (void)kill(-c->pid, SIGKILL);
 }
 
-static int reap(const child *c)
+static int reap(const child_process *c)
 {
     int status = -1;
     while (waitpid(c->pid, &status, 0) < 0 && errno == EINTR)
@@ -187,7 +197,7 @@ static int reap(const child *c)
 }
 
 /* The command's text may hold a secret, so no message shows it. */
-static bool judge(const source *s, child *c, int status, dv_error *err)
+static bool check_exit(const source *s, child_process *c, int status, dv_error *err)
 {
     if (status == 0)
         return true;
@@ -216,17 +226,17 @@ bool fetch_command(arena *a, const model *m, const source *s, instant date, fetc
     fetch_file file;
     if (!fetch_file_create(a, m, s, date, out, &file, err))
         return false;
-    child c = {0};
+    child_process c = {0};
     bool ok = start(a, m, s, date, &c, err);
     if (ok) {
         ok = follow(s, &c, &file, err);
         if (!ok)
             end_group(&c);
         const int status = reap(&c);
-        ok = ok && judge(s, &c, status, err);
+        ok = ok && check_exit(s, &c, status, err);
     }
-    shut(&c.output);
-    shut(&c.errors);
+    close_pipe(&c.output);
+    close_pipe(&c.errors);
     buffer_free(&c.tail);
     if (out->file.bytes == 0)
         out->rows = 0;

@@ -1,13 +1,14 @@
 /* Extracts that a query gives, on another server or on the stage: COPY streams them out as CSV. */
 #include "common/db/sql.h"
+#include "common/db/transaction.h"
 #include "stage/fetch/fetch_file.h"
 #include "stage/fetch/query_text.h"
 #include "stage/fetch/watermark.h"
 
 enum { WRITE_BYTES = 256 * 1024 };
 
-/* The rollback undoes these settings, and any that the query makes. A scan that joins another in
- * mid-table would give the same rows in a new order. */
+/* The rollback undoes these settings, and any that the query makes. A synchronised scan may start
+ * in mid-table, and would give the same rows in a new order. */
 static const char SNAPSHOT_SETTINGS[] =
     "SET LOCAL search_path TO DEFAULT; SET LOCAL synchronize_seqscans = off";
 
@@ -21,11 +22,6 @@ static const char COPY_OUT[] = "COPY ({query}) TO STDOUT (FORMAT csv, HEADER)";
 static const char ON_STAGE[] =
     "WITH {inputs:% AS NOT MATERIALIZED (@)}\n"
     "SELECT * FROM ({query}) q ORDER BY ROW(q.*)::text COLLATE \"C\"";
-
-static const char *begin_snapshot(arena *a)
-{
-    return arena_printf(a, "%s;\n%s", DB_BEGIN_READING, SNAPSHOT_SETTINGS);
-}
 
 static const char *copy_statement(arena *a, const char *select, dv_error *err)
 {
@@ -61,9 +57,10 @@ static bool open_query(arena *a, const source *s, const char *watermark, db **co
         error_hint(err, "Check \"connect\", and that its server is running.");
     if (!*conn)
         return false;
-    return s->watermark
-               ? watermark_narrow(*conn, a, s, out->select, watermark, begin_snapshot(a), out, err)
-               : db_run(*conn, begin_snapshot(a), err);
+    const char *begin = arena_printf(a, "%s;\n%s", DB_BEGIN_READING, SNAPSHOT_SETTINGS);
+    if (s->watermark)
+        return watermark_narrow(*conn, a, s, out->select, watermark, begin, out, err);
+    return db_run(*conn, begin, err);
 }
 
 /* `conn` may be NULL. */
@@ -71,7 +68,7 @@ static bool failed(const source *s, const db *conn, dv_error *err)
 {
     if (conn && db_fell_silent(conn))
         return fetch_timed_out(s, err);
-    /* That code is for the warehouse, whose work is then tried again. */
+    /* DV_DISCONNECTED means that the warehouse is lost, and would make the command try again. */
     if (err->code == DV_DISCONNECTED && s->kind == SOURCE_QUERY)
         err->code = DV_FAILED;
     return error_context(err, "could not fetch source \"%s\"", s->name);
@@ -89,7 +86,9 @@ bool fetch_query(arena *a, const model *m, const source *s, instant date, const 
               copy_to_file(conn, a, query.select, &file, err);
     out->watermark = query.mark;
     file.meter.conn = conn;
-    ok = fetch_file_close(&file, ok, err) || failed(s, conn, err);
+    ok = fetch_file_close(&file, ok, err);
+    if (!ok)
+        failed(s, conn, err);
     db_close(conn);
     return ok;
 }
@@ -118,12 +117,43 @@ static const char *select_on_stage(arena *a, const model *m, const source *s,
         names_add(a, &stage.tables, NULL);
     }
     const char *body = query_text_body(a, s->query, err);
-    if (!body || !(body = query_text_redirect(a, body, &stage, err)))
+    if (body)
+        body = query_text_redirect(a, body, &stage, err);
+    if (!body)
         return NULL;
     sql *q = sql_new(a, NULL);
     sql_bind_list(q, "inputs", tables, selects);
     sql_bind_sql(q, "query", body);
     return sql_render(q, ON_STAGE, err);
+}
+
+static bool copy_from_stage(db *warehouse, arena *a, const source *s, const char *select,
+                            fetch_file *file, dv_error *err)
+{
+    db_limit_silence(warehouse, s->timeout_seconds);
+    const bool ok =
+        db_run(warehouse, SNAPSHOT_SETTINGS, err) && copy_to_file(warehouse, a, select, file, err);
+    db_limit_silence(warehouse, 0);
+    return ok;
+}
+
+/* In a transaction of its own, or within the caller's. Either way all its effects are undone. */
+static bool copy_read_only(db *warehouse, arena *a, const model *m, const source *s,
+                           const char *select, fetch_file *file, dv_error *err)
+{
+    if (!db_in_transaction(warehouse)) {
+        if (!transaction_begin(warehouse, m, TRANSACTION_READ_ONLY, err))
+            return false;
+        const bool ok = copy_from_stage(warehouse, a, s, select, file, err);
+        transaction_roll_back(warehouse);
+        return ok;
+    }
+    if (!db_run(warehouse, BEGIN_NESTED, err) ||
+        !copy_from_stage(warehouse, a, s, select, file, err)) {
+        (void)db_run(warehouse, END_NESTED, &(dv_error){0});
+        return false;
+    }
+    return db_run(warehouse, END_NESTED, err);
 }
 
 bool fetch_stage_query(arena *a, const model *m, const source *s, instant date, db *warehouse,
@@ -134,20 +164,10 @@ bool fetch_stage_query(arena *a, const model *m, const source *s, instant date, 
         return false;
     file.meter = meter_start(warehouse);
     const char *select = select_on_stage(a, m, s, inputs, input_count, err);
-    if (!select)
-        return fetch_file_close(&file, false, err) || failed(s, warehouse, err);
-    const bool is_nested = db_in_transaction(warehouse);
-    const char *begin =
-        is_nested ? arena_printf(a, "%s;\n%s", BEGIN_NESTED, SNAPSHOT_SETTINGS) : begin_snapshot(a);
-    db_limit_silence(warehouse, s->timeout_seconds);
-    bool ok = db_run(warehouse, begin, err) && copy_to_file(warehouse, a, select, &file, err);
-    db_limit_silence(warehouse, 0);
-    dv_error after_failure = {0};
-    if (!is_nested)
-        db_rollback(warehouse);
-    else if (!db_run(warehouse, END_NESTED, ok ? err : &after_failure))
-        ok = false;
-    return fetch_file_close(&file, ok, err) || failed(s, warehouse, err);
+    const bool ok = select && copy_read_only(warehouse, a, m, s, select, &file, err);
+    if (!fetch_file_close(&file, ok, err))
+        return failed(s, warehouse, err);
+    return true;
 }
 
 bool fetch_nothing(arena *a, const model *m, const source *s, instant date, const dv_error *fault,
@@ -168,10 +188,10 @@ bool fetch_time_query(arena *a, const source *s, const char *watermark, query_ti
     *out = (query_timing){.rows = -1};
     db *conn = NULL;
     narrowed_query query;
-    bool ok = open_query(a, s, watermark, &conn, &query, err) &&
-              (out->sql = copy_statement(a, query.select, err));
+    if (open_query(a, s, watermark, &conn, &query, err))
+        out->sql = copy_statement(a, query.select, err);
     const double started = clock_seconds();
-    ok = ok && db_copy_start(conn, out->sql, err);
+    bool ok = out->sql && db_copy_start(conn, out->sql, err);
     buffer rows = {0};
     /* The header and the first row are read one by one. */
     for (size_t reads = 0; ok && out->rows < 0; reads++) {
@@ -182,7 +202,8 @@ bool fetch_time_query(arena *a, const source *s, const char *watermark, query_ti
             out->first_row_seconds = out->all_rows_seconds;
     }
     buffer_free(&rows);
-    ok = ok || failed(s, conn, err);
+    if (!ok)
+        failed(s, conn, err);
     db_close(conn);
     return ok;
 }

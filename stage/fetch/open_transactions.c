@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-enum { LOOK_MS = 20 };
+enum { POLL_MS = 20 };
 
 /* Any role may read this much. A transaction counts before its first write too, since now() is the
  * time of its start. */
@@ -24,17 +24,19 @@ static const char ANY_LEFT[] =
     "       AND txid_snapshot_xmin(txid_current_snapshot()) < ($1::text[])[1]::bigint";
 
 /* In a transaction of its own, since one transaction sees pg_stat_activity only once. */
-static const db_rows *look(db *conn, arena *a, const char *sql, db_args args, dv_error *err)
+static const db_rows *query_afresh(db *conn, arena *a, const char *sql, db_args args, dv_error *err)
 {
     if (!db_run(conn, DB_BEGIN_READING, err))
         return NULL;
     const db_rows *rows = db_query(conn, a, sql, args, err);
-    return rows && db_run(conn, "ROLLBACK", err) ? rows : NULL;
+    if (!rows || !db_run(conn, "ROLLBACK", err))
+        return NULL;
+    return rows;
 }
 
 const char *open_transactions_list(db *conn, arena *a, dv_error *err)
 {
-    const db_rows *rows = look(conn, a, LIST, DB_NO_ARGS, err);
+    const db_rows *rows = query_afresh(conn, a, LIST, DB_NO_ARGS, err);
     return rows ? db_text(rows, 0, 0) : NULL;
 }
 
@@ -43,12 +45,12 @@ bool open_transactions_await(db *conn, arena *a, const char *list, double second
 {
     const double deadline = clock_seconds() + seconds;
     for (;;) {
-        const db_rows *left = look(conn, a, ANY_LEFT, DB_ARGS(list), err);
+        const db_rows *left = query_afresh(conn, a, ANY_LEFT, DB_ARGS(list), err);
         if (!left)
             return false;
         *ended = !db_boolean(left, 0, 0);
         if (*ended || clock_seconds() >= deadline)
             return true;
-        (void)poll(NULL, 0, LOOK_MS);
+        (void)poll(NULL, 0, POLL_MS);
     }
 }

@@ -140,9 +140,12 @@ static bool find_settled(db *conn, arena *a, const char *highest, mark_state *st
                          const char **settled, dv_error *err)
 {
     bool ended = false;
-    const char *open = highest ? open_transactions_list(conn, a, err) : NULL;
-    if (highest && (!open || !open_transactions_await(conn, a, open, WAIT_SECONDS, &ended, err)))
-        return false;
+    const char *open = NULL;
+    if (highest) {
+        open = open_transactions_list(conn, a, err);
+        if (!open || !open_transactions_await(conn, a, open, WAIT_SECONDS, &ended, err))
+            return false;
+    }
     *settled = ended ? highest : NULL;
     if (ended) {
         state->next = NULL;
@@ -166,26 +169,31 @@ bool watermark_narrow(db *conn, arena *a, const source *s, const char *body, con
     sql *q = sql_new(a, NULL);
     sql_bind_sql(q, "query", body);
     sql_bind_literal(q, "mark", value);
-    if (!db_run(conn, begin, err) || !bind_column(conn, a, q, s, err) ||
-        (s->overlap && !bind_overlap(conn, a, q, s, err)))
+    if (!db_run(conn, begin, err) || !bind_column(conn, a, q, s, err))
+        return false;
+    if (s->overlap && !bind_overlap(conn, a, q, s, err))
         return false;
     const db_rows *rows = sql_query(conn, q, value ? HIGHEST_ABOVE : HIGHEST, DB_NO_ARGS, err);
+    if (!rows || !db_run(conn, "ROLLBACK", err))
+        return false;
+    const char *highest = rows->count > 0 ? db_text(rows, 0, 0) : NULL;
     const char *settled = NULL;
-    if (!rows || !db_run(conn, "ROLLBACK", err) ||
-        !find_settled(conn, a, rows->count > 0 ? db_text(rows, 0, 0) : NULL, &state, &settled,
-                      err) ||
-        !db_run(conn, begin, err))
+    if (!find_settled(conn, a, highest, &state, &settled, err) || !db_run(conn, begin, err))
         return false;
 
     const char *narrowed = FROM_OVERLAP;
     const char *mark = settled ? settled : value;
     if (value && !s->overlap) {
-        if (!(mark = mark_with_edge(conn, a, q, value, err)))
+        mark = mark_with_edge(conn, a, q, value, err);
+        if (!mark)
             return false;
         narrowed = text_equal(mark, state.mark) ? ABOVE : FROM_EDGE;
     }
-    if (settled && !s->overlap && !(mark = mark_with_edge(conn, a, q, settled, err)))
-        return false;
+    if (settled && !s->overlap) {
+        mark = mark_with_edge(conn, a, q, settled, err);
+        if (!mark)
+            return false;
+    }
     state.mark = mark;
     *out = (narrowed_query){.select = value ? sql_render(q, narrowed, err) : body,
                             .mark = write_state(a, state)};

@@ -1,4 +1,4 @@
-/* matching files -> less companions and gzip twins -> deliveries -> what each one waits for
+/* matching files -> without sidecars and compressed copies -> deliveries -> what each one waits for
  *
  * Dated sections may give a source several patterns, each for a period. They are searched from the
  * earliest on. A file that no period takes stays unclaimed, and so is listed as a stray. */
@@ -15,8 +15,8 @@ struct inbox {
     arena *arena;
     const model *model;
     listing *listing;
-    const pattern **companion_patterns; /* of all sources, which may share a folder */
-    size_t companion_count;
+    const pattern **sidecar_patterns; /* of all sources, which may share a folder */
+    size_t sidecar_count;
 };
 
 /* The extract dates for which one source's patterns stay the same. */
@@ -24,7 +24,7 @@ typedef struct {
     const source *source;
     instant after;
     instant until;
-} period;
+} pattern_period;
 
 /* Files, by the address of their `claimed`. */
 typedef struct {
@@ -40,27 +40,27 @@ typedef struct {
     sidecars *markers;
     sidecars *checksums;
     listed_files unknown_parts; /* they fit the pattern, but with a name that `parts` lacks */
-} arrivals;
+} source_files;
 
-static void add_companion_pattern(inbox *box, const char *text, names parts)
+static void add_sidecar_pattern(inbox *box, const char *text, names parts)
 {
     /* A mistake in it is reported when its own source is looked for. */
     dv_error later = {0};
     const pattern *p = text ? pattern_compile_with_parts(box->arena, text, parts, &later) : NULL;
     if (p)
-        *ARENA_PUSH(box->arena, box->companion_patterns, box->companion_count) = p;
+        *ARENA_PUSH(box->arena, box->sidecar_patterns, box->sidecar_count) = p;
 }
 
 /* The dated variants in their order, and at `dated_count` the source itself. */
-static period period_of(const source *s, size_t index)
+static pattern_period period_of(const source *s, size_t index)
 {
     const bool dated = index < s->dated_count;
-    return (period){.source = dated ? &s->dated[index] : s,
-                    .after = index > 0 ? s->dated[index - 1].until : NO_INSTANT,
-                    .until = dated ? s->dated[index].until : INT64_MAX};
+    return (pattern_period){.source = dated ? &s->dated[index] : s,
+                            .after = index > 0 ? s->dated[index - 1].until : NO_INSTANT,
+                            .until = dated ? s->dated[index].until : INT64_MAX};
 }
 
-static bool covers(period p, instant date)
+static bool covers(pattern_period p, instant date)
 {
     return date > p.after && date <= p.until;
 }
@@ -72,8 +72,8 @@ inbox *inbox_new(arena *a, const model *m)
     for (size_t i = 0; i < m->source_count; i++) {
         for (size_t j = 0; j <= m->sources[i].dated_count; j++) {
             const source *s = period_of(&m->sources[i], j).source;
-            add_companion_pattern(box, s->done_marker, s->parts);
-            add_companion_pattern(box, s->checksum_file, s->parts);
+            add_sidecar_pattern(box, s->done_marker, s->parts);
+            add_sidecar_pattern(box, s->checksum_file, s->parts);
         }
     }
     return box;
@@ -109,10 +109,10 @@ static int by_date_part_and_name(const void *left, const void *right)
     return strcmp(x->name, y->name);
 }
 
-static bool is_companion(const inbox *box, const listed_file *file)
+static bool is_sidecar(const inbox *box, const listed_file *file)
 {
-    for (size_t i = 0; i < box->companion_count; i++)
-        if (sidecar_named(box->companion_patterns[i], file->path))
+    for (size_t i = 0; i < box->sidecar_count; i++)
+        if (sidecar_named(box->sidecar_patterns[i], file->path))
             return true;
     return false;
 }
@@ -124,6 +124,14 @@ static int by_address(const void *left, const void *right)
     return (x > y) - (x < y);
 }
 
+/* By the name as it is, or else without the ending of a compression. */
+static bool matches_data(const pattern *p, const char *name, pattern_values *out)
+{
+    if (pattern_match(p, (span){name, strlen(name)}, out))
+        return true;
+    return pattern_match(p, compression_stem(name), out);
+}
+
 static bool is_taken(file_set sorted, const listed_file *file)
 {
     const uintptr_t address = (uintptr_t)file->claimed;
@@ -131,7 +139,7 @@ static bool is_taken(file_set sorted, const listed_file *file)
            bsearch(&address, sorted.items, sorted.count, sizeof address, by_address);
 }
 
-static bool find_data(inbox *box, const source *s, file_set taken, arrivals *out, dv_error *err)
+static bool find_data(inbox *box, const source *s, file_set taken, source_files *out, dv_error *err)
 {
     out->pattern = pattern_compile_with_parts(box->arena, s->files, s->parts, err);
     if (out->pattern && out->pattern->has_file)
@@ -146,7 +154,7 @@ static bool find_data(inbox *box, const source *s, file_set taken, arrivals *out
     listed_files data = {all.items, 0};
     for (size_t i = 0; i < all.count; i++) {
         const listed_file file = all.items[i];
-        if ((out->pattern->has_star && is_companion(box, &file)) ||
+        if ((out->pattern->has_star && is_sidecar(box, &file)) ||
             (data.count > 0 && compare_stems(&data.items[data.count - 1], &file) == 0))
             continue;
         data.items[data.count++] = file;
@@ -158,7 +166,8 @@ static bool find_data(inbox *box, const source *s, file_set taken, arrivals *out
     return true;
 }
 
-/* Without a date, nothing but a marker for all parts tells today's from yesterday's. */
+/* Without a date in the names, only one marker for all parts can tell today's parts from
+ * yesterday's. */
 static bool check_named_parts(arena *a, const source *s, const pattern *p, dv_error *err)
 {
     if (p->has_date || pattern_covers_all_parts(a, s->done_marker))
@@ -188,7 +197,7 @@ static bool is_data_of_another(const inbox *box, const source *own, const listed
     return false;
 }
 
-static bool find_unknown_parts(inbox *box, arrivals *found, dv_error *err)
+static bool find_unknown_parts(inbox *box, source_files *found, dv_error *err)
 {
     const source *s = found->source;
     if (s->parts.count == 0)
@@ -202,22 +211,24 @@ static bool find_unknown_parts(inbox *box, arrivals *found, dv_error *err)
     for (size_t i = 0; i < all.count; i++) {
         const listed_file *file = &all.items[i];
         pattern_values unused;
-        const bool is_named =
-            pattern_match(found->pattern, (span){file->name, strlen(file->name)}, &unused) ||
-            pattern_match(found->pattern, compression_stem(file->name), &unused);
-        if (!is_named && !is_companion(box, file) && !is_data_of_another(box, s, file))
+        const bool is_named = matches_data(found->pattern, file->name, &unused);
+        if (!is_named && !is_sidecar(box, file) && !is_data_of_another(box, s, file))
             *ARENA_PUSH(box->arena, unknown->items, unknown->count) = *file;
     }
     return true;
 }
 
-static bool find_companions(inbox *box, const char *text, const arrivals *data, sidecars **out,
-                            dv_error *err)
+static bool find_sidecars(inbox *box, const char *text, const source_files *data, sidecars **out,
+                          dv_error *err)
 {
-    const pattern *p =
-        text ? pattern_compile_with_parts(box->arena, text, data->source->parts, err) : NULL;
-    *out = p ? sidecar_find(box->arena, box->listing, p, data->files, err) : NULL;
-    return !text || *out;
+    *out = NULL;
+    if (!text)
+        return true;
+    const pattern *p = pattern_compile_with_parts(box->arena, text, data->source->parts, err);
+    if (!p)
+        return false;
+    *out = sidecar_find(box->arena, box->listing, p, data->files, err);
+    return *out != NULL;
 }
 
 static batch_file describe_file(arena *a, const char *name, const char *path,
@@ -245,7 +256,7 @@ static int64_t missing_part(listed_files parts)
     return next - first < total ? next : NO_PART;
 }
 
-static const char *waits_for(arena *a, const arrivals *found, listed_files parts, delivery *d)
+static const char *waits_for(arena *a, const source_files *found, listed_files parts, delivery *d)
 {
     for (size_t i = 0; i < found->unknown_parts.count; i++) {
         const listed_file *file = &found->unknown_parts.items[i];
@@ -300,7 +311,7 @@ static void note_oldest_part(listed_files parts, delivery *d)
     }
 }
 
-static delivery make_delivery(arena *a, const arrivals *found, listed_files parts)
+static delivery make_delivery(arena *a, const source_files *found, listed_files parts)
 {
     delivery d = {.extract_dts = date_of(found->pattern, parts),
                   .dated = found->pattern->has_date,
@@ -351,15 +362,16 @@ static int by_date_and_name(const void *left, const void *right)
 }
 
 /* Adds the period's deliveries to `out`, and their files to `taken`. */
-static bool find_in_period(inbox *box, period p, file_set *taken, deliveries *out, dv_error *err)
+static bool find_in_period(inbox *box, pattern_period p, file_set *taken, deliveries *out,
+                           dv_error *err)
 {
     const source *s = p.source;
     if (taken->count > 0)
         qsort(taken->items, taken->count, sizeof *taken->items, by_address);
-    arrivals found = {.source = s};
+    source_files found = {.source = s};
     if (!find_data(box, s, *taken, &found, err) || !find_unknown_parts(box, &found, err) ||
-        !find_companions(box, s->done_marker, &found, &found.markers, err) ||
-        !find_companions(box, s->checksum_file, &found, &found.checksums, err))
+        !find_sidecars(box, s->done_marker, &found, &found.markers, err) ||
+        !find_sidecars(box, s->checksum_file, &found, &found.checksums, err))
         return false;
 
     listed_file *files = found.files.items;
@@ -394,7 +406,7 @@ bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err)
         return true;
     file_set taken = {0};
     for (size_t i = 0; i <= s->dated_count; i++) {
-        period p = period_of(s, i);
+        pattern_period p = period_of(s, i);
         while (i < s->dated_count && same_patterns(p.source, period_of(s, i + 1).source))
             p.until = period_of(s, ++i).until;
         if (!find_in_period(box, p, &taken, out, err))
@@ -438,8 +450,7 @@ bool inbox_counts_parts(arena *a, const source *s, const batch *b)
     const pattern *p = pattern_compile_with_parts(a, s->files, s->parts, &(dv_error){0});
     const char *name = b->files[0].name;
     pattern_values values;
-    if (!p || !(pattern_match(p, (span){name, strlen(name)}, &values) ||
-                pattern_match(p, compression_stem(name), &values)))
+    if (!p || !matches_data(p, name, &values))
         return false;
     return values.part_total != NO_PART && values.part_total <= (int64_t)b->file_count;
 }
@@ -451,15 +462,14 @@ static bool name_by_pattern(arena *a, const source *s, const char *path, instant
 {
     const instant given = *date;
     for (size_t i = 0; s->files && i <= s->dated_count; i++) {
-        const period when = period_of(s, i);
+        const pattern_period when = period_of(s, i);
         const pattern *p =
             pattern_compile_with_parts(a, when.source->files, when.source->parts, err);
         if (!p)
             return false;
         const char *end = listing_last_parts(path, p->depth);
         pattern_values values;
-        if (!pattern_match(p, (span){end, strlen(end)}, &values) &&
-            !pattern_match(p, compression_stem(end), &values))
+        if (!matches_data(p, end, &values))
             continue;
         *name = end;
         *date = given == NO_INSTANT ? values.date : given;

@@ -11,14 +11,14 @@ typedef struct {
     const char *name;
     stored_kind kind;
     bool claimed;
-} entry;
+} folder_entry;
 
 typedef struct {
     const char *path; /* with a slash at its end */
     stored_status status;
-    entry *entries; /* by name */
+    folder_entry *entries; /* by name */
     size_t count;
-} folder;
+} listed_folder;
 
 struct listing {
     arena *arena;
@@ -26,7 +26,7 @@ struct listing {
     const char *base; /* the config's directory, with a slash at its end */
     stored_status config;
     const char *real_archive; /* NULL if there is none yet */
-    folder **folders;
+    listed_folder **folders;
     size_t folder_count;
 };
 
@@ -90,18 +90,18 @@ static bool is_ours(listing *l, const char *path)
 
 static int by_name(const void *x, const void *y)
 {
-    return strcmp(((const entry *)x)->name, ((const entry *)y)->name);
+    return strcmp(((const folder_entry *)x)->name, ((const folder_entry *)y)->name);
 }
 
-static bool read_entries(arena *a, folder *f, dv_error *err)
+static bool read_entries(arena *a, listed_folder *f, dv_error *err)
 {
     stored_entries stored;
     if (!storage_list(a, f->path, &stored, err))
         return error_context(err, "could not list folder \"%s\"", f->path);
-    f->entries = ARENA_NEW(a, entry, stored.count);
+    f->entries = ARENA_NEW(a, folder_entry, stored.count);
     f->count = stored.count;
     for (size_t i = 0; i < stored.count; i++)
-        f->entries[i] = (entry){stored.items[i].name, stored.items[i].kind, false};
+        f->entries[i] = (folder_entry){stored.items[i].name, stored.items[i].kind, false};
     qsort(f->entries, f->count, sizeof *f->entries, by_name);
     return true;
 }
@@ -118,9 +118,9 @@ static bool look_at(const char *path, stored_status *status, dv_error *err)
 }
 
 /* One that is missing, or that is dvload's own, has no entries. */
-static const folder *open_folder(listing *l, const char *path, dv_error *err)
+static const listed_folder *open_folder(listing *l, const char *path, dv_error *err)
 {
-    folder *f = ARENA_NEW(l->arena, folder, 1);
+    listed_folder *f = ARENA_NEW(l->arena, listed_folder, 1);
     f->path = path;
     if (!look_at(path, &f->status, err))
         return NULL;
@@ -137,7 +137,7 @@ static const folder *open_folder(listing *l, const char *path, dv_error *err)
     return f;
 }
 
-static size_t first_from(const folder *f, const char *prefix)
+static size_t first_from(const listed_folder *f, const char *prefix)
 {
     size_t low = 0;
     for (size_t high = f->count; low < high;) {
@@ -170,14 +170,16 @@ typedef struct {
     size_t depth;
     names deeper; /* the folders to look in next */
     listed_files *files;
-} walk;
+} folder_walk;
 
-static bool add_file(listing *l, walk *w, const char *name, entry *e, dv_error *err)
+static bool add_file(listing *l, folder_walk *w, const char *name, folder_entry *e, dv_error *err)
 {
     listed_file file = {.name = name, .claimed = &e->claimed};
     const span stem = compression_stem(name);
-    if (!pattern_match(w->pattern, (span){name, strlen(name)}, &file.values) &&
-        !(w->data && name[stem.length] && pattern_match(w->pattern, stem, &file.values)))
+    bool matches = pattern_match(w->pattern, (span){name, strlen(name)}, &file.values);
+    if (!matches && w->data && name[stem.length])
+        matches = pattern_match(w->pattern, stem, &file.values);
+    if (!matches)
         return true;
     if (w->data && w->pattern->has_star && is_temporary(e->name, w->pattern->text))
         return true;
@@ -190,7 +192,7 @@ static bool add_file(listing *l, walk *w, const char *name, entry *e, dv_error *
 }
 
 /* A hidden name matches only where the pattern itself has the dot. */
-static bool wants_hidden(const walk *w)
+static bool wants_hidden(const folder_walk *w)
 {
     const char *part = w->pattern->text + strlen(w->pattern->folder);
     for (size_t i = 0; i < w->depth && strchr(part, '/'); i++)
@@ -198,15 +200,15 @@ static bool wants_hidden(const walk *w)
     return *part == '.';
 }
 
-static bool visit(listing *l, walk *w, const char *below, dv_error *err)
+static bool visit(listing *l, folder_walk *w, const char *below, dv_error *err)
 {
-    const folder *f = open_folder(l, arena_printf(l->arena, "%s%s", w->root, below), err);
+    const listed_folder *f = open_folder(l, arena_printf(l->arena, "%s%s", w->root, below), err);
     if (!f)
         return false;
     const char *prefix = w->depth == 0 ? w->pattern->prefix : "";
     for (size_t i = first_from(f, prefix); i < f->count && starts_with(f->entries[i].name, prefix);
          i++) {
-        entry *e = &f->entries[i];
+        folder_entry *e = &f->entries[i];
         if (e->name[0] == '.' && !wants_hidden(w))
             continue;
         const char *name = *below ? arena_printf(l->arena, "%s%s", below, e->name) : e->name;
@@ -225,7 +227,7 @@ bool listing_find(listing *l, const pattern *p, const char *beside, bool data, l
                   dv_error *err)
 {
     const char *base = beside ? beside : l->base;
-    walk w = {.pattern = p, .data = data, .files = out};
+    folder_walk w = {.pattern = p, .data = data, .files = out};
     w.root = arena_printf(l->arena, "%s%s", p->folder[0] == '/' ? "" : base, p->folder);
     if (data && is_ours(l, w.root)) {
         error_set(err, DV_USAGE, "pattern \"%s\" looks inside dvload's own folders", p->text);
@@ -245,8 +247,8 @@ names listing_unclaimed(listing *l)
 {
     names found = {0};
     for (size_t i = 0; i < l->folder_count; i++) {
-        const folder *f = l->folders[i];
-        for (const entry *e = f->entries; f->count > 0 && e < f->entries + f->count; e++) {
+        const listed_folder *f = l->folders[i];
+        for (const folder_entry *e = f->entries; f->count > 0 && e < f->entries + f->count; e++) {
             if (e->claimed || e->name[0] == '.' || e->kind == STORED_FOLDER)
                 continue;
             const char *path = arena_printf(l->arena, "%s%s", f->path, e->name);

@@ -7,16 +7,16 @@ typedef struct {
     pattern_token *tokens;
     size_t count;
     unsigned fields; /* a bit for each date_field */
-} builder;
+} pattern_builder;
 
-static void add_token(builder *b, pattern_token token)
+static void add_token(pattern_builder *b, pattern_token token)
 {
     *ARENA_PUSH(b->arena, b->tokens, b->count) = token;
     if (token.kind == TOKEN_NUMBER || token.kind == TOKEN_MONTH_NAME || token.kind == TOKEN_DATE)
         b->fields |= 1U << token.field;
 }
 
-static void add_letter(builder *b, const char *at)
+static void add_letter(pattern_builder *b, const char *at)
 {
     pattern_token *last = b->count > 0 ? &b->tokens[b->count - 1] : NULL;
     if (*at != '/' && last && last->kind == TOKEN_TEXT && last->text.data + last->text.length == at)
@@ -26,7 +26,7 @@ static void add_letter(builder *b, const char *at)
                   (pattern_token){.kind = *at == '/' ? TOKEN_SLASH : TOKEN_TEXT, .text = {at, 1}});
 }
 
-static bool add_directive(builder *b, char letter, bool unpadded)
+static bool add_directive(pattern_builder *b, char letter, bool unpadded)
 {
     static const struct {
         char letter;
@@ -45,7 +45,7 @@ static bool add_directive(builder *b, char letter, bool unpadded)
     return letter == 'b' || letter == 'B';
 }
 
-static bool add_format(builder *b, const char *at, const char *end)
+static bool add_format(pattern_builder *b, const char *at, const char *end)
 {
     for (; at < end; at++) {
         if (*at != '%' || *++at == '%') {
@@ -64,7 +64,7 @@ static bool add_format(builder *b, const char *at, const char *end)
     return true;
 }
 
-static bool add_placeholder(builder *b, const char *at, const char *end)
+static bool add_placeholder(pattern_builder *b, const char *at, const char *end)
 {
     static const char *const PLAIN[] = {[TOKEN_FILE] = "{file}", "{part}", "{date}"};
     for (token_kind kind = TOKEN_FILE; kind <= TOKEN_DATE; kind++)
@@ -78,7 +78,7 @@ static bool add_placeholder(builder *b, const char *at, const char *end)
 }
 
 /* Makes the ending, such as .csv or .csv.gz, a token of its own, since its case does not count. */
-static void split_ending(builder *b)
+static void split_ending(pattern_builder *b)
 {
     if (b->count == 0 || b->tokens[b->count - 1].kind != TOKEN_TEXT)
         return;
@@ -96,7 +96,7 @@ static void split_ending(builder *b)
     add_token(b, (pattern_token){.kind = TOKEN_ENDING, .text = {dot, (size_t)(end - dot)}});
 }
 
-static bool add_tokens(builder *b, const char *text, const char *at, dv_error *err)
+static bool add_tokens(pattern_builder *b, const char *text, const char *at, dv_error *err)
 {
     for (; *at; at++) {
         const char *end = *at == '{' ? strchr(at, '}') : NULL;
@@ -120,7 +120,9 @@ static bool add_tokens(builder *b, const char *text, const char *at, dv_error *e
     }
     if (b->fields && !(b->fields & 1U << YEAR))
         return error_set(err, DV_USAGE, "the date in pattern \"%s\" has no year", text);
-    return b->count <= TOKEN_LIMIT || error_set(err, DV_USAGE, "pattern \"%s\" is too long", text);
+    if (b->count > TOKEN_LIMIT)
+        return error_set(err, DV_USAGE, "pattern \"%s\" is too long", text);
+    return true;
 }
 
 const pattern *pattern_compile(arena *a, const char *text, dv_error *err)
@@ -132,7 +134,7 @@ const pattern *pattern_compile_with_parts(arena *a, const char *text, names part
 {
     const char *slash = memrchr(text, '/', strcspn(text, "*{"));
     const char *rest = slash ? slash + 1 : text;
-    builder b = {.arena = a};
+    pattern_builder b = {.arena = a};
     if (!add_tokens(&b, text, rest, err))
         return NULL;
     pattern *p = ARENA_NEW(a, pattern, 1);

@@ -40,7 +40,7 @@ const pattern *pattern_compile_with_parts(arena *a, const char *text, names part
 bool pattern_has_date(arena *a, const char *text);
 bool pattern_has_part(arena *a, const char *text);
 
-/* Whether a companion's pattern names one file for a whole delivery, and not one for each part. */
+/* Whether a sidecar's pattern names one file for a whole delivery, and not one for each part. */
 bool pattern_covers_all_parts(arena *a, const char *text);
 
 /* The same pattern with a star for each {part}. */

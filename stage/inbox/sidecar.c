@@ -1,4 +1,4 @@
-/* Each companion gets a key from what its name says: folder, date, part and data file. A data file
+/* Each sidecar gets a key from what its name says: folder, date, part and data file. A data file
  * makes the same key from its own name and looks it up. */
 #include "stage/inbox/sidecar.h"
 
@@ -12,12 +12,12 @@ typedef struct {
     const char *key;
     const listed_file *file;
     checksum_file sums; /* empty until it is read */
-} companion;
+} sidecar;
 
 struct sidecars {
     arena *arena;
     const pattern *pattern;
-    companion *items; /* by key, then oldest first */
+    sidecar *items; /* by key, then oldest first */
     size_t count;
 };
 
@@ -41,8 +41,8 @@ static const char *make_key(const sidecars *c, const char *path, pattern_values 
 
 static int by_key_and_age(const void *left, const void *right)
 {
-    const companion *x = left;
-    const companion *y = right;
+    const sidecar *x = left;
+    const sidecar *y = right;
     const int order = strcmp(x->key, y->key);
     const instant x_time = x->file->status.modified;
     const instant y_time = y->file->status.modified;
@@ -66,14 +66,15 @@ static bool find_beside(arena *a, listing *l, const pattern *p, listed_files dat
 sidecars *sidecar_find(arena *a, listing *l, const pattern *p, listed_files data, dv_error *err)
 {
     listed_files found = {0};
-    if (!(beside_data(p) ? find_beside(a, l, p, data, &found, err)
-                         : listing_find(l, p, NULL, false, &found, err)))
+    const bool ok = beside_data(p) ? find_beside(a, l, p, data, &found, err)
+                                   : listing_find(l, p, NULL, false, &found, err);
+    if (!ok)
         return NULL;
     sidecars *c = ARENA_NEW(a, sidecars, 1);
-    *c = (sidecars){a, p, ARENA_NEW(a, companion, found.count), found.count};
+    *c = (sidecars){a, p, ARENA_NEW(a, sidecar, found.count), found.count};
     for (size_t i = 0; i < found.count; i++) {
         const listed_file *file = &found.items[i];
-        c->items[i] = (companion){.key = make_key(c, file->path, file->values), .file = file};
+        c->items[i] = (sidecar){.key = make_key(c, file->path, file->values), .file = file};
         *file->claimed = true;
     }
     qsort(c->items, c->count, sizeof *c->items, by_key_and_age);
@@ -94,7 +95,7 @@ bool sidecar_named(const pattern *p, const char *path)
 }
 
 /* The newest with this key. */
-static companion *find_key(const sidecars *c, const char *key)
+static sidecar *find_key(const sidecars *c, const char *key)
 {
     size_t low = 0;
     for (size_t high = c->count; low < high;) {
@@ -108,12 +109,12 @@ static companion *find_key(const sidecars *c, const char *key)
 }
 
 /* By the data's date or else its day, and by its name with or else without .gz. */
-static companion *find(const sidecars *c, sidecar_query query)
+static sidecar *find(const sidecars *c, sidecar_query query)
 {
     const char *name = listing_base_name(query.file->name);
     const instant dates[] = {query.date, query.date - (query.date % ONE_DAY + ONE_DAY) % ONE_DAY};
     const span files[] = {{name, strlen(name)}, compression_stem(name)};
-    companion *found = NULL;
+    sidecar *found = NULL;
     for (size_t i = 0; !found && i < 4; i++) {
         const pattern_values v = {
             .date = dates[i / 2], .part = query.file->values.part, .file = files[i % 2]};
@@ -122,13 +123,13 @@ static companion *find(const sidecars *c, sidecar_query query)
     return found;
 }
 
-/* Whether its name ties it to this delivery and to no other. */
-static bool is_specific(const sidecars *c, const companion *found, sidecar_query query)
+/* Whether its name binds it to this delivery and to no other. */
+static bool is_specific(const sidecars *c, const sidecar *found, sidecar_query query)
 {
     return c->pattern->has_file || (c->pattern->has_date && found->file->values.date == query.date);
 }
 
-static const char *describe(const sidecars *c, const char *kind, const companion *found,
+static const char *describe(const sidecars *c, const char *kind, const sidecar *found,
                             sidecar_query query)
 {
     const char *data = listing_base_name(query.file->name);
@@ -142,7 +143,7 @@ static const char *describe(const sidecars *c, const char *kind, const companion
 
 const char *sidecar_marker(sidecars *c, sidecar_query query)
 {
-    const companion *found = find(c, query);
+    const sidecar *found = find(c, query);
     if (!found)
         return describe(c, "done marker", NULL, query);
     if (is_specific(c, found, query) || found->file->status.modified >= query.file->status.modified)
@@ -153,7 +154,7 @@ const char *sidecar_marker(sidecars *c, sidecar_query query)
 
 const char *sidecar_checksum(sidecars *c, sidecar_query query, const char **digest)
 {
-    companion *found = find(c, query);
+    sidecar *found = find(c, query);
     if (!found)
         return describe(c, "checksum file", NULL, query);
     checksum_file *sums = &found->sums;

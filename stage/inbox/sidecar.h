@@ -1,4 +1,4 @@
-/* The files that say that a delivery is complete: done markers and checksum files. */
+/* Sidecars are the files that say that a delivery is complete: done markers and checksum files. */
 #ifndef DV_STAGE_INBOX_SIDECAR_H
 #define DV_STAGE_INBOX_SIDECAR_H
 
@@ -16,7 +16,7 @@ typedef struct {
 /* Finds and claims all that match the pattern: beside the data if it has no slash. */
 sidecars *sidecar_find(arena *a, listing *l, const pattern *p, listed_files data, dv_error *err);
 
-/* Whether the pattern would take this file for a companion. */
+/* Whether the pattern would take this file for a sidecar. */
 bool sidecar_named(const pattern *p, const char *path);
 
 /* These give what the file waits for, or NULL. */

@@ -1,17 +1,25 @@
-/* Random histories go through stage_files, and each cut is held to one worked out by brute force.
+/* Random histories go through stage_files, and the changed rows are checked by brute force.
  */
 #include <unistd.h>
 
 #include "tests/support/stage_fixture.h"
 
-enum { SEEDS = 36, DAYS = 7, MAX_ROWS = 400, KEYS = 600, OWNERS = 2, PARTS = 3, HASH_BYTES = 16 };
+enum {
+    SEEDS = 36,
+    DAYS = 7,
+    MAX_ROWS = 400,
+    KEYS = 600,
+    GRAIN_KEYS = 2,
+    PARTS = 3,
+    HASH_BYTES = 16
+};
 
-static const char *const OWNER_NAMES[OWNERS] = {"hk_a", "hk_b"};
+static const char *const GRAIN_KEY_NAMES[GRAIN_KEYS] = {"hk_a", "hk_b"};
 
 typedef enum { SOUND, MISFIT, BROKEN } row_kind;
 
 typedef struct {
-    size_t keys[OWNERS];
+    size_t keys[GRAIN_KEYS];
     size_t value;
     row_kind kind;
 } row;
@@ -25,14 +33,14 @@ typedef struct {
     bool needed[MAX_ROWS];
     int64_t needed_rows;
     int64_t sound_rows;
-    bool touched[OWNERS][KEYS];
+    bool touched[GRAIN_KEYS][KEYS];
     bool unreadable;
 } expectation;
 
 typedef struct {
     fixture *f;
     unsigned short random[3];
-    size_t owners;
+    size_t grain_keys;
     size_t parts;
     bool full;
     bool changed;
@@ -100,7 +108,7 @@ static size_t times_in(const extract *e, const row *r)
 
 static void touch(const history *h, expectation *e, const row *r)
 {
-    for (size_t k = 0; k < h->owners && r->kind != BROKEN; k++)
+    for (size_t k = 0; k < h->grain_keys && r->kind != BROKEN; k++)
         e->touched[k][r->keys[k]] = true;
 }
 
@@ -131,7 +139,7 @@ static expectation expect(const history *h)
     }
     for (size_t i = 0; i < h->now.count; i++) {
         e.sound_rows += h->now.rows[i].kind == SOUND;
-        e.unreadable |= h->now.rows[i].kind == BROKEN && h->owners > 0;
+        e.unreadable |= h->now.rows[i].kind == BROKEN && h->grain_keys > 0;
     }
     return e;
 }
@@ -182,20 +190,20 @@ static void check_rows(const history *h, const expectation *e, const stage_resul
     assert_int_equal(result->rows_read, h->now.count);
 }
 
-static bool has_key(const extract *e, size_t owner, size_t key)
+static bool has_key(const extract *e, size_t grain_key, size_t key)
 {
     for (size_t i = 0; i < e->count; i++)
-        if (e->rows[i].kind != BROKEN && e->rows[i].keys[owner] == key)
+        if (e->rows[i].kind != BROKEN && e->rows[i].keys[grain_key] == key)
             return true;
     return false;
 }
 
-static void check_absent(const history *h, size_t owner, span absent)
+static void check_absent(const history *h, size_t grain_key, span absent)
 {
     hasher *hashes = hasher_new(h->f->model->hash, &h->f->err);
     size_t count = 0;
     for (size_t key = 0; h->full && key < KEYS; key++) {
-        if (!has_key(&h->before, owner, key) || has_key(&h->now, owner, key))
+        if (!has_key(&h->before, grain_key, key) || has_key(&h->now, grain_key, key))
             continue;
         const char *text = text_number(h->f->a, (int64_t)key);
         uint8_t hash[HASH_MAX_BYTES];
@@ -236,7 +244,7 @@ static void check_day(history *h)
     request.base_state = h->state;
     request.sizes = (stage_sizes){.chunk_bytes = 40 + draw(h, 200),
                                   .run_bytes = 1 + draw(h, 600),
-                                  .group_size = 2 + draw(h, 60),
+                                  .partition_size = 2 + draw(h, 60),
                                   .key_bytes = cramped ? 100 : 0};
     const stage_result result = stage(h->f, &request);
     reject_file_free(result.rejects);
@@ -255,19 +263,20 @@ static void check_day(history *h)
     for (size_t i = 0; i < h->now.count; i++)
         seen.read_again += h->changed && e.needed[i] && times_in(&h->before, &h->now.rows[i]) > 0;
     assert_int_equal(result.changed->rows, e.needed_rows);
-    for (size_t k = 0; k < h->owners; k++)
-        check_absent(h, k, result.changed->absent[key_index(request.source, OWNER_NAMES[k])]);
+    for (size_t k = 0; k < h->grain_keys; k++)
+        check_absent(h, k, result.changed->absent[key_index(request.source, GRAIN_KEY_NAMES[k])]);
 }
 
 static void configure_history(const history *h, size_t jobs)
 {
-    configure(h->f, arena_printf(h->f->a,
-                                 "[warehouse]\njobs = %zu\n"
-                                 "[source s]\nfiles = s_{date}.csv\nextract = %s\nselect = %s\n"
-                                 "type.v = integer\n[hub a]\nfrom.s = a\n[hub b]\nfrom.s = b\n%s%s",
-                                 jobs, h->full ? "full" : "delta", h->changed ? "changed" : "all",
-                                 h->owners > 0 ? "[satellite a]\nsource = s\nparent = a\n" : "",
-                                 h->owners > 1 ? "[satellite b]\nsource = s\nparent = b\n" : ""));
+    configure(h->f,
+              arena_printf(h->f->a,
+                           "[warehouse]\njobs = %zu\n"
+                           "[source s]\nfiles = s_{date}.csv\nextract = %s\nselect = %s\n"
+                           "type.v = integer\n[hub a]\nfrom.s = a\n[hub b]\nfrom.s = b\n%s%s",
+                           jobs, h->full ? "full" : "delta", h->changed ? "changed" : "all",
+                           h->grain_keys > 0 ? "[satellite a]\nsource = s\nparent = a\n" : "",
+                           h->grain_keys > 1 ? "[satellite b]\nsource = s\nparent = b\n" : ""));
 }
 
 static void the_cut_is_what_brute_force_finds(void **state)
@@ -275,7 +284,7 @@ static void the_cut_is_what_brute_force_finds(void **state)
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         history h = {.f = *state,
                      .random = {1, (unsigned short)seed, (unsigned short)seed},
-                     .owners = seed % 9 == 8 ? 0 : 1 + seed / 2 % OWNERS,
+                     .grain_keys = seed % 9 == 8 ? 0 : 1 + seed / 2 % GRAIN_KEYS,
                      .changed = seed % 2,
                      .full = seed % 10 != 5};
         h.parts = 1 + draw(&h, PARTS);
@@ -299,7 +308,7 @@ static stage_result stage_after(fixture *f, const char *text, const char *base_s
 static void a_state_serves_only_what_reads_alike(void **state)
 {
     fixture *f = *state;
-    history h = {.f = f, .owners = 1, .full = true, .changed = true};
+    history h = {.f = f, .grain_keys = 1, .full = true, .changed = true};
     configure_history(&h, 1);
     const char *text = "a,b,v\n1,2,3\n";
     const char *first = stage_after(f, text, NULL, true).state;
@@ -307,15 +316,15 @@ static void a_state_serves_only_what_reads_alike(void **state)
     assert_null(stage_after(f, "b,a,v\n1,2,3\n", first, true).changed);
     assert_null(stage_after(f, text, "missing", true).changed);
 
-    const stage_result trial = stage_after(f, text, first, false);
-    assert_true(trial.rows_staged == 1 && trial.changed && trial.changed->rows == 0 &&
-                !trial.state);
+    const stage_result dry_run = stage_after(f, text, first, false);
+    assert_true(dry_run.rows_staged == 1 && dry_run.changed && dry_run.changed->rows == 0 &&
+                !dry_run.state);
 
-    h.owners = 2;
+    h.grain_keys = 2;
     configure_history(&h, 1);
     assert_null(stage_after(f, text, first, true).changed);
 
-    h = (history){.f = f, .owners = 1};
+    h = (history){.f = f, .grain_keys = 1};
     configure_history(&h, 1);
     assert_null(stage_after(f, text, NULL, true).state);
 }

@@ -88,7 +88,7 @@ static void ordinary_shapes_equal_the_clean_file(void **state)
 #define TOTALS "looks like a row of totals; set \"total_rows\" to skip or keep"
 #define REPEATS "repeats the header; deliver exports as files of their own, joined by {part}"
 
-static void values_are_kept_or_refused(void **state)
+static void values_are_kept_or_rejected(void **state)
 {
     (void)state;
     static const example EXAMPLES[] = {
@@ -437,7 +437,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(ordinary_shapes_equal_the_clean_file),
-        IN_FOLDER(values_are_kept_or_refused),
+        IN_FOLDER(values_are_kept_or_rejected),
         IN_FOLDER(rules_totals_and_footers_are_not_rows),
         IN_FOLDER(headers_are_found_or_explained),
         IN_FOLDER(colliding_headers_are_numbered),

@@ -3,7 +3,7 @@
 #include "stage/archive/archive.h"
 #include "tests/support/stage_fixture.h"
 
-static const stage_sizes TINY = {.chunk_bytes = 64, .run_bytes = 64, .group_size = 8};
+static const stage_sizes TINY = {.chunk_bytes = 64, .run_bytes = 64, .partition_size = 8};
 
 static void configure_source(fixture *f, const char *warehouse, const char *settings)
 {
@@ -83,7 +83,7 @@ static void automatedv_stages_a_ghost_as_null(void **state)
                         "t|~");
 }
 
-static void refused_rows_keep_their_text_and_what_keys_can_be_read(void **state)
+static void rejected_rows_keep_their_text_and_what_keys_can_be_read(void **state)
 {
     fixture *f = *state;
     configure_source(f, "", "type.at = integer\norder_by = at");
@@ -174,7 +174,8 @@ static void key_statistics_find_a_single_pair(void **state)
         batch_file file =
             put_file(f, "s.csv", arena_printf(f->a, "%s%s", many_rows(f, 0, 12000), last_rows[i]));
         stage_request request = request_for(f, &file, 1);
-        request.sizes = (stage_sizes){.chunk_bytes = 4096, .run_bytes = 8192, .group_size = 500};
+        request.sizes =
+            (stage_sizes){.chunk_bytes = 4096, .run_bytes = 8192, .partition_size = 500};
         const key_summary *key_summaries = stage(f, &request).key_summaries;
         const key_summary own = key_summaries[key_index(s, "hk_c")];
         assert_int_equal(own.unique, i != 1);
@@ -220,7 +221,7 @@ static void a_row_too_wide_is_named(void **state)
     expect_within(f->err.detail, "line 3");
 }
 
-static void a_trial_leaves_nothing(void **state)
+static void a_dry_run_leaves_nothing(void **state)
 {
     fixture *f = *state;
     configure_source(f, "", "");
@@ -259,13 +260,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(rows_keep_their_text_and_hash_the_canonical_form),
         FIXTURE_TEST(automatedv_stages_a_ghost_as_null),
-        FIXTURE_TEST(refused_rows_keep_their_text_and_what_keys_can_be_read),
+        FIXTURE_TEST(rejected_rows_keep_their_text_and_what_keys_can_be_read),
         FIXTURE_TEST(parts_may_order_their_columns_freely),
         FIXTURE_TEST(the_earliest_fault_holds_the_batch_with_any_job_count),
         FIXTURE_TEST(key_statistics_find_a_single_pair),
         FIXTURE_TEST(huge_records_arrive_whole),
         FIXTURE_TEST(a_row_too_wide_is_named),
-        FIXTURE_TEST(a_trial_leaves_nothing),
+        FIXTURE_TEST(a_dry_run_leaves_nothing),
         FIXTURE_TEST(a_cancelled_call_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
