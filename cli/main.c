@@ -8,7 +8,7 @@
 #include "cli/output/print.h"
 #include "common/base/version.h"
 
-static const command COMMANDS[] = {
+static const command_row COMMANDS[] = {
     {"run", command_run, "[SOURCE...]", 0, ANY_NUMBER, TAKES(SOURCE) | TAKES(FILE) | TAKES(DATE),
      "stage and load every new batch, in order"},
     {"stage", command_stage, "[SOURCE...]", 0, ANY_NUMBER,
@@ -111,7 +111,7 @@ static void occupy_standard_streams(void)
             _exit(EXIT_FAILED);
 }
 
-static bool dispatch(session *s, commands known, dv_error *err)
+static bool dispatch(session *s, command_table known, dv_error *err)
 {
     const bool version = options_have(&s->args, OPTION_VERSION);
     if (!version && !options_have(&s->args, OPTION_HELP))
@@ -128,7 +128,7 @@ int main(int argc, char **argv)
     occupy_standard_streams();
     handle_signals();
     arena *a = arena_new();
-    const commands known = {COMMANDS, COUNT_OF(COMMANDS)};
+    const command_table known = {COMMANDS, COUNT_OF(COMMANDS)};
     dv_error err = {0};
     command_line args;
     const bool understood = options_read(a, known, argc, argv, &args, &err);

@@ -270,7 +270,7 @@ static const char *take_operand(command_line *args)
     return *args->operands.items++;
 }
 
-static bool find_command(arena *a, commands known, command_line *out, dv_error *err)
+static bool find_command(arena *a, command_table known, command_line *out, dv_error *err)
 {
     const char *word = take_operand(out);
     names choices = {0};
@@ -287,7 +287,7 @@ static bool find_command(arena *a, commands known, command_line *out, dv_error *
 
 static bool check_command(const command_line *args, dv_error *err)
 {
-    const command *c = args->command;
+    const command_row *c = args->command;
     const names operands = args->operands;
     for (size_t i = 0; i < operands.count; i++) {
         /* A query may hold a URL, but must not be one. */
@@ -314,7 +314,8 @@ static bool check_command(const command_line *args, dv_error *err)
                       *c->usage ? " " : "", c->usage, c->name);
 }
 
-bool options_read(arena *a, commands known, int argc, char **argv, command_line *out, dv_error *err)
+bool options_read(arena *a, command_table known, int argc, char **argv, command_line *out,
+                  dv_error *err)
 {
     *out = (command_line){0};
     if (!scan_words(a, argc, argv, out, err))
@@ -345,7 +346,7 @@ static void add_options(buffer *out, arena *a, const char *heading, unsigned wan
     }
 }
 
-const char *options_help(arena *a, commands known, const command *c)
+const char *options_help(arena *a, command_table known, const command_row *c)
 {
     buffer out = {0};
     if (c) {

@@ -45,21 +45,21 @@ typedef struct {
     size_t most_operands;
     unsigned options; /* TAKES(...) | ... */
     const char *summary;
-} command;
+} command_row;
 
 typedef struct {
-    const command *items;
+    const command_row *items;
     size_t count;
-} commands;
+} command_table;
 
 typedef struct {
-    const command *command; /* NULL only with --help or --version */
+    const command_row *command; /* NULL only with --help or --version */
     names operands;
     names values[OPTION_COUNT]; /* each has been checked for its kind; a flag's is empty */
 } command_line;
 
 /* Call it once. Mistakes are DV_USAGE. After one, `out` still tells whether --json was given. */
-bool options_read(arena *a, commands known, int argc, char **argv, command_line *out,
+bool options_read(arena *a, command_table known, int argc, char **argv, command_line *out,
                   dv_error *err);
 
 bool options_have(const command_line *args, option_id id);
@@ -77,6 +77,6 @@ int64_t options_parse_number(const char *text);
 bool options_refuse(arena *a, const char *what, const char *word, names choices, dv_error *err);
 
 /* Of one command, or with NULL of them all. */
-const char *options_help(arena *a, commands known, const command *c);
+const char *options_help(arena *a, command_table known, const command_row *c);
 
 #endif

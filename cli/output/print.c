@@ -189,5 +189,7 @@ bool print_finish(dv_error *err)
 {
     print_flush();
     errno = output_errno;
-    return errno == 0 || errno == EPIPE || error_system(err, "could not write to standard output");
+    if (errno != 0 && errno != EPIPE)
+        return error_system(err, "could not write to standard output");
+    return true;
 }

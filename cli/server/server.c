@@ -45,13 +45,16 @@ static int open_file(const server_home *home, const char *name, dv_error *err)
 static bool try_lock(const server_home *home, const char *name, int *lock, dv_error *err)
 {
     *lock = open_file(home, name, err);
-    if (*lock < 0 || flock(*lock, LOCK_EX | LOCK_NB) == 0)
-        return *lock >= 0;
-    const bool taken =
-        errno == EWOULDBLOCK || error_system(err, "could not lock \"%s/%s\"", home->path, name);
+    if (*lock < 0)
+        return false;
+    if (flock(*lock, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    const bool busy = errno == EWOULDBLOCK;
+    if (!busy)
+        error_system(err, "could not lock \"%s/%s\"", home->path, name);
     close(*lock);
     *lock = -1;
-    return taken;
+    return busy;
 }
 
 static bool pause_since(const server_home *home, double start, dv_error *err)
@@ -63,14 +66,17 @@ static bool pause_since(const server_home *home, double start, dv_error *err)
     return error_hint(err, "See \"%s/log\", and try again.", home->path);
 }
 
-/* A descriptor whose closing ends the turn, or -1. */
-static int take_turn(const server_home *home, dv_error *err)
+/* Waits until no other dvload starts or stops the server. The lock's descriptor, or -1. */
+static int lock_control(const server_home *home, dv_error *err)
 {
     const double start = clock_seconds();
-    int turn = -1;
-    while (try_lock(home, "turn", &turn, err) && turn < 0 && pause_since(home, start, err))
-        continue;
-    return turn;
+    for (;;) {
+        int lock = -1;
+        if (!try_lock(home, "turn", &lock, err) || lock >= 0)
+            return lock;
+        if (!pause_since(home, start, err))
+            return -1;
+    }
 }
 
 /* PostgreSQL refuses to start if another process now has the id in its old lock files. They stay
@@ -102,12 +108,39 @@ static bool launch(arena *a, server_home *home, int log, dv_error *err)
                                 NULL};
     server_programs programs;
     clear_stale_locks(a, home);
-    if (!server_programs_find(a, home, &programs, err) ||
-        (!has_data(home) && !server_create(a, &programs, err)) ||
-        !server_programs_launch(a, &programs, argv, log, err))
+    if (!server_programs_find(a, home, &programs, err))
+        return false;
+    if (!has_data(home) && !server_create(a, &programs, err))
+        return false;
+    if (!server_programs_launch(a, &programs, argv, log, err))
         return false;
     close(home->alive);
     home->alive = -1;
+    return true;
+}
+
+/* Launches a server, once, as soon as no other PostgreSQL process works on the folder. */
+static bool await_ready(arena *a, server_home *home, int log, bool *started, dv_error *err)
+{
+    const off_t log_start = lseek(log, 0, SEEK_END);
+    const double start = clock_seconds();
+    while (!is_ready(a, home)) {
+        if (!try_lock(home, "alive", &home->alive, err))
+            return false;
+        if (home->alive < 0) {
+            if (!pause_since(home, start, err))
+                return false;
+            continue;
+        }
+        if (*started) {
+            error_set(err, DV_FAILED, "PostgreSQL ended at once");
+            error_detail(err, "%s", server_programs_output(a, log, log_start));
+            return error_hint(err, "Its log is \"%s/log\".", home->path);
+        }
+        if (!launch(a, home, log, err))
+            return false;
+        *started = true;
+    }
     return true;
 }
 
@@ -119,30 +152,16 @@ static bool bring_up(arena *a, server_home *home, bool *started, dv_error *err)
     const int log = open_file(home, "log", err);
     if (log < 0)
         return false;
-    const off_t log_start = lseek(log, 0, SEEK_END);
-    const double start = clock_seconds();
-    bool fine = true;
-    while (fine && !is_ready(a, home)) {
-        fine = try_lock(home, "alive", &home->alive, err);
-        if (home->alive < 0) {
-            fine = fine && pause_since(home, start, err);
-        } else if (!*started) {
-            fine = *started = launch(a, home, log, err);
-        } else {
-            error_set(err, DV_FAILED, "PostgreSQL ended at once");
-            error_detail(err, "%s", server_programs_output(a, log, log_start));
-            fine = error_hint(err, "Its log is \"%s/log\".", home->path);
-        }
-    }
+    const bool ok = await_ready(a, home, log, started, err);
     close(log);
-    return fine;
+    return ok;
 }
 
 static bool bring_down(server_home *home, dv_error *err)
 {
     const double start = clock_seconds();
     bool asked = false;
-    do {
+    for (;;) {
         pid_t pid = 0;
         if (!asked && server_home_answers(home, &pid)) {
             if (pid <= 0)
@@ -151,9 +170,13 @@ static bool bring_down(server_home *home, dv_error *err)
                 return error_system(err, "could not signal process %d", pid);
             asked = true;
         }
-    } while (try_lock(home, "alive", &home->alive, err) && home->alive < 0 &&
-             pause_since(home, start, err));
-    return home->alive >= 0;
+        if (!try_lock(home, "alive", &home->alive, err))
+            return false;
+        if (home->alive >= 0)
+            return true;
+        if (!pause_since(home, start, err))
+            return false;
+    }
 }
 
 static bool describe(arena *a, const server_home *home, bool running, server_state *out,
@@ -171,44 +194,50 @@ bool server_status(arena *a, const model *m, server_state *out, dv_error *err)
     server_home home;
     pid_t pid;
     *out = (server_state){0};
-    const bool fine = server_home_open(a, m->directory, false, &home, err) &&
-                      describe(a, &home, server_home_answers(&home, &pid), out, err);
+    const bool ok = server_home_open(a, m->directory, false, &home, err) &&
+                    describe(a, &home, server_home_answers(&home, &pid), out, err);
     server_home_close(&home);
-    return fine;
+    return ok;
 }
 
 bool server_start(arena *a, const model *m, server_state *out, dv_error *err)
 {
     server_home home;
-    int turn = -1;
+    int control_lock = -1;
     *out = (server_state){0};
-    bool fine = server_home_open(a, m->directory, true, &home, err);
-    if (fine && !is_ready(a, &home)) {
-        turn = take_turn(&home, err);
-        fine = turn >= 0 && bring_up(a, &home, &out->started, err);
+    bool ok = server_home_open(a, m->directory, true, &home, err);
+    if (ok && !is_ready(a, &home)) {
+        control_lock = lock_control(&home, err);
+        ok = control_lock >= 0 && bring_up(a, &home, &out->started, err);
     }
-    fine = fine && describe(a, &home, true, out, err);
+    if (ok)
+        ok = describe(a, &home, true, out, err);
     server_home_close(&home);
-    if (turn >= 0)
-        close(turn);
-    return fine || error_context(err, "could not start the private server");
+    if (control_lock >= 0)
+        close(control_lock);
+    if (!ok)
+        return error_context(err, "could not start the private server");
+    return true;
 }
 
 bool server_stop(arena *a, const model *m, server_state *out, dv_error *err)
 {
     server_home home;
-    int turn = -1;
+    int control_lock = -1;
     *out = (server_state){0};
-    bool fine = server_home_open(a, m->directory, false, &home, err);
-    if (fine && home.pg >= 0) {
-        turn = take_turn(&home, err);
-        fine = turn >= 0 && bring_down(&home, err);
-        if (fine)
+    bool ok = server_home_open(a, m->directory, false, &home, err);
+    if (ok && home.pg >= 0) {
+        control_lock = lock_control(&home, err);
+        ok = control_lock >= 0 && bring_down(&home, err);
+        if (ok)
             server_home_remove_shortcut(a, &home);
     }
-    fine = fine && describe(a, &home, false, out, err);
+    if (ok)
+        ok = describe(a, &home, false, out, err);
     server_home_close(&home);
-    if (turn >= 0)
-        close(turn);
-    return fine || error_context(err, "could not stop the private server");
+    if (control_lock >= 0)
+        close(control_lock);
+    if (!ok)
+        return error_context(err, "could not stop the private server");
+    return true;
 }

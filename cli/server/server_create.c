@@ -8,7 +8,7 @@
 
 #include "common/base/disk.h"
 
-#define DRAFT "data.new"
+#define NEW_DATA "data.new"
 
 enum { MEGABYTE_BITS = 20 };
 
@@ -63,11 +63,11 @@ static const char *character_classes(void)
 
 bool server_create(arena *a, const server_programs *p, dv_error *err)
 {
-    const char *draft = SERVER_PG "/" DRAFT;
-    const char *const clear[] = {"/bin/rm", "-rf", draft, NULL};
+    const char *new_data = SERVER_PG "/" NEW_DATA;
+    const char *const clear[] = {"/bin/rm", "-rf", new_data, NULL};
     const char *const initdb[] = {"initdb",
                                   "-D",
-                                  draft,
+                                  new_data,
                                   "--username=postgres",
                                   "--auth-local=trust",
                                   "--auth-host=reject",
@@ -75,7 +75,7 @@ bool server_create(arena *a, const server_programs *p, dv_error *err)
                                   "--locale=C",
                                   character_classes(),
                                   NULL};
-    const char *const set_up[] = {"postgres",           "--single", "-D", draft,
+    const char *const set_up[] = {"postgres",           "--single", "-D", new_data,
                                   "--exit_on_error=on", "postgres", NULL};
     const uint64_t memory = memory_megabytes();
     const char *script = arena_printf(a, SET_UP, clamp(memory / 8, 32, 2048),
@@ -84,7 +84,8 @@ bool server_create(arena *a, const server_programs *p, dv_error *err)
         !server_programs_run(a, p, set_up, script, err))
         return false;
     const server_home *home = p->home;
-    return (renameat(home->pg, DRAFT, home->pg, "data") == 0 && disk_sync_folder(home->pg) &&
-            disk_sync_folder(home->folder)) ||
-           error_system(err, "could not create \"%s/pg/data\"", home->path);
+    if (renameat(home->pg, NEW_DATA, home->pg, "data") != 0 || !disk_sync_folder(home->pg) ||
+        !disk_sync_folder(home->folder))
+        return error_system(err, "could not create \"%s/pg/data\"", home->path);
+    return true;
 }

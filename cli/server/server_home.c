@@ -33,8 +33,9 @@ static const struct {
 
 static bool make_folder(const char *path, dv_error *err)
 {
-    return mkdir(path, S_IRWXU) == 0 || errno == EEXIST ||
-           error_system(err, "could not create folder \"%s\"", path);
+    if (mkdir(path, S_IRWXU) != 0 && errno != EEXIST)
+        return error_system(err, "could not create folder \"%s\"", path);
+    return true;
 }
 
 static bool keep_out_of_git(const char *path, dv_error *err)
@@ -44,7 +45,9 @@ static bool keep_out_of_git(const char *path, dv_error *err)
         return true;
     if (file)
         fputs("*\n", file);
-    return (file && fclose(file) == 0) || error_system(err, "could not write \"%s\"", path);
+    if (!file || fclose(file) != 0)
+        return error_system(err, "could not write \"%s\"", path);
+    return true;
 }
 
 static bool refuse_foreign(const char *path, uid_t owner, dv_error *err)
@@ -69,9 +72,10 @@ static bool check_private(const server_home *home, dv_error *err)
         return error_system(err, "could not examine \"%s\"", home->path);
     if (status.st_uid != geteuid())
         return refuse_foreign(home->path, status.st_uid, err);
-    if (closed_to_others(&status) ||
-        (fchmod(home->folder, S_IRWXU) == 0 && fstat(home->folder, &status) == 0 &&
-         closed_to_others(&status)))
+    if (closed_to_others(&status))
+        return true;
+    if (fchmod(home->folder, S_IRWXU) == 0 && fstat(home->folder, &status) == 0 &&
+        closed_to_others(&status))
         return true;
     error_set(err, DV_FAILED, "could not close folder \"%s\" to other users", home->path);
     return error_hint(err, "Move the config to a file system that keeps Unix permissions.");
@@ -97,15 +101,20 @@ bool server_home_open(arena *a, const char *config_folder, bool create, server_h
         return explain_denial(top, path, err);
 
     out->folder = open(path, OPEN_FOLDER);
+    if (out->folder < 0 && errno == ENOENT && !create)
+        return true;
     if (out->folder < 0) {
-        return (errno == ENOENT && !create) || error_system(err, "could not open \"%s\"", path) ||
-               explain_denial(top, path, err);
+        error_system(err, "could not open \"%s\"", path);
+        return explain_denial(top, path, err);
     }
-    if (!check_private(out, err) || (create && !make_folder(arena_printf(a, "%s/pg", path), err)))
+    if (!check_private(out, err))
+        return false;
+    if (create && !make_folder(arena_printf(a, "%s/pg", path), err))
         return false;
     out->pg = openat(out->folder, "pg", OPEN_FOLDER);
-    return out->pg >= 0 || (errno == ENOENT && !create) ||
-           error_system(err, "could not open \"%s/pg\"", path);
+    if (out->pg < 0 && (errno != ENOENT || create))
+        return error_system(err, "could not open \"%s/pg\"", path);
+    return true;
 }
 
 void server_home_close(server_home *home)

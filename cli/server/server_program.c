@@ -21,11 +21,11 @@ typedef struct {
     char **argv;
     char *environment[4];
     int descriptors[INHERITED]; /* what becomes 0, 1, 2, pg/ and the lock */
-    const char *complaint;
+    const char *failure_message;
 } process;
 
 /* Between fork and exec, so it allocates nothing. */
-static _Noreturn void become(process *job)
+static _Noreturn void exec_child(process *job)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -46,7 +46,9 @@ static _Noreturn void become(process *job)
     }
     if (ready)
         execve(job->argv[0], job->argv, job->environment);
-    _exit(write(STDERR_FILENO, job->complaint, strlen(job->complaint)) < 0 ? 1 : CANNOT_RUN);
+    _exit(write(STDERR_FILENO, job->failure_message, strlen(job->failure_message)) < 0
+              ? 1
+              : CANNOT_RUN);
 }
 
 static process describe(arena *a, const server_programs *p, const char *const *argv, int input,
@@ -67,7 +69,7 @@ static process describe(arena *a, const server_programs *p, const char *const *a
     const char *libraries = getenv("LD_LIBRARY_PATH");
     if (libraries)
         job.environment[2] = arena_printf(a, "LD_LIBRARY_PATH=%s", libraries);
-    job.complaint = arena_printf(a, "User %u cannot run \"%s\".\n", p->uid, job.argv[0]);
+    job.failure_message = arena_printf(a, "User %u cannot run \"%s\".\n", p->uid, job.argv[0]);
     return job;
 }
 
@@ -78,13 +80,15 @@ static bool spawn(process *job, bool detach, dv_error *err)
         setsid();
         const pid_t grandchild = detach ? fork() : 0;
         if (grandchild == 0)
-            become(job);
+            exec_child(job);
         _exit(grandchild < 0);
     }
     int status = 0;
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         return error_system(err, "could not run \"%s\"", job->argv[0]);
-    return status == 0 || error_set(err, DV_FAILED, "\"%s\" failed", job->argv[0]);
+    if (status != 0)
+        return error_set(err, DV_FAILED, "\"%s\" failed", job->argv[0]);
+    return true;
 }
 
 const char *server_programs_output(arena *a, int file, off_t start)
@@ -149,8 +153,9 @@ static bool choose_account(server_programs *p, bool has_data, dv_error *err)
     }
     p->uid = account->pw_uid;
     p->gid = account->pw_gid;
-    return fchown(p->home->pg, p->uid, p->gid) == 0 ||
-           error_system(err, "could not give \"%s/pg\" to %s", p->home->path, account->pw_name);
+    if (fchown(p->home->pg, p->uid, p->gid) != 0)
+        return error_system(err, "could not give \"%s/pg\" to %s", p->home->path, account->pw_name);
+    return true;
 }
 
 static void add_from_path(arena *a, names *paths, const char *program)

@@ -49,8 +49,9 @@ bool disk_sync_parent(const char *path, dv_error *err)
     char folder[PATH_MAX];
     parent_of(path, folder);
     const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool ok = (fd >= 0 && disk_sync_folder(fd)) ||
-                    error_system(err, "could not sync the folder of \"%s\"", path);
+    const bool ok = fd >= 0 && disk_sync_folder(fd);
+    if (!ok)
+        error_system(err, "could not sync the folder of \"%s\"", path);
     if (fd >= 0)
         close(fd);
     return ok;
@@ -63,14 +64,18 @@ static bool restore_rights(const char *folder, mode_t group)
     struct stat status;
     if (stat(folder, &status) != 0)
         return false;
-    return (status.st_mode & group) == group || chmod(folder, S_ISGID | S_IRWXU | group) == 0;
+    if ((status.st_mode & group) == group)
+        return true;
+    return chmod(folder, S_ISGID | S_IRWXU | group) == 0;
 }
 
 static bool make_one(const char *folder, mode_t mode, mode_t group, dv_error *err)
 {
     if (mkdir(folder, mode | group) == 0 && restore_rights(folder, group))
         return disk_sync_parent(folder, err);
-    return errno == EEXIST || error_system(err, "could not create folder \"%s\"", folder);
+    if (errno != EEXIST)
+        return error_system(err, "could not create folder \"%s\"", folder);
+    return true;
 }
 
 bool disk_make_folder(arena *a, const char *archive, const char *below, dv_error *err)

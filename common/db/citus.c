@@ -56,10 +56,12 @@ bool citus_check_extension(db *conn, arena *a, const model *m, dv_error *err)
 
 bool citus_allow_any_join(db *conn, const model *m, dv_error *err)
 {
-    return !m->distributed || db_run(conn,
-                                     "SET LOCAL citus.enable_repartition_joins = on;"
-                                     "SET LOCAL citus.max_intermediate_result_size = -1",
-                                     err);
+    if (!m->distributed)
+        return true;
+    return db_run(conn,
+                  "SET LOCAL citus.enable_repartition_joins = on;"
+                  "SET LOCAL citus.max_intermediate_result_size = -1",
+                  err);
 }
 
 const model *citus_on_coordinator(arena *a, const model *m)
@@ -95,13 +97,9 @@ bool citus_distribute(db *conn, arena *a, const model *m, const char *table, con
 
 bool citus_use_one_connection(db *conn, const model *m, dv_error *err)
 {
-    return !m->distributed ||
-           db_run(conn, "SET LOCAL citus.multi_shard_modify_mode = sequential", err);
-}
-
-bool citus_begin_on_one_connection(db *conn, const model *m, dv_error *err)
-{
-    return db_run(conn, "BEGIN", err) && citus_use_one_connection(conn, m, err);
+    if (!m->distributed)
+        return true;
+    return db_run(conn, "SET LOCAL citus.multi_shard_modify_mode = sequential", err);
 }
 
 static bool await_commits(db *conn, arena *a, dv_error *err)

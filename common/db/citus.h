@@ -45,9 +45,6 @@ bool citus_share_settings(db *conn, const model *m, dv_error *err);
  * writing both. */
 bool citus_use_one_connection(db *conn, const model *m, dv_error *err);
 
-/* BEGIN, and that. */
-bool citus_begin_on_one_connection(db *conn, const model *m, dv_error *err);
-
 /* Outside a transaction. A worker that crashed during a commit shows that batch's rows only once
  * Citus has finished its prepared transaction, so this waits for that. */
 bool citus_finish_commits(db *conn, const model *m, dv_error *err);

@@ -6,19 +6,20 @@
 #include "common/ledger/ledger_schema.h"
 #include "common/ledger/migrate.h"
 
-/* The same on a standby that takes over, and another in a restored dump or a copied database. */
+/* Identifies a database. A standby that takes over has the same place; a restored dump or a
+ * copied database has another. */
 #define PLACE                                                                                      \
     "((SELECT system_identifier FROM pg_control_system()) || '/' ||\n"                             \
     " (SELECT oid FROM pg_database WHERE datname = current_database()))"
 
 #define HEAD_COLUMNS "id, revision, holder, former_holder, takeover_revision"
-enum { AT_ID, AT_REVISION, AT_HOLDER, AT_FORMER_HOLDER, AT_TAKEOVER_REVISION, AT_MORE };
+enum { AT_ID, AT_REVISION, AT_HOLDER, AT_FORMER_HOLDER, AT_TAKEOVER_REVISION, AT_SAME_PLACE };
 
 static const char HEAD[] = "SELECT " HEAD_COLUMNS " FROM {ledger}.warehouse";
 static const char HEAD_AND_PLACE[] =
     "SELECT " HEAD_COLUMNS ", place = " PLACE " FROM {ledger}.warehouse";
 
-static const char NEWS[] =
+static const char NEW_REVISIONS[] =
     "SELECT revision, 'batch', (({record}) - 'state' - 'revision')::text, batch_id\n"
     "  FROM {ledger}.batches b WHERE revision > $1\n"
     "UNION ALL SELECT revision, 'column_order', (to_jsonb(c) - 'revision')::text, 0\n"
@@ -122,11 +123,18 @@ bool journal_compare(const warehouse *w, arena *a, journal_standing *out, dv_err
     bool exists = w->exists;
     const bool opened = journal_file_open(a, w->model, JOURNAL_READ, &f, err);
     journal_file_close(&f);
-    if (!opened || (!exists && !ledger_exists(w, &exists, err)))
+    if (!opened)
         return false;
-    const db_rows *head = exists ? warehouse_query(w, a, HEAD, DB_NO_ARGS, err) : NULL;
+    if (!exists && !ledger_exists(w, &exists, err))
+        return false;
+    const db_rows *head = NULL;
+    if (exists) {
+        head = warehouse_query(w, a, HEAD, DB_NO_ARGS, err);
+        if (!head)
+            return false;
+    }
     *out = standing_of(&f, head);
-    return head || !exists;
+    return true;
 }
 
 /* The ledger's head, if the journal is ours. */
@@ -137,25 +145,29 @@ static const db_rows *read_head(const warehouse *w, arena *a, const journal_file
     if (!head)
         return NULL;
     const journal_standing standing = standing_of(f, head);
-    return standing == JOURNAL_OURS || refuse(f, standing, err) ? head : NULL;
+    if (standing == JOURNAL_OURS)
+        return head;
+    refuse(f, standing, err);
+    return NULL;
 }
 
-static bool append_news(const warehouse *w, arena *a, const journal_file *f, dv_error *err)
+static bool append_new_revisions(const warehouse *w, arena *a, const journal_file *f, dv_error *err)
 {
     const db_rows *head = read_head(w, a, f, HEAD, err);
     if (!head || db_integer(head, 0, AT_REVISION) == f->revision)
         return head != NULL;
     sql *q = sql_new(a, w->names);
     sql_bind_template(q, "record", LEDGER_BATCH_JSON);
-    const db_rows *news = sql_query(w->conn, q, NEWS, DB_ARGS(text_number(a, f->revision)), err);
-    if (!news)
+    const db_rows *revisions =
+        sql_query(w->conn, q, NEW_REVISIONS, DB_ARGS(text_number(a, f->revision)), err);
+    if (!revisions)
         return false;
     buffer lines = {0};
-    for (size_t i = 0; i < news->count; i++)
+    for (size_t i = 0; i < revisions->count; i++)
         buffer_printf(&lines, "{\"revision\": %s, \"holder\": \"%s\", %s\"%s\": %s}\n",
-                      db_text(news, i, 0), db_text(head, 0, AT_HOLDER),
-                      i + 1 < news->count ? "\"more\": true, " : "", db_text(news, i, 1),
-                      db_text(news, i, 2));
+                      db_text(revisions, i, 0), db_text(head, 0, AT_HOLDER),
+                      i + 1 < revisions->count ? "\"more\": true, " : "", db_text(revisions, i, 1),
+                      db_text(revisions, i, 2));
     const bool ok =
         journal_file_append(f, db_text(head, 0, AT_ID), (span){lines.data, lines.length}, err);
     buffer_free(&lines);
@@ -166,8 +178,10 @@ bool journal_sync(const warehouse *w, bool durable, dv_error *err)
 {
     arena *a = arena_new();
     journal_file f;
-    const bool ok = journal_file_open(a, w->model, JOURNAL_WRITE, &f, err) &&
-                    append_news(w, a, &f, err) && (!durable || journal_file_flush(&f, err));
+    bool ok = journal_file_open(a, w->model, JOURNAL_WRITE, &f, err) &&
+              append_new_revisions(w, a, &f, err);
+    if (ok && durable)
+        ok = journal_file_flush(&f, err);
     journal_file_close(&f);
     arena_free(a);
     return ok;
@@ -192,8 +206,8 @@ static bool claim(const warehouse *w, arena *a, const journal_file *f, bool *ane
     const journal_contents ledger = {.warehouse_id = db_text(head, 0, AT_ID),
                                      .holder = f->holder,
                                      .revision = db_integer(head, 0, AT_REVISION)};
-    const bool has_place = db_text(head, 0, AT_MORE) != NULL;
-    const bool is_copy = has_place && !db_boolean(head, 0, AT_MORE);
+    const bool has_place = db_text(head, 0, AT_SAME_PLACE) != NULL;
+    const bool is_copy = has_place && !db_boolean(head, 0, AT_SAME_PLACE);
     *anew = f->revision == 0 && ledger.revision > 0;
     if (is_copy && f->revision > 0)
         warehouse_note(w,
@@ -202,14 +216,14 @@ static bool claim(const warehouse *w, arena *a, const journal_file *f, bool *ane
     if (*anew || (is_copy && ledger.revision > 0)) {
         if (!journal_take_over(w, a, &ledger, err))
             return false;
-    } else if (!db_boolean(head, 0, AT_MORE) &&
+    } else if (!db_boolean(head, 0, AT_SAME_PLACE) &&
                !warehouse_run(w, "UPDATE {ledger}.warehouse SET place = " PLACE, DB_NO_ARGS, err)) {
         return false;
     }
     if (f->revision > 0 && f->format < LEDGER_FORMAT &&
         !warehouse_run(w, REVISE_ALL, DB_NO_ARGS, err))
         return false;
-    return append_news(w, a, f, err);
+    return append_new_revisions(w, a, f, err);
 }
 
 bool journal_claim(const warehouse *w, bool *anew, dv_error *err)
@@ -310,7 +324,8 @@ bool journal_read(arena *a, const model *m, journal_purpose purpose, journal_con
                                 &f, err);
     *out = (journal_contents){
         .warehouse_id = f.warehouse_id, .holder = f.holder, .revision = f.revision};
-    ok = ok && read_entries(a, &f, purpose, out, err);
+    if (ok)
+        ok = read_entries(a, &f, purpose, out, err);
     journal_file_close(&f);
     if (ok)
         migrate_batches(a, m, out->batches);

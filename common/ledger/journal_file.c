@@ -39,14 +39,17 @@ static size_t start_of_line(const journal_file *f, size_t end)
 /* Sets `whole`, and gives the entry before it. */
 static json_t *last_entry(journal_file *f)
 {
-    for (size_t end = start_of_line(f, f->size), start = 0;
-         end > 0 && (start = start_of_line(f, end - 1)) > 0; end = start) {
+    for (size_t end = start_of_line(f, f->size); end > 0;) {
+        const size_t start = start_of_line(f, end - 1);
+        if (start == 0)
+            break; /* the first line is no entry */
         json_t *entry = line_at(f, start);
         if (!json_is_true(json_object_get(entry, "more"))) {
             f->whole = end;
             return entry;
         }
         json_decref(entry);
+        end = start;
     }
     return NULL;
 }
@@ -72,7 +75,9 @@ static bool read_ends(arena *a, journal_file *f, dv_error *err)
         return error_hint(err, "This dvload reads formats up to %d. Use a newer one.",
                           LEDGER_FORMAT);
     }
-    return (f->warehouse_id && f->revision > 0) || journal_file_damaged(f, 0, err);
+    if (!f->warehouse_id || f->revision <= 0)
+        return journal_file_damaged(f, 0, err);
+    return true;
 }
 
 static int open_journal(const char *path, journal_access access)
@@ -154,9 +159,13 @@ bool journal_file_append(const journal_file *f, const char *warehouse_id, span l
         buffer_printf(&head, FORMAT_FIELD, LEDGER_FORMAT);
     if (f->whole == 0)
         buffer_printf(&head, " \"warehouse\": \"%s\"}\n", warehouse_id);
-    const bool ok = (f->whole == f->size || ftruncate(f->fd, (off_t)f->whole) == 0) &&
-                    write_at(f, 0, (span){head.data, head.length}) &&
-                    write_at(f, f->whole > 0 ? f->whole : head.length, lines);
+    /* What follows the last whole revision is left from a crash. */
+    bool ok = true;
+    if (f->whole < f->size)
+        ok = ftruncate(f->fd, (off_t)f->whole) == 0;
+    const size_t offset = f->whole > 0 ? f->whole : head.length;
+    if (ok)
+        ok = write_at(f, 0, (span){head.data, head.length}) && write_at(f, offset, lines);
     if (!ok)
         error_system(err, "could not write \"%s\"", f->path);
     buffer_free(&head);

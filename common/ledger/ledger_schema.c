@@ -40,7 +40,7 @@ static const char LEDGER[] =
     "    source text, name text, identity text NOT NULL, sha256 text NOT NULL,\n"
     "    PRIMARY KEY (source, name));\n"
 
-    /* A row that stage two refused is also among the staged ones. */
+    /* A row that stage two rejected is also among the staged ones. */
     "CREATE TABLE {ledger}.rejects (\n"
     "    batch_id bigint NOT NULL, part integer NOT NULL, line_number bigint NOT NULL,\n"
     "    reason text NOT NULL, raw text, keys bytea[], keys_sure boolean,\n"

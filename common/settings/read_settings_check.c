@@ -1,4 +1,5 @@
-/* batches -> by source and date -> compared with today's config -> an error with the way out */
+/* Compares each batch's settings with today's config. If a replay would read one differently, the
+ * error offers the dated sections that prevent it. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -7,25 +8,26 @@
 
 static int by_source_and_date(const void *left, const void *right)
 {
-    return batch_compare_records(((const reading *)left)->batch, ((const reading *)right)->batch);
+    return batch_compare_records(((const batch_needs *)left)->batch,
+                                 ((const batch_needs *)right)->batch);
 }
 
 /* Neighbours mostly have the same settings and header, and then share one comparison. */
-static void compare_all(arena *a, const model *m, reading *list, size_t count)
+static void compare_all(arena *a, const model *m, batch_needs *list, size_t count)
 {
     const source *before = NULL;
-    for (reading *r = list; r < list + count; r++) {
+    for (batch_needs *r = list; r < list + count; r++) {
         const batch *b = r->batch;
         const source *s = model_source_at(m, b->source, b->extract_dts);
-        const reading *twin = s == before ? r - 1 : NULL;
+        const batch_needs *previous = s == before ? r - 1 : NULL;
         before = s;
-        r->given = twin ? twin->given : read_settings_describe(a, s);
+        r->given = previous ? previous->given : read_settings_describe(a, s);
         if (b->settings.count == 0) {
             r->differs = read_settings_differ(a, m, b);
-        } else if (twin && names_equal(twin->batch->settings, b->settings) &&
-                   names_equal(twin->batch->header, b->header)) {
-            r->needs = twin->needs;
-            r->differs = twin->differs;
+        } else if (previous && names_equal(previous->batch->settings, b->settings) &&
+                   names_equal(previous->batch->header, b->header)) {
+            r->needs = previous->needs;
+            r->differs = previous->differs;
         } else {
             r->needs = read_settings_needs(a, s, b);
             r->differs = read_settings_unmet(r->needs, r->given) != NULL;
@@ -71,7 +73,7 @@ static bool fail_clash(arena *a, read_settings_clash clash, dv_error *err)
                       "--reread --dry-run.");
 }
 
-static bool fail_known(arena *a, const reading *r, const batch *unknown, names replaced,
+static bool fail_known(arena *a, const batch_needs *r, const batch *unknown, names replaced,
                        dv_error *err)
 {
     const key_value *need = read_settings_unmet(r->needs, r->given);
@@ -98,14 +100,15 @@ static bool fail_known(arena *a, const reading *r, const batch *unknown, names r
             : ":");
 }
 
-static bool judge(arena *a, const model *m, const reading *list, size_t count, dv_error *err)
+static bool report_differences(arena *a, const model *m, const batch_needs *list, size_t count,
+                               dv_error *err)
 {
-    const reading *known = NULL;
+    const batch_needs *known = NULL;
     const batch *unknown = NULL;
     read_settings_advice advice = {0};
     for (size_t first = 0, end = 0; first < count; first = end) {
         const char *name = list[first].batch->source;
-        const reading *failing = NULL;
+        const batch_needs *failing = NULL;
         for (; end < count && text_equal(list[end].batch->source, name); end++) {
             if (list[end].fails && list[end].batch->settings.count > 0)
                 failing = &list[end];
@@ -119,8 +122,10 @@ static bool judge(arena *a, const model *m, const reading *list, size_t count, d
         }
         known = known ? known : failing;
     }
+    if (!known && unknown)
+        return fail_unknown(a, unknown, err);
     if (!known)
-        return !unknown || fail_unknown(a, unknown, err);
+        return true;
     fail_known(a, known, unknown, advice.replaced, err);
     err->config_lines = buffer_finish(&advice.text, m->arena);
     return false;
@@ -129,12 +134,12 @@ static bool judge(arena *a, const model *m, const reading *list, size_t count, d
 bool read_settings_check(arena *a, const model *m, const batch *list, size_t count,
                          const bool *replayed, dv_error *err)
 {
-    reading *readings = ARENA_NEW(a, reading, count);
+    batch_needs *needs_list = ARENA_NEW(a, batch_needs, count);
     size_t used = 0;
     for (size_t i = 0; i < count; i++)
         if (model_source(m, list[i].source))
-            readings[used++] = (reading){.batch = &list[i], .fails = replayed[i]};
-    qsort(readings, used, sizeof *readings, by_source_and_date);
-    compare_all(a, m, readings, used);
-    return judge(a, m, readings, used, err);
+            needs_list[used++] = (batch_needs){.batch = &list[i], .fails = replayed[i]};
+    qsort(needs_list, used, sizeof *needs_list, by_source_and_date);
+    compare_all(a, m, needs_list, used);
+    return report_differences(a, m, needs_list, used, err);
 }

@@ -1,4 +1,4 @@
-/* What the reading*.c files share. An empty value stands for a key that is not set. */
+/* What the read_settings*.c files share. An empty value stands for a key that is not set. */
 #ifndef DV_COMMON_SETTINGS_READ_SETTINGS_PARTS_H
 #define DV_COMMON_SETTINGS_READ_SETTINGS_PARTS_H
 
@@ -43,7 +43,7 @@ typedef struct {
     key_values given; /* today, at its date */
     bool differs;
     bool fails; /* it differs and is replayed */
-} reading;
+} batch_needs;
 
 /* Two batches of one extract date that need different values of a key. */
 typedef struct {
@@ -59,7 +59,7 @@ typedef struct {
 } read_settings_advice;
 
 /* Adds the sections for one source, whose batches come by rising date. False after a clash. */
-bool read_settings_sections(arena *a, const source *s, const reading *list, size_t count,
+bool read_settings_sections(arena *a, const source *s, const batch_needs *list, size_t count,
                             read_settings_advice *out);
 
 #endif

@@ -1,4 +1,4 @@
-/* A query as a reading setting: only its tokens count. */
+/* A query as a read setting: only its tokens count. */
 #include <strings.h>
 
 #include "common/db/sql_token.h"

@@ -23,17 +23,17 @@ typedef struct {
     key_values lines;
     bool exists;
     bool changed;
-} era;
+} planned_section;
 
 typedef struct {
     arena *a;
     const source *source;
-    size_t ahead; /* how many of its dated sections the walk has yet to pass */
-    era *eras;    /* those behind it, latest first */
-    size_t era_count;
+    size_t ahead;              /* how many of its dated sections the walk has yet to pass */
+    planned_section *sections; /* those that the walk has passed or started, latest first */
+    size_t section_count;
     instant later;      /* the date of the batches that came last */
-    key_values changes; /* the values in force that are not today's; NULL for one that is again */
-} walk;
+    key_values changes; /* the values in force that are not today's; NULL if today's again */
+} section_search;
 
 static bool is_shape_key(const char *key)
 {
@@ -43,14 +43,14 @@ static bool is_shape_key(const char *key)
     return false;
 }
 
-static const char *changed_value(const walk *w, const char *key)
+static const char *changed_value(const section_search *w, const char *key)
 {
     const key_value *change = read_settings_find(w->changes, key);
     return change ? change->value : NULL;
 }
 
 /* As today's config spells it, at the date that the walk has reached. */
-static const char *written_value(const walk *w, const char *key)
+static const char *written_value(const section_search *w, const char *key)
 {
     for (size_t i = w->ahead; i < w->source->dated_count; i++) {
         const key_value *line = read_settings_find(w->source->dated[i].written, key);
@@ -60,7 +60,8 @@ static const char *written_value(const walk *w, const char *key)
     return read_settings_value(w->source->written, key);
 }
 
-static void set_line(const walk *w, era *e, const char *key, const char *value)
+static void set_line(const section_search *w, planned_section *e, const char *key,
+                     const char *value)
 {
     if (!*value && text_equal(key, "encoding"))
         value = "utf-8";
@@ -74,9 +75,9 @@ static instant end_of(instant date, int64_t unit)
 }
 
 /* The section that ends with the day of `date`, or else as soon after it as it must. */
-static era *era_at(walk *w, instant date)
+static planned_section *section_at(section_search *w, instant date)
 {
-    era *last = w->era_count > 0 ? &w->eras[w->era_count - 1] : NULL;
+    planned_section *last = w->section_count > 0 ? &w->sections[w->section_count - 1] : NULL;
     instant until = end_of(date, ONE_DAY);
     if (until >= w->later)
         until = end_of(date, MICROSECONDS);
@@ -84,16 +85,16 @@ static era *era_at(walk *w, instant date)
         until = date;
     if (last && last->until <= until)
         return last;
-    era *fresh = ARENA_PUSH(w->a, w->eras, w->era_count);
+    planned_section *fresh = ARENA_PUSH(w->a, w->sections, w->section_count);
     fresh->until = until;
     return fresh;
 }
 
-static void pass_section(walk *w)
+static void pass_section(section_search *w)
 {
     const source *variant = &w->source->dated[--w->ahead];
-    era *e = ARENA_PUSH(w->a, w->eras, w->era_count);
-    *e = (era){.until = variant->until, .exists = true};
+    planned_section *e = ARENA_PUSH(w->a, w->sections, w->section_count);
+    *e = (planned_section){.until = variant->until, .exists = true};
     bool shapes = false;
     for (size_t i = 0; i < variant->written.count; i++) {
         const key_value line = variant->written.items[i];
@@ -112,24 +113,24 @@ static void pass_section(walk *w)
 }
 
 /* Word for word, because a batch without settings is known only by its signature. */
-static void return_to_today(walk *w, instant date)
+static void return_to_today(section_search *w, instant date)
 {
     for (size_t i = 0; i < w->changes.count; i++) {
         key_value *change = &w->changes.items[i];
         if (change->value && !text_equal(change->value, written_value(w, change->key)))
-            set_line(w, era_at(w, date), change->key, written_value(w, change->key));
+            set_line(w, section_at(w, date), change->key, written_value(w, change->key));
         change->value = NULL;
     }
 }
 
-static bool is_met(const walk *w, key_value need, key_values given)
+static bool is_met(const section_search *w, key_value need, key_values given)
 {
     const char *change = changed_value(w, need.key);
     return read_settings_same(need.key, need.value,
                               change ? change : read_settings_value(given, need.key));
 }
 
-static void meet_needs(walk *w, instant date, key_values needs, key_values given)
+static void meet_needs(section_search *w, instant date, key_values needs, key_values given)
 {
     bool reshapes = false;
     for (size_t i = 0; i < needs.count; i++) {
@@ -146,42 +147,43 @@ static void meet_needs(walk *w, instant date, key_values needs, key_values given
         const char *change = changed_value(w, need.key);
         const char *spelled = change ? change : written_value(w, need.key);
         if (!text_equal(spelled, need.value) || (!met && !is_shape_key(need.key)))
-            set_line(w, era_at(w, date), need.key, need.value);
+            set_line(w, section_at(w, date), need.key, need.value);
         read_settings_put(w->a, &w->changes, need.key, need.value);
     }
 }
 
 /* What batches of one date need together. Sets `clash` if they disagree. */
-static key_values joint_needs(arena *a, const reading *list, size_t count,
+static key_values joint_needs(arena *a, const batch_needs *list, size_t count,
                               read_settings_clash *clash)
 {
     if (count == 1)
         return list->needs;
     key_values all = {0};
-    size_t *owners = NULL;
-    size_t owner_count = 0;
+    size_t *needed_by = NULL;
+    size_t needed_by_count = 0;
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < list[i].needs.count; j++) {
             const key_value need = list[i].needs.items[j];
             const key_value *known = read_settings_find(all, need.key);
             if (!known) {
                 read_settings_put(a, &all, need.key, need.value);
-                *ARENA_PUSH(a, owners, owner_count) = i;
-            } else if (owners && !read_settings_same(need.key, need.value, known->value)) {
-                *clash = (read_settings_clash){list[owners[known - all.items]].batch, list[i].batch,
-                                               need.key};
+                *ARENA_PUSH(a, needed_by, needed_by_count) = i;
+            } else if (needed_by && !read_settings_same(need.key, need.value, known->value)) {
+                *clash = (read_settings_clash){list[needed_by[known - all.items]].batch,
+                                               list[i].batch, need.key};
             }
         }
     }
     return all;
 }
 
-static bool pass_batches(walk *w, const reading *list, size_t count, read_settings_clash *out)
+static bool pass_batches(section_search *w, const batch_needs *list, size_t count,
+                         read_settings_clash *out)
 {
     const instant date = list->batch->extract_dts;
-    const reading *failing = NULL;
+    const batch_needs *failing = NULL;
     const batch *signed_today = NULL;
-    for (const reading *r = list; r < list + count; r++) {
+    for (const batch_needs *r = list; r < list + count; r++) {
         if (r->batch->settings.count > 0 && r->fails)
             failing = r;
         if (r->batch->settings.count == 0 && !r->differs)
@@ -204,7 +206,8 @@ static bool pass_batches(walk *w, const reading *list, size_t count, read_settin
     return true;
 }
 
-static void write_era(const walk *w, const era *e, read_settings_advice *out)
+static void write_section(const section_search *w, const planned_section *e,
+                          read_settings_advice *out)
 {
     const char *title = config_dated_title(w->a, w->source->name, e->until);
     if (e->exists)
@@ -214,10 +217,10 @@ static void write_era(const walk *w, const era *e, read_settings_advice *out)
         buffer_printf(&out->text, "%s\n", read_settings_line(w->a, e->lines.items[i]));
 }
 
-bool read_settings_sections(arena *a, const source *s, const reading *list, size_t count,
+bool read_settings_sections(arena *a, const source *s, const batch_needs *list, size_t count,
                             read_settings_advice *out)
 {
-    walk w = {.a = a, .source = s, .ahead = s->dated_count, .later = INT64_MAX};
+    section_search w = {.a = a, .source = s, .ahead = s->dated_count, .later = INT64_MAX};
     for (size_t end = count, first = count; end > 0; end = first) {
         const instant date = list[end - 1].batch->extract_dts;
         while (first > 0 && list[first - 1].batch->extract_dts == date)
@@ -229,8 +232,8 @@ bool read_settings_sections(arena *a, const source *s, const reading *list, size
     }
     while (w.ahead > 0)
         pass_section(&w);
-    for (size_t i = w.era_count; i-- > 0;)
-        if (w.eras[i].changed)
-            write_era(&w, &w.eras[i], out);
+    for (size_t i = w.section_count; i-- > 0;)
+        if (w.sections[i].changed)
+            write_section(&w, &w.sections[i], out);
     return true;
 }

@@ -16,11 +16,11 @@ enum { FIRST_YEAR = 1840, RULE_YEAR = 2101, LAST_YEAR = 2130, STEP_DAYS = 3 };
 typedef struct {
     int64_t local_start;
     int32_t offset;
-} period;
+} offset_period;
 
 struct timezone_rules {
     const char *name;
-    period *periods;
+    offset_period *periods;
     size_t count;
 };
 
@@ -49,7 +49,7 @@ static void tabulate(arena *a, timezone_rules *zone)
                 *(libc_offset(middle) == offset ? &known : &next) = middle;
             }
             offset = libc_offset(next);
-            *ARENA_PUSH(a, zone->periods, zone->count) = (period){next + offset, offset};
+            *ARENA_PUSH(a, zone->periods, zone->count) = (offset_period){next + offset, offset};
         }
         known = next;
     }
@@ -71,7 +71,7 @@ const timezone_rules *timezone_load(arena *a, const char *name)
 {
     timezone_rules *zone = ARENA_NEW(a, timezone_rules, 1);
     zone->name = arena_copy(a, name);
-    period *first = ARENA_PUSH(a, zone->periods, zone->count);
+    offset_period *first = ARENA_PUSH(a, zone->periods, zone->count);
     if (*name && date_read_offset((span){name, strlen(name)}, &first->offset) == strlen(name))
         return zone;
 

@@ -14,14 +14,14 @@ typedef struct {
     int64_t top_end; /* the first line that does not start with # */
     bool top_fits;   /* the newest of the lines above that has as many fields as a row */
     comments_guess *out;
-} key_stats;
+} comment_counts;
 
-static bool fits(const key_stats *c, const sample_line *line)
+static bool fits(const comment_counts *c, const sample_line *line)
 {
     return line->found == c->fields && (line->filled > 1 || c->fields == 1);
 }
 
-static void count_on_top(key_stats *c, const sample_line *line)
+static void count_on_top(comment_counts *c, const sample_line *line)
 {
     comments_guess *out = c->out;
     const bool in_reach = out->on_top++ < HEADER_LINES;
@@ -35,7 +35,7 @@ static void count_on_top(key_stats *c, const sample_line *line)
 
 static void count_line(void *context, const sample_line *line)
 {
-    key_stats *c = context;
+    comment_counts *c = context;
     if (line->number < c->top_end) {
         count_on_top(c, line);
         return;
@@ -68,11 +68,11 @@ bool guess_comments(const draft_text *format, const delimiter_guess *split,
         return true;
     }
     size_t fitting = 0;
-    key_stats c = {.arena = a,
-                   .sample = sample,
-                   .fields = sample_lines_usual_fields(&rest, &fitting),
-                   .top_end = rest.lines->number,
-                   .out = out};
+    comment_counts c = {.arena = a,
+                        .sample = sample,
+                        .fields = sample_lines_usual_fields(&rest, &fitting),
+                        .top_end = rest.lines->number,
+                        .out = out};
     if (!sample_lines_visit(format, split->widths, sample, '#', count_line, &c, err))
         return false;
     /* The last line on top may be the header. */

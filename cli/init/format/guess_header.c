@@ -37,7 +37,7 @@ typedef struct {
     size_t used_count;
     judgement judged[HEADER_LINES + MOST_HEADER_LINES];
     size_t first_row; /* the lines above it have been judged */
-} table;
+} sample_table;
 
 /* The cells below one cell, as they compare with it. */
 typedef struct {
@@ -56,7 +56,7 @@ static bool is_gap(const cell *c)
     return c->kind == CELL_EMPTY || c->kind == CELL_MISSING;
 }
 
-static column_counts count_below(const table *t, const sample_line *line, size_t column)
+static column_counts count_below(const sample_table *t, const sample_line *line, size_t column)
 {
     const cell *own = &line->cells[column];
     column_counts c = {0};
@@ -83,7 +83,7 @@ static bool most(size_t some, size_t all)
     return some * 3 >= all * 2 && some > 0;
 }
 
-static testimony hear(const table *t, const sample_line *line, size_t column)
+static testimony hear(const sample_table *t, const sample_line *line, size_t column)
 {
     const cell *own = &line->cells[column];
     if (is_gap(own))
@@ -106,7 +106,7 @@ static testimony hear(const table *t, const sample_line *line, size_t column)
     return own->shape == 0 && most(below.codes, below.filled) ? SAYS_LABEL : SAYS_NOTHING;
 }
 
-static judgement judge(const table *t, const sample_line *line)
+static judgement judge(const sample_table *t, const sample_line *line)
 {
     judgement j = {0};
     names labels = {0};
@@ -138,7 +138,7 @@ static bool is_row(const judgement *j)
 }
 
 /* The upper half of the lines may be titles, so the lower half says which columns are in use. */
-static void find_used_columns(table *t)
+static void find_used_columns(sample_table *t)
 {
     const sample_lines *e = t->first;
     t->used = ARENA_NEW(t->arena, bool, t->fields);
@@ -151,7 +151,7 @@ static void find_used_columns(table *t)
 }
 
 /* A title may have a date or a number too, but leaves columns empty or starts like "Rows:". */
-static void find_first_row(table *t)
+static void find_first_row(sample_table *t)
 {
     for (; t->first_row < t->first->count && t->first_row < COUNT_OF(t->judged); t->first_row++) {
         const sample_line *line = &t->first->lines[t->first_row];
@@ -166,7 +166,7 @@ static void find_first_row(table *t)
 }
 
 /* Whether the later line is so much more like a header that the earlier one must be a title. */
-static bool outranks(const table *t, size_t later, size_t earlier)
+static bool outranks(const sample_table *t, size_t later, size_t earlier)
 {
     const sample_line *upper = &t->first->lines[earlier];
     const sample_line *lower = &t->first->lines[later];
@@ -190,7 +190,7 @@ static bool outranks(const table *t, size_t later, size_t earlier)
            low->clear_labels > 2;
 }
 
-static bool fills_a_gap(const table *t, const sample_line *line, const sample_line *of)
+static bool fills_a_gap(const sample_table *t, const sample_line *line, const sample_line *of)
 {
     for (size_t i = 0; i < line->width && i < t->fields; i++)
         if (t->used[i] && !is_gap(&line->cells[i]) && is_gap(sample_line_cell(of, i)))
@@ -199,7 +199,7 @@ static bool fills_a_gap(const table *t, const sample_line *line, const sample_li
 }
 
 /* Units, or the labels under a group's label. "kiwi,withheld,withheld" is a row. */
-static bool continues_header(const table *t, size_t n)
+static bool continues_header(const sample_table *t, size_t n)
 {
     const sample_line *line = &t->first->lines[n];
     const judgement *j = &t->judged[n];
@@ -223,7 +223,7 @@ static bool repeats_a_label(const sample_line *line)
 }
 
 /* The labels of groups, without which the line below would not name its columns. */
-static bool starts_header(const table *t, size_t n)
+static bool starts_header(const sample_table *t, size_t n)
 {
     const sample_line *line = &t->first->lines[n];
     const sample_line *below = line + 1;
@@ -235,7 +235,7 @@ static bool starts_header(const table *t, size_t n)
 }
 
 /* "H|2026-03-01" above rows that all start with "D", or "HDR,2026-03-01" above any. */
-static bool starts_with_header_record(const table *t)
+static bool starts_with_header_record(const sample_table *t)
 {
     const sample_line *top = t->first->lines;
     if (top->found == t->fields || top->filled < 2 || t->first->count < 2 || top[1].width == 0)
@@ -248,7 +248,7 @@ static bool starts_with_header_record(const table *t)
 }
 
 /* Without a header, only such a record and lines with a single value can be told from rows. */
-static size_t count_lone_titles(const table *t)
+static size_t count_lone_titles(const sample_table *t)
 {
     if (starts_with_header_record(t))
         return 1;
@@ -269,7 +269,7 @@ static bool is_spelled_as_columns(const sample_line *line)
 }
 
 /* "Shelf code" resembles "Shelf width". But "item" above "item1", "item2" and so on names them. */
-static bool resembles_column(const table *t, const sample_line *line, size_t column)
+static bool resembles_column(const sample_table *t, const sample_line *line, size_t column)
 {
     const column_counts below = count_below(t, line, column);
     if (cell_is_one_word(&line->cells[column]) && below.equal == 0 &&
@@ -278,7 +278,7 @@ static bool resembles_column(const table *t, const sample_line *line, size_t col
     return below.same_start > 0;
 }
 
-static header_evidence evidence_for(const table *t, size_t n)
+static header_evidence evidence_for(const sample_table *t, size_t n)
 {
     const sample_line *line = &t->first->lines[n];
     if (n + 1 == t->first->count || t->judged[n].clear_labels > 0)
@@ -304,7 +304,8 @@ static header_evidence evidence_for(const table *t, size_t n)
 header_guess guess_header(arena *a, const sample_lines *first)
 {
     size_t fitting = 0;
-    table t = {.arena = a, .first = first, .fields = sample_lines_usual_fields(first, &fitting)};
+    sample_table t = {
+        .arena = a, .first = first, .fields = sample_lines_usual_fields(first, &fitting)};
     find_used_columns(&t);
     find_first_row(&t);
     size_t top = 0;

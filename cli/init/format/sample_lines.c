@@ -24,7 +24,7 @@ typedef struct {
     size_t records;
     size_t lines;
     int64_t next_line;
-} walk;
+} line_scan;
 
 const char *sample_lines_column_names(arena *a, size_t count)
 {
@@ -40,10 +40,10 @@ void sample_lines_write_columns(draft_text *format, size_t count)
     draft_write(format, "columns = %s", sample_lines_column_names(format->arena, count));
 }
 
-static bool walk_open(walk *w, const draft_text *format, size_t widths, const sample_file *sample,
-                      dv_error *err)
+static bool walk_open(line_scan *w, const draft_text *format, size_t widths,
+                      const sample_file *sample, dv_error *err)
 {
-    *w = (walk){.next_line = 1};
+    *w = (line_scan){.next_line = 1};
     draft_text headless = {.arena = format->arena};
     draft_append(&headless, format);
     sample_lines_write_columns(&headless, widths > 0 ? widths : 1);
@@ -60,7 +60,7 @@ static bool walk_open(walk *w, const draft_text *format, size_t widths, const sa
     return true;
 }
 
-static bool walk_close(walk *w)
+static bool walk_close(line_scan *w)
 {
     field_parser_free(w->parser);
     return sample_reader_close(&w->pass);
@@ -93,7 +93,7 @@ static size_t count_filled_lines(const dialect *d, span raw)
     return lines;
 }
 
-static bool walk_next(walk *w, placed_record *out, dv_error *err)
+static bool walk_next(line_scan *w, placed_record *out, dv_error *err)
 {
     while (sample_reader_record(&w->pass, err)) {
         const record *r = w->pass.record;
@@ -109,7 +109,7 @@ static bool walk_next(walk *w, placed_record *out, dv_error *err)
     return false;
 }
 
-static void add_line(arena *a, walk *w, const placed_record *r, sample_lines *out)
+static void add_line(arena *a, line_scan *w, const placed_record *r, sample_lines *out)
 {
     const fields f = fields_split(w->parser, &r->record);
     sample_line line = {.raw = arena_copy_bytes(a, r->record.raw.data, r->record.raw.length),
@@ -136,7 +136,7 @@ bool sample_lines_first(const draft_text *format, size_t widths, const sample_fi
                         sample_lines *out, dv_error *err)
 {
     *out = (sample_lines){0};
-    walk w;
+    line_scan w;
     if (!walk_open(&w, format, widths, sample, err))
         return false;
     size_t bytes = 0;
@@ -152,7 +152,7 @@ bool sample_lines_last(const draft_text *format, size_t widths, const sample_fil
                        sample_lines *out, dv_error *err)
 {
     *out = (sample_lines){0};
-    walk w;
+    line_scan w;
     if (!walk_open(&w, format, widths, sample, err))
         return false;
     placed_record ring[LAST_LINES] = {0};
@@ -174,7 +174,7 @@ bool sample_lines_last(const draft_text *format, size_t widths, const sample_fil
 bool sample_lines_visit(const draft_text *format, size_t widths, const sample_file *sample,
                         char sign, sample_line_visitor *visit, void *context, dv_error *err)
 {
-    walk w;
+    line_scan w;
     if (!walk_open(&w, format, widths, sample, err))
         return false;
     for (placed_record r; walk_next(&w, &r, err);) {
