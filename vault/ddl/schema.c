@@ -249,8 +249,9 @@ bool schema_sync(const warehouse *w, arena *a, const schema_review *review, dv_e
 {
     transaction_require(w->conn);
     carried_objects old = {0};
-    if (!drop_unfit(w, a, review, &old, err) || !sync_tables(w, a, review, err) ||
-        !locks_take(w, a, schema_outdated_views(a, w->model, review), err) ||
+    if (!drop_unfit(w, a, review, &old, err) || !sync_tables(w, a, review, err))
+        return false;
+    if (!locks_take(w, a, schema_outdated_views(a, w->model, review), err) ||
         !schema_finish(w, a, review, err))
         return false;
     if (old.count == 0)

@@ -219,8 +219,10 @@ bool schema_review_make(const warehouse *w, arena *a, schema_review *out, dv_err
         return true;
     const char *list = db_array_text(a, targets);
     const db_rows *whole = warehouse_query(w, a, WHOLE, DB_ARGS(list), err);
+    if (!whole)
+        return false;
     const db_rows *rows =
-        whole ? warehouse_query(w, a, STORED, DB_ARGS(list, db_array_text(a, quoted)), err) : NULL;
+        warehouse_query(w, a, STORED, DB_ARGS(list, db_array_text(a, quoted)), err);
     if (!rows)
         return false;
     if (db_boolean(whole, 0, 0) && !m->distributed) {

@@ -74,11 +74,11 @@ void table_load_columns(arena *a, table *t)
 void table_before_images(arena *a, tables *list, const model *m, const target *t)
 {
     const table *own = &list->items[0];
-    table *images = table_auxiliary(a, list, m, t, "undo", TABLE_BEFORE_IMAGES);
-    images->distribution_column = own->distribution_column;
-    table_column(a, images, "_changed_by", "bigint", NULL);
+    table *before_images = table_auxiliary(a, list, m, t, "undo", TABLE_BEFORE_IMAGES);
+    before_images->distribution_column = own->distribution_column;
+    table_column(a, before_images, "_changed_by", "bigint", NULL);
     for (size_t i = 0; i < own->columns.count; i++)
-        table_column(a, images, own->columns.items[i], own->types.items[i], NULL);
+        table_column(a, before_images, own->columns.items[i], own->types.items[i], NULL);
 }
 
 static sql *bind_table(arena *a, const sql *parent, const table *t)

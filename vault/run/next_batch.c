@@ -170,7 +170,9 @@ bool next_batch_find(const warehouse *w, arena *a, const work_item *item,
         return true;
     const upload sending = out->batch ? upload_look(a, d) : upload_of_changing(a, d->files);
     const batch *before = setting.before ? setting.before : setting.newest;
-    if (!sending.waits_for && (!d->waits_for || stalls(w, item, setting.newest)))
+    const bool becomes_batch =
+        !sending.waits_for && (!d->waits_for || stalls(w, item, setting.newest));
+    if (becomes_batch)
         out->waits_for = d->waits_for ? d->waits_for : leftover_part(w, a, item, before);
     else if (item->open)
         *out = (next_batch){.batch = item->open};

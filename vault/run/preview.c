@@ -141,6 +141,7 @@ static bool apply(previewer *t, stage_task *s, dv_error *err)
               .hooks = hooks,
               .plans = t->options->plans};
     verdict order = {0};
+    meter_add_all(t->a, &t->out->costs, s->result.costs);
     if (!transaction_begin(w->conn, w->model, TRANSACTION_DDL, err))
         return false;
     bool ok = record_and_apply(t, s, &l, &order, err);
@@ -156,21 +157,28 @@ static bool apply(previewer *t, stage_task *s, dv_error *err)
     return ok;
 }
 
+/* At a shallower depth than STAGE_COPY the batch is only timed. */
+static bool run_to_depth(previewer *t, stage_depth depth, dv_error *err)
+{
+    stage_task *s = stage_to(t, depth, err);
+    if (!s)
+        return false;
+    bool ok = s->ok;
+    if (depth == STAGE_COPY) {
+        if (ok)
+            ok = apply(t, s, err);
+        stage_task_drop_table(t->w, s);
+    }
+    stage_task_free(s);
+    return ok;
+}
+
 static bool stage_and_apply(previewer *t, dv_error *err)
 {
     bool ok = true;
     for (stage_depth depth = t->options->time_depths ? STAGE_READ : STAGE_COPY;
-         ok && depth <= STAGE_COPY; depth++) {
-        stage_task *s = stage_to(t, depth, err);
-        ok = s && s->ok;
-        if (ok && depth == STAGE_COPY) {
-            meter_add_all(t->a, &t->out->costs, s->result.costs);
-            ok = apply(t, s, err);
-        }
-        if (s && depth == STAGE_COPY)
-            stage_task_drop_table(t->w, s);
-        stage_task_free(s);
-    }
+         ok && depth <= STAGE_COPY; depth++)
+        ok = run_to_depth(t, depth, err);
     if (ok || err->code != DV_BAD_INPUT)
         return ok;
     const dv_error why = *err;

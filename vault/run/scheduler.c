@@ -420,40 +420,39 @@ static bool settle(const scheduler *sc, active_item *t, const load *l, dv_error 
     return tidy_source(sc, t, err);
 }
 
-static bool act_and_settle(scheduler *sc, active_item *t, dv_error *err)
+static bool act_on_batch(scheduler *sc, active_item *t, load *l, dv_error *err)
 {
     const next_batch *found = &t->found;
-    load l = {.batch = found->batch};
-    bool ok = true;
     switch (t->action) {
-    case ACTION_IGNORE:
-        return note_duplicate(sc, t, err);
-    case ACTION_WAIT:
-        leave_waiting(sc, t, found->waits_for);
-        return true;
     case ACTION_LEAVE:
-        break;
+        return true;
     case ACTION_HOLD_UNREAD:
-        ok = unstaged_batch_hold(sc->w, t->a, found->batch, found->replaced,
-                                 (unread_cause){found->fault, found->waits_for}, err);
-        break;
+        return unstaged_batch_hold(sc->w, t->a, found->batch, found->replaced,
+                                   (unread_cause){found->fault, found->waits_for}, err);
     case ACTION_RECORD:
-        ok = unstaged_batch_record(sc->w, t->a, found->batch, found->replaced,
-                                   t->state->so_far.newest, err);
-        break;
-    case ACTION_STAGE_AND_LOAD:
-    case ACTION_STAGE:
-    case ACTION_LOAD:
-    case ACTION_KEEP_STAGED:
-        ok = stage_or_load(sc, t, &l, err);
-        break;
+        return unstaged_batch_record(sc->w, t->a, found->batch, found->replaced,
+                                     t->state->so_far.newest, err);
+    default:
+        return stage_or_load(sc, t, l, err);
     }
-    if (ok)
+}
+
+static bool act_and_settle(scheduler *sc, active_item *t, dv_error *err)
+{
+    if (t->action == ACTION_WAIT) {
+        leave_waiting(sc, t, t->found.waits_for);
+        return true;
+    }
+    batch *b = t->found.batch;
+    if (!b)
+        return note_duplicate(sc, t, err);
+    load l = {.batch = b};
+    if (act_on_batch(sc, t, &l, err))
         return settle(sc, t, &l, err);
     if (err->code != DV_NOT_READY)
         return false;
     /* A file changed while it was being read. */
-    leave_waiting(sc, t, upload_of_changing(t->a, found->batch->files).waits_for);
+    leave_waiting(sc, t, upload_of_changing(t->a, b->files).waits_for);
     return true;
 }
 

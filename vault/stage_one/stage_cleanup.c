@@ -66,10 +66,10 @@ static bool drop_unowned(const warehouse *w, arena *a, const char *prefix, const
 bool stage_cleanup_prune(const warehouse *w, const source *s, const char *spare, dv_error *err)
 {
     arena *a = arena_new();
-    const bool ok =
-        warehouse_run(w, FORGET, DB_ARGS(s->name, text_number(a, (int64_t)w->model->keep_batches)),
-                      err) &&
-        drop_unowned(w, a, arena_printf(a, "_%s_", s->name), s->name, spare, err);
+    const char *keep = text_number(a, (int64_t)w->model->keep_batches);
+    bool ok = warehouse_run(w, FORGET, DB_ARGS(s->name, keep), err);
+    if (ok)
+        ok = drop_unowned(w, a, arena_printf(a, "_%s_", s->name), s->name, spare, err);
     arena_free(a);
     return ok;
 }

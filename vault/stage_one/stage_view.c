@@ -192,9 +192,10 @@ bool stage_view_select(const warehouse *w, arena *a, const char *source_name,
     static const char SELECT[] = "SELECT {columns:@ AS %}, {stamps} {from}";
     typed_columns common = {0};
     *rows = select_parts(w, a, SELECT, source_name, parts, count, (typed_columns){0}, &common, err);
-    *no_rows = *rows ? select_part(w, a, SELECT, source_name, (staged_part){0}, common,
-                                   (typed_columns){0}, err)
-                     : NULL;
+    if (!*rows)
+        return false;
+    *no_rows =
+        select_part(w, a, SELECT, source_name, (staged_part){0}, common, (typed_columns){0}, err);
     return *no_rows != NULL;
 }
 
@@ -217,9 +218,12 @@ const char *stage_view_refresh_sql(const warehouse *w, arena *a, const char *sou
     const char *select = select_parts(
         w, a, "SELECT {stamps}{,columns:@ AS %} {from}", source_name, parts, shown->count,
         columns_without(a, present, (typed_columns){0}), &(typed_columns){0}, err);
-    const char *options = select ? carry_over_view_options(w, a, view, err) : NULL;
-    return options ? arena_printf(a, "CREATE OR REPLACE VIEW %s %s AS %s", view, options, select)
-                   : NULL;
+    if (!select)
+        return NULL;
+    const char *options = carry_over_view_options(w, a, view, err);
+    if (!options)
+        return NULL;
+    return arena_printf(a, "CREATE OR REPLACE VIEW %s %s AS %s", view, options, select);
 }
 
 static bool replace_view(const warehouse *w, arena *a, const char *source_name, dv_error *err)

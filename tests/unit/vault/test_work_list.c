@@ -1,12 +1,12 @@
-/* "a3" is a delivery of source a for day 3, and "a3#2" an open batch with arrival 2. Behind it, f
+/* "r3" is a delivery of source r for day 3, and "r3#2" an open batch with arrival 2. Behind it, f
  * is held for its future date, and ? is a fetch. Other letters only tell items apart. */
 #include "tests/support/model_support.h"
 #include "vault/run/work_list.h"
 
 static const char CONFIG[] =
-    "[source q]\nafter = b\nquery = SELECT * FROM b\nextract = full\n"
-    "[source a]\nfiles = a_{date}.csv\nextract = full\n"
-    "[source b]\nfiles = b_{date}.csv\nextract = full\n";
+    "[source q]\nafter = s\nquery = SELECT * FROM s\nextract = full\n"
+    "[source r]\nfiles = r_{date}.csv\nextract = full\n"
+    "[source s]\nfiles = s_{date}.csv\nextract = full\n";
 
 static work_item item_of(const model *m, const char *word, size_t position)
 {
@@ -46,17 +46,17 @@ static void items_go_by_date_then_by_source_then_by_arrival(void **state)
     (void)state;
     static const char *const CASES[][2] = {
         {"", ""},
-        {"a2 b1", "b1 a2"},
-        {"b1 a1", "a1 b1"},
-        {"b1#1 a1#2", "a1#2 b1#1"},
-        {"q1? b1 b2", "b1+ q1? b2"},
-        {"a1#5 a1#2", "a1#2+ a1#5"},
-        {"a1 a1#9", "a1#9+ a1"},
-        {"a2#1 a1", "a1+ a2#1"},
-        {"a1z a1y a1x", "a1z+ a1y+ a1x"},
+        {"r2 s1", "s1 r2"},
+        {"s1 r1", "r1 s1"},
+        {"s1#1 r1#2", "r1#2 s1#1"},
+        {"q1? s1 s2", "s1+ q1? s2"},
+        {"r1#5 r1#2", "r1#2+ r1#5"},
+        {"r1 r1#9", "r1#9+ r1"},
+        {"r2#1 r1", "r1+ r2#1"},
+        {"r1z r1y r1x", "r1z+ r1y+ r1x"},
         /* Neither a fetch nor a batch of a future date shows that the sender has gone on. */
-        {"a1 a2?", "a1 a2?"},
-        {"a1 a9#1f", "a1 a9#1f"},
+        {"r1 r2?", "r1 r2?"},
+        {"r1 r9#1f", "r1 r9#1f"},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++)
         assert_string_equal(sorted(CASES[i][0]), CASES[i][1]);
@@ -67,7 +67,7 @@ static void no_selection_means_all_sources(void **state)
     (void)state;
     const model *m = parsed(CONFIG);
     assert_int_equal(work_list_sources(a, m, words("")).count, 3);
-    assert_string_equal(shown(work_list_sources(a, m, words("b a"))), "a b");
+    assert_string_equal(shown(work_list_sources(a, m, words("s r"))), "r s");
 }
 
 int main(void)
