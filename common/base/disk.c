@@ -38,6 +38,11 @@ int disk_create(const char *path)
     return -1;
 }
 
+bool disk_sync_and_rename(int fd, const char *temporary, const char *path)
+{
+    return fsync(fd) == 0 && rename(temporary, path) == 0;
+}
+
 bool disk_sync_folder(int folder)
 {
     /* EINVAL: this file system has no way to sync a folder, and no need. */

@@ -15,6 +15,10 @@ int disk_create(const char *path);
  * private wherever it lies. */
 bool disk_make_folder(arena *a, const char *archive, const char *below, dv_error *err);
 
+/* Makes the contents of an open file durable, and only then gives it its final name, so that no
+ * crash leaves a part of it there. Follow it with disk_sync_parent. False with errno on failure. */
+bool disk_sync_and_rename(int fd, const char *temporary, const char *path);
+
 /* Makes the names in an open folder durable. False with errno on failure. */
 bool disk_sync_folder(int folder);
 

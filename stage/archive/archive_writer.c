@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -95,7 +94,7 @@ bool archive_writer_commit(archive_writer *copy, arena *a, const batch_file *fil
         return false;
     if (!disk_make_folder(a, copy->model->archive, copy->source_name, err))
         return false;
-    if (fsync(copy->fd) != 0 || rename(copy->temporary, copy->zstd ? packed : plain) != 0)
+    if (!disk_sync_and_rename(copy->fd, copy->temporary, copy->zstd ? packed : plain))
         return write_failed(copy, err);
     copy->temporary = NULL;
     if (!disk_sync_parent(plain, err))

@@ -41,7 +41,7 @@ struct field_parser {
     span *labels;
     size_t total_width;
 
-    /* The record in hand. */
+    /* The record that is being parsed. */
     const char *at;
     const char *end;
     span *values;

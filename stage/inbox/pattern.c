@@ -1,4 +1,6 @@
 /* A pattern's text becomes a list of tokens, for pattern_match.c. */
+#include "stage/inbox/pattern.h"
+
 #include "common/base/compression.h"
 #include "stage/inbox/pattern_token.h"
 

@@ -2,11 +2,13 @@
  * star takes 0, 1, 2, ... characters, and a date may or may not have a time. Each token tries its
  * next way, and when it has none left the match returns to the token before. A date or part that
  * occurs twice in a name, as in a folder and in the file, must be the same both times. */
-#include "common/base/date_parser.h"
-#include "stage/inbox/pattern_token.h"
+#include "stage/inbox/pattern.h"
 
 #include <ctype.h>
 #include <strings.h>
+
+#include "common/base/date_parser.h"
+#include "stage/inbox/pattern_token.h"
 
 enum { STEP_LIMIT = 100000, PART_DIGITS = 18, UNSET = -1 };
 

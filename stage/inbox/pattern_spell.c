@@ -1,7 +1,9 @@
 /* The reverse of a match, for messages about a file that is not there yet. */
-#include "stage/inbox/pattern_token.h"
+#include "stage/inbox/pattern.h"
 
 #include <time.h>
+
+#include "stage/inbox/pattern_token.h"
 
 static void add_field(buffer *name, const pattern_token *token, const struct tm *t)
 {

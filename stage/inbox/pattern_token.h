@@ -2,7 +2,7 @@
 #ifndef DV_STAGE_INBOX_PATTERN_TOKEN_H
 #define DV_STAGE_INBOX_PATTERN_TOKEN_H
 
-#include "stage/inbox/pattern.h"
+#include "common/base/text.h"
 
 enum { TOKEN_LIMIT = 64 };
 
