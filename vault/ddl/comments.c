@@ -56,9 +56,9 @@ typedef struct {
     names texts;
 } comments;
 
-static void add(comments *list, const char *relation, const char *column, const char *text)
+static void add(comments *list, const char *quoted, const char *column, const char *text)
 {
-    names_add(list->a, &list->relations, relation);
+    names_add(list->a, &list->relations, quoted);
     names_add(list->a, &list->columns, column);
     names_add(list->a, &list->texts, arena_printf(list->a, "%s." COMMENT_MARK, text));
 }
@@ -126,15 +126,15 @@ static bool find_source_columns(const warehouse *w, arena *a, const target_revie
     return true;
 }
 
-static void add_columns(comments *list, const target_review *r, const char *relation,
+static void add_columns(comments *list, const target_review *r, const char *quoted,
                         names from_source)
 {
     arena *a = list->a;
     const names own = names_without(a, r->tables.items[0].columns, from_source);
     for (size_t i = 0; i < own.count; i++)
-        add(list, relation, own.items[i], own_column_text(a, r->target, own.items[i]));
+        add(list, quoted, own.items[i], own_column_text(a, r->target, own.items[i]));
     for (size_t i = 0; i < from_source.count; i++)
-        add(list, relation, from_source.items[i],
+        add(list, quoted, from_source.items[i],
             source_column_text(a, r->target, from_source.items[i]));
 }
 

@@ -51,10 +51,10 @@ static bool auxiliary_fits(const table *wanted, names columns, names types)
 bool schema_auxiliary_tables(const warehouse *w, arena *a, const target_review *r,
                              auxiliary_tables *out, dv_error *err)
 {
-    const char *const suffixes[] = {"trail", "ties", "case", "seen", "undo"};
+    const names suffixes = target_auxiliary_suffixes(a, r->target);
     *out = (auxiliary_tables){0};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        const char *name = table_auxiliary_name(a, w->model, r->target, suffixes[i]);
+    for (size_t i = 0; i < suffixes.count; i++) {
+        const char *name = table_auxiliary_name(a, w->model, r->target, suffixes.items[i]);
         names columns;
         names types;
         if (!table_describe(w, a, name, &columns, &types, err))

@@ -28,7 +28,7 @@ table *table_own(arena *a, tables *list, const target *t, table_role role)
 /* Retired surrogate keys outlive a rebuild of their dimension, and so never move. */
 static const char *auxiliary_schema(const model *m, const target *t, const char *suffix)
 {
-    return text_equal(suffix, "keys") ? m->ledger_schema : t->auxiliary_schema;
+    return text_equal(suffix, FORMER_KEYS_SUFFIX) ? m->ledger_schema : t->auxiliary_schema;
 }
 
 table *table_auxiliary(arena *a, tables *list, const model *m, const target *t, const char *suffix,
@@ -74,7 +74,8 @@ void table_load_columns(arena *a, table *t)
 void table_before_images(arena *a, tables *list, const model *m, const target *t)
 {
     const table *own = &list->items[0];
-    table *before_images = table_auxiliary(a, list, m, t, "undo", TABLE_BEFORE_IMAGES);
+    table *before_images =
+        table_auxiliary(a, list, m, t, BEFORE_IMAGES_SUFFIX, TABLE_BEFORE_IMAGES);
     before_images->distribution_column = own->distribution_column;
     table_column(a, before_images, "_changed_by", "bigint", NULL);
     for (size_t i = 0; i < own->columns.count; i++)

@@ -35,6 +35,10 @@ typedef struct {
     size_t count;
 } tables;
 
+/* The suffixes of the auxiliary tables with the roles TABLE_BEFORE_IMAGES and TABLE_KEYS. */
+#define BEFORE_IMAGES_SUFFIX "undo"
+#define FORMER_KEYS_SUFFIX "keys"
+
 /* The target's own table; and an auxiliary one, <table>_<suffix> in the ledger's schema. */
 table *table_own(arena *a, tables *list, const target *t, table_role role);
 table *table_auxiliary(arena *a, tables *list, const model *m, const target *t, const char *suffix,

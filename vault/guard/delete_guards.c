@@ -6,31 +6,32 @@
 #include "stage/cdc/last_keys.h"
 #include "vault/load/diff.h"
 
-/* Up to so many deletes, a share of the keys says little: any share, and one above a half. */
+/* By default, a share of the keys holds a batch only with more than FEW_DELETES, and a share above
+ * a half only with more than VERY_FEW_DELETES. */
 enum { FEW_DELETES = 100, VERY_FEW_DELETES = 10 };
 
 static const char LIVE_AMONG[] =
-    "SELECT encode(_hk, 'hex') FROM {current} v WHERE _hd IS NOT NULL AND _hk = ANY ({keys})";
+    "SELECT encode(_hk, 'hex') FROM {current} v WHERE _hd IS NOT NULL AND _hk = ANY ({keys}::bytea[])";
 
 static const char ABSENT_AMONG[] =
-    "SELECT encode(_hk, 'hex') FROM {found} v WHERE _line IS NULL AND _hk = ANY ({keys})";
+    "SELECT encode(_hk, 'hex') FROM {found} v WHERE _line IS NULL AND _hk = ANY ({keys}::bytea[])";
 
 static const char SHRUNK_AMONG[] =
     "SELECT encode(v._hk, 'hex') FROM {found} v JOIN {current} c ON c._hk = v._hk\n"
-    " WHERE v._size < c._size AND v._hk = ANY ({keys}) AND c._hk = ANY ({keys})";
+    " WHERE v._size < c._size AND v._hk = ANY ({keys}::bytea[]) AND c._hk = ANY ({keys}::bytea[])";
 
 static const char WRITTEN_AMONG[] =
-    "SELECT encode(_hk, 'hex') FROM {changes} v WHERE _hk = ANY ({keys})";
+    "SELECT encode(_hk, 'hex') FROM {changes} v WHERE _hk = ANY ({keys}::bytea[])";
 
 static const char CHANGED_AMONG[] =
-    "SELECT encode(_hk, 'hex') FROM {changes} v WHERE _before IS NOT NULL AND _hk = ANY ({keys})";
+    "SELECT encode(_hk, 'hex') FROM {changes} v WHERE _before IS NOT NULL AND _hk = ANY ({keys}::bytea[])";
 
 /* When a relationship moves, a satellite on a link deletes one key and inserts another. */
 static int64_t keys_lost(const task *t)
 {
-    const bool on_link = t->feed && t->target->parent && t->target->parent->kind == TARGET_LINK &&
+    const bool on_link = t->feed && t->target->parent && t->target->parent->role_count > 0 &&
                          t->feed->driving_key == NOT_FOUND;
-    return t->absent - (on_link ? t->change.inserted : 0);
+    return t->diff.absent - (on_link ? t->change.inserted : 0);
 }
 
 static bool is_too_many(const source *s, int64_t lost, int64_t live)
@@ -46,7 +47,7 @@ static bool is_too_many(const source *s, int64_t lost, int64_t live)
 static const char *describe_loss(const task *t)
 {
     return arena_printf(t->job->a, "would delete %" PRId64 " of the %" PRId64 " keys of %s",
-                        t->absent, t->state.live, t->target->table);
+                        t->diff.absent, t->state.live, t->target->table);
 }
 
 const char *delete_guards_too_many(const job *j)
@@ -69,8 +70,8 @@ static bool is_among(const char *key, names sorted)
     return sorted.count > 0 && bsearch(&key, sorted.items, sorted.count, sizeof key, by_text);
 }
 
-/* Those of the hash keys, in hex, that the template selects; sorted. */
-static bool select_among(const task *t, const char *template, names keys, names *out, dv_error *err)
+/* Those of the hash keys, in hex, that the query selects from {keys}; sorted. */
+static bool select_among(const task *t, query_spec select, names keys, names *out, dv_error *err)
 {
     *out = (names){0};
     if (keys.count == 0)
@@ -78,10 +79,13 @@ static bool select_among(const task *t, const char *template, names keys, names 
     names values = {0};
     for (size_t i = 0; i < keys.count; i++)
         names_add(t->a, &values, arena_printf(t->a, "\\x%s", keys.items[i]));
-    sql *q = sql_new(t->a, t->q);
-    sql_bind_literal(q, "key_texts", db_array_text(t->a, values));
-    sql_bind_template(q, "keys", "{key_texts}::bytea[]");
-    const db_rows *rows = sql_query(t->conn, q, template, DB_NO_ARGS, err);
+    sql *q = sql_new(t->a, select.q);
+    sql_bind_literal(q, "keys", db_array_text(t->a, values));
+    select.q = q;
+    const char *text = query_render(t->a, select, err);
+    if (!text)
+        return false;
+    const db_rows *rows = db_query(t->conn, t->a, text, DB_NO_ARGS, err);
     if (!rows)
         return false;
     *out = (names){rows->cells, rows->count};
@@ -92,7 +96,7 @@ static bool select_among(const task *t, const char *template, names keys, names 
 
 static const char *key_name(const task *t)
 {
-    return t->job->source->keys[t->key].name;
+    return t->job->source->keys[t->diff.key].name;
 }
 
 /* What a batch does to the keys with which its files, and those before them, end. */
@@ -118,14 +122,16 @@ static bool find_fates(const task *t, const batch *previous, key_fates *out, dv_
     names keys = {0};
     *out = (key_fates){0};
     add_last_keys(t, previous, &keys);
-    if (!select_among(t, ABSENT_AMONG, keys, &out->absent, err))
+    if (!select_among(t, QUERY(t->q, ABSENT_AMONG, t->diff.found), keys, &out->absent, err))
         return false;
-    if (t->target->multi_active && !select_among(t, SHRUNK_AMONG, keys, &out->shrunk, err))
+    if (t->target->multi_active &&
+        !select_among(t, QUERY(t->q, SHRUNK_AMONG, t->diff.found, t->diff.current), keys,
+                      &out->shrunk, err))
         return false;
     if (out->absent.count + out->shrunk.count < LAST_KEY_COUNT)
         return true;
     add_last_keys(t, t->job->batch, &keys);
-    return select_among(t, LIVE_AMONG, keys, &out->live, err);
+    return select_among(t, QUERY(t->q, LIVE_AMONG, t->diff.current), keys, &out->live, err);
 }
 
 static bool ends_with_new_keys(names keys, size_t count, const key_fates *fates)
@@ -180,14 +186,15 @@ static bool loses_file_end(const task *t, const batch *previous, bool *loses, dv
     return true;
 }
 
-/* A full extract brings a new key again the next day, and a delta does not. */
+/* Whether the last row, which may be cut off, would be written. A new key of a full extract does
+ * not count, since the next extract corrects it. */
 static bool writes_unended_row(const task *t, bool *writes, dv_error *err)
 {
     const source *s = t->job->source;
-    if (!t->feed || t->changed == 0 || s->format.trailer || s->checksum_file)
+    if (!t->feed || t->diff.count == 0 || s->format.trailer || s->checksum_file)
         return true;
     names written;
-    if (!select_among(t, s->full ? CHANGED_AMONG : WRITTEN_AMONG,
+    if (!select_among(t, QUERY(t->q, s->full ? CHANGED_AMONG : WRITTEN_AMONG, t->diff.changes),
                       last_keys_unended(t->a, t->job->batch, key_name(t)), &written, err))
         return false;
     *writes = written.count > 0;
@@ -197,7 +204,7 @@ static bool writes_unended_row(const task *t, bool *writes, dv_error *err)
 static bool find_cut_line(const task *t, const char **sign, dv_error *err)
 {
     arena *a = t->job->a;
-    if (t->absent > 0) {
+    if (t->diff.absent > 0) {
         *sign = arena_printf(a, "ends in the middle of a line, and %s", describe_loss(t));
         return true;
     }
@@ -224,7 +231,7 @@ bool delete_guards_cut_short(const job *j, const batch *previous, const char **s
         if (lost_line_end && !find_cut_line(t, sign, err))
             return false;
         bool file_end = false;
-        if (!*sign && t->absent > 0 && !loses_file_end(t, previous, &file_end, err))
+        if (!*sign && t->diff.absent > 0 && !loses_file_end(t, previous, &file_end, err))
             return false;
         if (file_end)
             *sign = arena_printf(j->a, "lacks the last %d keys of the file before it, and %s",
@@ -251,7 +258,7 @@ bool delete_guards_delayed_again(const job *j, const batch *previous, const char
     if (!j->deletes_wait || !previous->deletes_waiting)
         return true;
     for (const task *t = j->tasks; !*sign && t < j->tasks + j->task_count; t++) {
-        if (!t->historic || t->state.live == 0)
+        if (!t->diff.is_historic || t->state.live == 0)
             continue;
         /* A set of rows cannot shrink meanwhile either. */
         const int64_t waiting = t->target->multi_active ? 1 : diff_count_absent(t, err);

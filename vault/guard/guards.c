@@ -48,7 +48,7 @@ static const char REPEATED_BATCH[] =
     "         ORDER BY batch_id DESC LIMIT 1) b\n"
     " WHERE $4 = ARRAY(SELECT sha256 FROM {ledger}.files WHERE batch_id = b.batch_id ORDER BY part)";
 
-/* A batch has the arrival of the one whose place it takes. */
+/* The parts of the batch that this one replaces, which has the same arrival number. */
 static const char REPLACED_PARTS[] =
     "SELECT name FROM {ledger}.files\n"
     " WHERE batch_id = (SELECT max(batch_id) FROM {ledger}.batches\n"
@@ -56,7 +56,7 @@ static const char REPLACED_PARTS[] =
     "                      AND status = 'replaced' AND tolerated IS NOT NULL)\n"
     " ORDER BY part";
 
-static const char LOADED_NAMESAKE[] =
+static const char LOADED_UNDER_SAME_NAME[] =
     "SELECT batch_id FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
     " WHERE source = $1 AND extract_dts = $2 AND status = 'loaded' \n"
     "   AND regexp_replace(name, '" COMPRESSION_ENDING_REGEX
@@ -101,11 +101,13 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
     names files = {0};
     for (size_t i = 0; i < b->file_count; i++)
         names_add(a, &files, b->files[i].name);
-    const db_rows *namesake = warehouse_query(
-        w, a, LOADED_NAMESAKE,
+    const db_rows *same_name = warehouse_query(
+        w, a, LOADED_UNDER_SAME_NAME,
         DB_ARGS(b->source, clock_iso(a, b->extract_dts), db_array_text(a, files)), err);
-    if (!namesake || (!late && namesake->count == 0))
-        return namesake != NULL;
+    if (!same_name)
+        return false;
+    if (!late && same_name->count == 0)
+        return true;
 
     const char *id = text_number(a, b->id);
     const char *replay = guards_replay_command(a, b);
@@ -123,12 +125,12 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
                    " --without %" PRId64
                    "\" takes that batch out. Otherwise %s merges this one in.",
                    newest->id, newest->id, replay);
-    else if (namesake->count == 0 || b->added)
+    else if (same_name->count == 0 || b->added)
         error_hint(&out->why, "%s merges it in; \"dvload skip %s\" sets it aside.", replay, id);
     else
         error_hint(&out->why,
                    "%s puts it in the place of batch %s; %s\"dvload skip %s\" sets it aside.",
-                   replay, db_text(namesake, 0, 0),
+                   replay, db_text(same_name, 0, 0),
                    late ? "" : arena_printf(a, "\"dvload accept %s\" adds it; ", id), id);
     return true;
 }
@@ -191,7 +193,7 @@ static const char *missing_part(arena *a, const source *s, const batch *b, const
                         b->file_count == 1 ? "" : "s", previous->file_count);
 }
 
-/* The old batch's marker may still be there, so it says nothing of a correction. */
+/* A done marker is no proof that a correction is complete, since it may be the old batch's. */
 static bool find_replaced_part(const warehouse *w, arena *a, const source *s, const batch *b,
                                const char **sign, dv_error *err)
 {
@@ -213,8 +215,9 @@ static bool compare_extracts(arena *a, const source *s, const batch *b, const ba
 {
     if (!out->of[HOLD_MISSING_PART])
         out->of[HOLD_MISSING_PART] = missing_part(a, s, b, previous);
-    return !diffed ||
-           delete_guards_delayed_again(diffed, previous, &out->of[HOLD_DELAYED_DELETES], err);
+    if (!diffed)
+        return true;
+    return delete_guards_delayed_again(diffed, previous, &out->of[HOLD_DELAYED_DELETES], err);
 }
 
 static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch *previous,
@@ -243,20 +246,20 @@ static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch
     return compare_extracts(a, s, b, previous, diffed, out, err);
 }
 
-/* What accept overrode for a batch that has loaded since is its number of rejects, not any. */
+/* Once a batch has loaded, an earlier accept counts only through tolerated_rejects. */
 static guard_set guards_in_force(const source *s, const batch *b)
 {
     return ~(s->guards_off | (b->loaded_before ? 0 : b->accepted));
 }
 
-/* Each as "ine 7 of ...", so that it can start a message or a sentence. */
+/* Each as "7 of ...", to follow the word "line". */
 static bool list_rejects(const warehouse *w, arena *a, const batch *b, names *out, dv_error *err)
 {
     const db_rows *first =
         warehouse_query(w, a, FIRST_REJECTS, DB_ARGS(text_number(a, b->id)), err);
     for (size_t i = 0; first && i < first->count; i++)
         names_add(a, out,
-                  arena_printf(a, "ine %s of \"%s\" %s", db_text(first, i, 1),
+                  arena_printf(a, "%s of \"%s\" %s", db_text(first, i, 1),
                                b->files[db_integer(first, i, 0)].name, db_text(first, i, 2)));
     return first != NULL;
 }
@@ -295,7 +298,7 @@ static void explain(arena *a, const batch *b, const signs *found, names rejects,
     buffer detail = {0};
     size_t told = 0;
     if (v->hold == HOLD_REJECTS && rejects.count > 0) {
-        error_set(&v->why, DV_BAD_INPUT, "l%s", rejects.items[told++]);
+        error_set(&v->why, DV_BAD_INPUT, "line %s", rejects.items[told++]);
         buffer_printf(&detail,
                       "%" PRId64 " of %" PRId64
                       " rows %s refused, more than \"max_rejects\" allows.",
@@ -308,7 +311,7 @@ static void explain(arena *a, const batch *b, const signs *found, names rejects,
         if (v->guards & GUARD(hold))
             buffer_printf(&detail, " The batch also %s.", found->of[hold]);
     for (; told < rejects.count; told++)
-        buffer_printf(&detail, " L%s.", rejects.items[told]);
+        buffer_printf(&detail, " Line %s.", rejects.items[told]);
     const char *text = buffer_finish(&detail, a);
     error_detail(&v->why, "%s", text + strspn(text, " "));
 }
@@ -352,10 +355,12 @@ bool guards_check_content(const warehouse *w, arena *a, const batch *b, const ba
     return true;
 }
 
-void guards_qualify_hint(arena *a, const source *s, const batch *b, verdict *v)
+verdict guards_bad_input(const warehouse *w, arena *a, const batch *b, const dv_error *why)
 {
-    if (v->hold == HOLD_INPUT)
-        error_hint(&v->why, "%s%s", arena_copy(a, v->why.hint), correction_advice(a, s, b));
+    const source *s = model_source_at(w->model, b->source, b->extract_dts);
+    verdict v = {.hold = HOLD_INPUT, .why = *why};
+    error_hint(&v.why, "%s%s", why->hint, correction_advice(a, s, b));
+    return v;
 }
 
 verdict guards_stalled(const warehouse *w, arena *a, const batch *b, const char *lacks)

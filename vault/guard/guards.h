@@ -31,8 +31,8 @@ const char *guards_replay_command(arena *a, const batch *b);
 /* Of an incomplete delivery: whether a later one has come, or is `newest`, which may be NULL. */
 bool guards_is_stalled(const source *s, instant date, bool is_followed, const batch *newest);
 
-/* Bad input is reported by code that knows no batch. This adds to its hint what a corrected file
- * needs where it does not replace the held batch. */
-void guards_qualify_hint(arena *a, const source *s, const batch *b, verdict *v);
+/* The hold for input that cannot be loaded. `why` comes from code that knows no batch, so its hint
+ * is completed here. */
+verdict guards_bad_input(const warehouse *w, arena *a, const batch *b, const dv_error *why);
 
 #endif

@@ -14,16 +14,17 @@ enum {
 
 typedef struct {
     const table *into;
-    const char *columns; /* templates; the types of the two must match exactly */
-    const char *select;  /* its first column leads the table's key */
-    unsigned stamps;     /* further columns, which are in neither */
-    int64_t about;       /* how many rows to expect; with 0, nothing is sent */
-    bool committed;      /* the SELECT reads nothing that this transaction wrote */
-    bool in_order;       /* the rows need no sorting */
+    const char *columns;   /* a template, with the bindings of `select` */
+    query_spec select;     /* has exactly the columns' types; its first leads the table's key */
+    unsigned stamps;       /* further columns, which are in neither */
+    int64_t expected_rows; /* roughly; with 0, nothing is sent */
+    /* The SELECT reads nothing that this transaction wrote, so a spare connection may run it. */
+    bool reads_committed;
+    bool is_in_order; /* the rows need no sorting */
 } insertion;
 
 /* Gives the number of rows, or -1. Many rows go through COPY. If the table's keys are dropped,
  * their indexes are built afterwards. */
-int64_t bulk_insert(task *t, const sql *parent, insertion what, dv_error *err);
+int64_t bulk_insert(task *t, insertion what, dv_error *err);
 
 #endif

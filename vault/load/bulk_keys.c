@@ -1,6 +1,7 @@
 #include "vault/load/bulk_keys.h"
 
 #include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "vault/target/target_ops.h"
 
 /* A trigger's deferred events would keep an index from being built, a publication needs the key,
@@ -45,7 +46,7 @@ static sql *bind_key(arena *a, const table_key *key)
 
 bool bulk_keys_are_worth_dropping(const task *t)
 {
-    return t->feed && t->state.written == 0 && t->changed >= BULK_ROWS &&
+    return t->feed && t->state.written == 0 && t->diff.count >= BULK_ROWS &&
            citus_traits(t->job->w->model)->builds_keys_fast;
 }
 
@@ -54,8 +55,10 @@ static bool drop_table_keys(task *t, const table *of, dv_error *err)
     const warehouse *w = t->job->w;
     const db_rows *needed =
         db_query(w->conn, t->a, KEYS_ARE_NEEDED, DB_ARGS(of->quoted, of->schema, of->name), err);
-    if (!needed || needed->count > 0)
-        return needed != NULL;
+    if (!needed)
+        return false;
+    if (needed->count > 0)
+        return true;
     const char *drop = table_drop_keys_sql(t->a, of);
     bool dropped = false;
     if (!task_show(t, drop, err) || !warehouse_try(w, drop, &dropped, err))
@@ -68,6 +71,7 @@ static bool drop_table_keys(task *t, const table *of, dv_error *err)
 
 bool bulk_keys_drop(task *t, dv_error *err)
 {
+    transaction_require(t->conn);
     t->step = "apply";
     for (const table *of = t->tables.items; of < t->tables.items + t->tables.count; of++)
         if (of->key.count > 0 && of->role != TABLE_KEYS && !drop_table_keys(t, of, err))
@@ -80,6 +84,13 @@ bool bulk_keys_are_dropped(const task *t, const table *of)
     return names_have(t->keyless, of->quoted);
 }
 
+static bool run_shown(const task *t, const char *statement, dv_error *err)
+{
+    if (!task_show(t, statement, err))
+        return false;
+    return db_run(t->conn, statement, err);
+}
+
 bool bulk_keys_build(task *t, const table *of, dv_error *err)
 {
     if (!bulk_keys_are_dropped(t, of))
@@ -87,12 +98,12 @@ bool bulk_keys_build(task *t, const table *of, dv_error *err)
     t->keyless = names_without(t->a, t->keyless, (names){(const char *[]){of->quoted}, 1});
     if (t->is_private) {
         const char *add = table_add_keys_sql(t->a, of);
-        return task_show(t, add, err) && db_run(t->conn, add, err);
+        return run_shown(t, add, err);
     }
     const table_keys keys = table_list_keys(t->a, of);
     for (size_t i = 0; i < keys.count; i++) {
         const char *build = sql_render(bind_key(t->a, &keys.items[i]), BUILD, err);
-        if (!task_show(t, build, err) || !db_run(t->conn, build, err))
+        if (!build || !run_shown(t, build, err))
             return false;
     }
     return true;
@@ -105,9 +116,11 @@ static bool restore_key(const warehouse *w, arena *a, const table_key *key, bool
     if (!has_index && !sql_run(w->conn, q, BUILD, DB_NO_ARGS, err))
         return error_context(err, "could not give %s its key", key->table);
     const char *declare = sql_render(q, DECLARE, err);
+    if (!declare || !transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
+        return false;
     bool declared = false;
-    return declare && db_run(w->conn, "BEGIN", err) && warehouse_try(w, declare, &declared, err) &&
-           db_commit(w->conn, err);
+    const bool ok = warehouse_try(w, declare, &declared, err);
+    return transaction_end(w->conn, ok, err);
 }
 
 bool bulk_keys_restore(const warehouse *w, arena *a, dv_error *err)
@@ -134,9 +147,11 @@ bool bulk_keys_restore(const warehouse *w, arena *a, dv_error *err)
         w->conn, a, MISSING,
         DB_ARGS(db_array_text(a, quoted), db_array_text(a, key_names), db_array_text(a, columns)),
         err);
-    for (size_t i = 0; missing && wanted && i < missing->count; i++)
+    if (!missing)
+        return false;
+    for (size_t i = 0; wanted && i < missing->count; i++)
         if (!restore_key(w, a, &wanted[db_integer(missing, i, 0) - 1], db_boolean(missing, i, 1),
                          err))
             return false;
-    return missing != NULL;
+    return true;
 }

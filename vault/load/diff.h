@@ -1,75 +1,72 @@
-/* The diff that every fed target shares: staged rows against each key's current hashdiff.
+/* The diff that every fed target shares. It finds the staged rows that change the target, by
+ * comparing each key's hashdiff with the one that the key has now.
  *
- *   {rows} -> {keyed}: _hk, _hd, _order, _line and the values; _hd is NULL for a delete
- *          -> {delivered}: one row for each key, or with order_by for each event
- *          -> {changes}: those that differ from what came before, with _before (its _hd, NULL if
- *             the key was not there), _step (0, 1, ... within the key) and _again (an old event
- *             that brings a deleted key back); and a row with only _hk, _before and _step for each
- *             key that a full extract lacks. */
+ *   current     delivered     changes (_before, _hd)
+ *   A  h1       A  h1         none
+ *   B  h2       B  h9         (h2, h9)    an update
+ *   C  h3                     (h3, NULL)  a delete, if the extract is a full one
+ *               D  h4         (NULL, h4)  an insert
+ *
+ * The steps are the relations of diff_result.h: the staged rows -> keyed -> delivered -> changes.
+ * A rejected row may be the only sign of its key, so its key is never deleted as absent.
+ *
+ * With order_by a batch may have several events for a key. Each is compared with the one before it,
+ * and the first with the stored state. The target's event log remembers how far each key has come:
+ *
+ *   event log    delivered     changes
+ *   B  10:00     B  09:00 h1   none: it is old, and is rejected if the log says otherwise of 09:00
+ *      (h2)      B  11:00 h2   none, but the log moves on
+ *                B  12:00 h5   (h2, h5)    _step 0
+ *                B  13:00 -    (h5, NULL)  _step 1, by delete_when */
 #ifndef DV_VAULT_LOAD_DIFF_H
 #define DV_VAULT_LOAD_DIFF_H
 
-#include "vault/load/bulk_insert.h"
+#include "vault/load/row_values.h"
 
-/* Columns, each with the finished SQL that takes it from a staged row. */
+/* What a kind of target tells the diff. The relations are described in diff_result.h. */
 typedef struct {
-    names columns;
-    names expressions;
-} value_list;
-
-typedef struct {
+    const sql *q;         /* the bindings of the two templates below */
     size_t key;           /* of the source */
-    const char *hashdiff; /* a template over {rows}; NULL if a key's presence is all there is */
-    value_list values;    /* bound as {values} */
-    const char *current;  /* a template for one row (_hk, _hd) of each stored key */
+    const char *hashdiff; /* SQL over a staged row; NULL if a key's presence is all there is */
+    value_list values;
+    const char *current; /* a template for that relation */
     /* Keys come and go: order_by and delete_when apply, and so does absence from a full extract. */
-    bool historic;
-    bool sets; /* a key's rows together are its version; `current` also has their number, _size */
+    bool is_historic;
+    bool has_sets; /* a key's rows together are its version; `current` also has _size */
 
-    const char *keyed;  /* a template in place of the usual {keyed}, or NULL */
-    bool repeats;       /* that template may repeat a key that the census found unique */
-    const char *sifted; /* a template that drops rows from {keyed}, or NULL */
+    const relation *all_keyed; /* in place of the usual one, or NULL */
+    bool repeats_keys;         /* that one may repeat a key that is unique in the staged rows */
+    /* Gives the rows of the task's `all_keyed` that count. May be NULL. */
+    const relation *(*filter)(const task *t, dv_error *err);
 
-    /* The columns of `values` that spell the key, and a template for the stored (_hk, _spelled) of
-     * this source, in which {spelled} is the array of those columns. NULL for no check of case. */
-    names spelled;
+    /* For the check of case: a template for `spellings`, or NULL. In it {spelling} is the array of
+     * the target's key columns. */
     const char *spellings;
-    bool folded; /* a staged key has a lower-case letter */
+    bool has_lower_case; /* in some staged key */
 } diff_spec;
 
+/* Fills in the task's `diff`. DV_BAD_INPUT if a guard on keys holds the batch. */
 bool diff_rows(task *t, const diff_spec *spec, dv_error *err);
 
-/* Counts {changes} into the task's change, unless it is `direct`. */
+/* Counts `changes` into the task's change, unless the diff is direct. */
 bool diff_count(task *t, dv_error *err);
 
-/* After a diff without a cut: how many stored keys the batch lacks, though their deletes may wait.
+/* After a diff of all rows: how many stored keys the batch lacks, though their deletes may wait.
  * -1 on failure. */
 int64_t diff_count_absent(const task *t, dv_error *err);
 
-/* With order_by: the inner table that remembers each key's events, and the insert into it. */
+/* Keeps the (_line, reason) that a query selects as rows to reject. */
+bool diff_reject(task *t, query_spec select, dv_error *err);
+
+/* New bindings for a statement that reads the diff's relations: the task's, and {values}. */
+sql *diff_bindings(const task *t);
+
+/* The suffix of the event log, the auxiliary table of a target whose source has order_by. It has
+ * a row (_hk, _order, _hd) for each event that changed a key, and for a batch's first and last. */
+#define EVENT_LOG_SUFFIX "trail"
+
+/* Both do nothing without order_by. */
 void diff_shape_event_log(arena *a, const model *m, const target *t, tables *list);
 bool diff_apply_event_log(task *t, dv_error *err);
-
-/* SQL for the time in _order, if the first column of order_by is a date or timestamp. */
-const char *diff_order_time(const source *s);
-
-/* Binds `name` to a LEFT JOIN of the template `relation`, as `alias`, on v._hk. */
-void diff_bind_join(task *t, const char *name, const char *relation, const char *alias,
-                    dv_error *err);
-
-/* Keeps the (_line, reason) that a template selects as rows to refuse. */
-bool diff_refuse(task *t, const sql *q, const char *select, dv_error *err);
-
-void row_values_add(arena *a, value_list *list, const char *column, const char *expression);
-
-/* These columns of the source, typed; those that the list has are passed over. */
-void row_values_add_columns(const task *t, value_list *list, names columns);
-
-/* SQL for a staged column, typed; and for a part of a key as it is stored, trimmed. */
-const char *row_values_typed(arena *a, const source *s, const char *column);
-const char *row_values_key_part(const task *t, size_t key, const char *column, bool as_text);
-
-/* SQL for a staged hash key, which is the ghost key where the hash rules give none. */
-const char *row_values_hash_key(const task *t, size_t key);
 
 #endif

@@ -1,4 +1,5 @@
-/* Sets a job up and takes it down. task.c sends its SQL. */
+#include "vault/load/job.h"
+
 #include "vault/target/target_ops.h"
 
 static const char STATES[] =
@@ -40,8 +41,12 @@ static void start_task(job *j, task *t, const target *of)
         t->stored =
             names_union(t->a, t->stored, layout_payload(j->layout, &of->payloads[i])->columns);
     t->tables = target_tables(t->a, j->w->model, of, t->stored);
-    t->spread = t->tables.items[0].distribution_column ? "_hk" : NULL;
-    task_reset(t);
+    t->distribution_column = task_own_table(t)->distribution_column ? "_hk" : NULL;
+    t->change = (target_change){.target = of};
+    sql *q = sql_new(t->a, j->q);
+    sql_bind_sql(q, "table", task_own_table(t)->quoted);
+    sql_bind_name(q, "hk", of->hash_key);
+    t->q = q;
 }
 
 job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, names targets,
@@ -62,7 +67,7 @@ job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, name
     for (; j->task_count < targets.count; j->task_count++) {
         task *t = &j->tasks[j->task_count];
         start_task(j, t, model_target(w->model, targets.items[j->task_count]));
-        names_add(a, &quoted, t->tables.items[0].quoted);
+        names_add(a, &quoted, task_own_table(t)->quoted);
     }
     const db_rows *rows = warehouse_query(
         w, a, STATES, DB_ARGS(db_array_text(a, targets), db_array_text(a, quoted)), err);
@@ -96,14 +101,6 @@ void job_free(job *j)
                     arena_printf(j->a, "DROP TABLE IF EXISTS %s", names_join(j->a, scratch, ", ")));
     for (size_t i = 0; i < j->task_count; i++)
         arena_free(j->tasks[i].a);
-}
-
-task *job_task(const job *j, const target *t)
-{
-    for (size_t i = 0; i < j->task_count; i++)
-        if (j->tasks[i].target == t)
-            return &j->tasks[i];
-    return NULL;
 }
 
 bool job_save_states(const job *j, dv_error *err)

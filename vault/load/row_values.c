@@ -1,6 +1,6 @@
-/* SQL for the values of a staged row. */
+#include "vault/load/row_values.h"
+
 #include "common/types/hash_sql.h"
-#include "vault/load/diff.h"
 
 void row_values_add(arena *a, value_list *list, const char *column, const char *expression)
 {
@@ -29,13 +29,75 @@ const char *row_values_key_part(const task *t, size_t key, const char *column, b
     const char *value = row_values_typed(t->a, j->source, column);
     if (type != TYPE_TEXT)
         return as_text ? value_canonical_sql(t->a, type, value) : value;
-    return j->census[key].tidy ? value : hash_sql_tidy(t->a, j->w->model->hash, value);
+    return j->key_stats[key].tidy ? value : hash_sql_tidy(t->a, j->w->model->hash, value);
 }
 
-const char *row_values_hash_key(const task *t, size_t key)
+void row_values_add_key(const task *t, value_list *list)
 {
-    dv_error unused = {0};
+    const names key = t->target->key_columns;
+    for (size_t i = 0; i < key.count; i++)
+        row_values_add(t->a, list, key.items[i],
+                       row_values_key_part(t, t->feed->key, key.items[i], false));
+}
+
+bool row_values_add_hash_key(const task *t, value_list *list, const char *column, size_t key,
+                             dv_error *err)
+{
     sql *q = sql_new(t->a, t->q);
     sql_bind_name(q, "key", t->job->source->keys[key].name);
-    return sql_render(q, "coalesce({key}, {ghost})", &unused);
+    const char *value = sql_render(q, "coalesce({key}, {ghost})", err);
+    if (!value)
+        return false;
+    row_values_add(t->a, list, column, value);
+    return true;
+}
+
+const char *row_values_is_delete(arena *a, const source *s)
+{
+    if (!s->delete_column)
+        return "false";
+    const value_type type = model_type(s, s->delete_column);
+    const char *column = row_values_typed(a, s, s->delete_column);
+    if (type == TYPE_TEXT)
+        return arena_printf(a, "btrim(%s) IS NOT DISTINCT FROM %s", column,
+                            sql_quote_literal(a, s->delete_value));
+    return arena_printf(a, "%s IS NOT DISTINCT FROM %s::%s", column,
+                        sql_quote_literal(a, s->delete_canonical), value_sql_type(type));
+}
+
+/* Several columns make one array of numbers, in which a date or time is its seconds since 1970 and
+ * then its microseconds. Before PostgreSQL 14, extract is too coarse to give both at once. */
+const char *row_values_order(arena *a, const source *s)
+{
+    if (s->order_columns.count == 1)
+        return row_values_typed(a, s, s->order_by);
+    names numbers = {0};
+    for (size_t i = 0; i < s->order_columns.count; i++) {
+        const value_type type = model_type(s, s->order_columns.items[i]);
+        const char *value = row_values_typed(a, s, s->order_columns.items[i]);
+        if (type == TYPE_DATE)
+            value = arena_printf(a, "extract(epoch FROM %s)::bigint, 0", value);
+        else if (type == TYPE_TIMESTAMP)
+            value = arena_printf(a,
+                                 "extract(epoch FROM date_trunc('second', %s))::bigint, "
+                                 "mod(extract(microseconds FROM %s)::bigint, 1000000)",
+                                 value, value);
+        names_add(a, &numbers, value);
+    }
+    return arena_printf(a, "ARRAY[%s]::numeric[]", names_join(a, numbers, ", "));
+}
+
+const char *row_values_order_time(const source *s)
+{
+    const value_type type = s->order_by ? model_type(s, s->order_by) : TYPE_TEXT;
+    if (type != TYPE_DATE && type != TYPE_TIMESTAMP)
+        return NULL;
+    if (s->order_columns.count == 1)
+        return "_order::timestamptz";
+    return "to_timestamp(_order[1]::float8) + _order[2]::integer * interval '1 microsecond'";
+}
+
+const char *row_values_order_type(const source *s)
+{
+    return s->order_columns.count == 1 ? value_sql_type(model_type(s, s->order_by)) : "numeric[]";
 }

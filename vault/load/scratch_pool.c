@@ -5,7 +5,7 @@
 typedef struct {
     const char *table;
     const char *shape;
-    const char *spread;
+    const char *distribution_column;
     bool taken;
 } slot;
 
@@ -23,48 +23,49 @@ scratch_pool *scratch_pool_new(const warehouse *w, arena *a)
     return p;
 }
 
-/* Citus cannot spread a temporary table. */
+/* Citus cannot distribute a temporary table. */
 static const char *create(scratch_pool *p, arena *a, const char *select, db_args args,
-                          const char *spread, dv_error *err)
+                          const char *distribution_column, dv_error *err)
 {
     const model *m = p->w->model;
-    const char *table =
-        sql_quote_table(p->a, !citus_traits(m)->has_temp_tables ? m->stage_schema : "pg_temp",
-                        arena_printf(a, SCRATCH_PREFIX "%s", text_random(a)));
+    const bool is_temporary = citus_traits(m)->has_temp_tables;
+    const char *table = sql_quote_table(p->a, is_temporary ? "pg_temp" : m->stage_schema,
+                                        arena_printf(a, SCRATCH_PREFIX "%s", text_random(a)));
     sql *q = sql_new(a, NULL);
-    sql_bind_sql(q, "persistence", !citus_traits(m)->has_temp_tables ? "UNLOGGED" : "TEMP");
+    sql_bind_sql(q, "persistence", is_temporary ? "TEMP" : "UNLOGGED");
     sql_bind_sql(q, "table", table);
     sql_bind_sql(q, "select", select);
     if (!sql_run(p->w->conn, q, "CREATE {persistence} TABLE {table} AS {select} WITH NO DATA", args,
                  err) ||
-        !citus_distribute(p->w->conn, a, m, table, spread, err))
+        !citus_distribute(p->w->conn, a, m, table, distribution_column, err))
         return NULL;
     return table;
 }
 
 static const char *take(scratch_pool *p, arena *a, const char *select, db_args args,
-                        const char *spread, dv_error *err)
+                        const char *distribution_column, dv_error *err)
 {
     const char *shape = db_shape(p->w->conn, a, select, err);
     if (!shape)
         return NULL;
     for (slot *s = p->slots; s < p->slots + p->count; s++)
-        if (!s->taken && text_equal(s->shape, shape) && text_equal(s->spread, spread)) {
+        if (!s->taken && text_equal(s->shape, shape) &&
+            text_equal(s->distribution_column, distribution_column)) {
             s->taken = true;
             return s->table;
         }
-    const char *table = create(p, a, select, args, spread, err);
+    const char *table = create(p, a, select, args, distribution_column, err);
     if (table)
         *ARENA_PUSH(p->a, p->slots, p->count) =
-            (slot){table, arena_copy(p->a, shape), arena_copy(p->a, spread), true};
+            (slot){table, arena_copy(p->a, shape), arena_copy(p->a, distribution_column), true};
     return table;
 }
 
-const char *scratch_pool_take(scratch_pool *p, const char *select, db_args args, const char *spread,
-                              dv_error *err)
+const char *scratch_pool_take(scratch_pool *p, const char *select, db_args args,
+                              const char *distribution_column, dv_error *err)
 {
     arena *a = arena_new();
-    const char *table = take(p, a, select, args, spread, err);
+    const char *table = take(p, a, select, args, distribution_column, err);
     arena_free(a);
     return table;
 }
@@ -76,9 +77,9 @@ static bool run_on_tables(const scratch_pool *p, const char *verb, bool only_tak
     for (const slot *s = p->slots; s < p->slots + p->count; s++)
         if (s->taken || !only_taken)
             names_add(a, &tables, s->table);
-    const bool ok =
-        tables.count == 0 ||
-        db_run(p->w->conn, arena_printf(a, "%s %s", verb, names_join(a, tables, ", ")), err);
+    bool ok = true;
+    if (tables.count > 0)
+        ok = db_run(p->w->conn, arena_printf(a, "%s %s", verb, names_join(a, tables, ", ")), err);
     arena_free(a);
     return ok;
 }

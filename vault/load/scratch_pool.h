@@ -15,10 +15,11 @@ typedef struct scratch_pool scratch_pool;
 /* It lives in the arena, and serves one transaction on the warehouse's main connection. */
 scratch_pool *scratch_pool_new(const warehouse *w, arena *a);
 
-/* The quoted name of an empty table with the columns of the SELECT, spread as for citus_distribute.
+/* The quoted name of an empty table with the columns of the SELECT, distributed as for
+ * citus_distribute.
  */
-const char *scratch_pool_take(scratch_pool *p, const char *select, db_args args, const char *spread,
-                              dv_error *err);
+const char *scratch_pool_take(scratch_pool *p, const char *select, db_args args,
+                              const char *distribution_column, dv_error *err);
 
 /* Empties the tables that were taken, for the next batch. */
 bool scratch_pool_release(scratch_pool *p, dv_error *err);

@@ -1,4 +1,3 @@
-/* How a task sends SQL: statements and scratch tables. */
 #include "vault/load/task.h"
 
 #include <inttypes.h>
@@ -8,105 +7,158 @@
 /* A lookup through an index costs about as much as scanning this many rows. */
 enum { ROWS_PER_PROBE = 8 };
 
-void task_reset(task *t)
+/* LIMIT keeps the planner from turning this into a join that reads all stored rows. */
+static const char LOOKUP_BY_PROBE[] =
+    "SELECT v.*, {columns}\n"
+    "  FROM {keys} v\n"
+    "  LEFT JOIN LATERAL (SELECT * FROM {stored} x WHERE x._hk = v._hk LIMIT 1) c ON true";
+
+static const char LOOKUP_BY_SCAN[] =
+    "SELECT v.*, {columns}\n"
+    "  FROM {keys} v LEFT JOIN {stored} c ON c._hk = v._hk";
+
+task *task_of(const job *j, const target *t)
 {
-    t->q = sql_new(t->a, t->job->q);
-    sql_bind_sql(t->q, "table", t->tables.items[0].quoted);
-    sql_bind_name(t->q, "hk", t->target->hash_key);
-    t->change = (target_change){.target = t->target};
-    t->changed = t->absent = t->noted = 0;
-    t->direct = t->unsure = false;
-    t->refusals = (names){0};
+    for (size_t i = 0; i < j->task_count; i++)
+        if (j->tasks[i].target == t)
+            return &j->tasks[i];
+    return NULL;
 }
 
-/* A measured statement runs twice: once for its plan, undone, and once for its result. */
+const table *task_own_table(const task *t)
+{
+    return &t->tables.items[0];
+}
+
+const table *task_auxiliary_table(const task *t, const char *suffix)
+{
+    const char *quoted = table_auxiliary_name(t->a, t->job->w->model, t->target, suffix);
+    for (size_t i = 0; i < t->tables.count; i++)
+        if (text_equal(t->tables.items[i].quoted, quoted))
+            return &t->tables.items[i];
+    return NULL;
+}
+
+/* A measured statement runs twice: here for its plan, undone, and then for its result. */
+static const char *explain(const task *t, const char *text, db_args args, dv_error *err)
+{
+    const char *options = t->job->plans == PLANS_MEASURED ? ", ANALYZE, BUFFERS" : "";
+    if (!db_run(t->conn, "SAVEPOINT plan", err))
+        return NULL;
+    const db_rows *plan = db_query(
+        t->conn, t->a, arena_printf(t->a, "EXPLAIN (FORMAT json%s) %s", options, text), args, err);
+    if (!plan || !db_run(t->conn, "ROLLBACK TO plan; RELEASE plan", err))
+        return NULL;
+    return db_text(plan, 0, 0);
+}
+
 static bool show(const task *t, const char *text, db_args args, bool has_plan, dv_error *err)
 {
     const job *j = t->job;
     if (!j->hooks || !j->hooks->statement)
         return true;
-    const db_rows *plan = NULL;
+    const char *plan = NULL;
     if (has_plan && j->plans != PLANS_NONE) {
-        const char *explain =
-            arena_printf(t->a, "EXPLAIN (FORMAT json%s) %s",
-                         j->plans == PLANS_MEASURED ? ", ANALYZE, BUFFERS" : "", text);
-        if (!db_run(t->conn, "SAVEPOINT plan", err) ||
-            !(plan = db_query(t->conn, t->a, explain, args, err)) ||
-            !db_run(t->conn, "ROLLBACK TO plan; RELEASE plan", err))
+        plan = explain(t, text, args, err);
+        if (!plan)
             return false;
     }
-    j->hooks->statement(j->hooks, t->step, t->target->table, text,
-                        plan ? db_text(plan, 0, 0) : NULL);
+    j->hooks->statement(j->hooks, t->step, t->target->table, text, plan);
     return true;
-}
-
-static const db_rows *send(const task *t, const sql *q, const char *template, db_args args,
-                           dv_error *err)
-{
-    const char *text = sql_render(q, template, err);
-    return text && show(t, text, args, true, err) ? db_query(t->conn, t->a, text, args, err) : NULL;
-}
-
-const db_rows *task_query(task *t, const sql *q, const char *template, dv_error *err)
-{
-    return send(t, q, template, DB_NO_ARGS, err);
-}
-
-/* CREATE TABLE AS would pull every row to the coordinator. */
-static const db_rows *fill_spread(const task *t, const sql *q, const char *name, const char *spread,
-                                  db_args args, dv_error *err)
-{
-    return sql_run(t->conn, q, "CREATE UNLOGGED TABLE {scratch} AS {select} WITH NO DATA", args,
-                   err) &&
-                   citus_distribute(t->conn, t->a, t->job->w->model, name, spread, err)
-               ? send(t, q, "INSERT INTO {scratch}\n{select}", args, err)
-               : NULL;
-}
-
-static int64_t fill_from_pool(const task *t, sql *q, const char *name, const char *select,
-                              const char *spread, db_args args, dv_error *err)
-{
-    const char *text = sql_render(q, select, err);
-    const char *table_name =
-        text ? scratch_pool_take(t->job->replay_scratch, text, args, spread, err) : NULL;
-    if (!table_name)
-        return -1;
-    const db_rows *filled = db_query(
-        t->conn, t->a, arena_printf(t->a, "INSERT INTO %s\n%s", table_name, text), args, err);
-    sql_bind_sql(q, name, table_name);
-    return filled ? filled->affected : -1;
-}
-
-int64_t task_scratch(task *t, sql *q, const char *name, const char *select, const char *spread,
-                     db_args args, dv_error *err)
-{
-    job *j = t->job;
-    const model *m = j->w->model;
-    if (j->replay_scratch)
-        return fill_from_pool(t, q, name, select, spread, args, err);
-    const bool temporary = citus_traits(m)->has_temp_tables && t->conn == j->w->conn;
-    const char *table_name =
-        temporary
-            ? sql_quote_table(t->a, "pg_temp", arena_printf(t->a, "%s_%s", name, text_random(t->a)))
-            : sql_quote_table(t->a, m->stage_schema,
-                              arena_printf(t->a, "%s%zu", j->scratch_prefix, j->scratch_count++));
-    sql *create = sql_new(t->a, q);
-    sql_bind_sql(create, "scratch", table_name);
-    sql_bind_template(create, "select", select);
-    const db_rows *made =
-        !citus_traits(m)->has_temp_tables ? fill_spread(t, create, table_name, spread, args, err)
-        : temporary
-            ? send(t, create, "CREATE TEMP TABLE {scratch} ON COMMIT DROP AS\n{select}", args, err)
-            : send(t, create,
-                   "CREATE UNLOGGED TABLE {scratch} WITH (autovacuum_enabled = off) AS\n{select}",
-                   args, err);
-    sql_bind_sql(q, name, table_name);
-    return made ? made->affected : -1;
 }
 
 bool task_show(const task *t, const char *text, dv_error *err)
 {
-    return text && show(t, text, DB_NO_ARGS, false, err);
+    return show(t, text, DB_NO_ARGS, false, err);
+}
+
+static const db_rows *send(const task *t, const char *text, db_args args, dv_error *err)
+{
+    if (!show(t, text, args, true, err))
+        return NULL;
+    return db_query(t->conn, t->a, text, args, err);
+}
+
+const db_rows *task_query(const task *t, query_spec query, dv_error *err)
+{
+    const char *text = query_render(t->a, query, err);
+    return text ? send(t, text, DB_NO_ARGS, err) : NULL;
+}
+
+/* A scratch table in the making. */
+typedef struct {
+    const char *name;
+    const char *select; /* finished SQL */
+    const char *distribution_column;
+    db_args args;
+} scratch_spec;
+
+/* `verb` is the start of the statement, up to its SELECT. */
+static const relation *fill(const task *t, const scratch_spec *s, const char *quoted,
+                            const char *verb, dv_error *err)
+{
+    const db_rows *done = send(t, arena_printf(t->a, "%s\n%s", verb, s->select), s->args, err);
+    return done ? relation_of_table(t->a, s->name, quoted, done->affected) : NULL;
+}
+
+static const relation *scratch_from_pool(const task *t, const scratch_spec *s, dv_error *err)
+{
+    const char *quoted =
+        scratch_pool_take(t->job->replay_scratch, s->select, s->args, s->distribution_column, err);
+    return quoted ? fill(t, s, quoted, arena_printf(t->a, "INSERT INTO %s", quoted), err) : NULL;
+}
+
+static const relation *scratch_temporary(const task *t, const scratch_spec *s, dv_error *err)
+{
+    const char *quoted =
+        sql_quote_table(t->a, "pg_temp", arena_printf(t->a, "%s_%s", s->name, text_random(t->a)));
+    return fill(t, s, quoted, arena_printf(t->a, "CREATE TEMP TABLE %s ON COMMIT DROP AS", quoted),
+                err);
+}
+
+/* job_free drops the tables of these names. */
+static const char *next_scratch_table(const task *t)
+{
+    job *j = t->job;
+    return sql_quote_table(t->a, j->w->model->stage_schema,
+                           arena_printf(t->a, "%s%zu", j->scratch_prefix, j->scratch_count++));
+}
+
+static const relation *scratch_unlogged(const task *t, const scratch_spec *s, dv_error *err)
+{
+    const char *quoted = next_scratch_table(t);
+    const char *create =
+        arena_printf(t->a, "CREATE UNLOGGED TABLE %s WITH (autovacuum_enabled = off) AS", quoted);
+    return fill(t, s, quoted, create, err);
+}
+
+/* CREATE TABLE AS would pull every row to the coordinator. */
+static const relation *scratch_distributed(const task *t, const scratch_spec *s, dv_error *err)
+{
+    const char *quoted = next_scratch_table(t);
+    const char *create =
+        arena_printf(t->a, "CREATE UNLOGGED TABLE %s AS %s WITH NO DATA", quoted, s->select);
+    if (!db_query(t->conn, t->a, create, s->args, err) ||
+        !citus_distribute(t->conn, t->a, t->job->w->model, quoted, s->distribution_column, err))
+        return NULL;
+    return fill(t, s, quoted, arena_printf(t->a, "INSERT INTO %s", quoted), err);
+}
+
+const relation *task_scratch(const task *t, const char *name, query_spec select,
+                             const char *distribution_column, db_args args, dv_error *err)
+{
+    const job *j = t->job;
+    const scratch_spec s = {name, query_render(t->a, select, err), distribution_column, args};
+    if (!s.select)
+        return NULL;
+    if (j->replay_scratch)
+        return scratch_from_pool(t, &s, err);
+    if (!citus_traits(j->w->model)->has_temp_tables)
+        return scratch_distributed(t, &s, err);
+    /* The main connection could not read a spare one's temporary table. */
+    if (t->conn != j->w->conn)
+        return scratch_unlogged(t, &s, err);
+    return scratch_temporary(t, &s, err);
 }
 
 bool task_probes(const task *t, int64_t rows)
@@ -114,14 +166,28 @@ bool task_probes(const task *t, int64_t rows)
     return rows * ROWS_PER_PROBE < t->state.written;
 }
 
-void task_bind_narrow(const task *t, sql *q, const char *column, const char *keys, int64_t rows)
+const relation *task_lookup(const task *t, const char *name, const relation *keys,
+                            const relation *stored, const char *columns, dv_error *err)
 {
-    sql_bind_template(q, "narrow_column", column);
-    sql_bind_template(q, "narrow_keys", keys);
-    sql_bind_template(q, "narrow",
-                      task_probes(t, rows) && citus_traits(t->job->w->model)->probes_indexes
-                          ? "{narrow_column} = ANY (ARRAY({narrow_keys}))"
-                          : "true");
+    sql *q = sql_new(t->a, t->q);
+    sql_bind_sql(q, "columns", columns);
+    const char *template = task_probes(t, t->job->row_count) ? LOOKUP_BY_PROBE : LOOKUP_BY_SCAN;
+    return relation_define(t->a, name,
+                           QUERY(q, template, relation_alias(t->a, "keys", keys),
+                                 relation_alias(t->a, "stored", stored)),
+                           err);
+}
+
+bool task_bind_narrow(const task *t, sql *q, const char *condition, const relation *keys,
+                      int64_t rows, dv_error *err)
+{
+    const char *narrow = "true";
+    if (task_probes(t, rows) && citus_traits(t->job->w->model)->probes_indexes) {
+        sql_bind_sql(q, keys->name, keys->reference);
+        narrow = sql_render(q, condition, err);
+    }
+    sql_bind_sql(q, "narrow", narrow);
+    return narrow != NULL;
 }
 
 const char *task_place(const task *t, int64_t line)

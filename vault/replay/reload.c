@@ -8,7 +8,7 @@
 
 #include "common/db/transaction.h"
 #include "stage/archive/archive.h"
-#include "vault/load/load.h"
+#include "vault/load/load_apply.h"
 #include "vault/stage_one/stage_query.h"
 #include "vault/stage_one/stage_task.h"
 

@@ -37,8 +37,8 @@ static sql *bind_dimension(const warehouse *w, arena *a, const sql *parent, cons
 {
     sql *q = sql_new(a, parent);
     sql_bind_table(q, "table", t->schema, t->table);
-    sql_bind_sql(q, "before_images", table_auxiliary_name(a, w->model, t, "undo"));
-    sql_bind_sql(q, "keys", table_auxiliary_name(a, w->model, t, "keys"));
+    sql_bind_sql(q, "before_images", table_auxiliary_name(a, w->model, t, BEFORE_IMAGES_SUFFIX));
+    sql_bind_sql(q, "keys", table_auxiliary_name(a, w->model, t, FORMER_KEYS_SUFFIX));
     sql_bind_name(q, "sk", mart_key_column(a, t->name));
     sql_bind_name(q, "hk", t->hash_key);
     return q;

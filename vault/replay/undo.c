@@ -1,18 +1,20 @@
 #include "vault/replay/undo.h"
 
+#include "common/db/transaction.h"
 #include "vault/ddl/schema.h"
-#include "vault/replay/surrogate_keys.h"
+#include "vault/load/job.h"
 #include "vault/target/mart.h"
-#include "vault/target/snapshot.h"
 #include "vault/target/target_ops.h"
 
+/* For each target: the rows that the batches wrote and deleted, and whether no other batch did. */
 static const char SHARES[] =
     "SELECT target, sum(written) FILTER (WHERE undone), sum(deleted) FILTER (WHERE undone),\n"
     "       bool_and(undone)\n"
     "  FROM (SELECT *, batch_id = ANY ({ids}) AS undone FROM {ledger}.changes) c\n"
     " GROUP BY target HAVING bool_or(undone)";
 
-/* A target that the config lacks is left alone, and may have lost the hub rows of later batches. */
+/* A target that the config lacks is not undone. It may point at hub rows that now go, so it is
+ * marked as stale. */
 static const char FORGET[] =
     "UPDATE {ledger}.targets SET stale = true WHERE target <> ALL ({known}::text[]) AND target IN\n"
     "    (SELECT target FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id)\n"
@@ -22,7 +24,7 @@ static const char FORGET[] =
 
 static const char DELETE[] = "DELETE FROM {table} WHERE batch_id = ANY ({ids})";
 
-/* Of a row that several of these batches wrote in turn, the image from before the first. */
+/* Of a row that several of these batches wrote in turn, the before-image of the first. */
 static const char RESTORE[] =
     "INSERT INTO {own} ({columns}) SELECT {columns} FROM {table}\n"
     " WHERE _changed_by = ANY ({ids}) AND batch_id <> ALL ({ids});\n"
@@ -47,9 +49,11 @@ static bool undo_table(const warehouse *w, arena *a, sql *q, const table *t, boo
         return true;
     sql_bind_sql(q, "table", t->quoted);
     sql_bind_list(q, "columns", (names){columns.items + 1, columns.count - 1}, (names){0});
-    if (s.all)
-        return sql_run(w->conn, q, "DELETE FROM {table} WHERE batch_id <> 0", DB_NO_ARGS, err) &&
-               table_add_ghost(w, a, t, err);
+    if (s.all) {
+        if (!sql_run(w->conn, q, "DELETE FROM {table} WHERE batch_id <> 0", DB_NO_ARGS, err))
+            return false;
+        return table_add_ghost(w, a, t, err);
+    }
     return sql_run(w->conn, q, t->role == TABLE_BEFORE_IMAGES ? RESTORE : DELETE, DB_NO_ARGS, err);
 }
 
@@ -58,8 +62,8 @@ static bool undo_target(const warehouse *w, arena *a, const sql *parent, const t
 {
     sql *q = sql_new(a, parent);
     sql_bind_sql(q, "own", r->tables.items[0].quoted);
-    if (r->target->kind == TARGET_DIMENSION && s.changed &&
-        !surrogate_keys_add(w, a, q, r->target, err))
+    const target_ops *ops = target_ops_of(r->target);
+    if (ops->before_undo && s.changed && !ops->before_undo(w, a, q, r->target, err))
         return false;
     for (size_t i = 0; r->fit != FIT_CONFLICT && i < r->tables.count; i++)
         if (!undo_table(w, a, q, &r->tables.items[i], i == 0, s, err))
@@ -67,13 +71,12 @@ static bool undo_target(const warehouse *w, arena *a, const sql *parent, const t
     return true;
 }
 
-static bool refresh_snapshots(const warehouse *w, arena *a, const target *t, instant earliest,
-                              dv_error *err)
+static bool rederive(const warehouse *w, arena *a, const target *t, instant earliest, dv_error *err)
 {
     job *j = job_new(w, a, NULL, NULL, (names){(const char *[]){t->table}, 1}, err);
-    const bool ok = j && snapshot_refresh(&j->tasks[0], earliest, err);
-    if (!ok)
-        db_rollback(w->conn);
+    if (!j)
+        return false;
+    const bool ok = target_ops_of(t)->rederive(&j->tasks[0], earliest, err);
     job_free(j);
     return ok;
 }
@@ -81,14 +84,15 @@ static bool refresh_snapshots(const warehouse *w, arena *a, const target *t, ins
 bool undo_rederive(const warehouse *w, arena *a, undo_result undone, dv_error *err)
 {
     for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++)
-        if (t->feed_count == 0 && names_have(undone.changed, t->table) &&
-            !refresh_snapshots(w, a, t, undone.earliest, err))
+        if (target_ops_of(t)->is_derived && names_have(undone.changed, t->table) &&
+            !rederive(w, a, t, undone.earliest, err))
             return false;
     return mart_repoint_all(w, a, undone.changed, err);
 }
 
 bool undo_batches(const warehouse *w, arena *a, batches list, undo_result *out, dv_error *err)
 {
+    transaction_require(w->conn);
     *out = (undo_result){.earliest = INT64_MAX};
     for (size_t i = 0; i < list.count; i++)
         if (list.items[i].extract_dts < out->earliest)
@@ -97,9 +101,9 @@ bool undo_batches(const warehouse *w, arena *a, batches list, undo_result *out, 
     sql_bind_sql(q, "ids",
                  arena_printf(a, "%s::bigint[]", sql_quote_literal(a, ledger_ids(a, list))));
     schema_review review;
-    const db_rows *shares = schema_review_make(w, a, &review, err)
-                                ? sql_query(w->conn, q, SHARES, DB_NO_ARGS, err)
-                                : NULL;
+    if (!schema_review_make(w, a, &review, err))
+        return false;
+    const db_rows *shares = sql_query(w->conn, q, SHARES, DB_NO_ARGS, err);
     if (!shares)
         return false;
     names known = {0};
@@ -112,7 +116,7 @@ bool undo_batches(const warehouse *w, arena *a, batches list, undo_result *out, 
             const share s = {.written = db_integer(shares, i, 1),
                              .changed = db_integer(shares, i, 1) + db_integer(shares, i, 2) > 0,
                              .all = db_boolean(shares, i, 3)};
-            if (s.changed || own->feed_count == 0)
+            if (s.changed || target_ops_of(own)->is_derived)
                 names_add(a, &out->changed, own->table);
             if (!undo_target(w, a, q, &review.items[t], s, err))
                 return false;

@@ -5,7 +5,7 @@
 #include "common/db/transaction.h"
 #include "common/ledger/ledger_schema.h"
 #include "vault/ddl/add_columns.h"
-#include "vault/load/load.h"
+#include "vault/load/load_apply.h"
 #include "vault/rebuild/rebuild.h"
 #include "vault/run/archive_guard.h"
 #include "vault/run/command.h"

@@ -231,13 +231,15 @@ static bool commit_hold(const warehouse *w, arena *a, batch *b, batch *replaced,
     return transaction_end(w->conn, ok, err);
 }
 
-static verdict verdict_on_bad_input(const dv_error *why)
+static verdict verdict_on_bad_input(const warehouse *w, arena *a, const batch *b,
+                                    const dv_error *failure)
 {
-    verdict v = {.hold = why->cause == CAUSE_WRONG_CHECKSUM ? HOLD_CHECKSUM : HOLD_INPUT,
-                 .why = *why};
-    if (!*v.why.hint)
-        error_hint(&v.why, "Deliver a corrected file under the same name, or skip the batch.");
-    return v;
+    dv_error why = *failure;
+    if (!*why.hint)
+        error_hint(&why, "Deliver a corrected file under the same name, or skip the batch.");
+    if (why.cause == CAUSE_WRONG_CHECKSUM)
+        return (verdict){.hold = HOLD_CHECKSUM, .why = why};
+    return guards_bad_input(w, a, b, &why);
 }
 
 /* Afterwards the batch is staged or held, and its files are in the archive. */
@@ -255,7 +257,7 @@ static bool finish_staging(const scheduler *sc, active_item *t, dv_error *err)
         if (!stage_task_publish(sc->w, t->staging, replaced, err))
             return false;
     } else {
-        const verdict v = verdict_on_bad_input(err);
+        const verdict v = verdict_on_bad_input(sc->w, t->a, b, err);
         if (!commit_hold(sc->w, t->a, b, replaced, &v, err))
             return false;
     }

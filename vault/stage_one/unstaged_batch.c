@@ -68,7 +68,7 @@ static bool enter_and_hold(const warehouse *w, arena *a, batch *b, batch *replac
         return false;
     /* The hint needs the id, which a new batch has only now. */
     if (v->hold == HOLD_NONE)
-        *v = cause.fault ? (verdict){.hold = HOLD_INPUT, .why = *cause.fault}
+        *v = cause.fault ? guards_bad_input(w, a, b, cause.fault)
                          : guards_stalled(w, a, b, cause.waits_for);
     if (v->hold == HOLD_NONE)
         return true;

@@ -1,37 +1,55 @@
 /* Facts: one row for each key, pointing at the version of each dimension that held at its time.
  *
- * A pointer is a function of the fact's row and of the dimension as it stands. So it is worked out
- * again whenever the dimension shifts, and needs no image to be undone.
+ * A pointer follows from the fact's row and the dimension as it stands. So it is worked out again
+ * whenever the dimension changes, and needs no before-image to be undone.
  *
  * A member is inferred if it has no version, and a fact with no_match = infer has ever had a row
- * that names it. That holds whichever source loads first. */
+ * that names it. That holds whichever source loads first.
+ *
+ * In the templates, {facts} is the rows at hand, arriving or stored, with _hk, _line, extract_dts
+ * and the target's columns. {member} is the column with the hash key that a lookup asks for. */
 #include "common/types/hash_sql.h"
+#include "vault/load/bulk_insert.h"
 #include "vault/target/mart.h"
 #include "vault/target/target_ops.h"
+#include "vault/verify/audit.h"
+#include "vault/verify/states.h"
 
-static const char CURRENT[] = "(SELECT {hk} AS _hk, hashdiff AS _hd FROM {table})";
-static const char SPELLINGS[] = "(SELECT {hk} AS _hk, {spelled} AS _spelled FROM {table})";
+static const char CURRENT[] = "SELECT {hk} AS _hk, hashdiff AS _hd FROM {table}";
+static const char SPELLINGS[] = "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table}";
 
 /* Of several events of a key only the last is kept, set against what was stored. */
 static const char LAST_EVENTS[] =
-    "SELECT * FROM (SELECT DISTINCT ON (_hk) _hk, _hd, _line{,values},\n"
-    "                      first_value(_before) OVER (PARTITION BY _hk ORDER BY _step) AS _before\n"
-    "                 FROM {changes} v ORDER BY _hk, _step DESC) v\n"
-    " WHERE _hd IS DISTINCT FROM _before";
+    "WITH last_events AS (\n"
+    "    SELECT DISTINCT ON (_hk) _hk, _hd, _line{,values},\n"
+    "           first_value(_before) OVER (PARTITION BY _hk ORDER BY _step) AS _before\n"
+    "      FROM {changes} v ORDER BY _hk, _step DESC)\n"
+    "SELECT * FROM last_events v WHERE _hd IS DISTINCT FROM _before";
 
 static const char ARRIVING[] =
-    "(SELECT *, {extract_dts} AS extract_dts FROM {changes} v WHERE _hd IS NOT NULL)";
+    "SELECT *, {extract_dts} AS extract_dts FROM {changes} v WHERE _hd IS NOT NULL";
+
+static const char STORED[] =
+    "SELECT *, {hk} AS _hk, 0::bigint AS _line FROM {stored_in} v WHERE {member} IS NOT NULL";
+
+static const char STORED_FOR_MEMBERS[] =
+    "SELECT *, {hk} AS _hk, 0::bigint AS _line FROM {stored_in} v\n"
+    " WHERE {member} IS NOT NULL AND EXISTS (SELECT FROM {members} m WHERE m._hk = v.{member})";
 
 /* An inferred member does not count, or it would matter which fact's source came first. */
 static const char UNMATCHED[] =
     "SELECT r._line, {reason}::text AS reason\n"
     "  FROM {keyed} r JOIN {facts} v ON v._hk = r._hk AND v.{member} = r.{member}\n"
     " WHERE NOT EXISTS (SELECT FROM {dimension} c\n"
-    "                    WHERE c.{dimension_hk} = v.{member} AND NOT c.is_inferred AND {narrow})\n"
-    "   AND {is_not_arriving}";
+    "                    WHERE c.{dimension_hk} = v.{member} AND NOT c.is_inferred AND {narrow})";
 
-static const char IS_NOT_ARRIVING[] =
-    "NOT EXISTS (SELECT FROM {arriving_members} m WHERE m._hk = v.{member})";
+/* For a batch that also feeds the dimension. */
+static const char ARRIVING_MEMBERS[] =
+    "SELECT DISTINCT {dimension_key} AS _hk FROM {rows} r WHERE NOT ({is_delete})";
+
+static const char WITHOUT_ARRIVING_MEMBER[] =
+    "SELECT * FROM {facts} v\n"
+    " WHERE NOT EXISTS (SELECT FROM {arriving_members} m WHERE m._hk = v.{member})";
 
 static const char MISSING[] =
     "SELECT DISTINCT ON (v.{member}) v.{member} AS _hk, v._line{,member_key:@ AS %}\n"
@@ -40,33 +58,42 @@ static const char MISSING[] =
     " ORDER BY v.{member}, v._line, v._hk";
 
 /* The ranges of a member cover all time and do not overlap, so a fact meets at most one. */
-static const char JOIN_VERSION[] =
-    "LEFT JOIN (SELECT {dimension_hk} AS _hk, {dimension_sk} AS _sk,\n"
-    "                  CASE WHEN row_number() OVER w > 1 THEN valid_from ELSE '-infinity' END AS _from,\n"
-    "                  lead(valid_from, 1, 'infinity') OVER w AS _until\n"
-    "             FROM {dimension} c WHERE {narrow}\n"
-    "           WINDOW w AS (PARTITION BY {dimension_hk} ORDER BY valid_from)) {alias}\n"
-    "  ON {alias}._hk = v.{member} AND {as_of} >= {alias}._from AND {as_of} < {alias}._until";
+static const char RANGES[] =
+    "SELECT {dimension_hk} AS _hk, {dimension_sk} AS _sk,\n"
+    "       CASE WHEN row_number() OVER w > 1 THEN valid_from ELSE '-infinity' END AS _from,\n"
+    "       lead(valid_from, 1, 'infinity') OVER w AS _until\n"
+    "  FROM {dimension} c WHERE {narrow}\n"
+    "WINDOW w AS (PARTITION BY {dimension_hk} ORDER BY valid_from)";
 
-static const char IS_REPLACED[] =
-    "{narrow} AND EXISTS (SELECT FROM {changes} v WHERE v._hk = c.{hk} AND v._before IS NOT NULL)";
+static const char POINTED[] =
+    "SELECT v.*, coalesce(d._sk, 0) AS {new_pointer}\n"
+    "  FROM {facts} v LEFT JOIN {ranges} d\n"
+    "    ON d._hk = v.{member} AND {as_of} >= d._from AND {as_of} < d._until";
 
-static const char STORED[] =
-    "(SELECT *, {hk} AS _hk, 0::bigint AS _line FROM {stored_in} v\n"
-    "  WHERE {member} IS NOT NULL AND {may_have_moved})";
+static const char NEW_FACTS[] = "SELECT _hk, _hd{,values}{,pointers:_pointer#} FROM {facts} v";
+
+static const char NEWEST_TIME[] =
+    "SELECT least(max(greatest({times:@})), {open_end}) FROM {facts} v\n"
+    "HAVING count(*) > 0";
+
+/* A row that this batch itself wrote needs none, since an undo simply deletes it. */
+static const char KEEP_BEFORE_IMAGES[] =
+    "INSERT INTO {before_images} (_changed_by, {all_columns})\n"
+    "SELECT {batch_id}, {all_columns:c.%} FROM {table} c\n"
+    " WHERE {narrow}\n"
+    "   AND EXISTS (SELECT FROM {changes} v WHERE v._hk = c.{hk} AND v._before IS NOT NULL)\n"
+    "   AND c.batch_id <> {batch_id}";
+
+static const char DROP_REPLACED[] =
+    "DELETE FROM {table} c\n"
+    " WHERE {narrow}\n"
+    "   AND EXISTS (SELECT FROM {changes} v WHERE v._hk = c.{hk} AND v._before IS NOT NULL)";
 
 static const char MOVED[] =
-    "SELECT v._hk, coalesce({alias}._sk, 0) AS _sk\n"
-    "  FROM {facts} v {join_version}\n"
-    " WHERE v.{pointer} <> coalesce({alias}._sk, 0)";
+    "SELECT _hk, {new_pointer} AS _sk FROM {facts} v WHERE {pointer} <> {new_pointer}";
 
 static const char REPOINT[] =
     "UPDATE {table} c SET {pointer} = v._sk FROM {moved} v WHERE v._hk = c.{hk} AND {narrow}";
-
-static const char *member_column(arena *a, const fact_lookup *lookup)
-{
-    return arena_printf(a, "_hk_%s", lookup->name);
-}
 
 static void shape(arena *a, const model *m, const target *t, names stored, tables *out)
 {
@@ -81,176 +108,266 @@ static void shape(arena *a, const model *m, const target *t, names stored, table
         table_column(a, own, mart_key_column(a, t->lookups[i].name), "bigint", NULL);
     table_source_columns(a, own, t->feeds[0]->source, stored);
     for (size_t i = 0; i < t->lookup_count; i++)
-        table_column(a, own, member_column(a, &t->lookups[i]), "bytea", NULL);
+        table_column(a, own, target_member_column(a, &t->lookups[i]), "bytea", NULL);
     names_add(a, &own->key, t->hash_key);
     table_before_images(a, out, m, t);
     diff_shape_event_log(a, m, t, out);
 }
 
-/* Bindings for one lookup over about `rows` rows of {facts}. */
-static sql *bind_lookup(const task *t, size_t index, int64_t rows)
+/* SQL for the time at which the row `v` looks its member up. */
+static const char *lookup_time(arena *a, const fact_lookup *lookup)
 {
-    const fact_lookup *lookup = &t->target->lookups[index];
+    if (!lookup->at)
+        return "v.extract_dts";
+    return arena_printf(a, "coalesce(v.%s::timestamptz, v.extract_dts)", sql_quote(a, lookup->at));
+}
+
+static void bind_lookup(arena *a, sql *q, const fact_lookup *lookup)
+{
     const target *dimension = lookup->dimension;
-    names key = {0};
-    for (size_t i = 0; i < lookup->columns.count; i++) {
-        const char *value = arena_printf(t->a, "v.%s", sql_quote(t->a, lookup->columns.items[i]));
-        const bool is_text =
-            model_type(t->target->feeds[0]->source, lookup->columns.items[i]) == TYPE_TEXT;
-        names_add(t->a, &key, is_text ? hash_sql_tidy(t->a, t->job->w->model->hash, value) : value);
-    }
-    sql *q = sql_new(t->a, t->q);
     sql_bind_table(q, "dimension", dimension->schema, dimension->table);
     sql_bind_name(q, "dimension_hk", dimension->hash_key);
-    sql_bind_name(q, "dimension_sk", mart_key_column(t->a, dimension->name));
-    sql_bind_name(q, "member", member_column(t->a, lookup));
-    sql_bind_list(q, "member_key", dimension->key_columns, key);
-    sql_bind_name(q, "pointer", mart_key_column(t->a, lookup->name));
-    sql_bind_sql(q, "alias", arena_printf(t->a, "l%zu", index + 1));
-    sql_bind_sql(q, "as_of",
-                 lookup->at ? arena_printf(t->a, "coalesce(v.%s::timestamptz, v.extract_dts)",
-                                           sql_quote(t->a, lookup->at))
-                            : "v.extract_dts");
-    sql_bind_template(q, "join_version", JOIN_VERSION);
-    task_bind_narrow(job_task(t->job, dimension), q, "c.{dimension_hk}",
-                     "SELECT {member} FROM {facts} v", rows);
-    return q;
+    sql_bind_name(q, "dimension_sk", mart_key_column(a, dimension->name));
+    sql_bind_name(q, "member", target_member_column(a, lookup));
+    sql_bind_name(q, "pointer", mart_key_column(a, lookup->name));
+    sql_bind_sql(q, "as_of", lookup_time(a, lookup));
 }
 
-static bool refuse_unmatched(task *t, size_t index, dv_error *err)
+/* One lookup of a fact, over some of its rows. */
+typedef struct {
+    task *fact;
+    task *dimension;
+    const fact_lookup *lookup;
+    size_t number; /* from 1 */
+    sql *q;
+    const relation *facts;
+} lookup_pass;
+
+static lookup_pass start_pass(task *t, size_t index)
 {
     const fact_lookup *lookup = &t->target->lookups[index];
-    const task *dimension = job_task(t->job, lookup->dimension);
-    sql *q = bind_lookup(t, index, t->changed);
-    sql_bind_literal(q, "reason",
-                     arena_printf(t->a, "has a %s that is no member of %s",
-                                  names_join(t->a, lookup->columns, ", "),
-                                  lookup->dimension->table));
-    sql_bind_template(q, "is_not_arriving", dimension->feed ? IS_NOT_ARRIVING : "true");
-    if (dimension->feed) {
-        sql_bind_name(q, "own_member", t->job->source->keys[dimension->feed->key].name);
-        if (task_scratch(t, q, "arriving_members",
-                         "SELECT DISTINCT {own_member} AS _hk FROM {rows} r WHERE NOT ({deleted})",
-                         NULL, DB_NO_ARGS, err) < 0)
-            return false;
-    }
-    return diff_refuse(t, q, UNMATCHED, err);
+    sql *q = sql_new(t->a, t->q);
+    bind_lookup(t->a, q, lookup);
+    sql_bind_sql(q, "new_pointer", arena_printf(t->a, "_pointer%zu", index + 1));
+    return (lookup_pass){.fact = t,
+                         .dimension = task_of(t->job, lookup->dimension),
+                         .lookup = lookup,
+                         .number = index + 1,
+                         .q = q};
 }
 
+/* `rows` is roughly the number of `facts`. */
+static bool pass_over(lookup_pass *p, const relation *facts, int64_t rows, dv_error *err)
+{
+    p->facts = facts;
+    return task_bind_narrow(p->dimension, p->q,
+                            "c.{dimension_hk} = ANY (ARRAY(SELECT {member} FROM {facts} v))", facts,
+                            rows, err);
+}
+
+/* The rows of the fact, or of its before-images, that name a member which has changed. */
+static bool pass_over_stored(lookup_pass *p, const table *rows, dimension_shift shift,
+                             dv_error *err)
+{
+    const task *t = p->fact;
+    sql_bind_sql(p->q, "stored_in", rows->quoted);
+    const query_spec select = QUERY(p->q, shift.members ? STORED_FOR_MEMBERS : STORED,
+                                    relation_alias(t->a, "members", shift.members));
+    const relation *facts = relation_define(t->a, "facts", select, err);
+    if (!facts)
+        return false;
+    return pass_over(p, facts, t->state.written + t->change.written, err);
+}
+
+/* {facts} again: `rows`, which are the pass's facts, with the column _pointer<number>. */
+static const relation *add_pointer(const lookup_pass *p, const relation *rows, dv_error *err)
+{
+    arena *a = p->fact->a;
+    const relation *ranges = relation_define(a, arena_printf(a, "ranges%zu", p->number),
+                                             QUERY(p->q, RANGES, p->facts), err);
+    if (!ranges)
+        return NULL;
+    const query_spec select = QUERY(p->q, POINTED, rows, relation_alias(a, "ranges", ranges));
+    return relation_alias(
+        a, "facts", relation_define(a, arena_printf(a, "pointed%zu", p->number), select, err));
+}
+
+static const relation *without_arriving_member(const lookup_pass *p, dv_error *err)
+{
+    const task *t = p->fact;
+    const source *s = t->job->source;
+    sql_bind_name(p->q, "dimension_key", s->keys[p->dimension->feed->key].name);
+    sql_bind_sql(p->q, "is_delete", row_values_is_delete(t->a, s));
+    const relation *members = task_scratch(
+        t, "arriving_members", QUERY(p->q, ARRIVING_MEMBERS, t->job->rows), NULL, DB_NO_ARGS, err);
+    if (!members)
+        return NULL;
+    const query_spec select = QUERY(p->q, WITHOUT_ARRIVING_MEMBER, p->facts, members);
+    return relation_alias(t->a, "facts", relation_define(t->a, "other_facts", select, err));
+}
+
+static bool reject_unmatched(task *t, size_t index, const relation *arriving, dv_error *err)
+{
+    lookup_pass p = start_pass(t, index);
+    if (!pass_over(&p, arriving, t->diff.count, err))
+        return false;
+    const relation *facts = p.dimension->feed ? without_arriving_member(&p, err) : arriving;
+    if (!facts)
+        return false;
+    sql_bind_literal(p.q, "reason",
+                     arena_printf(t->a, "has a %s that is no member of %s",
+                                  names_join(t->a, p.lookup->columns, ", "),
+                                  p.lookup->dimension->table));
+    return diff_reject(t, QUERY(p.q, UNMATCHED, t->diff.keyed, facts), err);
+}
+
+/* With order_by, the diff's `changes` become a scratch table of LAST_EVENTS. Its `own` is the
+ * arriving {facts}. */
 static bool diff(task *t, dv_error *err)
 {
     const target *own = t->target;
+    diff_result *d = &t->diff;
     diff_spec spec = mart_spec(t);
-    spec.hashdiff = "{staged_hashdiff}";
+    spec.hashdiff = sql_quote(t->a, own->payloads[0].name);
     spec.current = CURRENT;
     spec.spellings = SPELLINGS;
-    sql_bind_name(t->q, "staged_hashdiff", own->payloads[0].name);
     for (size_t i = 0; i < own->lookup_count; i++)
-        row_values_add(t->a, &spec.values, member_column(t->a, &own->lookups[i]),
-                       row_values_hash_key(t, t->feed->refs[i]));
+        if (!row_values_add_hash_key(t, &spec.values, target_member_column(t->a, &own->lookups[i]),
+                                     t->feed->refs[i], err))
+            return false;
     if (!diff_rows(t, &spec, err))
         return false;
-    if (t->job->source->order_by &&
-        task_scratch(t, t->q, "changes", LAST_EVENTS, t->spread, DB_NO_ARGS, err) < 0)
+    if (t->job->source->order_by) {
+        d->changes = task_scratch(t, "changes", QUERY(diff_bindings(t), LAST_EVENTS, d->changes),
+                                  t->distribution_column, DB_NO_ARGS, err);
+        if (!d->changes)
+            return false;
+    }
+    const relation *arriving =
+        relation_define(t->a, "facts", QUERY(t->q, ARRIVING, d->changes), err);
+    if (!arriving)
         return false;
-    sql_bind_template(t->q, "facts", ARRIVING);
+    d->own = arriving;
     for (size_t i = 0; own->no_match == NO_MATCH_REJECT && i < own->lookup_count; i++)
-        if (!refuse_unmatched(t, i, err))
+        if (!reject_unmatched(t, i, arriving, err))
             return false;
     return diff_count(t, err);
 }
 
-/* Bindings for one lookup over the rows of the fact, or of its images, that name a shifted member.
- */
-static sql *bind_stored(const task *t, size_t index, const table *rows, dimension_shift shift)
+/* SQL for each column of the dimension's key, from the row `v`. */
+static names member_key(const lookup_pass *p)
 {
-    sql *q = bind_lookup(t, index, t->state.written + t->change.written);
-    sql_bind_sql(q, "stored_in", rows->quoted);
-    sql_bind_sql(q, "shifted", shift.members);
-    sql_bind_template(q, "may_have_moved",
-                      shift.members ? "EXISTS (SELECT FROM {shifted} m WHERE m._hk = v.{member})"
-                                    : "true");
-    sql_bind_template(q, "facts", STORED);
-    return q;
+    const task *t = p->fact;
+    const names columns = p->lookup->columns;
+    names key = {0};
+    for (size_t i = 0; i < columns.count; i++) {
+        const char *value = arena_printf(t->a, "v.%s", sql_quote(t->a, columns.items[i]));
+        const bool is_text = model_type(t->target->feeds[0]->source, columns.items[i]) == TYPE_TEXT;
+        names_add(t->a, &key, is_text ? hash_sql_tidy(t->a, t->job->w->model->hash, value) : value);
+    }
+    return key;
 }
 
-/* Other facts may have rows that wait for the new members at the unknown one. */
-static bool infer_members(task *t, sql *q, task *dimension, dv_error *err)
+static bool infer_members(const lookup_pass *p, dv_error *err)
 {
-    const int64_t missing = task_scratch(t, q, "missing", MISSING, NULL, DB_NO_ARGS, err);
-    if (missing <= 0)
-        return missing == 0;
-    const dimension_shift shift = {
-        .members = sql_render(q, "{missing}", err), .earliest = INT64_MAX, .new_members = true};
-    return dimension_infer(dimension, shift.members, missing, err) &&
-           fact_repoint(dimension, shift, err);
+    sql_bind_list(p->q, "member_key", p->lookup->dimension->key_columns, member_key(p));
+    const relation *missing =
+        task_scratch(p->fact, "missing", QUERY(p->q, MISSING, p->facts), NULL, DB_NO_ARGS, err);
+    if (!missing)
+        return false;
+    if (missing->rows == 0)
+        return true;
+    if (!dimension_infer(p->dimension, missing, err))
+        return false;
+    /* Other facts may have rows that name these members, and so far point at the unknown one. */
+    const dimension_shift shift = {.members = missing, .earliest = INT64_MAX, .new_members = true};
+    return fact_repoint(p->dimension, shift, err);
 }
 
-static bool drop_replaced(task *t, dv_error *err)
+static bool drop_replaced(const task *t, dv_error *err)
 {
     const int64_t rows = t->change.updated + t->change.deleted;
+    if (rows == 0)
+        return true;
+    /* A DELETE reads only tables. */
+    const relation *changes =
+        t->job->source->order_by ? t->diff.changes : relation_alias(t->a, "changes", t->diff.found);
     sql *q = sql_new(t->a, t->q);
-    task_bind_narrow(t, q, "c.{hk}", "SELECT _hk FROM {changes} v WHERE _before IS NOT NULL", rows);
-    sql_bind_template(q, "is_replaced", IS_REPLACED);
-    return rows == 0 || (mart_keep_images(t, q, IS_REPLACED, err) &&
-                         task_query(t, q, "DELETE FROM {table} c WHERE {is_replaced}", err));
+    mart_bind_before_images(t, q);
+    if (!task_bind_narrow(
+            t, q, "c.{hk} = ANY (ARRAY(SELECT _hk FROM {changes} v WHERE _before IS NOT NULL))",
+            changes, rows, err) ||
+        !task_query(t, QUERY(q, KEEP_BEFORE_IMAGES, changes), err))
+        return false;
+    return task_query(t, QUERY(q, DROP_REPLACED, changes), err) != NULL;
 }
 
-static bool note_newest(task *t, names times, dv_error *err)
+static bool note_newest_time(task *t, const relation *arriving, dv_error *err)
 {
+    names times = {0};
+    for (size_t i = 0; i < t->target->lookup_count; i++)
+        names_add_new(t->a, &times, lookup_time(t->a, &t->target->lookups[i]));
     if (times.count == 0)
         return true;
     sql *q = sql_new(t->a, t->q);
     sql_bind_list(q, "times", times, times);
-    const db_rows *newest =
-        task_query(t, q,
-                   "SELECT least(max(greatest({times:@})), {open_end}) FROM {facts} v\n"
-                   "HAVING count(*) > 0",
-                   err);
-    if (newest && newest->count > 0 && db_instant(newest, 0, 0) > t->state.newest_fact) {
+    const db_rows *newest = task_query(t, QUERY(q, NEWEST_TIME, arriving), err);
+    if (!newest)
+        return false;
+    if (newest->count > 0 && db_instant(newest, 0, 0) > t->state.newest_fact) {
         t->state.newest_fact = db_instant(newest, 0, 0);
         t->state_changed = true;
     }
-    return newest != NULL;
+    return true;
+}
+
+static bool insert_facts(task *t, const relation *arriving, dv_error *err)
+{
+    const relation *pointed = arriving;
+    names pointers = {0};
+    bool dimensions_are_committed = true;
+    for (size_t i = 0; i < t->target->lookup_count; i++) {
+        lookup_pass p = start_pass(t, i);
+        if (!pass_over(&p, arriving, t->diff.count, err))
+            return false;
+        if (t->target->no_match == NO_MATCH_INFER && !infer_members(&p, err))
+            return false;
+        pointed = add_pointer(&p, pointed, err);
+        if (!pointed)
+            return false;
+        dimensions_are_committed &= !p.dimension->feed && p.dimension->change.inferred == 0;
+        names_add(t->a, &pointers, mart_key_column(t->a, p.lookup->name));
+    }
+    if (!drop_replaced(t, err))
+        return false;
+    sql *q = diff_bindings(t);
+    sql_bind_list(q, "pointers", pointers, (names){0});
+    const insertion rows = {.into = task_own_table(t),
+                            .columns = "{hk}, hashdiff{,values}{,pointers}",
+                            .select = QUERY(q, NEW_FACTS, pointed),
+                            .stamps = STAMP_EXTRACT_DTS | STAMP_BATCH,
+                            .expected_rows = t->diff.count,
+                            .reads_committed = dimensions_are_committed};
+    t->change.written = bulk_insert(t, rows, err);
+    return t->change.written >= 0;
 }
 
 static bool apply(task *t, dv_error *err)
 {
-    if (t->changed == 0)
+    const relation *arriving = t->diff.own;
+    if (t->diff.count == 0)
         return true;
-    insertion rows = {.into = &t->tables.items[0],
-                      .columns = "{hk}, hashdiff{,values}{,pointers}",
-                      .stamps = STAMP_EXTRACT_DTS | STAMP_BATCH,
-                      .select =
-                          "SELECT v._hk, v._hd{,values:v.%}\n"
-                          "       {,pointers:coalesce(l#._sk, 0)}\n"
-                          "  FROM {facts} v {joins}",
-                      .about = t->changed,
-                      .committed = true};
-    names pointers = {0};
-    names joins = {0};
-    names times = {0};
-    for (size_t i = 0; i < t->target->lookup_count; i++) {
-        task *dimension = job_task(t->job, t->target->lookups[i].dimension);
-        sql *q = bind_lookup(t, i, t->changed);
-        const char *join = sql_render(q, JOIN_VERSION, err);
-        if (!join ||
-            (t->target->no_match == NO_MATCH_INFER && !infer_members(t, q, dimension, err)))
-            return false;
-        rows.committed &= !dimension->feed && dimension->change.inferred == 0;
-        names_add(t->a, &pointers, mart_key_column(t->a, t->target->lookups[i].name));
-        names_add(t->a, &joins, join);
-        names_add_new(t->a, &times, sql_render(q, "{as_of}", err));
-    }
-    sql_bind_list(t->q, "pointers", pointers, (names){0});
-    sql_bind_sql(t->q, "joins", names_join(t->a, joins, "\n"));
-    if (!drop_replaced(t, err) || (t->change.written = bulk_insert(t, t->q, rows, err)) < 0)
+    if (!insert_facts(t, arriving, err))
         return false;
-    if (t->direct)
+    if (t->diff.is_direct)
         t->change.inserted = t->change.written;
-    if (t->target->no_match != NO_MATCH_INFER && !t->state.unmatched)
-        t->state.unmatched = t->state_changed = true;
-    return note_newest(t, times, err) && diff_apply_event_log(t, err);
+    if (t->target->no_match != NO_MATCH_INFER && !t->state.unmatched) {
+        t->state.unmatched = true;
+        t->state_changed = true;
+    }
+    if (!note_newest_time(t, arriving, err))
+        return false;
+    return diff_apply_event_log(t, err);
 }
 
 /* A member that has lost its only version is inferred, as it would have been had it never come. */
@@ -258,11 +375,14 @@ static bool infer_lost(task *t, size_t index, dimension_shift shift, dv_error *e
 {
     if (t->target->no_match != NO_MATCH_INFER)
         return true;
-    task *dimension = job_task(t->job, t->target->lookups[index].dimension);
-    const table *rows = &t->tables.items[0];
-    const table *former_rows = &t->tables.items[1];
-    return infer_members(t, bind_stored(t, index, rows, shift), dimension, err) &&
-           infer_members(t, bind_stored(t, index, former_rows, shift), dimension, err);
+    const table *const places[] = {task_own_table(t),
+                                   task_auxiliary_table(t, BEFORE_IMAGES_SUFFIX)};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        lookup_pass p = start_pass(t, index);
+        if (!pass_over_stored(&p, places[i], shift, err) || !infer_members(&p, err))
+            return false;
+    }
+    return true;
 }
 
 /* On most days a dimension changes after the time of every stored fact, and none can have moved. */
@@ -272,15 +392,27 @@ static bool repoint(task *t, size_t index, dimension_shift shift, dv_error *err)
                           (shift.new_members && t->state.unmatched);
     if (!may_move)
         return true;
-    sql *q = bind_stored(t, index, &t->tables.items[0], shift);
-    const int64_t moved = task_scratch(t, q, "moved", MOVED, t->spread, DB_NO_ARGS, err);
-    task_bind_narrow(t, q, "c.{hk}", "SELECT _hk FROM {moved}", moved);
-    return moved == 0 || (moved > 0 && task_query(t, q, REPOINT, err));
+    lookup_pass p = start_pass(t, index);
+    if (!pass_over_stored(&p, task_own_table(t), shift, err))
+        return false;
+    const relation *pointed = add_pointer(&p, p.facts, err);
+    if (!pointed)
+        return false;
+    const relation *moved = task_scratch(t, "moved", QUERY(p.q, MOVED, pointed),
+                                         t->distribution_column, DB_NO_ARGS, err);
+    if (!moved)
+        return false;
+    if (moved->rows == 0)
+        return true;
+    if (!task_bind_narrow(t, p.q, "c.{hk} = ANY (ARRAY(SELECT _hk FROM {moved}))", moved,
+                          moved->rows, err))
+        return false;
+    return task_query(t, QUERY(p.q, REPOINT, moved), err) != NULL;
 }
 
 typedef bool lookup_step(task *t, size_t index, dimension_shift shift, dv_error *err);
 
-/* For each lookup of the dimension by a fact that has rows, be they only those of this batch. */
+/* For each lookup of the dimension by a fact that has rows, even if only from this batch. */
 static bool each_lookup(task *dimension, dimension_shift shift, lookup_step *step, dv_error *err)
 {
     const job *j = dimension->job;
@@ -298,13 +430,62 @@ static bool each_lookup(task *dimension, dimension_shift shift, lookup_step *ste
     return true;
 }
 
-/* An undo puts the inferred members back from the dimension's images. */
 bool fact_repoint(task *dimension, dimension_shift shift, dv_error *err)
 {
-    if (shift.lost_versions && dimension->job->batch &&
-        !each_lookup(dimension, shift, infer_lost, err))
+    /* An undo has no need to infer: it has put such members back from the before-images. */
+    const bool infers = shift.lost_versions && dimension->job->batch;
+    if (infers && !each_lookup(dimension, shift, infer_lost, err))
         return false;
     return each_lookup(dimension, shift, repoint, err);
 }
 
-const target_ops FACT = {.shape = shape, .diff = diff, .apply = apply};
+/* Change sets. A key's rows may spell it differently, and must still come together. */
+static const char STATES[] =
+    "WITH " STATES_BOTH_SIDES
+    "\n"
+    "SELECT {hk}, {key}, {values}, _earlier, _earlier, false, NULL, NULL\n"
+    "  FROM both_sides s WINDOW w AS (PARTITION BY {hk} ORDER BY _earlier DESC)\n"
+    " ORDER BY {order:first_value(@) OVER w}, {hk}, _earlier DESC";
+
+static const char *states(const states_query *s)
+{
+    states_bind_both_sides(s);
+    return STATES;
+}
+
+/* Verify. A fact belongs to the last version that began by its time, or else to the first. */
+static const char MISPOINTED[] =
+    "SELECT " AUDIT_KEY
+    " FROM {table} v\n"
+    "  LEFT JOIN (SELECT {dimension_hk} AS _hk, {dimension_sk} AS _sk,\n"
+    "                    lag(valid_from) OVER w AS _before, valid_from AS _from,\n"
+    "                    lead(valid_from) OVER w AS _until\n"
+    "               FROM {dimension} WINDOW w AS (PARTITION BY {dimension_hk} ORDER BY valid_from)) d\n"
+    "    ON d._hk = v.{member} AND (d._before IS NULL OR {as_of} >= d._from)\n"
+    "                          AND (d._until IS NULL OR {as_of} < d._until)\n"
+    " WHERE v.{pointer} IS DISTINCT FROM coalesce(d._sk, 0)";
+
+static bool audit_fact(const audit *u, dv_error *err)
+{
+    for (size_t i = 0; i < u->target->lookup_count; i++) {
+        const fact_lookup *lookup = &u->target->lookups[i];
+        const char *pointer = mart_key_column(u->a, lookup->name);
+        sql *q = sql_new(u->a, u->q);
+        bind_lookup(u->a, q, lookup);
+        const audit_rule rule = {
+            "lookups", arena_printf(u->a, "%s is not the version of the fact's time", pointer),
+            MISPOINTED};
+        if (!audit_pointer(u, pointer, lookup->dimension, err) || !audit_apply(u, q, rule, err))
+            return false;
+    }
+    return true;
+}
+
+const target_ops FACT = {.section = "fact",
+                         .auxiliary_suffixes = {EVENT_LOG_SUFFIX, BEFORE_IMAGES_SUFFIX},
+                         .joins_dimensions = true,
+                         .shape = shape,
+                         .diff = diff,
+                         .apply = apply,
+                         .states = states,
+                         .audit = audit_fact};

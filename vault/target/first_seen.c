@@ -1,26 +1,26 @@
 #include "vault/target/first_seen.h"
 
-#include "vault/load/diff.h"
+#include "vault/load/bulk_insert.h"
+#include "vault/target/target_ops.h"
 
-static const char STORED[] = "(SELECT {hk} AS _hk, record_source, batch_id FROM {table})";
+static const char STORED[] = "SELECT {hk} AS _hk, record_source, batch_id FROM {table}";
 
 static const char STORED_AND_SEEN[] =
-    "(SELECT {hk} AS _hk, record_source, batch_id FROM {table}\n"
-    "  UNION ALL SELECT _hk, record_source, batch_id FROM {seen})";
+    "SELECT {hk} AS _hk, record_source, batch_id FROM {table}\n"
+    "UNION ALL\n"
+    "SELECT _hk, record_source, batch_id FROM {seen}";
 
-static const char SEEN_BY_SOURCE[] = "(SELECT _hk FROM {seen} WHERE record_source = {source})";
+static const char SEEN_BY_SOURCE[] = "SELECT _hk FROM {seen} WHERE record_source = {source}";
 
 static const char NEWLY_SEEN[] =
-    "SELECT v._hk FROM {delivered} v {join_stored} {join_seen}\n"
-    " WHERE h.record_source <> {source} AND s._hk IS NULL";
+    "SELECT _hk FROM {beside_seen} v WHERE _first_source <> {source} AND _seen IS NULL";
 
-static bool reads_keys(const target *snapshots, const target *t)
+static bool reads_keys(const target *reader, const target *t)
 {
-    for (size_t i = 0; i < snapshots->hop_count; i++)
-        if (snapshots->hops[i].link == t)
+    for (size_t i = 0; i < reader->hop_count; i++)
+        if (reader->hops[i].link == t)
             return true;
-    return (snapshots->kind == TARGET_PIT || snapshots->kind == TARGET_BRIDGE) &&
-           snapshots->parent == t;
+    return target_ops_of(reader)->is_derived && reader->parent == t;
 }
 
 static bool is_kept(const model *m, const target *t)
@@ -33,14 +33,14 @@ static bool is_kept(const model *m, const target *t)
 
 const char *first_seen_table(arena *a, const model *m, const target *t)
 {
-    return is_kept(m, t) ? table_auxiliary_name(a, m, t, "seen") : NULL;
+    return is_kept(m, t) ? table_auxiliary_name(a, m, t, FIRST_SEEN_SUFFIX) : NULL;
 }
 
 void first_seen_shape(arena *a, const model *m, const target *t, tables *list)
 {
     if (!is_kept(m, t))
         return;
-    table *seen = table_auxiliary(a, list, m, t, "seen", TABLE_HISTORY);
+    table *seen = table_auxiliary(a, list, m, t, FIRST_SEEN_SUFFIX, TABLE_HISTORY);
     table_column(a, seen, "_hk", "bytea", NULL);
     table_column(a, seen, "record_source", value_sql_type(TYPE_TEXT), NULL);
     table_column(a, seen, "batch_id", "bigint", NULL);
@@ -48,36 +48,49 @@ void first_seen_shape(arena *a, const model *m, const target *t, tables *list)
     names_add(a, &seen->key, "record_source");
 }
 
-/* A row that the cut leaves out was in the source's batch before, which has noted its keys. */
-bool first_seen_diff(task *t, dv_error *err)
+/* The changed rows are enough: any other was in the source's last batch, which noted its keys. */
+bool first_seen_diff(const task *t, const relation **newly_seen, dv_error *err)
 {
-    if (t->state.written == 0 || !is_kept(t->job->w->model, t->target))
+    *newly_seen = NULL;
+    const table *seen_table = task_auxiliary_table(t, FIRST_SEEN_SUFFIX);
+    if (!seen_table || t->state.written == 0)
         return true;
-    sql_bind_sql(t->q, "seen", t->tables.items[t->tables.count - 1].quoted);
-    diff_bind_join(t, "join_stored", STORED, "h", err);
-    diff_bind_join(t, "join_seen", SEEN_BY_SOURCE, "s", err);
-    t->newly_seen = task_scratch(t, t->q, "newly_seen", NEWLY_SEEN, t->spread, DB_NO_ARGS, err);
-    return t->newly_seen >= 0;
+    sql *q = sql_new(t->a, t->q);
+    sql_bind_sql(q, "seen", seen_table->quoted);
+    const relation *stored = relation_define(t->a, "stored", PLAIN_QUERY(q, STORED), err);
+    const relation *seen = relation_define(t->a, "seen", PLAIN_QUERY(q, SEEN_BY_SOURCE), err);
+    if (!stored || !seen)
+        return false;
+    const relation *keys = task_lookup(t, "beside_stored", t->diff.delivered, stored,
+                                       "c.record_source AS _first_source", err);
+    if (!keys)
+        return false;
+    keys = task_lookup(t, "beside_seen", keys, seen, "c._hk AS _seen", err);
+    if (!keys)
+        return false;
+    *newly_seen = task_scratch(t, "newly_seen", QUERY(q, NEWLY_SEEN, keys), t->distribution_column,
+                               DB_NO_ARGS, err);
+    return *newly_seen != NULL;
 }
 
-bool first_seen_apply(task *t, dv_error *err)
+bool first_seen_apply(task *t, const relation *newly_seen, dv_error *err)
 {
-    const insertion keys = {.into = &t->tables.items[t->tables.count - 1],
+    if (!newly_seen)
+        return true;
+    const insertion keys = {.into = task_auxiliary_table(t, FIRST_SEEN_SUFFIX),
                             .columns = "_hk",
-                            .select = "TABLE {newly_seen}",
+                            .select = QUERY(t->q, "TABLE {newly_seen}", newly_seen),
                             .stamps = STAMP_SOURCE | STAMP_BATCH,
-                            .about = t->newly_seen,
-                            .committed = true};
-    return bulk_insert(t, t->q, keys, err) >= 0;
+                            .expected_rows = newly_seen->rows,
+                            .reads_committed = true};
+    return bulk_insert(t, keys, err) >= 0;
 }
 
-const char *first_seen_relation(arena *a, const target *t, const char *seen, dv_error *err)
+query_spec first_seen_select(arena *a, const target *t, const char *seen)
 {
     sql *q = sql_new(a, NULL);
     sql_bind_table(q, "table", t->schema, t->table);
     sql_bind_name(q, "hk", t->hash_key);
-    if (!seen)
-        return sql_render(q, STORED, err);
     sql_bind_sql(q, "seen", seen);
-    return sql_render(q, STORED_AND_SEEN, err);
+    return PLAIN_QUERY(q, seen ? STORED_AND_SEEN : STORED);
 }

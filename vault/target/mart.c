@@ -1,10 +1,7 @@
 #include "vault/target/mart.h"
 
-/* A row that this batch itself wrote is simply deleted by an undo. */
-static const char IMAGES[] =
-    "INSERT INTO {images} (_changed_by, {all_columns})\n"
-    "SELECT {batch_id}, {all_columns:c.%} FROM {table} c\n"
-    " WHERE {condition} AND c.batch_id <> {batch_id}";
+#include "vault/load/job.h"
+#include "vault/target/target_ops.h"
 
 const char *mart_key_column(arena *a, const char *name)
 {
@@ -13,42 +10,42 @@ const char *mart_key_column(arena *a, const char *name)
 
 diff_spec mart_spec(const task *t)
 {
-    const names key = t->target->key_columns;
-    diff_spec spec = {.key = t->feed->key,
-                      .historic = true,
-                      .spelled = key,
-                      .folded = !t->job->census[t->feed->key].unfolded};
-    for (size_t i = 0; i < key.count; i++)
-        row_values_add(t->a, &spec.values, key.items[i],
-                       row_values_key_part(t, spec.key, key.items[i], false));
+    diff_spec spec = {.q = t->q,
+                      .key = t->feed->key,
+                      .is_historic = true,
+                      .has_lower_case = !t->job->key_stats[t->feed->key].unfolded};
+    row_values_add_key(t, &spec.values);
     row_values_add_columns(t, &spec.values, t->stored);
     return spec;
 }
 
-bool mart_keep_images(task *t, const sql *q, const char *condition, dv_error *err)
+void mart_bind_before_images(const task *t, sql *q)
 {
-    sql *own = sql_new(t->a, q);
-    sql_bind_sql(own, "images", t->tables.items[1].quoted);
-    sql_bind_list(own, "all_columns", t->state.columns, (names){0});
-    sql_bind_template(own, "condition", condition);
-    return task_query(t, own, IMAGES, err) != NULL;
+    sql_bind_sql(q, "before_images", task_auxiliary_table(t, BEFORE_IMAGES_SUFFIX)->quoted);
+    sql_bind_list(q, "all_columns", t->state.columns, (names){0});
+}
+
+static bool repoint_each(job *j, names dimensions, dv_error *err)
+{
+    for (task *t = j->tasks; t < j->tasks + j->task_count; t++)
+        if (names_have(dimensions, t->target->table) &&
+            !fact_repoint(t, (dimension_shift){.lost_versions = true}, err))
+            return false;
+    return true;
 }
 
 bool mart_repoint_all(const warehouse *w, arena *a, names dimensions, dv_error *err)
 {
     names targets = {0};
     for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++)
-        if (t->kind == TARGET_DIMENSION || t->kind == TARGET_FACT)
+        if (target_ops_of(t)->has_surrogate_key || target_ops_of(t)->joins_dimensions)
             names_add(a, &targets, t->table);
     if (targets.count == 0 || dimensions.count == 0)
         return true;
     job *j = job_new(w, a, NULL, NULL, targets, err);
-    bool ok = j != NULL;
-    for (size_t i = 0; ok && i < j->task_count; i++)
-        ok = !names_have(dimensions, targets.items[i]) ||
-             fact_repoint(&j->tasks[i], (dimension_shift){.lost_versions = true}, err);
-    if (!ok)
-        db_rollback(w->conn);
+    if (!j)
+        return false;
+    const bool ok = repoint_each(j, dimensions, err);
     job_free(j);
     return ok;
 }

@@ -2,7 +2,7 @@
 #ifndef DV_VAULT_TARGET_SATELLITE_H
 #define DV_VAULT_TARGET_SATELLITE_H
 
-#include "vault/load/diff.h"
+#include "vault/load/row_values.h"
 
 /* The business key of a hub or link: its columns, each with SQL over the parent's row `p`, and the
  * joins that this SQL needs behind it. */

@@ -3,6 +3,7 @@
 #include "common/db/citus.h"
 #include "vault/rebuild/carry_over.h"
 #include "vault/target/satellite.h"
+#include "vault/target/target_ops.h"
 
 static const char *const SUFFIXES[] = {"current", "history"};
 
@@ -40,7 +41,7 @@ business_key satellite_business_key(arena *a, const model *m, const target *pare
     buffer joins = {0};
     for (size_t r = 0; r < parent->role_count; r++) {
         const link_role *role = &parent->roles[r];
-        const char *hash_key = arena_printf(a, "hk_%s", role->name);
+        const char *hash_key = target_role_column(a, role->name);
         const char *alias = arena_printf(a, "h%zu", r);
         const char *hub = sql_quote_table(a, role->hub->schema, role->hub->table);
         /* On a cluster a link's hubs live elsewhere. OFFSET makes Citus fetch them first. */
@@ -111,7 +112,7 @@ bool satellite_views(const warehouse *w, arena *a, const target *t, names column
 names satellite_view_names(arena *a, const target *t)
 {
     names views = {0};
-    for (size_t i = 0; t->kind == TARGET_SATELLITE && i < COUNT_OF(SUFFIXES); i++)
+    for (size_t i = 0; target_ops_of(t)->views && i < COUNT_OF(SUFFIXES); i++)
         names_add(a, &views, view_name(a, t->schema, t, SUFFIXES[i]));
     return views;
 }

@@ -1,19 +1,44 @@
-/* Point-in-time and bridge tables: one snapshot for each extract date of their sources. */
+/* What point-in-time and bridge tables share: one snapshot for each extract date of their sources.
+ */
 #ifndef DV_VAULT_TARGET_SNAPSHOT_H
 #define DV_VAULT_TARGET_SNAPSHOT_H
 
 #include "vault/load/task.h"
 
-/* Takes the snapshots from this extract date on anew. */
-bool snapshot_refresh(task *t, instant from, dv_error *err);
+/* Adds the target's table with its first two columns, the hash key and snapshot_dts. */
+table *snapshot_shape(arena *a, const target *t, tables *out);
 
-/* The effectivity satellites of a link, and the sources that feed them. */
+/* The columns behind those two: a pair for each satellite of a pit, or each hop of a bridge. */
+names snapshot_pointer_columns(const table *own);
+
+/* A bridge's columns for the hub at which a hop starts, its link, and the hub that it leads to. */
 typedef struct {
-    const target **satellites;
-    size_t count;
-    names sources;
-} effectivities;
+    const char *from;
+    const char *link;
+    const char *to;
+} hop_columns;
 
-effectivities snapshot_effectivities(arena *a, const model *m, const target *link);
+hop_columns snapshot_hop_columns(const table *bridge, size_t hop);
+
+/* Binds those as {from_column}, {link_column} and {to_column}, and the link's table and columns as
+ * {link}, {from_hk}, {link_hk} and {to_hk}. */
+void snapshot_bind_hop(arena *a, sql *q, const bridge_hop *hop, hop_columns columns);
+
+/* One snapshot in the making. */
+typedef struct {
+    task *task;
+    sql *q;                  /* binds {date} to its extract date */
+    const relation *counted; /* batch_id and extract_dts of the batches of the target's sources */
+} snapshot;
+
+/* Gives the SELECT for the snapshot's rows, with all columns of the table. */
+typedef bool snapshot_planner(const snapshot *s, query_spec *rows, dv_error *err);
+
+/* Takes the snapshots from this extract date on anew. */
+bool snapshot_refresh(task *t, instant from, snapshot_planner *plan, dv_error *err);
+
+/* Binds {after} to that time, which may be NULL for the beginning, and {batches} to the ids of the
+ * batches from then up to {date}. */
+bool snapshot_bind_batches(const snapshot *s, const char *after, dv_error *err);
 
 #endif

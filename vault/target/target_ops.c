@@ -21,6 +21,24 @@ tables target_tables(arena *a, const model *m, const target *t, names stored)
     return list;
 }
 
+names target_auxiliary_suffixes(arena *a, const target *t)
+{
+    names suffixes = {0};
+    for (const char *const *suffix = target_ops_of(t)->auxiliary_suffixes; *suffix; suffix++)
+        names_add(a, &suffixes, *suffix);
+    return suffixes;
+}
+
+const char *target_role_column(arena *a, const char *role)
+{
+    return arena_printf(a, "hk_%s", role);
+}
+
+const char *target_member_column(arena *a, const fact_lookup *lookup)
+{
+    return arena_printf(a, "_%s", target_role_column(a, lookup->name));
+}
+
 static void add_feeding(arena *a, names *sources, const target *t)
 {
     for (size_t i = 0; t && i < t->feed_count; i++)
@@ -31,7 +49,7 @@ names target_sources(arena *a, const target *t)
 {
     names sources = {0};
     add_feeding(a, &sources, t);
-    if (t->kind == TARGET_PIT || t->kind == TARGET_BRIDGE)
+    if (target_ops_of(t)->is_derived)
         add_feeding(a, &sources, t->parent);
     for (size_t i = 0; i < t->satellite_count; i++)
         add_feeding(a, &sources, t->satellites[i]);
@@ -65,5 +83,17 @@ bool target_is_touched(arena *a, const target *t, const source *s)
         if (fed == t || looks_up(fed, t) || looks_up(t, fed) || infers_for(fed, t))
             return true;
     }
-    return t->feed_count == 0 && names_have(target_sources(a, t), s->name);
+    return target_ops_of(t)->is_derived && names_have(target_sources(a, t), s->name);
+}
+
+effectivities target_effectivities(arena *a, const model *m, const target *link)
+{
+    effectivities found = {0};
+    for (const target *t = m->targets; t < m->targets + m->target_count; t++) {
+        if (!target_ops_of(t)->adds_versions || t->parent != link || t->payload_count > 0)
+            continue;
+        *ARENA_PUSH(a, found.satellites, found.count) = t;
+        names_add_new(a, &found.sources, t->feeds[0]->source->name);
+    }
+    return found;
 }

@@ -8,7 +8,7 @@ void audit_report(const audit *u, const char *check, const char *problem)
         (finding){check, u->subject, arena_copy(u->a, problem)};
 }
 
-bool audit_report_error(const audit *u, const char *check, dv_error *err)
+void audit_report_error(const audit *u, const char *check, dv_error *err)
 {
     audit_report(u, check,
                  arena_printf(u->a, "%s.%s%s%s%s%s%s", err->message, *err->detail ? " " : "",
@@ -16,7 +16,6 @@ bool audit_report_error(const audit *u, const char *check, dv_error *err)
                               err->config_lines ? "\n" : "",
                               err->config_lines ? err->config_lines : ""));
     *err = (dv_error){0};
-    return true;
 }
 
 void audit_tell(const audit *u, const char *check, const char *problem, int64_t count,
@@ -38,9 +37,10 @@ bool audit_apply(const audit *u, const sql *q, audit_rule rule, dv_error *err)
         u->w->conn, own,
         "SELECT count(*), coalesce(min(_name), 'NULL') FROM ({offenders}) offenders(_name)",
         DB_NO_ARGS, err);
-    if (found)
-        audit_tell(u, rule.check, rule.problem, db_integer(found, 0, 0), db_text(found, 0, 1));
-    return found != NULL;
+    if (!found)
+        return false;
+    audit_tell(u, rule.check, rule.problem, db_integer(found, 0, 0), db_text(found, 0, 1));
+    return true;
 }
 
 bool audit_apply_all(const audit *u, const audit_rule *rules, size_t count, dv_error *err)

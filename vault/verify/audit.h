@@ -5,7 +5,7 @@
 #include "vault/verify/readback.h"
 #include "vault/verify/verify.h"
 
-typedef struct {
+typedef struct audit {
     const warehouse *w;
     arena *a; /* of the result */
     verify_result *result;
@@ -27,8 +27,8 @@ typedef struct {
 
 void audit_report(const audit *u, const char *check, const char *problem);
 
-/* Makes a finding of the failure, and clears it. Always true. */
-bool audit_report_error(const audit *u, const char *check, dv_error *err);
+/* Makes a finding of the failure, and clears it. */
+void audit_report_error(const audit *u, const char *check, dv_error *err);
 
 /* Reports a problem with its count and an example, unless the count is 0. */
 void audit_tell(const audit *u, const char *check, const char *problem, int64_t count,
@@ -38,14 +38,25 @@ void audit_tell(const audit *u, const char *check, const char *problem, int64_t 
 bool audit_apply(const audit *u, const sql *q, audit_rule rule, dv_error *err);
 bool audit_apply_all(const audit *u, const audit_rule *rules, size_t count, dv_error *err);
 
-/* The target's rows against the ledger; against each other and other targets; against their
- * hashes. Call them inside a transaction. */
+/* The target's rows against the ledger, and against their hashes. Call these and the next ones
+ * inside a transaction. */
 bool audit_counts(const audit *u, dv_error *err);
-bool audit_rows(const audit *u, dv_error *err);
 bool audit_hashes(const audit *u, dv_error *err);
 
-/* A part of audit_rows: a pit or bridge against the tables that it is made from. */
-bool audit_snapshots(const audit *u, dv_error *err);
+/* The rest is for the `audit` of a kind of target. */
+
+bool audit_ghost_row(const audit *u, dv_error *err);
+
+/* `columns` of each row name a row of `other` by its `other_columns`. */
+bool audit_pointers(const audit *u, names columns, const target *other, names other_columns,
+                    dv_error *err);
+
+/* The same for one column that has the hash key or the surrogate key of `other`. */
+bool audit_pointer(const audit *u, const char *column, const target *other, dv_error *err);
+
+/* A pit or bridge against the tables that it is made from. */
+bool audit_pit_snapshots(const audit *u, dv_error *err);
+bool audit_bridge_snapshots(const audit *u, dv_error *err);
 
 /* The journal against the ledger; the archived files; every row against a rebuild. Call them
  * outside a transaction. */

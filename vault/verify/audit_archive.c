@@ -72,33 +72,47 @@ static bool compare_journal(const audit *u, arena *a, dv_error *err)
     if (!archive_guard_check(u->w, a, err) ||
         !journal_read(a, u->w->model, JOURNAL_FOR_AUDIT, &journal, err))
         return false;
-    return !u->w->exists ||
-           (audit_batches(u, a, journal.batches, err) && audit_orders(u, a, &journal, err));
+    if (!u->w->exists)
+        return true;
+    if (!audit_batches(u, a, journal.batches, err))
+        return false;
+    return audit_orders(u, a, &journal, err);
+}
+
+/* Makes a finding of a plain failure. False for any other, such as a signal. */
+static bool report_if_damage(const audit *u, const char *check, dv_error *err)
+{
+    if (err->code != DV_FAILED)
+        return false;
+    audit_report_error(u, check, err);
+    return true;
 }
 
 bool audit_journal(audit u, dv_error *err)
 {
     arena *a = arena_new();
     u.subject = u.w->model->archive;
-    const bool ok = compare_journal(&u, a, err) ||
-                    (err->code == DV_FAILED && audit_report_error(&u, "journal", err));
+    const bool ok = compare_journal(&u, a, err);
     arena_free(a);
-    return ok;
+    return ok ? true : report_if_damage(&u, "journal", err);
 }
 
 bool audit_files(audit u, dv_error *err)
 {
     const db_rows *files = warehouse_query(u.w, u.a, FILES, DB_NO_ARGS, err);
-    bool ok = files != NULL;
-    for (size_t i = 0; ok && i < files->count; i++) {
+    if (!files)
+        return false;
+    for (size_t i = 0; i < files->count; i++) {
+        if (!interrupt_check(err))
+            return false;
         const batch_file file = {.name = db_text(files, i, 1), .sha256 = db_text(files, i, 2)};
         arena *scratch = arena_new();
-        u.subject = file.name;
-        ok = interrupt_check(err) &&
-             (archive_check(scratch, u.w->model, db_text(files, i, 0), &file, err) ||
-              (err->code == DV_FAILED && audit_report_error(&u, "archive", err)));
+        const bool is_intact = archive_check(scratch, u.w->model, db_text(files, i, 0), &file, err);
         arena_free(scratch);
+        u.subject = file.name;
         u.result->files_checked++;
+        if (!is_intact && !report_if_damage(&u, "archive", err))
+            return false;
     }
-    return ok;
+    return true;
 }

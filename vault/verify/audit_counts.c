@@ -13,10 +13,10 @@ static const char STAMPS[] = "SELECT batch_id, load_dts FROM {table}";
 
 static const char MART_STAMPS[] =
     "SELECT batch_id, NULL::timestamptz AS load_dts FROM {table}\n"
-    " UNION ALL SELECT batch_id, NULL FROM {images}";
+    " UNION ALL SELECT batch_id, NULL FROM {before_images}";
 
-static const char INNER_STAMPS[] =
-    "SELECT {writer} AS batch_id, NULL::timestamptz AS load_dts FROM {inner}";
+static const char AUXILIARY_STAMPS[] =
+    "SELECT {writer} AS batch_id, NULL::timestamptz AS load_dts FROM {auxiliary}";
 
 static const char STRAYS[] =
     "SELECT 'batch ' || coalesce(batch_id::text, 'NULL') FROM {tally}\n"
@@ -50,21 +50,24 @@ static bool bind_tally(const audit *u, sql *q, const char *stamps, dv_error *err
 }
 
 /* One that a new setting calls for is made by the next run. */
-static bool audit_inner(const audit *u, const table *inner, dv_error *err)
+static bool audit_auxiliary(const audit *u, const table *auxiliary, dv_error *err)
 {
     stored_table stored;
-    if (!table_describe(u->w, u->a, inner->quoted, &stored.columns, &stored.types, err))
+    if (!table_describe(u->w, u->a, auxiliary->quoted, &stored.columns, &stored.types, err))
         return false;
     sql *q = sql_new(u->a, u->q);
-    sql_bind_sql(q, "inner", inner->quoted);
-    sql_bind_name(q, "writer", inner->role == TABLE_BEFORE_IMAGES ? "_changed_by" : "batch_id");
+    sql_bind_sql(q, "auxiliary", auxiliary->quoted);
+    sql_bind_name(q, "writer", auxiliary->role == TABLE_BEFORE_IMAGES ? "_changed_by" : "batch_id");
     sql_bind_number(q, "ghosts", 0);
-    const audit_rule rule = {
-        "counts",
-        arena_printf(u->a, "rows of %s.%s belong to no loaded batch", inner->schema, inner->name),
-        STRAYS};
-    return stored.columns.count == 0 ||
-           (bind_tally(u, q, INNER_STAMPS, err) && audit_apply(u, q, rule, err));
+    const audit_rule rule = {"counts",
+                             arena_printf(u->a, "rows of %s.%s belong to no loaded batch",
+                                          auxiliary->schema, auxiliary->name),
+                             STRAYS};
+    if (stored.columns.count == 0)
+        return true;
+    if (!bind_tally(u, q, AUXILIARY_STAMPS, err))
+        return false;
+    return audit_apply(u, q, rule, err);
 }
 
 bool audit_counts(const audit *u, dv_error *err)
@@ -74,16 +77,17 @@ bool audit_counts(const audit *u, dv_error *err)
     const table *own = &list.items[0];
     if (own->role == TABLE_SNAPSHOTS)
         return true;
-    const bool has_events = t->kind == TARGET_SATELLITE && t->feeds[0]->source->order_by;
+    const bool has_events = target_ops_of(t)->adds_versions && t->feeds[0]->source->order_by;
     sql_bind_literal(u->q, "name", t->table);
     sql_bind_number(u->q, "ghosts", own->ghost_columns.count > 0);
     sql_bind_sql(u->q, "events", has_events ? "rows_staged" : "0");
-    sql_bind_sql(u->q, "images", table_auxiliary_name(u->a, u->w->model, t, "undo"));
+    sql_bind_sql(u->q, "before_images",
+                 table_auxiliary_name(u->a, u->w->model, t, BEFORE_IMAGES_SUFFIX));
     if (!bind_tally(u, u->q, own->role == TABLE_MUTABLE ? MART_STAMPS : STAMPS, err) ||
         !audit_apply_all(u, RULES, COUNT_OF(RULES), err))
         return false;
     for (size_t i = 1; i < list.count; i++)
-        if (list.items[i].role != TABLE_KEYS && !audit_inner(u, &list.items[i], err))
+        if (list.items[i].role != TABLE_KEYS && !audit_auxiliary(u, &list.items[i], err))
             return false;
     return true;
 }

@@ -6,6 +6,7 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
+#include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"
 
 /* The columns of every query. */
@@ -181,7 +182,9 @@ static bool scan(checker *c, sql *q, const char *select, names texts, dv_error *
     c->values = ARENA_NEW(c->audit->a, span, most);
     c->taker.take = select == SET_ROWS ? take_member : take_row;
     sql_bind_list(q, "texts", texts, texts);
-    return readback_rows(c->audit->w->conn, q, select, &c->taker, err) && end_set(c, err);
+    if (!readback_rows(c->audit->w->conn, q, select, &c->taker, err))
+        return false;
+    return end_set(c, err);
 }
 
 static bool scan_in_order(checker *c, sql *q, const char *select, names texts, dv_error *err)
@@ -215,7 +218,7 @@ static bool audit_key(checker *c, const char *column, size_t key, names parts, d
         buffer_printf(&joins, "JOIN %s h%zu ON h%zu.%s = s.%s ",
                       sql_quote_table(u->a, hub->schema, hub->table), r, r,
                       sql_quote(u->a, hub->hash_key),
-                      sql_quote(u->a, arena_printf(u->a, "hk_%s", t->roles[r].name)));
+                      sql_quote(u->a, target_role_column(u->a, t->roles[r].name)));
         for (size_t i = 0; i < hub->key_columns.count; i++)
             names_add(u->a, &texts,
                       arena_printf(u->a, "h%zu.%s", r, sql_quote(u->a, hub->key_columns.items[i])));
@@ -251,7 +254,7 @@ static bool audit_hashdiffs(checker *c, dv_error *err)
     for (size_t i = 0; ok && i < used->count; i++) {
         sql *q = sql_new(u->a, u->q);
         sql_bind_literal(q, "batches", db_text(used, i, 1));
-        sql_bind_sql(q, "is_live", t->kind == TARGET_SATELLITE ? "NOT is_deleted" : "true");
+        sql_bind_sql(q, "is_live", target_ops_of(t)->adds_versions ? "NOT is_deleted" : "true");
         ok = scan_in_order(c, q, t->multi_active ? SET_ROWS : ROWS,
                            readback_texts(u->a, &u->stored, db_array(u->a, used, i, 0)), err);
     }
@@ -288,29 +291,42 @@ static bool audit_attributes(checker *c, const payload *p, dv_error *err)
     names columns = {0};
     sql *q = sql_new(u->a, u->q);
     sql_bind_name(q, "stored", p->name);
-    const bool ok = choose_any(c, p, &columns, err) &&
-                    scan(c, q, DIMENSION_ROWS, readback_texts(u->a, &u->stored, columns), err);
+    if (!choose_any(c, p, &columns, err))
+        return false;
+    const bool ok = scan(c, q, DIMENSION_ROWS, readback_texts(u->a, &u->stored, columns), err);
     tell(c, p->name, "values");
     return ok;
 }
 
+static bool audit_all_hashes(checker *c, dv_error *err)
+{
+    const target *t = c->audit->target;
+    const target_ops *ops = target_ops_of(t);
+    const feed *f = t->feeds[0];
+    if (!ops->has_parent_key && !audit_key(c, t->hash_key, f->key, t->key_columns, err))
+        return false;
+    for (size_t i = 0; i < t->lookup_count; i++)
+        if (!audit_key(c, target_member_column(c->audit->a, &t->lookups[i]), f->refs[i],
+                       t->lookups[i].columns, err))
+            return false;
+    if (!ops->has_type1)
+        return t->payload_count > 0 ? audit_hashdiffs(c, err) : true;
+    for (size_t i = 0; i < t->payload_count; i++)
+        if (!audit_attributes(c, &t->payloads[i], err))
+            return false;
+    return true;
+}
+
 bool audit_hashes(const audit *u, dv_error *err)
 {
-    const target *t = u->target;
-    if (t->feed_count == 0)
+    if (target_ops_of(u->target)->is_derived)
         return true;
-    const feed *f = t->feeds[0];
     checker c = {.audit = u,
                  .hasher = hasher_new(u->w->model->hash, err),
                  .size = hash_size(u->w->model->hash)};
-    bool ok = c.hasher && (t->kind == TARGET_SATELLITE ||
-                           audit_key(&c, t->hash_key, f->key, t->key_columns, err));
-    for (size_t i = 0; ok && i < t->lookup_count; i++)
-        ok = audit_key(&c, arena_printf(u->a, "_hk_%s", t->lookups[i].name), f->refs[i],
-                       t->lookups[i].columns, err);
-    for (size_t i = 0; ok && i < t->payload_count; i++)
-        ok = t->kind == TARGET_DIMENSION ? audit_attributes(&c, &t->payloads[i], err)
-                                         : audit_hashdiffs(&c, err);
+    if (!c.hasher)
+        return false;
+    const bool ok = audit_all_hashes(&c, err);
     buffer_free(&c.members);
     hasher_free(c.hasher);
     return ok;

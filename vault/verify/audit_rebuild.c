@@ -1,6 +1,6 @@
 /* verify --deep: a rebuild from the archive into a scratch schema, in a transaction that is rolled
  * back, and then each target against its rebuilt twin. */
-#include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "common/ledger/ledger_schema.h"
 #include "common/model/model_copy.h"
 #include "vault/ddl/schema.h"
@@ -44,8 +44,7 @@ static bool rebuild_from_archive(warehouse *scratch, arena *a, dv_error *err)
         return false;
     schema_review review;
     rebuild all_new;
-    if (!citus_use_one_connection(scratch->conn, m, err) || !ledger_create(scratch, err) ||
-        !schema_review_make(scratch, a, &review, err) ||
+    if (!ledger_create(scratch, err) || !schema_review_make(scratch, a, &review, err) ||
         !rebuild_begin(scratch, a, &review, (names){0}, &all_new, err))
         return false;
     redo_result unused;
@@ -87,18 +86,18 @@ static bool compare(audit u, const target *t, const target *twin, dv_error *err)
     return true;
 }
 
-static bool rebuild_and_compare(audit u, dv_error *err)
+static bool rebuild_and_compare(audit u, schema_review review, dv_error *err)
 {
-    schema_review review;
     warehouse *scratch = scratch_warehouse(u.w, u.a);
-    if (!schema_review_make(u.w, u.a, &review, err) || !db_run(u.w->conn, "BEGIN", err))
-        return false;
     if (!rebuild_from_archive(scratch, u.a, err)) {
         /* What the server refuses says nothing about the archive. */
         const bool is_finding =
             !*err->sqlstate && err->code != DV_DISCONNECTED && err->code != DV_INTERRUPTED;
         u.subject = u.w->model->archive;
-        return (is_finding || err->code == DV_BAD_INPUT) && audit_report_error(&u, "rebuild", err);
+        if (!is_finding && err->code != DV_BAD_INPUT)
+            return false;
+        audit_report_error(&u, "rebuild", err);
+        return true;
     }
     /* A table that is still to be made, or does not fit the config, has nothing to compare. */
     for (size_t i = 0; i < review.count; i++)
@@ -108,13 +107,26 @@ static bool rebuild_and_compare(audit u, dv_error *err)
     return true;
 }
 
+static bool rebuild_and_roll_back(audit u, dv_error *err)
+{
+    schema_review review;
+    if (!schema_review_make(u.w, u.a, &review, err) ||
+        !transaction_begin(u.w->conn, u.w->model, TRANSACTION_DDL, err))
+        return false;
+    const bool ok = rebuild_and_compare(u, review, err);
+    transaction_roll_back(u.w->conn);
+    return ok;
+}
+
 bool audit_rebuild(audit u, dv_error *err)
 {
     bool made_schema = false;
-    const bool ok =
-        stage_cleanup_borrow_schema(u.w, u.a, &made_schema, err) && rebuild_and_compare(u, err);
-    db_rollback(u.w->conn);
+    bool ok = stage_cleanup_borrow_schema(u.w, u.a, &made_schema, err);
+    if (ok)
+        ok = rebuild_and_roll_back(u, err);
     if (made_schema)
         stage_cleanup_return_schema(u.w, u.a);
-    return ok || error_context(err, "could not rebuild the warehouse to compare it");
+    if (!ok)
+        return error_context(err, "could not rebuild the warehouse to compare it");
+    return true;
 }

@@ -84,8 +84,8 @@ static const char BRIDGE_HOP[] =
     "    SELECT p.*, coalesce(l._link, {ghost}) AS {link_column}, coalesce(l._to, {ghost}) AS {to_column}\n"
     "      FROM {path_before} p\n"
     "      LEFT JOIN (SELECT _from, _link, _to, generate_series(_n, _until - 1) AS _n FROM {spans}\n"
-    "                  WHERE _from IN (SELECT {last_column} FROM {path_before})) l\n"
-    "        ON l._from = p.{last_column} AND l._n = p._n)";
+    "                  WHERE _from IN (SELECT {from_column} FROM {path_before})) l\n"
+    "        ON l._from = p.{from_column} AND l._n = p._n)";
 
 static const char JOINED_LATE[] =
     "SELECT NOT EXISTS (SELECT FROM {ledger}.targets WHERE target = $2)\n"
@@ -139,22 +139,35 @@ static bool bind_calendar(const audit *u, sql *q, dv_error *err)
     return true;
 }
 
-/* Binds `name` to the keys of a hub or link, by source. The next run may have yet to make the inner
- * table. */
+/* Binds `name` to the keys of a hub or link, by source. The next run may have yet to make the
+ * auxiliary table. */
 static bool bind_keys(const audit *u, sql *q, const char *name, const target *t, dv_error *err)
 {
     const char *seen = first_seen_table(u->a, u->w->model, t);
     stored_table stored = {0};
     if (seen && !table_describe(u->w, u->a, seen, &stored.columns, &stored.types, err))
         return false;
-    sql_bind_sql(q, name,
-                 first_seen_relation(u->a, t, stored.columns.count > 0 ? seen : NULL, err));
+    const char *select =
+        query_render(u->a, first_seen_select(u->a, t, stored.columns.count > 0 ? seen : NULL), err);
+    if (!select)
+        return false;
+    sql_bind_sql(q, name, arena_printf(u->a, "(%s)", select));
     return true;
 }
 
-/* `satellite` is NOT_FOUND for the keys of the parent. */
-static const char *pit_events(const audit *u, const sql *parent, names times, size_t satellite,
-                              dv_error *err)
+/* Renders a template onto the end of a list. */
+static bool add_rendered(const audit *u, names *list, const sql *q, const char *template,
+                         dv_error *err)
+{
+    const char *text = sql_render(q, template, err);
+    if (!text)
+        return false;
+    names_add(u->a, list, text);
+    return true;
+}
+
+/* The bindings for PIT_EVENTS. `satellite` is NOT_FOUND for the keys of the parent. */
+static const sql *bind_pit_events(const audit *u, const sql *parent, names times, size_t satellite)
 {
     names values = {0};
     for (size_t i = 0; i < times.count; i++)
@@ -169,67 +182,68 @@ static const char *pit_events(const audit *u, const sql *parent, names times, si
         sql_bind_name(q, "event_key", from->hash_key);
         sql_bind_table(q, "events_of", from->schema, from->table);
     }
-    return sql_render(q, PIT_EVENTS, err);
+    return q;
 }
 
-static const char *expected_pit(const audit *u, const sql *parent, names columns, dv_error *err)
+static const char *expected_pit(const audit *u, const sql *parent, const table *own, dv_error *err)
 {
     sql *q = sql_new(u->a, parent);
     names times = {0};
     names pointers = {0};
     for (size_t i = 0; i < u->target->satellite_count; i++) {
-        names_add(u->a, &times, columns.items[2 * i + 3]);
+        names_add(u->a, &times, snapshot_pointer_columns(own).items[2 * i + 1]);
         sql_bind_name(q, "time", times.items[i]);
-        names_add(u->a, &pointers, sql_render(q, PIT_POINTER, err));
+        if (!add_rendered(u, &pointers, q, PIT_POINTER, err))
+            return NULL;
     }
     names events = {0};
-    names_add(u->a, &events, pit_events(u, q, times, NOT_FOUND, err));
+    if (!add_rendered(u, &events, bind_pit_events(u, q, times, NOT_FOUND), PIT_EVENTS, err))
+        return NULL;
     for (size_t i = 0; i < times.count; i++)
-        names_add(u->a, &events, pit_events(u, q, times, i, err));
+        if (!add_rendered(u, &events, bind_pit_events(u, q, times, i), PIT_EVENTS, err))
+            return NULL;
     sql_bind_sql(q, "events", names_join(u->a, events, "\nUNION ALL "));
     sql_bind_list(q, "times", times, (names){0});
     sql_bind_list(q, "pointers", times, pointers);
     return sql_render(q, PIT_ROWS, err);
 }
 
-static const char *bridge_hop_sql(const audit *u, sql *q, names columns, size_t index,
+static const char *bridge_hop_sql(const audit *u, sql *q, const table *own, size_t index,
                                   dv_error *err)
 {
     const bridge_hop *hop = &u->target->hops[index];
     const target *link = hop->link;
-    const effectivities ending = snapshot_effectivities(u->a, u->w->model, link);
-    sql_bind_table(q, "link", link->schema, link->table);
-    sql_bind_name(q, "link_hk", link->hash_key);
+    const effectivities ending = target_effectivities(u->a, u->w->model, link);
+    snapshot_bind_hop(u->a, q, hop, snapshot_hop_columns(own, index));
     names events = {0};
     for (size_t i = 0; i < ending.count; i++) {
         sql_bind_table(q, "effectivity", ending.satellites[i]->schema, ending.satellites[i]->table);
-        names_add(u->a, &events, sql_render(q, EFFECTIVITY_EVENTS, err));
+        if (!add_rendered(u, &events, q, EFFECTIVITY_EVENTS, err))
+            return NULL;
     }
     if (ending.sources.count < link->feed_count) {
         if (!bind_keys(u, q, "link_keys", link, err))
             return NULL;
         sql_bind_literal(q, "ending", db_array_text(u->a, ending.sources));
-        names_add(u->a, &events, sql_render(q, UNENDING_EVENTS, err));
+        if (!add_rendered(u, &events, q, UNENDING_EVENTS, err))
+            return NULL;
     }
     sql_bind_sql(q, "events", names_join(u->a, events, "\nUNION ALL "));
-    sql_bind_name(q, "from_hk", arena_printf(u->a, "hk_%s", link->roles[hop->from_role].name));
-    sql_bind_name(q, "to_hk", arena_printf(u->a, "hk_%s", link->roles[hop->to_role].name));
     sql_bind_name(q, "spans", arena_printf(u->a, "spans%zu", index + 1));
     sql_bind_name(q, "path", arena_printf(u->a, "path%zu", index + 1));
     sql_bind_name(q, "path_before", arena_printf(u->a, "path%zu", index));
-    sql_bind_name(q, "last_column", columns.items[index == 0 ? 0 : 2 * index + 1]);
-    sql_bind_name(q, "link_column", columns.items[2 * index + 2]);
-    sql_bind_name(q, "to_column", columns.items[2 * index + 3]);
     return sql_render(q, BRIDGE_HOP, err);
 }
 
-static const char *expected_bridge(const audit *u, const sql *parent, names columns, dv_error *err)
+static const char *expected_bridge(const audit *u, const sql *parent, const table *own,
+                                   dv_error *err)
 {
     sql *q = sql_new(u->a, parent);
     names steps = {0};
-    names_add(u->a, &steps, sql_render(q, BRIDGE_START, err));
+    if (!add_rendered(u, &steps, q, BRIDGE_START, err))
+        return NULL;
     for (size_t i = 0; i < u->target->hop_count; i++) {
-        const char *step = bridge_hop_sql(u, q, columns, i, err);
+        const char *step = bridge_hop_sql(u, q, own, i, err);
         if (!step)
             return NULL;
         names_add(u->a, &steps, step);
@@ -245,7 +259,7 @@ static bool find_late_effectivity(const audit *u, bool *found, dv_error *err)
     *found = false;
     for (size_t h = 0; h < u->target->hop_count; h++) {
         const effectivities ending =
-            snapshot_effectivities(u->a, u->w->model, u->target->hops[h].link);
+            target_effectivities(u->a, u->w->model, u->target->hops[h].link);
         for (size_t i = 0; i < ending.count; i++) {
             const target *t = ending.satellites[i];
             const db_rows *late = warehouse_query(
@@ -277,7 +291,10 @@ static void report(const audit *u, const db_rows *faults, fault wanted)
     audit_tell(u, "snapshots", FAULTS[wanted].problem, count, example);
 }
 
-bool audit_snapshots(const audit *u, dv_error *err)
+/* Gives SQL for the rows that the table should have, with _n in place of snapshot_dts. */
+typedef const char *expected_rows(const audit *u, const sql *q, const table *own, dv_error *err);
+
+static bool audit_snapshots(const audit *u, expected_rows *expect, dv_error *err)
 {
     const target *t = u->target;
     const table own = target_tables(u->a, u->w->model, t, (names){0}).items[0];
@@ -288,13 +305,12 @@ bool audit_snapshots(const audit *u, dv_error *err)
         return false;
     if (late)
         return true;
-    const char *expected = t->kind == TARGET_PIT ? expected_pit(u, q, own.columns, err)
-                                                 : expected_bridge(u, q, own.columns, err);
+    const char *expected = expect(u, q, &own, err);
     if (!expected || !citus_allow_any_join(u->w->conn, u->w->model, err))
         return false;
     sql_bind_sql(q, "expected", expected);
     sql_bind_list(q, "columns", own.columns, (names){0});
-    sql_bind_list(q, "rest", (names){own.columns.items + 2, own.columns.count - 2}, (names){0});
+    sql_bind_list(q, "rest", snapshot_pointer_columns(&own), (names){0});
     sql_bind_list(q, "key", own.key, (names){0});
     for (size_t i = 0; i < COUNT_OF(FAULTS); i++)
         sql_bind_number(q, FAULTS[i].placeholder, (int64_t)i);
@@ -302,4 +318,14 @@ bool audit_snapshots(const audit *u, dv_error *err)
     for (size_t i = 0; faults && i < COUNT_OF(FAULTS); i++)
         report(u, faults, (fault)i);
     return faults != NULL;
+}
+
+bool audit_pit_snapshots(const audit *u, dv_error *err)
+{
+    return audit_snapshots(u, expected_pit, err);
+}
+
+bool audit_bridge_snapshots(const audit *u, dv_error *err)
+{
+    return audit_snapshots(u, expected_bridge, err);
 }

@@ -82,5 +82,7 @@ bool readback_rows(db *conn, const sql *q, const char *select, row_taker *taker,
     arena_free(a);
     for (size_t size = FIRST_PAGE_ROWS; ok && size > 0;)
         ok = take_page(conn, &size, taker, err);
-    return ok && db_run(conn, "CLOSE readback", err);
+    if (!ok)
+        return false;
+    return db_run(conn, "CLOSE readback", err);
 }

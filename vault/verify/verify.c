@@ -1,12 +1,10 @@
 /* Under the lock for loading: the journal, the ledger, and each target in a transaction of its own.
  * Then, with loads free to go on, the archived files, which never change. */
 #include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "vault/ddl/schema.h"
+#include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"
-
-/* Every check reads whole tables, whatever their statistics say. */
-static const char BEGIN[] =
-    "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL enable_nestloop = off";
 
 static const audit_rule LEDGER_RULES[] = {
     {"counts", "the rows read are not the staged, unchanged and unreadable ones",
@@ -38,6 +36,18 @@ static const audit_rule LEDGER_RULES[] = {
      "   AND NOT EXISTS (SELECT FROM {ledger}.files f WHERE f.batch_id = b.batch_id)"},
 };
 
+static bool run_checks(const audit *u, dv_error *err)
+{
+    const warehouse *w = u->w;
+    /* Every check reads whole tables, whatever their statistics say. */
+    if (!db_run(w->conn, "SET LOCAL enable_nestloop = off", err) ||
+        !citus_allow_any_join(w->conn, w->model, err))
+        return false;
+    if (!audit_counts(u, err) || !target_ops_of(u->target)->audit(u, err))
+        return false;
+    return audit_hashes(u, err);
+}
+
 /* The next run creates a new target, and remakes one that does not fit and has no history. */
 static bool audit_target(audit *u, const target_review *review, dv_error *err)
 {
@@ -49,13 +59,19 @@ static bool audit_target(audit *u, const target_review *review, dv_error *err)
         audit_report(u, "structure", arena_printf(u->a, "the table %s", review->why));
         return true;
     }
-    const bool ok = readback_describe(w, u->a, u->target, &u->stored, err) &&
-                    db_run(w->conn, BEGIN, err) && citus_allow_any_join(w->conn, w->model, err) &&
-                    audit_counts(u, err) && audit_rows(u, err) && audit_hashes(u, err);
-    db_rollback(w->conn);
-    /* A table or a column that the checks need has been dropped. */
-    return ok || ((text_equal(err->sqlstate, "42P01") || text_equal(err->sqlstate, "42703")) &&
-                  audit_report_error(u, "structure", err));
+    if (!readback_describe(w, u->a, u->target, &u->stored, err) ||
+        !transaction_begin(w->conn, w->model, TRANSACTION_SNAPSHOT, err))
+        return false;
+    const bool ok = run_checks(u, err);
+    transaction_roll_back(w->conn);
+    if (ok)
+        return true;
+    const bool lacks_table_or_column =
+        text_equal(err->sqlstate, "42P01") || text_equal(err->sqlstate, "42703");
+    if (!lacks_table_or_column)
+        return false;
+    audit_report_error(u, "structure", err);
+    return true;
 }
 
 static bool audit_tables(const audit *whole, dv_error *err)
@@ -79,11 +95,13 @@ static bool audit_tables(const audit *whole, dv_error *err)
 static bool audit_under_lock(const audit *whole, bool deep, dv_error *err)
 {
     const warehouse *w = whole->w;
-    if (!(deep ? warehouse_lock_everything(w, err) : warehouse_lock_loading(w, err)) ||
-        !audit_journal(*whole, err))
+    const bool locked = deep ? warehouse_lock_everything(w, err) : warehouse_lock_loading(w, err);
+    if (!locked || !audit_journal(*whole, err))
         return false;
     const bool can_rebuild = whole->result->count == 0;
-    if (!audit_tables(whole, err) || (deep && can_rebuild && !audit_rebuild(*whole, err)))
+    if (!audit_tables(whole, err))
+        return false;
+    if (deep && can_rebuild && !audit_rebuild(*whole, err))
         return false;
     return warehouse_unlock_everything(w, err);
 }
@@ -98,5 +116,7 @@ bool verify_warehouse(warehouse *w, arena *a, bool deep, verify_result *out, dv_
                          .q = sql_new(a, w->names)};
     if (!w->exists)
         return audit_journal(whole, err);
-    return audit_under_lock(&whole, deep, err) && audit_files(whole, err);
+    if (!audit_under_lock(&whole, deep, err))
+        return false;
+    return audit_files(whole, err);
 }
