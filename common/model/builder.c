@@ -243,7 +243,7 @@ static size_t add_key(model_builder *b, source_builder *s, const char *name, key
 size_t builder_named_key(model_builder *b, source_builder *s, int line, const char *name,
                          key_parts parts)
 {
-    const char *column = arena_printf(b->a, "hk_%s", name);
+    const char *column = identifier_hash_key(b->a, name);
     const size_t found = find_key(s, column);
     if (found == NOT_FOUND)
         return add_key(b, s, column, parts);

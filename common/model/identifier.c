@@ -127,3 +127,8 @@ bool identifier_among(names sorted, const char *name)
     return sorted.count > 0 && bsearch((const void *)&name, (const void *)sorted.items,
                                        sorted.count, sizeof *sorted.items, compare_names) != NULL;
 }
+
+const char *identifier_hash_key(arena *a, const char *name)
+{
+    return arena_printf(a, "hk_%s", name);
+}

@@ -28,4 +28,7 @@ const char *identifier_nearest(const char *name, names choices);
 names identifier_sorted(arena *a, names list);
 bool identifier_among(names sorted, const char *name);
 
+/* The column for the hash key of a target or role of this name. */
+const char *identifier_hash_key(arena *a, const char *name);
+
 #endif

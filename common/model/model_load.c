@@ -133,7 +133,7 @@ static void list_targets(model_builder *b)
                           .schema = schema,
                           .auxiliary_schema = m->ledger_schema,
                           .table = arena_printf(b->a, "%s_%s", KINDS[kind].prefix, s->name),
-                          .hash_key = arena_printf(b->a, "hk_%s", s->name)};
+                          .hash_key = identifier_hash_key(b->a, s->name)};
             b->targets[m->target_count++] = (target_builder){.target = t, .section = s};
         }
     }

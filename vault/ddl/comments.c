@@ -1,7 +1,7 @@
 #include "vault/ddl/comments.h"
 
 #include "common/ledger/ledger.h"
-#include "vault/target/satellite.h"
+#include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 
 /* Of the comments $3 for columns $2 of relations $1, those that may and must be written. A NULL

@@ -8,7 +8,7 @@
 #include "vault/ddl/comments.h"
 #include "vault/rebuild/carry_over.h"
 #include "vault/target/mart.h"
-#include "vault/target/satellite.h"
+#include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 
 /* A table that exists keeps its schema until it is moved. */

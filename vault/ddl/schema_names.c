@@ -1,6 +1,6 @@
 /* Finds what is somebody else's, and has a name that the model needs. */
 #include "vault/ddl/schema.h"
-#include "vault/target/satellite.h"
+#include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 
 /* A target's relations $2 are ours once the ledger has that target $1; they commit together. The

@@ -5,7 +5,7 @@
 #include "vault/ddl/user_objects.h"
 #include "vault/load/bulk_keys.h"
 #include "vault/stage_one/stage_cleanup.h"
-#include "vault/target/satellite.h"
+#include "vault/target/satellite_views.h"
 
 static const char RECORD_SCHEMA[] = "UPDATE {ledger}.targets SET schema = $2 WHERE target = $1";
 

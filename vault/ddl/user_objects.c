@@ -2,7 +2,7 @@
 
 #include "common/db/transaction.h"
 #include "common/ledger/locks.h"
-#include "vault/target/satellite.h"
+#include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 
 /* SQLSTATEs. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "stage/cdc/last_keys.h"
-#include "vault/load/diff.h"
+#include "vault/diff/diff.h"
 
 /* By default, a share of the keys holds a batch only with more than FEW_DELETES, and a share above
  * a half only with more than VERY_FEW_DELETES. */

@@ -6,9 +6,9 @@
 #include "common/db/transaction.h"
 #include "vault/ddl/add_columns.h"
 #include "vault/ddl/user_objects.h"
+#include "vault/diff/diff_driver.h"
 #include "vault/guard/delete_guards.h"
 #include "vault/load/bulk_keys.h"
-#include "vault/load/diff_driver.h"
 #include "vault/load/job.h"
 #include "vault/target/target_ops.h"
 

@@ -5,7 +5,7 @@
 
 #include "common/model/layout.h"
 #include "vault/ddl/table.h"
-#include "vault/load/diff_result.h"
+#include "vault/diff/diff_result.h"
 #include "vault/load/scratch_pool.h"
 #include "vault/run/preview.h"
 

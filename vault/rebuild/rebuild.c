@@ -4,7 +4,7 @@
 #include "common/model/model_copy.h"
 #include "vault/rebuild/carry_over.h"
 #include "vault/rebuild/freeze.h"
-#include "vault/target/satellite.h"
+#include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 
 /* Everything in the build schemas $2, with the statements that move it to the schemas $1. What has

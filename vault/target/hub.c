@@ -2,9 +2,9 @@
  *
  * Sources may spell a key differently from each other, but each must keep to one spelling. The hub
  * has the first source's, and an auxiliary table has those of the others. */
+#include "vault/diff/diff.h"
 #include "vault/guard/duplicate_keys.h"
 #include "vault/load/bulk_insert.h"
-#include "vault/load/diff.h"
 #include "vault/target/first_seen.h"
 #include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"

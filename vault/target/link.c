@@ -1,7 +1,7 @@
 /* Links: each combination of hubs once. A non-historized link also carries values, which never
  * change. */
+#include "vault/diff/diff.h"
 #include "vault/load/bulk_insert.h"
-#include "vault/load/diff.h"
 #include "vault/target/first_seen.h"
 #include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"

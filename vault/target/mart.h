@@ -3,7 +3,7 @@
 #ifndef DV_VAULT_TARGET_MART_H
 #define DV_VAULT_TARGET_MART_H
 
-#include "vault/load/diff.h"
+#include "vault/diff/diff.h"
 
 /* <name>_sk, of a dimension or a lookup. */
 const char *mart_key_column(arena *a, const char *name);

@@ -4,10 +4,9 @@
  * relationship: the hash key of the link. So the diff's _hk is the driving key, and its _hd the
  * link. An auxiliary table keeps that history, and each change in it closes the old relationship
  * and opens the new one in the satellite. */
-#include "vault/target/satellite.h"
-
+#include "vault/diff/diff.h"
 #include "vault/load/bulk_insert.h"
-#include "vault/load/diff.h"
+#include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"
 #include "vault/verify/states.h"

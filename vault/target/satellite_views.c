@@ -1,8 +1,7 @@
-/* A satellite's _current and _history views. New columns go at the end, so that replacing a view
- * breaks none that users built on it. */
+#include "vault/target/satellite_views.h"
+
 #include "common/db/citus.h"
 #include "vault/rebuild/carry_over.h"
-#include "vault/target/satellite.h"
 #include "vault/target/target_ops.h"
 
 static const char *const SUFFIXES[] = {"current", "history"};

@@ -1,5 +1,7 @@
 #include "vault/target/target_ops.h"
 
+#include "common/model/identifier.h"
+
 const target_ops *target_ops_of(const target *t)
 {
     static const target_ops *const KINDS[] = {
@@ -31,12 +33,12 @@ names target_auxiliary_suffixes(arena *a, const target *t)
 
 const char *target_role_column(arena *a, const char *role)
 {
-    return arena_printf(a, "hk_%s", role);
+    return identifier_hash_key(a, role);
 }
 
 const char *target_member_column(arena *a, const fact_lookup *lookup)
 {
-    return arena_printf(a, "_%s", target_role_column(a, lookup->name));
+    return arena_printf(a, "_%s", identifier_hash_key(a, lookup->name));
 }
 
 static void add_feeding(arena *a, names *sources, const target *t)

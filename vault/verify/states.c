@@ -1,6 +1,6 @@
 #include "vault/verify/states.h"
 
-#include "vault/target/satellite.h"
+#include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 
 static const char NEW_KEYS[] =

@@ -1,8 +1,9 @@
-/* What other modules need to know of satellites. */
-#ifndef DV_VAULT_TARGET_SATELLITE_H
-#define DV_VAULT_TARGET_SATELLITE_H
+/* A satellite's _current and _history views, and the business key that they show. New columns go
+ * at the end, so that replacing a view breaks none that users built on it. */
+#ifndef DV_VAULT_TARGET_SATELLITE_VIEWS_H
+#define DV_VAULT_TARGET_SATELLITE_VIEWS_H
 
-#include "vault/load/row_values.h"
+#include "vault/diff/row_values.h"
 
 /* The business key of a hub or link: its columns, each with SQL over the parent's row `p`, and the
  * joins that this SQL needs behind it. */

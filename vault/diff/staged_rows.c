@@ -1,4 +1,4 @@
-#include "vault/load/staged_rows.h"
+#include "vault/diff/staged_rows.h"
 
 #include "common/db/citus.h"
 

@@ -1,6 +1,6 @@
 /* What a target's diff has found, for the guards and for apply. diff.h explains the method. */
-#ifndef DV_VAULT_LOAD_DIFF_RESULT_H
-#define DV_VAULT_LOAD_DIFF_RESULT_H
+#ifndef DV_VAULT_DIFF_DIFF_RESULT_H
+#define DV_VAULT_DIFF_DIFF_RESULT_H
 
 #include "vault/load/relation.h"
 

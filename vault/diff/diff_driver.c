@@ -1,10 +1,10 @@
-#include "vault/load/diff_driver.h"
+#include "vault/diff/diff_driver.h"
 
 #include <sys/param.h>
 
 #include "common/base/thread_pool.h"
 #include "common/db/citus.h"
-#include "vault/load/staged_rows.h"
+#include "vault/diff/staged_rows.h"
 #include "vault/target/target_ops.h"
 
 enum { MOST_DIFFS_AT_ONCE = 9 };

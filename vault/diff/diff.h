@@ -18,10 +18,10 @@
  *      (h2)      B  11:00 h2   none, but the log moves on
  *                B  12:00 h5   (h2, h5)    _step 0
  *                B  13:00 -    (h5, NULL)  _step 1, by delete_when */
-#ifndef DV_VAULT_LOAD_DIFF_H
-#define DV_VAULT_LOAD_DIFF_H
+#ifndef DV_VAULT_DIFF_DIFF_H
+#define DV_VAULT_DIFF_DIFF_H
 
-#include "vault/load/row_values.h"
+#include "vault/diff/row_values.h"
 
 /* What a kind of target tells the diff. The relations are described in diff_result.h. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "vault/load/row_values.h"
+#include "vault/diff/row_values.h"
 
 #include "common/types/hash_sql.h"
 

@@ -1,4 +1,4 @@
-#include "vault/load/diff.h"
+#include "vault/diff/diff.h"
 
 #include "common/db/citus.h"
 #include "vault/guard/duplicate_keys.h"

@@ -1,6 +1,6 @@
 /* SQL for the values of a staged row. */
-#ifndef DV_VAULT_LOAD_ROW_VALUES_H
-#define DV_VAULT_LOAD_ROW_VALUES_H
+#ifndef DV_VAULT_DIFF_ROW_VALUES_H
+#define DV_VAULT_DIFF_ROW_VALUES_H
 
 #include "vault/load/task.h"
 

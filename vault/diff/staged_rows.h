@@ -1,7 +1,7 @@
 /* Which of a batch's staged rows the diffs compare: the job's {rows}. They start as all rows, or as
  * those that change detection has marked, and lose the rows that a target rejects. */
-#ifndef DV_VAULT_LOAD_STAGED_ROWS_H
-#define DV_VAULT_LOAD_STAGED_ROWS_H
+#ifndef DV_VAULT_DIFF_STAGED_ROWS_H
+#define DV_VAULT_DIFF_STAGED_ROWS_H
 
 #include "vault/load/task.h"
 #include "vault/stage_one/stage_catalog.h"

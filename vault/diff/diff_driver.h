@@ -2,8 +2,8 @@
  *
  * A diff may find rows to reject, or that a rejected row hides its key. Then all diffs are done
  * again, without those rows or without deletes. A usual day takes one round. */
-#ifndef DV_VAULT_LOAD_DIFF_DRIVER_H
-#define DV_VAULT_LOAD_DIFF_DRIVER_H
+#ifndef DV_VAULT_DIFF_DIFF_DRIVER_H
+#define DV_VAULT_DIFF_DIFF_DRIVER_H
 
 #include "vault/load/task.h"
 #include "vault/stage_one/stage_catalog.h"
