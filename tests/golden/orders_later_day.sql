@@ -472,11 +472,11 @@ SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WH
 UNION ALL
 SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
 ),
-newest AS NOT MATERIALIZED (
-SELECT _hk, max("sat_customer_load_dts") AS "sat_customer_load_dts", max("sat_phone_load_dts") AS "sat_phone_load_dts" FROM candidates v GROUP BY _hk
-),
 new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN "sat_customer_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_customer_load_dts", '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN "sat_phone_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_phone_load_dts", '1900-01-01 00:00:00+00'::timestamptz) FROM newest v
+SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
+  FROM candidates v GROUP BY _hk
 )
 SELECT * FROM new_rows v ORDER BY 1;
 
@@ -744,11 +744,11 @@ SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WH
 UNION ALL
 SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
 ),
-newest AS NOT MATERIALIZED (
-SELECT _hk, max("sat_customer_load_dts") AS "sat_customer_load_dts", max("sat_phone_load_dts") AS "sat_phone_load_dts" FROM candidates v GROUP BY _hk
-),
 new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN "sat_customer_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_customer_load_dts", '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN "sat_phone_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_phone_load_dts", '1900-01-01 00:00:00+00'::timestamptz) FROM newest v
+SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
+  FROM candidates v GROUP BY _hk
 )
 SELECT * FROM new_rows v ORDER BY 1;
 
@@ -955,11 +955,11 @@ SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WH
 UNION ALL
 SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
 ),
-newest AS NOT MATERIALIZED (
-SELECT _hk, max("sat_customer_load_dts") AS "sat_customer_load_dts", max("sat_phone_load_dts") AS "sat_phone_load_dts" FROM candidates v GROUP BY _hk
-),
 new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN "sat_customer_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_customer_load_dts", '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN "sat_phone_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_phone_load_dts", '1900-01-01 00:00:00+00'::timestamptz) FROM newest v
+SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
+  FROM candidates v GROUP BY _hk
 )
 SELECT * FROM new_rows v ORDER BY 1;
 
@@ -1597,11 +1597,11 @@ SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WH
 UNION ALL
 SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
 ),
-newest AS NOT MATERIALIZED (
-SELECT _hk, max("sat_customer_load_dts") AS "sat_customer_load_dts", max("sat_phone_load_dts") AS "sat_phone_load_dts" FROM candidates v GROUP BY _hk
-),
 new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN "sat_customer_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_customer_load_dts", '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN "sat_phone_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_phone_load_dts", '1900-01-01 00:00:00+00'::timestamptz) FROM newest v
+SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
+  FROM candidates v GROUP BY _hk
 )
 SELECT * FROM new_rows v ORDER BY 1;
 
@@ -1910,11 +1910,11 @@ SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WH
 UNION ALL
 SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
 ),
-newest AS NOT MATERIALIZED (
-SELECT _hk, max("sat_customer_load_dts") AS "sat_customer_load_dts", max("sat_phone_load_dts") AS "sat_phone_load_dts" FROM candidates v GROUP BY _hk
-),
 new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN "sat_customer_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_customer_load_dts", '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN "sat_phone_load_dts" > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END, coalesce("sat_phone_load_dts", '1900-01-01 00:00:00+00'::timestamptz) FROM newest v
+SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
+  FROM candidates v GROUP BY _hk
 )
 SELECT * FROM new_rows v ORDER BY 1;
 

@@ -14,13 +14,14 @@ static const char SNAPSHOT_BEFORE[] =
 static const char ARRIVALS[] =
     "SELECT {key}{,times:@} FROM {arrived_in} WHERE batch_id = ANY ({batches}::bigint[])";
 
-static const char NEWEST[] = "SELECT _hk{,times:max(%) AS %} FROM {candidates} v GROUP BY _hk";
-
-static const char ROWS[] = "SELECT _hk, {date}::timestamptz{,pointers:@} FROM {newest} v";
+static const char ROWS[] =
+    "SELECT _hk, {date}::timestamptz{,pointers:@}\n"
+    "  FROM {candidates} v GROUP BY _hk";
 
 /* A satellite's two columns. */
 static const char POINTER[] =
-    "CASE WHEN {time} > {ghost_dts} THEN _hk ELSE {ghost} END, coalesce({time}, {ghost_dts})";
+    "CASE WHEN max({time}) > {ghost_dts} THEN _hk ELSE {ghost} END,\n"
+    "       coalesce(max({time}), {ghost_dts})";
 
 static const char *key_column(arena *a, const target *satellite)
 {
@@ -101,11 +102,8 @@ static bool plan(const snapshot *s, query_spec *rows, dv_error *err)
     sql_bind_list(s->q, "times", times, (names){0});
     sql_bind_list(s->q, "pointers", times, pointers);
     const relation *candidates = define_candidates(s, times, err);
-    if (!candidates)
-        return false;
-    const relation *newest = relation_define(t->a, "newest", QUERY(s->q, NEWEST, candidates), err);
-    *rows = QUERY(s->q, ROWS, newest);
-    return newest != NULL;
+    *rows = QUERY(s->q, ROWS, candidates);
+    return candidates != NULL;
 }
 
 static bool rederive(task *t, instant from, dv_error *err)
