@@ -93,8 +93,10 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
                         verdict *out, dv_error *err)
 {
     *out = (verdict){0};
+    if (!newest)
+        return true;
     const bool late = batch_is_late(b, newest);
-    const bool may_repeat = newest && b->extract_dts == newest->extract_dts && !b->added &&
+    const bool may_repeat = b->extract_dts == newest->extract_dts && !b->added &&
                             !model_source_at(w->model, b->source, b->extract_dts)->full;
     if (!late && !may_repeat)
         return true;
