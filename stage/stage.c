@@ -8,6 +8,7 @@
 #include "stage/cdc/change_detect.h"
 #include "stage/cdc/first_keys.h"
 #include "stage/copy/copy_workers.h"
+#include "stage/rules/rule_check.h"
 #include "stage/stage_table.h"
 
 #define KIB ((size_t)1024)
@@ -257,6 +258,21 @@ static bool seal_fingerprints(stage_state *st, stage_result *out, dv_error *err)
     return fingerprint_file_seal(st->after, err);
 }
 
+static bool plan_rules(stage_state *st, const layout *l, dv_error *err)
+{
+    const stage_request *r = st->request;
+    if (r->source->rule_count == 0 || r->depth < STAGE_HASH)
+        return true;
+    db *conn = pool_take(r->connections, err);
+    if (!conn)
+        return false;
+    st->scan.rules = rule_check_layout(conn, st->a, r->source, l, err);
+    pool_give(r->connections, conn, st->scan.rules != NULL);
+    if (!st->scan.rules && err->code == DV_BAD_INPUT)
+        error_context(err, "cannot stage file \"%s\"", r->files[0].name);
+    return st->scan.rules != NULL;
+}
+
 static bool run_steps(stage_state *st, stage_result *out, dv_error *err)
 {
     const stage_request *r = st->request;
@@ -265,7 +281,9 @@ static bool run_steps(stage_state *st, stage_result *out, dv_error *err)
         return false;
     out->layout = layout_build(st->a, r->model, r->source, dispatcher_header(d), r->orders);
     out->labels = dispatcher_labels(d);
-    st->scan.plan = row_encoder_plan(st->a, r, out->layout);
+    if (!plan_rules(st, out->layout, err))
+        return false;
+    st->scan.plan = row_encoder_plan(st->a, r, out->layout, st->scan.rules);
     if (r->depth == STAGE_COPY && !prepare_copy(st, out->layout, err))
         return false;
     copy_workers_run(&st->scan, &st->totals);
@@ -318,8 +336,10 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
 {
     const meter m = meter_start(NULL);
     const size_t workers = clamp(request->model->jobs, 1, THREAD_POOL_MAX_THREADS);
+    /* Hard rules cost some round trips for each chunk. */
+    const size_t largest_chunk = request->source->rule_count > 0 ? MIB : 256 * KIB;
     const size_t chunk_bytes =
-        or_default(request->sizes.chunk_bytes, clamp(CHUNK_BYTES / workers, 0, 256 * KIB));
+        or_default(request->sizes.chunk_bytes, clamp(CHUNK_BYTES / workers, 0, largest_chunk));
     *out = (stage_result){0};
     stage_state st = {.a = a,
                       .request = request,
@@ -355,7 +375,9 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
     out->rows_staged = st.totals.staged;
     out->rows_unchanged = st.totals.skipped;
     out->rows_rejected = st.totals.rejected;
-    out->rows_read = out->rows_staged + out->rows_unchanged + out->rows_rejected;
+    out->rows_filtered = st.totals.filtered;
+    out->rows_read =
+        out->rows_staged + out->rows_unchanged + out->rows_filtered + out->rows_rejected;
     out->changed = st.changes.changed;
     out->new_rows_last = st.scan.kept_bytes > 0 && !st.totals.new_in_place;
     out->costs = share_costs(&st, meter_stop(&m, "read", NULL, out->rows_read));

@@ -10,6 +10,7 @@
  *     |
  *   copy/copy_workers, for each record:
  *     |   fingerprint -> cdc/hash_partitions; with `select = changed`, a known record stops here
+ *     |   rules/ has the server evaluate the hard rules, for the whole chunk at once
  *     |   row_encoder: decode, check types, hash -> COPY into the table, or -> reject_file
  *     |
  *   cdc/change_detect compares the fingerprints with those of the batch before -> changed_rows
@@ -25,8 +26,9 @@
  * making the last archive copy durable while changes are detected.
  *
  * Connections. All come from the request's pool, and go back to it. One creates the table. Each
- * worker then has one for its own COPY, which commits by itself. A further worker that gets no
- * connection does nothing. The ledger is not touched, so a batch can be staged while another loads.
+ * worker then has one for its own COPY, which commits by itself, and for the hard rules. A further
+ * worker that gets no connection does nothing. The ledger is not touched, so a batch can be staged
+ * while another loads.
  *
  * The table has line_number bigint, _part integer (the file's index, from 0), a bytea for each of
  * the source's keys and payloads, a varchar for each column of the layout, present or absent, and
@@ -42,9 +44,10 @@
 typedef struct {
     const layout *layout;
     names labels;      /* the header as the first file spells it */
-    int64_t rows_read; /* staged + unchanged + rejected */
+    int64_t rows_read; /* staged + unchanged + filtered + rejected */
     int64_t rows_staged;
     int64_t rows_unchanged;
+    int64_t rows_filtered;
     int64_t rows_rejected;
     reject_file *rejects;             /* NULL if there are none; see reject_file_send */
     const key_summary *key_summaries; /* for each key of the source */

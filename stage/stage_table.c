@@ -45,9 +45,9 @@ static sql *bind_columns(arena *a, const stage_request *request, const layout *l
     sql *q = sql_new(a, NULL);
     sql_bind_list(q, "part", part, (names){0});
     sql_bind_list(q, "hashes", hashes, (names){0});
-    sql_bind_list(q, "present", l->header, (names){0});
+    sql_bind_list(q, "present", l->columns, (names){0});
     sql_bind_list(q, "absent", l->absent, (names){0});
-    bind_types(q, a, s, l->header);
+    bind_types(q, a, s, l->columns);
     return q;
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     const char *table; /* in the stage schema; the caller drops it, also after a failure */
     batch_file *files; /* their sha256 and bytes are filled in, also on DV_BAD_INPUT */
     size_t file_count;
+    instant extract_dts;
     bool archive; /* archive the files, also on DV_BAD_INPUT, and leave a fingerprint file */
     names required;
     names labels_before; /* the header of the batch before, as its file spelled it */

@@ -4,6 +4,7 @@
 #include "cli/output/print.h"
 #include "common/ledger/ledger_query.h"
 #include "stage/format/reader.h"
+#include "stage/rules/rule_check.h"
 #include "vault/ddl/schema.h"
 #include "vault/guard/guards.h"
 #include "vault/run/delivery_match.h"
@@ -56,7 +57,11 @@ static bool check_header(const check_state *c, const source *from, batch_file fi
     for (size_t i = 0; i < found.count; i++)
         names_add(a, header, arena_copy(a, found.items[i]));
     reader_close(r);
-    return true;
+    db *conn = c->s->warehouse->conn;
+    if (!conn || from->rule_count == 0)
+        return true;
+    const layout *l = layout_build(a, c->s->model, from, *header, (column_orders){0});
+    return rule_check_layout(conn, a, from, l, err) != NULL;
 }
 
 static bool check_files(check_state *c, const batch *b, names *header, dv_error *err)
@@ -145,22 +150,36 @@ static bool check_source(check_state *c, inbox *box, const source *from, dv_erro
     return true;
 }
 
+/* Only a server can check their expressions. */
+static bool has_rules(const model *m)
+{
+    for (const source *s = m->sources; s < m->sources + m->source_count; s++) {
+        if (s->rule_count > 0)
+            return true;
+        for (size_t i = 0; i < s->dated_count; i++)
+            if (s->dated[i].rule_count > 0)
+                return true;
+    }
+    return false;
+}
+
 /* Config and inbox can be checked where the database is out of reach. */
 static bool check_warehouse(session *s, dv_error *err)
 {
-    if (!session_connect(s, SERVER_IF_PRESENT, err)) {
+    if (!session_connect(s, has_rules(s->model) ? SERVER_ALWAYS : SERVER_IF_PRESENT, err)) {
         if (err->code != DV_DISCONNECTED)
             return false;
         session_set(s, "warehouse", export_text("unreachable"));
-        run_log_note(s->log, arena_printf(s->a,
-                                          "The warehouse is not checked, and every file counts as "
-                                          "new: %s.",
-                                          err->message));
+        run_log_note(
+            s->log,
+            arena_printf(s->a, "The warehouse%s not checked, and every file counts as new: %s.",
+                         has_rules(s->model) ? " and the hard rules are" : " is", err->message));
         *err = (dv_error){0};
         return true;
     }
     names notes = {0};
-    if (s->warehouse->conn && (!schema_check_names(s->warehouse, s->a, err) ||
+    if (s->warehouse->conn && (!rule_check_model(s->warehouse->conn, s->model, err) ||
+                               !schema_check_names(s->warehouse, s->a, err) ||
                                !pending_warehouse(s->warehouse, s->a, &notes, err)))
         return false;
     session_set(s, "warehouse", export_text(s->warehouse->exists ? "ok" : "empty"));

@@ -141,6 +141,7 @@ json_t *export_batch(const batch *b)
         {"files", export_files(b->files, b->file_count)}, {"rows_read", json_integer(b->rows_read)},
         {"rows_staged", json_integer(b->rows_staged)},
         {"rows_unchanged", json_integer(b->rows_unchanged)},
+        {"rows_filtered", json_integer(b->rows_filtered)},
         {"rows_rejected", json_integer(b->rows_rejected)},
         {"accepted", json_boolean(b->accepted != 0)},
         {"deletes_waiting", json_boolean(b->deletes_waiting)},

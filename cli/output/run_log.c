@@ -84,6 +84,8 @@ static void print_outcome(const run_log *w, arena *a, const batch *b, double sec
                humanize_files(a, b->files, b->file_count));
     if (b->status == BATCH_LOADED || b->status == BATCH_STAGED) {
         print_text(stdout, TONE_PLAIN, ", %s", humanize_count(a, b->rows_read, "row"));
+        if (b->rows_filtered > 0)
+            print_text(stdout, TONE_PLAIN, " (%s filtered)", humanize_number(a, b->rows_filtered));
         if (b->rows_rejected > 0)
             print_text(stdout, TONE_WARN, " (%s rejected)", humanize_number(a, b->rows_rejected));
         if (seconds > 0)

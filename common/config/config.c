@@ -20,7 +20,8 @@ typedef enum {
     HOLDS_WORDS,     /* values from a file, such as #N/A */
     HOLDS_CHARACTER, /* perhaps # or ; itself */
     HOLDS_TRAILER,   /* anything, up to {count} */
-    HOLDS_CODE,      /* anything */
+    HOLDS_COMMAND,   /* anything */
+    HOLDS_SQL,       /* anything */
 } value_style;
 
 enum {
@@ -50,8 +51,8 @@ static const key_row KEYS[] = {
     {SECTION_WAREHOUSE, "distributed", HOLDS_KEYWORD, 0},
 
     {SECTION_SOURCE, "files", HOLDS_TEXT, ANY},
-    {SECTION_SOURCE, "command", HOLDS_CODE, ANY},
-    {SECTION_SOURCE, "query", HOLDS_CODE, ANY},
+    {SECTION_SOURCE, "command", HOLDS_COMMAND, ANY},
+    {SECTION_SOURCE, "query", HOLDS_SQL, ANY},
     {SECTION_SOURCE, "connect", HOLDS_TEXT, REMOTE},
     {SECTION_SOURCE, "watermark", HOLDS_NAMES, REMOTE},
     {SECTION_SOURCE, "overlap", HOLDS_KEYWORD, REMOTE},
@@ -93,8 +94,12 @@ static const key_row KEYS[] = {
     {SECTION_SOURCE, "order_by", HOLDS_NAMES, ANY},
     {SECTION_SOURCE, "delete_when", HOLDS_WORDS, ANY},
     {SECTION_SOURCE, "select", HOLDS_KEYWORD, ANY},
+    {SECTION_SOURCE, "derive.", HOLDS_SQL, ANY},
+    {SECTION_SOURCE, "where", HOLDS_SQL, ANY},
+    {SECTION_SOURCE, "check.", HOLDS_SQL, ANY},
 
     {SECTION_HUB, "from.", HOLDS_NAMES, 0},
+    {SECTION_HUB, "key", HOLDS_NAMES, 0},
     {SECTION_HUB, "key_case", HOLDS_KEYWORD, 0},
 
     {SECTION_LINK, "source", HOLDS_KEYWORD, 0},
@@ -138,6 +143,11 @@ bool config_ok(const config *c)
     return c->mistakes == 0;
 }
 
+const char *config_place(const config *c, int line)
+{
+    return arena_printf(c->a, "%s:%d", c->path, line);
+}
+
 bool config_fail(config *c, int line, const char *format, ...)
 {
     if (c->mistakes++ > 0)
@@ -147,7 +157,7 @@ bool config_fail(config *c, int line, const char *format, ...)
     va_start(args, format);
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    return error_set(c->err, DV_USAGE, "%s:%d: %s", c->path, line, message);
+    return error_set(c->err, DV_USAGE, "%s: %s", config_place(c, line), message);
 }
 
 bool config_hint(config *c, const char *format, ...)
@@ -237,14 +247,15 @@ static const key_row *find_key(section_kind kind, const char *name)
     return NULL;
 }
 
-/* A query goes on in every line that is indented further, unless that line sets a source's key. A
+/* SQL goes on in every line that is indented further, unless that line sets a source's key. A
  * command goes on after a backslash, and a list after a comma or below an empty value. */
 static bool continues(arena *a, const ini_entry *above, const char *line, bool deeper)
 {
     const char *key = key_name(a, above->key);
     const size_t length = strlen(above->value);
     const char *last = above->value + (length > 0 ? length - 1 : 0);
-    if (strcmp(key, "query") == 0)
+    const key_row *row = find_key(SECTION_SOURCE, key);
+    if (row && row->style == HOLDS_SQL)
         return deeper && !(strchr(line, '=') && find_key(SECTION_SOURCE, key_name(a, line)));
     if (strcmp(key, "command") == 0)
         return *last == '\\';
@@ -276,7 +287,7 @@ static mark_meaning meaning_of(const char *value, const char *at, char before, v
 /* NULL if a # or ; might be either a comment or a part of the value. */
 static const char *without_comment(arena *a, const char *value, value_style style)
 {
-    if (style == HOLDS_CODE)
+    if (style == HOLDS_COMMAND || style == HOLDS_SQL)
         return value;
     const char *at = value;
     if (style == HOLDS_TRAILER && *at != '"')
@@ -343,7 +354,9 @@ static bool add_setting(config *c, section *s, const ini_entry *entry)
         return config_hint(c, "Put a comment on a line of its own, or the text in double quotes.");
     }
     const bool unsets = s->dated && !*value;
-    if (!unsets && !*config_unquote(c->a, (span){value, strlen(value)})) {
+    const bool is_empty =
+        row->style == HOLDS_SQL ? !*value : !*config_unquote(c->a, (span){value, strlen(value)});
+    if (!unsets && is_empty) {
         config_fail(c, line, "\"%s%s\" has no value", key, subject);
         return config_hint(c, "%s",
                            row->style == HOLDS_CHARACTER ? "Write a character, tab, space or none."

@@ -61,6 +61,9 @@ const char *config_dated_title(arena *a, const char *name, instant until);
 
 bool config_ok(const config *c);
 
+/* A line, as "dvload.ini:12". */
+const char *config_place(const config *c, int line);
+
 /* These return false. A hint belongs to the mistake just before it. */
 bool config_fail(config *c, int line, const char *format, ...) DV_PRINTF(3, 4);
 bool config_hint(config *c, const char *format, ...) DV_PRINTF(2, 3);
@@ -86,6 +89,12 @@ const char *config_text(config *c, const setting *s);
 
 /* The items of a list, which is the setting's value or a part of it. */
 names config_items(config *c, const setting *s, const char *list);
+
+/* The same, with their quotes. */
+names config_written_items(config *c, const setting *s, const char *list);
+
+/* The value of an item that is a constant in single quotes, or NULL. */
+const char *config_constant(arena *a, const char *item);
 
 /* A list of sections or roles, normalised; and a single one. */
 names config_names(config *c, const setting *s);

@@ -80,19 +80,39 @@ const char *config_text(config *c, const setting *s)
     return s ? config_unquote(c->a, (span){s->value, strlen(s->value)}) : NULL;
 }
 
-names config_items(config *c, const setting *s, const char *list)
+/* Where the quotes end that open at `at`. As in SQL, two single quotes inside them are one. */
+static const char *find_closing_quote(const char *at)
+{
+    const char *close = strchr(at + 1, *at);
+    while (*at == '\'' && close && close[1] == '\'')
+        close = strchr(close + 2, '\'');
+    return close;
+}
+
+const char *config_constant(arena *a, const char *item)
+{
+    const char *close = *item == '\'' ? find_closing_quote(item) : NULL;
+    if (!close || close[1 + strspn(close + 1, " \t\n")])
+        return NULL;
+    buffer value = {0};
+    for (const char *at = item + 1; at < close; at += *at == '\'' ? 2 : 1)
+        buffer_add(&value, at, 1);
+    return buffer_finish(&value, a);
+}
+
+names config_written_items(config *c, const setting *s, const char *list)
 {
     names items = {0};
     for (const char *at = list; *at && config_ok(c); at += *at == ',') {
         at += strspn(at, " \t\n");
-        const char *close = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
+        const char *close = *at == '"' || *at == '\'' ? find_closing_quote(at) : NULL;
         const char *end = strchrnul(close ? close : at, ',');
         if (*at == ',')
             config_fail(c, s->line, "\"%s%s\" has an empty item", s->key, s->subject);
         else if (items.count == MAX_ITEMS)
             config_fail(c, s->line, "\"%s%s\" has over %d items", s->key, s->subject, MAX_ITEMS);
         else if (*at)
-            names_add(c->a, &items, config_unquote(c->a, (span){at, (size_t)(end - at)}));
+            names_add(c->a, &items, arena_copy_bytes(c->a, at, (size_t)(end - at)));
         at = end;
     }
     if (items.count == 0)
@@ -102,6 +122,14 @@ names config_items(config *c, const setting *s, const char *list)
         config_hint(c, "Leave out the quotes or, if it is one column's name, the comma.");
     }
     return config_ok(c) ? items : (names){0};
+}
+
+names config_items(config *c, const setting *s, const char *list)
+{
+    const names items = config_written_items(c, s, list);
+    for (size_t i = 0; i < items.count; i++)
+        items.items[i] = config_unquote(c->a, (span){items.items[i], strlen(items.items[i])});
+    return items;
 }
 
 names config_names(config *c, const setting *s)

@@ -288,12 +288,20 @@ static bool await_input(db *conn)
     return PQconsumeInput(conn->pg) == 1;
 }
 
+static int send_statement(const db *conn, const char *sql, db_args args)
+{
+    if (args.count == 0 && !args.lengths)
+        return PQsendQuery(conn->pg, sql);
+    /* The formats follow the lengths. */
+    const int *formats = args.lengths ? args.lengths + args.count : NULL;
+    return PQsendQueryParams(conn->pg, sql, (int)args.count, NULL, args.values, args.lengths,
+                             formats, args.lengths != NULL);
+}
+
 /* As PQexec, which can neither be given a limit nor be watched. */
 static PGresult *send_and_await(db *conn, const char *sql, db_args args)
 {
-    const int sent = args.count == 0 ? PQsendQuery(conn->pg, sql)
-                                     : PQsendQueryParams(conn->pg, sql, (int)args.count, NULL,
-                                                         args.values, NULL, NULL, 0);
+    const int sent = send_statement(conn, sql, args);
     PGresult *last = NULL;
     while (sent && PQresultStatus(last) != PGRES_COPY_OUT &&
            PQresultStatus(last) != PGRES_COPY_IN) {
@@ -391,9 +399,25 @@ const db_rows *db_query(db *conn, arena *a, const char *sql, db_args args, dv_er
     const char **cell = rows->cells = ARENA_NEW(a, const char *, rows->count * rows->columns.count);
     for (int r = 0; r < PQntuples(result); r++)
         for (int c = 0; c < PQnfields(result); c++)
-            *cell++ = PQgetisnull(result, r, c) ? NULL : arena_copy(a, PQgetvalue(result, r, c));
+            *cell++ = PQgetisnull(result, r, c)
+                          ? NULL
+                          : arena_copy_bytes(a, PQgetvalue(result, r, c),
+                                             (size_t)PQgetlength(result, r, c));
     PQclear(result);
     return rows;
+}
+
+const db_rows *db_query_binary(db *conn, arena *a, const char *sql, const span *values,
+                               size_t count, dv_error *err)
+{
+    const char **data = ARENA_NEW(a, const char *, count);
+    int *lengths = ARENA_NEW(a, int, 2 * count + 1);
+    for (size_t i = 0; i < count; i++) {
+        data[i] = values[i].data;
+        lengths[i] = (int)values[i].length;
+        lengths[count + i] = 1;
+    }
+    return db_query(conn, a, sql, (db_args){data, count, lengths}, err);
 }
 
 bool db_run(db *conn, const char *sql, dv_error *err)

@@ -12,10 +12,12 @@ typedef struct db db;
 typedef struct {
     const char *const *values;
     size_t count;
+    const int *lengths; /* only for db_query_binary */
 } db_args;
 
 #define DB_ARGS(...)                                                                               \
-    ((db_args){(const char *const[]){__VA_ARGS__}, COUNT_OF(((const char *const[]){__VA_ARGS__}))})
+    ((db_args){.values = (const char *const[]){__VA_ARGS__},                                       \
+               .count = COUNT_OF(((const char *const[]){__VA_ARGS__}))})
 #define DB_NO_ARGS ((db_args){0})
 
 /* A whole result, copied into an arena. */
@@ -72,6 +74,11 @@ void db_close(db *conn);
 
 /* Without parameters the text may hold several statements, and the last one's rows come back. */
 const db_rows *db_query(db *conn, arena *a, const char *sql, db_args args, dv_error *err);
+
+/* Parameters and results are in PostgreSQL's binary forms. A NUL follows each cell. */
+const db_rows *db_query_binary(db *conn, arena *a, const char *sql, const span *values,
+                               size_t count, dv_error *err);
+
 bool db_run(db *conn, const char *sql, dv_error *err);
 
 /* For transaction.c. Fails unless the server did commit. */

@@ -66,6 +66,7 @@ typedef struct {
     int64_t rows_read;
     int64_t rows_staged;
     int64_t rows_unchanged;
+    int64_t rows_filtered; /* by `where` */
     int64_t rows_rejected;
     bool one_off;              /* given with --file, not found in the inbox */
     bool added;                /* a redelivery that accept has added, keeping the earlier batch */

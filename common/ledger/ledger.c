@@ -126,6 +126,7 @@ batch *ledger_batch_from_json(arena *a, const json_t *record)
                  .rows_read = number_of(record, "rows_read"),
                  .rows_staged = number_of(record, "rows_staged"),
                  .rows_unchanged = number_of(record, "rows_unchanged"),
+                 .rows_filtered = number_of(record, "rows_filtered"),
                  .rows_rejected = number_of(record, "rows_rejected"),
                  .one_off = json_is_true(json_object_get(record, "one_off")),
                  .added = json_is_true(json_object_get(record, "added")),
@@ -228,6 +229,7 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         {"rows_read", text_number(a, b->rows_read)},
         {"rows_staged", text_number(a, b->rows_staged)},
         {"rows_unchanged", text_number(a, b->rows_unchanged)},
+        {"rows_filtered", text_number(a, b->rows_filtered)},
         {"rows_rejected", text_number(a, b->rows_rejected)},
         {"one_off", b->one_off ? "t" : "f"},
         {"added", b->added ? "t" : "f"},
@@ -262,7 +264,7 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
     sql_bind_literal(q, "digests", db_array_text(a, digests));
     sql_bind_literal(q, "sizes", db_array_text(a, sizes));
     sql_bind_list(q, "fields", fields, (names){0});
-    return sql_run(w->conn, q, SAVE, (db_args){values.items, values.count}, err);
+    return sql_run(w->conn, q, SAVE, (db_args){.values = values.items, .count = values.count}, err);
 }
 
 bool ledger_save(const warehouse *w, batch *b, dv_error *err)

@@ -23,7 +23,7 @@ static const char LEDGER[] =
     "    hold text, reason text, detail text, hint text, header text[], watermark text,\n"
     "    signature text, state text, tolerated bigint, revision bigint NOT NULL DEFAULT 0,\n"
     "    arrival bigint, settings text[], labels text[], shown text[], overridden text[],\n"
-    "    ends_line boolean, last_keys text[]);\n"
+    "    ends_line boolean, last_keys text[], rows_filtered bigint NOT NULL DEFAULT 0);\n"
     "CREATE INDEX ON {ledger}.batches (source, extract_dts);\n"
     "CREATE INDEX ON {ledger}.batches (source, load_dts) WHERE status = 'loaded';\n"
     "CREATE INDEX ON {ledger}.batches (source)\n"

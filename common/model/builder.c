@@ -91,26 +91,51 @@ static bool has_stray_comment_mark(const char *list, const char *item)
     return !at || at == list || (at[-1] != '"' && at[-1] != '\'');
 }
 
+static const char *read_column_name(model_builder *b, const source_builder *s, const setting *where,
+                                    const char *list, const char *written)
+{
+    config *c = b->config;
+    const char *item = config_unquote(b->a, (span){written, strlen(written)});
+    const char *name = builder_column_name(b, s, item);
+    if (has_stray_comment_mark(list, item)) {
+        config_fail(c, where->line, "the column name \"%s\" holds a # or ;", item);
+        config_hint(c, "Separate columns with commas, and put a comment on a line of its own.");
+    } else if (!*name) {
+        config_fail(c, where->line, "\"%s\" is not a column name", item);
+    }
+    return name;
+}
+
+static void add_once(model_builder *b, const setting *where, names *columns, const char *name)
+{
+    if (names_have(*columns, name))
+        config_fail(b->config, where->line, "\"%s%s\" lists the column \"%s\" twice", where->key,
+                    where->subject, name);
+    names_add(b->a, columns, name);
+}
+
 names builder_column_names(model_builder *b, const source_builder *s, const setting *where,
                            const char *list)
 {
-    config *c = b->config;
-    const names items = config_items(c, where, list);
+    const names items = config_written_items(b->config, where, list);
     names columns = {0};
-    for (size_t i = 0; i < items.count && config_ok(c); i++) {
-        const char *name = builder_column_name(b, s, items.items[i]);
-        if (has_stray_comment_mark(list, items.items[i])) {
-            config_fail(c, where->line, "the column name \"%s\" holds a # or ;", items.items[i]);
-            config_hint(c, "Separate columns with commas, and put a comment on a line of its own.");
-        } else if (!*name) {
-            config_fail(c, where->line, "\"%s\" is not a column name", items.items[i]);
-        } else if (names_have(columns, name)) {
-            config_fail(c, where->line, "\"%s%s\" lists the column \"%s\" twice", where->key,
-                        where->subject, name);
-        }
-        names_add(b->a, &columns, name);
+    for (size_t i = 0; i < items.count && config_ok(b->config); i++)
+        add_once(b, where, &columns, read_column_name(b, s, where, list, items.items[i]));
+    return config_ok(b->config) ? columns : (names){0};
+}
+
+names builder_key_in(model_builder *b, source_builder *s, const setting *where, const char *list)
+{
+    const names items = config_written_items(b->config, where, list);
+    names columns = {0};
+    for (size_t i = 0; i < items.count && config_ok(b->config); i++) {
+        const char *constant = config_constant(b->a, items.items[i]);
+        const char *column = constant ? builder_add_constant(b, s, where, constant)
+                                      : read_column_name(b, s, where, list, items.items[i]);
+        add_once(b, where, &columns, column);
+        builder_use_column(b, s, where->line, column);
     }
-    return config_ok(c) ? columns : (names){0};
+    return config_ok(b->config) ? columns : (names){0};
 }
 
 void builder_check_column(model_builder *b, const source_builder *s, int line, const char *column)
@@ -118,7 +143,9 @@ void builder_check_column(model_builder *b, const source_builder *s, int line, c
     const file_format *format = &s->source->format;
     /* A file of the past may lack a column that has been added since. */
     bool possible = s->undated || format->has_header || names_have(format->columns, column) ||
-                    names_have(s->source->optional, column);
+                    names_have(s->source->optional, column) ||
+                    names_have(s->source->derived_columns, column) ||
+                    model_constant(s->source, column);
     for (size_t i = 0; i < format->alias_count; i++) {
         const column_alias *alias = &format->aliases[i];
         if (strcmp(alias->column, column) == 0) {
@@ -149,7 +176,7 @@ names builder_columns_in(model_builder *b, source_builder *s, const setting *whe
     return columns;
 }
 
-names builder_columns(model_builder *b, source_builder *s, const setting *where)
+static void refuse_none(model_builder *b, const setting *where)
 {
     if (where && strcasecmp(where->value, "none") == 0) {
         config_fail(b->config, where->line, "\"%s = none\" is not possible here", where->key);
@@ -157,7 +184,18 @@ names builder_columns(model_builder *b, source_builder *s, const setting *where)
                     "Only a satellite on a link takes \"columns = none\". "
                     "Put a column of that name in double quotes.");
     }
+}
+
+names builder_columns(model_builder *b, source_builder *s, const setting *where)
+{
+    refuse_none(b, where);
     return where ? builder_columns_in(b, s, where, where->value) : (names){0};
+}
+
+names builder_key(model_builder *b, source_builder *s, const setting *where)
+{
+    refuse_none(b, where);
+    return where ? builder_key_in(b, s, where, where->value) : (names){0};
 }
 
 const char *builder_column_in(model_builder *b, source_builder *s, const setting *where,
@@ -177,7 +215,7 @@ const char *builder_column(model_builder *b, source_builder *s, const setting *w
 
 const char *builder_qualifier(model_builder *b, const setting *where, const char **columns)
 {
-    const size_t length = strcspn(where->value, ":\"");
+    const size_t length = strcspn(where->value, ":\"'");
     const bool qualified = where->value[length] == ':';
     *columns = where->value + (qualified ? length + 1 : 0);
     return qualified ? identifier_normalise(b->a, (span){where->value, length}) : NULL;

@@ -81,6 +81,10 @@ const char *builder_column_in(model_builder *b, source_builder *s, const setting
                               const char *text);
 const char *builder_column(model_builder *b, source_builder *s, const setting *where);
 
+/* Likewise for the parts of a key, which may be constants. */
+names builder_key_in(model_builder *b, source_builder *s, const setting *where, const char *list);
+names builder_key(model_builder *b, source_builder *s, const setting *where);
+
 /* Splits "<name>: <columns>". The name is NULL if there is no colon. */
 const char *builder_qualifier(model_builder *b, const setting *where, const char **columns);
 
@@ -147,6 +151,12 @@ void builder_read_types(model_builder *b, source_builder *s);
 void builder_type_delete_when(model_builder *b, source_builder *s);
 void builder_read_source(model_builder *b, source_builder *s);
 void builder_rank_sources(model_builder *b);
+
+/* rules.c */
+void builder_read_rules(model_builder *b, source_builder *s);
+/* Gives the name of the constant's column. */
+const char *builder_add_constant(model_builder *b, source_builder *s, const setting *where,
+                                 const char *value);
 
 /* vault.c, mart.c and pit_bridge.c */
 void builder_read_hub(model_builder *b, target_builder *t);

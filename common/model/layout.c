@@ -131,12 +131,17 @@ const layout *layout_build(arena *a, const model *m, const source *s, names head
                            column_orders known)
 {
     layout *l = ARENA_NEW(a, layout, 1);
-    *l = (layout){.header = header, .absent = outside(a, s->named_columns, header)};
+    const names values = joined(a, header, s->derived_columns);
+    names constants = {0};
+    for (size_t i = 0; i < s->constants.count; i++)
+        names_add(a, &constants, s->constants.items[i].key);
+    *l = (layout){.header = header, .columns = joined(a, values, constants)};
+    l->absent = outside(a, s->named_columns, l->columns);
     payload_layout *payloads = NULL;
     for (size_t i = 0; i < s->feed_count; i++) {
         const target *t = s->feeds[i].target;
         for (const payload *p = t->payloads; p < t->payloads + t->payload_count; p++)
-            *ARENA_PUSH(a, payloads, l->payload_count) = lay_out(a, m, s, p, header, known);
+            *ARENA_PUSH(a, payloads, l->payload_count) = lay_out(a, m, s, p, values, known);
     }
     l->payloads = payloads;
     return l;
@@ -197,5 +202,5 @@ names layout_required(arena *a, const source *s, names before, names later)
             names_add(a, &keys, s->keys[i].parts[j].column);
     const names excused =
         outside(a, outside(a, layout_aliased(a, &s->format, later), before), keys);
-    return outside(a, outside(a, required, excused), s->optional);
+    return outside(a, outside(a, required, excused), joined(a, s->optional, s->computed_columns));
 }

@@ -27,7 +27,8 @@ typedef struct {
 
 typedef struct {
     names header;
-    names absent; /* named in the config but not in the header: they stage as NULL */
+    names columns; /* the header, then the derived columns that it lacks, then the constants */
+    names absent;  /* named in the config but not among those: they stage as NULL */
     const payload_layout *payloads;
     size_t payload_count;
 } layout;

@@ -11,7 +11,7 @@ static feed_builder *read_feed(model_builder *b, target_builder *t, const char *
     if (!s)
         return NULL;
     t->target->key_case = builder_key_case(b, t);
-    t->target->key_columns = builder_columns(b, s, config_require(b->config, t->section, "key"));
+    t->target->key_columns = builder_key(b, s, config_require(b->config, t->section, "key"));
     if (!config_ok(b->config))
         return NULL;
     const key_parts parts = builder_parts(b, t->target->key_columns, t->target->key_case);
@@ -48,11 +48,12 @@ void builder_read_dimension(model_builder *b, target_builder *t)
 static const char *find_at(const char *text)
 {
     const char *found = NULL;
-    bool quoted = false;
     for (const char *p = text; *p; p++) {
-        quoted ^= *p == '"';
-        if (!quoted && isspace((unsigned char)*p) && strncasecmp(p + 1, "at", 2) == 0 &&
-            isspace((unsigned char)p[3]))
+        const char *close = *p == '"' || *p == '\'' ? strchr(p + 1, *p) : NULL;
+        if (close)
+            p = close;
+        else if (isspace((unsigned char)*p) && strncasecmp(p + 1, "at", 2) == 0 &&
+                 isspace((unsigned char)p[3]))
             found = p + 1;
     }
     return found;
@@ -85,7 +86,7 @@ static bool read_lookup(model_builder *b, feed_builder *f, const setting *where,
         list = arena_copy_bytes(b->a, list, (size_t)(at - list));
     *lookup = (fact_lookup){.name = where->subject,
                             .dimension = dimension->target,
-                            .columns = builder_columns_in(b, f->from, where, list)};
+                            .columns = builder_key_in(b, f->from, where, list)};
     if (at)
         read_at(b, f->from, where, at + strlen("at"), lookup);
     const size_t expected = dimension->target->key_columns.count;

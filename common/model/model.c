@@ -69,3 +69,11 @@ bool model_exceeds(threshold limit, int64_t count, int64_t total)
         return (double)count * 100 > limit.amount * (double)total;
     return (double)count > limit.amount;
 }
+
+const char *model_constant(const source *s, const char *column)
+{
+    for (size_t i = 0; i < s->constants.count; i++)
+        if (text_equal(s->constants.items[i].key, column))
+            return s->constants.items[i].value;
+    return NULL;
+}

@@ -116,6 +116,18 @@ typedef struct {
     size_t count;
 } key_values;
 
+typedef enum { RULE_DERIVE, RULE_WHERE, RULE_CHECK } rule_kind;
+
+/* An expression in PostgreSQL's SQL, over one row. */
+typedef struct {
+    rule_kind kind;
+    const char *key;    /* "derive.full_name", "where" or "check.email" */
+    const char *column; /* the one that it derives, or NULL */
+    const char *expression;
+    const char *place; /* in the config, as "dvload.ini:12" */
+    names names;       /* each of its words that may be a column */
+} hard_rule;
+
 typedef enum { SOURCE_FILES, SOURCE_COMMAND, SOURCE_QUERY, SOURCE_STAGE_QUERY } source_kind;
 
 struct source {
@@ -146,6 +158,12 @@ struct source {
     const char *delete_value;
     const char *delete_canonical; /* delete_value as canonical text, if its column has a type */
     bool select_changed;
+
+    const hard_rule *rules; /* in the config's order */
+    size_t rule_count;
+    names derived_columns;
+    key_values constants;   /* a constant in a key is a column that has its value in every row */
+    names computed_columns; /* those two: no file needs to have them */
 
     const char *command;
     const char *query;
@@ -291,6 +309,9 @@ void model_locate_target(const model *m, const char *table, const char *schema);
 
 /* The source with the settings that apply to an extract of this date. NULL if there is none. */
 const source *model_source_at(const model *m, const char *name, instant extract_dts);
+
+/* The value of a constant's column, or NULL for any other. */
+const char *model_constant(const source *s, const char *column);
 
 /* Whether `count` of `total` is more than the limit allows. */
 bool model_exceeds(threshold limit, int64_t count, int64_t total);

@@ -173,6 +173,8 @@ static names own_names(arena *a, const source *s)
     names own = {0};
     for (size_t i = 0; i < s->key_count; i++)
         names_add(a, &own, s->keys[i].name);
+    for (size_t i = 0; i < s->constants.count; i++)
+        names_add(a, &own, s->constants.items[i].key);
     for (size_t i = 0; i < s->feed_count; i++) {
         const target *t = s->feeds[i].target;
         names_add_new(a, &own, t->hash_key);

@@ -3,6 +3,7 @@
  *   config/ini_file.c              text -> sections of entries, each with its line
  *   config/config.c                entries -> settings of known keys
  *   source.c, source_format.c      each [source]
+ *   rules.c                        its expressions and constants
  *   vault.c, mart.c, pit_bridge.c  the targets, kind by kind; each adds keys to its sources
  *   signature.c                    each target's key definition and each source's signature
  *   dated_sections.c               all of it again for each [source X until DATE]

@@ -241,6 +241,10 @@ const char *builder_signature(arena *a, const model *m, const source *s)
         if (format->pivot_year)
             buffer_printf(&b, "pivot %d;", format->pivot_year);
     }
+    for (size_t i = 0; i < s->rule_count; i++) {
+        sign(&b, s->rules[i].key);
+        sign(&b, s->rules[i].expression);
+    }
     for (size_t i = 0; i < s->key_count; i++)
         buffer_printf(&b, "key %s %d %s;", s->keys[i].name, s->keys[i].is_grain, key_text(a, s, i));
     for (size_t i = 0; i < s->feed_count; i++)

@@ -281,6 +281,7 @@ void builder_read_source(model_builder *b, source_builder *s)
     read_origin(b->config, s->section, s->source);
     read_delivery(b->config, s->section, s->source);
     builder_read_format(b, s);
+    builder_read_rules(b, s);
     const setting *optional = config_find(s->section, "optional");
     if (optional) {
         s->source->optional = builder_column_names(b, s, optional, optional->value);

@@ -3,13 +3,41 @@
 
 #include "common/model/builder.h"
 
+/* A hub without `key` has the names of the first columns that feed it. */
+static void name_key_after(model_builder *b, target_builder *hub, const source_builder *s,
+                           const setting *where, names columns)
+{
+    hub->target->key_columns = columns;
+    for (size_t i = 0; i < columns.count; i++) {
+        const char *constant = model_constant(s->source, columns.items[i]);
+        if (!constant)
+            continue;
+        config_fail(b->config, where->line, "%s has no name for the column that holds '%s'",
+                    hub->section->title, constant);
+        config_hint(b->config,
+                    "Name the hub's columns, as in \"key = system, customer_no\". If %s is a "
+                    "column of the file, put it in double quotes.",
+                    constant);
+    }
+}
+
+static names read_key_names(model_builder *b, const target_builder *hub, const setting *where)
+{
+    const char *hash_key = hub->target->hash_key;
+    const source_builder no_source = {.own_names = {&hash_key, 1}};
+    if (strchr(where->value, '\''))
+        config_fail(b->config, where->line,
+                    "\"key\" names a hub's columns, so it takes no constant");
+    return builder_column_names(b, &no_source, where, where->value);
+}
+
 /* Lets `columns` of the source feed the hub, as the key hk_<name>. */
 static size_t feed_hub(model_builder *b, target_builder *hub, source_builder *s,
                        const setting *where, const char *name, names columns)
 {
     target *t = hub->target;
-    if (hub->feed_count == 0)
-        t->key_columns = columns;
+    if (t->key_columns.count == 0)
+        name_key_after(b, hub, s, where, columns);
     if (columns.count != t->key_columns.count)
         config_fail(b->config, where->line, "\"%s%s\" has %zu columns but the key of %s has %zu",
                     where->key, where->subject, columns.count, hub->section->title,
@@ -29,13 +57,16 @@ static size_t feed_hub(model_builder *b, target_builder *hub, source_builder *s,
 void builder_read_hub(model_builder *b, target_builder *t)
 {
     t->target->key_case = builder_key_case(b, t);
+    const setting *key = config_find(t->section, "key");
+    if (key)
+        t->target->key_columns = read_key_names(b, t, key);
     for (size_t i = 0; i < t->section->count; i++) {
         const setting *where = &t->section->settings[i];
         if (strcmp(where->key, "from.") != 0)
             continue;
         source_builder *s = builder_source(b, where->line, where->subject);
         if (s)
-            feed_hub(b, t, s, where, t->target->name, builder_columns(b, s, where));
+            feed_hub(b, t, s, where, t->target->name, builder_key(b, s, where));
     }
 }
 
@@ -114,7 +145,7 @@ static size_t role_key(model_builder *b, const target_builder *link, source_buil
     if (where) {
         const char *list = NULL;
         builder_qualifier(b, where, &list);
-        return feed_hub(b, hub, s, where, role->name, builder_columns_in(b, s, where, list));
+        return feed_hub(b, hub, s, where, role->name, builder_key_in(b, s, where, list));
     }
     if (config_find_subject(hub->section, "from.", s->source->name))
         return builder_find_feed(hub, s)->key;
@@ -136,7 +167,7 @@ static void feed_link(model_builder *b, target_builder *t, source_builder *s)
         builder_add_ref(b, f, key);
         builder_add_parts(b, &parts, s->keys[key].parts, s->keys[key].part_count);
     }
-    t->target->key_columns = builder_columns(b, s, config_find(t->section, "child"));
+    t->target->key_columns = builder_key(b, s, config_find(t->section, "child"));
     const key_parts child = builder_parts(b, t->target->key_columns, t->target->key_case);
     builder_add_parts(b, &parts, child.items, child.count);
     f->key = builder_named_key(b, s, t->section->line, t->target->name, parts);

@@ -10,6 +10,7 @@
 
 static const char TYPE_KEY[] = "type.";
 static const char NULL_KEY[] = "null.";
+static const char DERIVE_KEY[] = "derive.";
 static const char NEXT_LINE[] = "\n    ";
 
 /* The keys that matter to every batch. */
@@ -253,6 +254,8 @@ key_values read_settings_describe(arena *a, const source *s)
     describe_types(a, &list, s);
     add(a, &list, "delete_when", delete_when_text(a, s));
     add(a, &list, "order_by", names_join(a, s->order_columns, ", "));
+    for (size_t i = 0; i < s->rule_count; i++)
+        add(a, &list, s->rules[i].key, read_settings_query(a, s->rules[i].expression));
     if (s->kind == SOURCE_STAGE_QUERY)
         add(a, &list, "query", read_settings_query(a, s->query));
     return list;
@@ -365,6 +368,26 @@ static void need_order_by(arena *a, key_values *needs, const source *s, key_valu
         read_settings_put(a, needs, "order_by", names_join(a, columns, ", "));
 }
 
+static bool is_rule(const char *key)
+{
+    return strncmp(key, DERIVE_KEY, strlen(DERIVE_KEY)) == 0 || text_equal(key, "where") ||
+           strncmp(key, "check.", strlen("check.")) == 0;
+}
+
+/* The batch must have the rules that it had, and no others. What they derived joins its header. */
+static void need_rules(arena *a, key_values *needs, const source *s, key_values then, names *header)
+{
+    for (const key_value *line = then.items; line < then.items + then.count; line++) {
+        if (is_rule(line->key))
+            read_settings_put(a, needs, line->key, line->value);
+        if (strncmp(line->key, DERIVE_KEY, strlen(DERIVE_KEY)) == 0)
+            names_add_new(a, header, line->key + strlen(DERIVE_KEY));
+    }
+    for (size_t i = 0; i < s->rule_count; i++)
+        if (!read_settings_find(then, s->rules[i].key))
+            read_settings_put(a, needs, s->rules[i].key, "");
+}
+
 key_values read_settings_needs(arena *a, const source *s, const batch *b)
 {
     const key_values then = read_lines(a, b->settings);
@@ -382,6 +405,7 @@ key_values read_settings_needs(arena *a, const source *s, const batch *b)
     names header = {0};
     for (size_t i = 0; i < b->header.count; i++)
         names_add(a, &header, name_today(s, b->header.items[i]));
+    need_rules(a, &needs, s, then, &header);
     header = identifier_sorted(a, header);
     need_types(a, &needs, s, then, header);
     need_column_nulls(a, &needs, s, then, header);
@@ -397,7 +421,7 @@ bool read_settings_same(const char *key, const char *x, const char *y)
     /* To stop rejecting rows of totals only lets more in, and skipped ones were not loaded. */
     if (strcmp(key, "total_rows") == 0)
         return !*x || (!*y && text_equal(x, "skip"));
-    return strcmp(key, "query") == 0 && read_settings_same_query(x, y);
+    return (strcmp(key, "query") == 0 || is_rule(key)) && read_settings_same_query(x, y);
 }
 
 const key_value *read_settings_unmet(key_values needs, key_values given)

@@ -60,5 +60,16 @@ bool copy_binary_end(copy_binary *c, dv_error *err)
     const double began = clock_seconds();
     const bool ok = db_copy_end(c->conn, c->rows, err);
     c->used.wait_seconds += clock_seconds() - began;
+    c->rows = 0;
+    c->started = false;
     return ok;
+}
+
+db *copy_binary_pause(copy_binary *c, dv_error *err)
+{
+    if (c->started && !copy_binary_end(c, err))
+        return NULL;
+    if (!c->conn)
+        c->conn = pool_take(c->connections, err);
+    return c->conn;
 }

@@ -27,8 +27,12 @@ bool copy_binary_send(copy_binary *c, span more, dv_error *err);
 /* Sends the rows that `from` has kept. */
 bool copy_binary_take_over(copy_binary *c, copy_binary *from, dv_error *err);
 
-/* Sends the rest and checks the server's count. Without rows there is no COPY at all. */
+/* Sends the rest and checks the server's count. Without rows there is no COPY at all. More rows may
+ * follow, in a new COPY. */
 bool copy_binary_end(copy_binary *c, dv_error *err);
+
+/* The connection, free for a statement: a COPY that is under way is ended. NULL on failure. */
+db *copy_binary_pause(copy_binary *c, dv_error *err);
 
 /* These write at `to`, and give the place behind what they wrote. */
 

@@ -18,6 +18,13 @@ enum {
 
 typedef struct file_scan file_scan;
 
+/* A record that is to be parsed. */
+typedef struct {
+    const record *record;
+    fingerprint fp;
+    bool is_new;
+} wanted_record;
+
 typedef struct {
     file_scan *scan;
     async_call thread;
@@ -25,6 +32,8 @@ typedef struct {
     chunk_info info;
     row_encoder *encoder;
     size_t encoder_part;
+    fingerprint batch_values; /* of those that the rules read; else zero */
+    buffer waiting;           /* the chunk's wanted_records, until the rules are evaluated */
     copy_binary copy;
     copy_binary last; /* holds back the new rows, so that they are sent last */
     buffer kept;
@@ -105,22 +114,25 @@ static bool reject_record(copy_worker *w, const record *r, encoded_row row)
     return true;
 }
 
-static bool take_record(copy_worker *w, const record *r, fingerprint fp, bool is_new)
+static bool take_record(copy_worker *w, wanted_record wanted)
 {
     const copy_workers_request *request = w->scan->request;
+    const record *r = wanted.record;
     const encoded_row row = row_encoder_read(w->encoder, r);
-    if (row.outcome == ROW_BLANK)
+    /* Without a fingerprint, a filtered record is read and counted in every batch. */
+    w->totals.filtered += row.outcome == ROW_FILTERED;
+    if (row.outcome == ROW_BLANK || row.outcome == ROW_FILTERED)
         return true;
     if (request->parsed)
-        note_parsed(w, fp, &row);
+        note_parsed(w, wanted.fp, &row);
     if (row.outcome == ROW_REJECTED)
         return reject_record(w, r, row);
     w->totals.staged++;
     if (request->request->depth < STAGE_COPY)
         return true;
     key_stats_note(w->key_counter, row.keys, row.traits);
-    const bool keeps = is_new && w->kept.length + r->raw.length < request->kept_bytes;
-    w->totals.new_in_place |= is_new && !keeps;
+    const bool keeps = wanted.is_new && w->kept.length + r->raw.length < request->kept_bytes;
+    w->totals.new_in_place |= wanted.is_new && !keeps;
     return row_encoder_write(w->encoder, w->info.part, r->line, keeps ? &w->last : &w->copy,
                              &w->err);
 }
@@ -150,9 +162,10 @@ static bool take_block(copy_worker *w, const record *records, size_t count)
 {
     const copy_workers_request *request = w->scan->request;
     const known_fingerprints *known = &request->known;
+    const fingerprint shape = mix(w->info.shape, w->batch_values);
     fingerprint block[BLOCK_RECORDS] = {0};
     for (size_t i = 0; request->parsed && i < count; i++) {
-        block[i] = mix(fingerprint_of(records[i].raw), w->info.shape);
+        block[i] = mix(fingerprint_of(records[i].raw), shape);
         if (known->slots)
             __builtin_prefetch(&known->slots[fingerprint_file_home(known, block[i])]);
     }
@@ -160,15 +173,74 @@ static bool take_block(copy_worker *w, const record *records, size_t count)
         w->line = records[i].line;
         const bool is_known = known->slots && records[i].flaw == RECORD_SOUND &&
                               *fingerprint_file_slot(known, block[i]) != 0;
+        const wanted_record wanted = {&records[i], block[i], known->slots && !is_known};
         if (is_known && request->kept_bytes == 0) {
             add_fingerprint(w, &w->skipped, block[i], false);
             w->totals.skipped++;
-        } else if (is_wanted(w) &&
-                   !take_record(w, &records[i], block[i], known->slots && !is_known)) {
+        } else if (is_wanted(w) && request->rules) {
+            buffer_add(&w->waiting, &wanted, sizeof wanted);
+        } else if (is_wanted(w) && !take_record(w, wanted)) {
             return false;
         }
     }
     return spill(w, false);
+}
+
+static wanted_record waiting_record(const copy_worker *w, size_t index)
+{
+    wanted_record wanted;
+    memcpy(&wanted, w->waiting.data + index * sizeof wanted, sizeof wanted);
+    return wanted;
+}
+
+static bool notes_last_keys(const copy_worker *w)
+{
+    return w->scan->request->last_keys && w->info.near_end;
+}
+
+static bool evaluate_rules(copy_worker *w, size_t waiting_count)
+{
+    /* A file's last keys may be in records that are skipped. */
+    const bool all = notes_last_keys(w);
+    const size_t count = all ? w->chunk.count : waiting_count;
+    if (count == 0)
+        return true;
+    row_encoder_start_rules(w->encoder, &w->chunk);
+    for (size_t i = 0; i < count; i++)
+        row_encoder_offer_to_rules(w->encoder,
+                                   all ? &w->chunk.records[i] : waiting_record(w, i).record);
+    db *conn = copy_binary_pause(&w->copy, &w->err);
+    const double began = clock_seconds();
+    const bool ok = conn && row_encoder_run_rules(w->encoder, conn, &w->err);
+    w->copy.used.wait_seconds += clock_seconds() - began;
+    return ok;
+}
+
+static bool take_waiting_records(copy_worker *w)
+{
+    const size_t count = w->waiting.length / sizeof(wanted_record);
+    if (!evaluate_rules(w, count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const wanted_record wanted = waiting_record(w, i);
+        w->line = wanted.record->line;
+        if (!take_record(w, wanted) || (i % BLOCK_RECORDS == 0 && !spill(w, false)))
+            return false;
+    }
+    w->waiting.length = 0;
+    return true;
+}
+
+static fingerprint fingerprint_batch_values(const copy_worker *w)
+{
+    const copy_workers_request *request = w->scan->request;
+    if (!request->rules)
+        return (fingerprint){0};
+    arena *a = arena_new();
+    const char *values = rule_plan_batch_values(a, request->rules, request->request, w->info.part);
+    const fingerprint fp = fingerprint_of((span){values, strlen(values)});
+    arena_free(a);
+    return fp;
 }
 
 static void drop_encoder(copy_worker *w)
@@ -188,14 +260,18 @@ static bool take_chunk(copy_worker *w)
     }
     if (!w->encoder || w->encoder_part != w->info.part) {
         drop_encoder(w);
-        w->encoder = row_encoder_new(request->plan, w->info.reader, w->info.positions, &w->err);
+        w->encoder = row_encoder_new(request->plan, w->info.reader, w->info.part, w->info.positions,
+                                     &w->err);
+        w->batch_values = fingerprint_batch_values(w);
         w->encoder_part = w->info.part;
     }
     bool ok = w->encoder != NULL;
     for (size_t at = 0; ok && at < c->count; at += BLOCK_RECORDS)
         ok = take_block(w, c->records + at,
                         c->count - at < BLOCK_RECORDS ? c->count - at : BLOCK_RECORDS);
-    if (ok && request->last_keys && w->info.near_end)
+    if (ok && request->rules)
+        ok = take_waiting_records(w);
+    if (ok && notes_last_keys(w))
         last_keys_note(request->last_keys, w->info.part, c, w->encoder);
     return ok;
 }
@@ -214,7 +290,7 @@ static void release_buffers(copy_worker *w)
 
 static int64_t rows_of(const copy_workers_totals *t)
 {
-    return t->staged + t->skipped + t->rejected;
+    return t->staged + t->skipped + t->filtered + t->rejected;
 }
 
 static void report_failure(copy_worker *w, size_t part)
@@ -250,7 +326,8 @@ static void end_work(copy_worker *w, bool ok)
     drop_encoder(w);
     chunk_free(&w->chunk);
     key_stats_counter_free(w->key_counter);
-    buffer *buffers[] = {&w->copy.out, &w->last.out, &w->kept, &w->parsed, &w->skipped, &w->spare};
+    buffer *buffers[] = {&w->copy.out, &w->last.out, &w->kept,   &w->parsed,
+                         &w->skipped,  &w->spare,    &w->waiting};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
 }
@@ -272,7 +349,7 @@ static void work(void *context);
  * workers with the connections are waiting for, and that would be a deadlock. */
 static bool try_connect(copy_worker *w)
 {
-    if (w->scan->request->request->depth < STAGE_COPY)
+    if (w->scan->request->request->depth < STAGE_COPY && !w->scan->request->rules)
         return true;
     if (!w->copy.conn)
         w->copy.conn = pool_try(w->copy.connections);
@@ -333,6 +410,7 @@ void copy_workers_run(const copy_workers_request *request, copy_workers_totals *
         copy_worker *w = s.workers[i];
         totals->staged += w->totals.staged;
         totals->skipped += w->totals.skipped;
+        totals->filtered += w->totals.filtered;
         totals->rejected += w->totals.rejected;
         totals->unreadable_key |= w->totals.unreadable_key;
         totals->new_in_place |= w->totals.new_in_place;

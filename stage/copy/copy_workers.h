@@ -13,6 +13,7 @@ typedef struct {
     const stage_request *request;
     dispatcher *dispatcher;
     const row_plan *plan;
+    const rule_plan *rules; /* NULL if there are none to evaluate */
     const char *copy_statement;
     size_t workers;      /* at most THREAD_POOL_MAX_THREADS, the caller included */
     size_t worker_bytes; /* of records, that make one more worker worth starting */
@@ -36,6 +37,7 @@ typedef struct {
 typedef struct {
     int64_t staged;
     int64_t skipped;
+    int64_t filtered;
     int64_t rejected;
     bool unreadable_key; /* some rejected record has a grain key that could not be read */
     size_t workers;

@@ -1,5 +1,5 @@
-/* record -> fields, in the layout's order -> canonical and binary forms of typed ones -> hashes
- * -> the fields of a binary COPY row. */
+/* record -> fields, in the layout's order, with constants and derived values -> canonical and
+ * binary forms of typed ones -> hashes -> the fields of a binary COPY row. */
 #include "stage/copy/row_encoder.h"
 
 #include <inttypes.h>
@@ -8,6 +8,7 @@
 
 #include "common/base/blank.h"
 #include "stage/copy/key_cache.h"
+#include "stage/rules/rule_runner.h"
 
 enum {
     QUOTED_BYTES = 60,
@@ -21,7 +22,7 @@ enum {
     NUMERIC_HEADER = 3,
 };
 
-/* Indexes into the header; NOT_FOUND for a column that it lacks. */
+/* Indexes into the layout's columns; NOT_FOUND for one that is absent. */
 typedef struct {
     size_t *columns;
     bool *exact;
@@ -29,21 +30,28 @@ typedef struct {
 } column_list;
 
 typedef struct {
-    const typed_column *type;
+    const char *name;
+    const value_format *format;
     size_t column;
+    bool is_derived;
+    bool feeds_rule;
 } typed_plan;
 
 struct row_plan {
+    const stage_request *request;
     const source *source;
+    const rule_plan *rules;
     hash_settings settings;
     size_t hash_bytes;
     stage_depth depth;
     bool with_part;
-    size_t width;
+    size_t width;       /* of the layout's columns */
+    size_t delivered;   /* the first of those, which the file has */
+    span *constants;    /* by column; NULL for any other */
     column_list *lists; /* the keys, then the payloads */
     size_t list_count;
     size_t longest_list;
-    typed_plan *typed; /* those that the header has */
+    typed_plan *typed; /* those that are not absent */
     size_t typed_count;
     column_list order_by;
     bool dates_versions; /* the first of those is the valid_from of a dimension's versions */
@@ -69,6 +77,10 @@ struct row_encoder {
     span *canonical;
     span *gathered;
     typed_value *typed;
+    rule_runner *rules;     /* NULL if there are none */
+    const record *records;  /* of the chunk that they were run for */
+    rule_operand *operands; /* by column */
+    bool *unknown;          /* by column: it is derived, and that failed for this row */
     uint8_t *hashes;
     key_traits *traits;
     buffer reason;
@@ -88,46 +100,72 @@ static bool dates_versions(const source *s)
     return false;
 }
 
-const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l)
+static typed_plan plan_type(const typed_column *type, size_t column, const rule_plan *rules)
+{
+    typed_plan t = {.name = type->column, .format = &type->format, .column = column};
+    for (size_t i = 0; rules && i < rules->step_count; i++)
+        if (text_equal(rules->steps[i].rule->column, type->column)) {
+            t.format = &rules->steps[i].format;
+            t.is_derived = true;
+        }
+    for (size_t i = 0; rules && !t.is_derived && i < rules->input_count; i++)
+        t.feeds_rule |= text_equal(rules->inputs[i].name, type->column);
+    return t;
+}
+
+static span *plan_constants(arena *a, const source *s, names columns)
+{
+    span *constants = ARENA_NEW(a, span, columns.count);
+    for (const key_value *c = s->constants.items; c < s->constants.items + s->constants.count; c++)
+        constants[names_find(columns, c->key)] = (span){c->value, strlen(c->value)};
+    return constants;
+}
+
+const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l,
+                                 const rule_plan *rules)
 {
     const source *s = request->source;
     row_plan *plan = ARENA_NEW(a, row_plan, 1);
-    *plan = (row_plan){.source = s,
+    *plan = (row_plan){.request = request,
+                       .source = s,
+                       .rules = rules,
                        .settings = request->model->hash,
                        .hash_bytes = hash_size(request->model->hash),
                        .depth = request->depth,
                        .with_part = request->file_count > 1,
-                       .width = l->header.count,
+                       .width = l->columns.count,
+                       .delivered = l->header.count,
+                       .constants = plan_constants(a, s, l->columns),
                        .list_count = s->key_count + l->payload_count,
                        .dates_versions = dates_versions(s)};
     for (size_t i = 0; i < s->order_columns.count; i++)
-        list_column(a, &plan->order_by, l->header, s->order_columns.items[i]);
-    plan->delete_column = s->delete_column ? names_find(l->header, s->delete_column) : NOT_FOUND;
+        list_column(a, &plan->order_by, l->columns, s->order_columns.items[i]);
+    plan->delete_column = s->delete_column ? names_find(l->columns, s->delete_column) : NOT_FOUND;
     plan->lists = ARENA_NEW(a, column_list, plan->list_count);
     for (size_t k = 0; k < s->key_count; k++) {
         plan->lists[k].exact = ARENA_NEW(a, bool, s->keys[k].part_count);
         for (size_t i = 0; i < s->keys[k].part_count; i++) {
-            list_column(a, &plan->lists[k], l->header, s->keys[k].parts[i].column);
+            list_column(a, &plan->lists[k], l->columns, s->keys[k].parts[i].column);
             plan->lists[k].exact[i] = s->keys[k].parts[i].exact;
         }
     }
     for (size_t p = 0; p < l->payload_count; p++)
         for (size_t i = 0; i < l->payloads[p].slots.count; i++)
-            list_column(a, &plan->lists[s->key_count + p], l->header,
+            list_column(a, &plan->lists[s->key_count + p], l->columns,
                         l->payloads[p].slots.items[i]);
     for (size_t i = 0; i < plan->list_count; i++)
         if (plan->lists[i].count > plan->longest_list)
             plan->longest_list = plan->lists[i].count;
     for (size_t i = 0; i < s->type_count; i++) {
-        const size_t column = names_find(l->header, s->types[i].column);
+        const size_t column = names_find(l->columns, s->types[i].column);
         if (column != NOT_FOUND)
-            *ARENA_PUSH(a, plan->typed, plan->typed_count) = (typed_plan){&s->types[i], column};
+            *ARENA_PUSH(a, plan->typed, plan->typed_count) = plan_type(&s->types[i], column, rules);
     }
     return plan;
 }
 
-row_encoder *row_encoder_new(const row_plan *plan, const reader *file, const size_t *positions,
-                             dv_error *err)
+row_encoder *row_encoder_new(const row_plan *plan, const reader *file, size_t part,
+                             const size_t *positions, dv_error *err)
 {
     hasher *h = hasher_new(plan->settings, err);
     if (!h)
@@ -144,8 +182,12 @@ row_encoder *row_encoder_new(const row_plan *plan, const reader *file, const siz
                        .canonical = ARENA_NEW(a, span, plan->width),
                        .gathered = ARENA_NEW(a, span, plan->longest_list),
                        .typed = ARENA_NEW(a, typed_value, plan->typed_count),
+                       .operands = ARENA_NEW(a, rule_operand, plan->width),
+                       .unknown = ARENA_NEW(a, bool, plan->width),
                        .hashes = arena_alloc(a, plan->list_count, plan->hash_bytes),
                        .traits = ARENA_NEW(a, key_traits, plan->list_count)};
+    if (plan->rules)
+        e->rules = rule_runner_new(plan->rules, plan->request, part);
     return e;
 }
 
@@ -158,6 +200,7 @@ void row_encoder_free(row_encoder *e)
         buffer_free(&e->typed[i].binary);
     }
     buffer_free(&e->reason);
+    rule_runner_free(e->rules);
     key_cache_free(e->cache);
     hasher_free(e->hasher);
     row_decoder_free(e->decoder);
@@ -176,12 +219,15 @@ static span span_of(const buffer *b)
 
 static void take_values(row_encoder *e, const fields *f)
 {
+    const row_plan *plan = e->plan;
     e->values = f->values;
-    if (e->positions || f->outcome == FIELDS_RAGGED) {
-        for (size_t i = 0; i < e->plan->width; i++) {
+    if (e->positions || f->outcome == FIELDS_RAGGED || e->rules || plan->width > plan->delivered) {
+        for (size_t i = 0; i < plan->delivered; i++) {
             const size_t at = position_of(e, i);
             e->ordered[i] = at < f->found || f->outcome == FIELDS_OK ? f->values[at] : (span){0};
         }
+        for (size_t i = plan->delivered; i < plan->width; i++)
+            e->ordered[i] = plan->constants[i];
         e->values = e->ordered;
     }
     e->hashed = e->values;
@@ -200,6 +246,18 @@ static bool is_null_word(const file_format *format, span text)
     return false;
 }
 
+static const typed_value *parse_type(row_encoder *e, size_t index)
+{
+    typed_value *v = &e->typed[index];
+    const typed_plan *t = &e->plan->typed[index];
+    const span text = e->values[t->column];
+    v->canonical.length = v->binary.length = 0;
+    v->type_error = text.data ? value_parse(t->format, text, &v->canonical, &v->binary) : NULL;
+    if (v->type_error && !t->is_derived && is_null_word(&e->plan->source->format, text))
+        v->type_error = NULL;
+    return v;
+}
+
 /* The first typed column whose value does not fit, or NOT_FOUND. */
 static size_t parse_types(row_encoder *e)
 {
@@ -209,15 +267,8 @@ static size_t parse_types(row_encoder *e)
         return type_error;
     e->hashed = memcpy(e->canonical, e->values, plan->width * sizeof(span));
     for (size_t i = plan->typed_count; i-- > 0;) {
-        typed_value *v = &e->typed[i];
-        const typed_plan *t = &plan->typed[i];
-        const span text = e->values[t->column];
-        v->canonical.length = v->binary.length = 0;
-        v->type_error =
-            text.data ? value_parse(&t->type->format, text, &v->canonical, &v->binary) : NULL;
-        if (v->type_error && is_null_word(&plan->source->format, text))
-            v->type_error = NULL;
-        e->canonical[t->column] = span_of(&v->canonical);
+        const typed_value *v = parse_type(e, i);
+        e->canonical[plan->typed[i].column] = span_of(&v->canonical);
         type_error = v->type_error ? i : type_error;
     }
     return type_error;
@@ -252,7 +303,7 @@ static bool leads(const row_encoder *e, const column_list *list, size_t found)
 {
     size_t count = 0;
     size_t end = 0;
-    for (size_t column = 0; column < e->plan->width; column++) {
+    for (size_t column = 0; column < e->plan->delivered; column++) {
         if (!list_has(list, column))
             continue;
         count++;
@@ -269,6 +320,12 @@ static bool key_is_readable(const row_encoder *e, size_t key, const fields *f)
     for (size_t i = 0; i < plan->typed_count; i++)
         if (e->typed[i].type_error && list_has(&plan->lists[key], plan->typed[i].column))
             return false;
+    for (size_t i = 0; plan->rules && i < plan->rules->step_count; i++) {
+        const rule_step *step = &plan->rules->steps[i];
+        if (step->rule->kind == RULE_DERIVE && list_has(&plan->lists[key], step->column) &&
+            (f->outcome != FIELDS_OK || e->unknown[step->column]))
+            return false;
+    }
     return f->outcome == FIELDS_OK || (f->is_one_row && leads(e, &plan->lists[key], f->found));
 }
 
@@ -319,9 +376,10 @@ static void explain_type_error(row_encoder *e, size_t index)
     const char *type_error = e->typed[index].type_error;
     if (queried && strstr(type_error, "decimal_mark"))
         type_error = "is not a plain number; convert it in the query";
-    buffer_printf(&e->reason, "has \"%.*s%s\" in column \"%s\", which %s", (int)shown, text.data,
-                  shown < text.length ? "..." : "", t->type->column, type_error);
-    if (is_placeholder(text, t->type->format.type))
+    buffer_printf(&e->reason, "has \"%.*s%s\" in %scolumn \"%s\", which %s", (int)shown, text.data,
+                  shown < text.length ? "..." : "", t->is_derived ? "the derived " : "", t->name,
+                  type_error);
+    if (!t->is_derived && is_placeholder(text, t->format->type))
         buffer_printf(&e->reason, "; if it stands for no value, %s",
                       queried ? "have the query give NULL" : "list it under \"null\"");
 }
@@ -379,16 +437,57 @@ static bool hash_row(row_encoder *e)
     return true;
 }
 
+row_decoder row_encoder_decoder(const row_encoder *e)
+{
+    return e->decoder;
+}
+
+void row_encoder_start_rules(row_encoder *e, const chunk *c)
+{
+    e->records = c->records;
+    rule_runner_start(e->rules, c->count);
+}
+
+void row_encoder_offer_to_rules(row_encoder *e, const record *r)
+{
+    const row_plan *plan = e->plan;
+    const fields f = row_decoder_decode(e->decoder, r);
+    if (f.outcome != FIELDS_OK)
+        return;
+    take_values(e, &f);
+    for (size_t i = 0; i < plan->delivered; i++)
+        e->operands[i].text = e->values[i];
+    for (size_t i = 0; i < plan->typed_count; i++) {
+        if (!plan->typed[i].feeds_rule)
+            continue;
+        const typed_value *v = parse_type(e, i);
+        e->operands[plan->typed[i].column].binary = span_of(&v->binary);
+        e->operands[plan->typed[i].column].is_unfit = v->type_error != NULL;
+    }
+    rule_runner_add(e->rules, (size_t)(r - e->records), e->operands);
+}
+
+bool row_encoder_run_rules(row_encoder *e, db *conn, dv_error *err)
+{
+    return rule_runner_run(e->rules, conn, err);
+}
+
 encoded_row row_encoder_read(row_encoder *e, const record *r)
 {
     const fields f = row_decoder_decode(e->decoder, r);
     if (f.outcome == FIELDS_BLANK)
         return (encoded_row){.outcome = ROW_BLANK};
-    size_t type_error = NOT_FOUND;
-    if (f.outcome != FIELDS_BROKEN) {
+    if (f.outcome != FIELDS_BROKEN)
         take_values(e, &f);
-        type_error = parse_types(e);
-    }
+    rules_verdict verdict = RULES_PASSED;
+    if (e->rules && f.outcome == FIELDS_OK)
+        verdict = rule_runner_apply(e->rules, (size_t)(r - e->records), e->ordered, e->unknown,
+                                    &e->reason);
+    if (verdict == RULES_FILTERED)
+        return (encoded_row){.outcome = ROW_FILTERED};
+    const size_t type_error = f.outcome == FIELDS_BROKEN ? NOT_FOUND : parse_types(e);
+    if (verdict == RULES_REJECTED)
+        return reject(e, &f);
     if (f.outcome != FIELDS_OK)
         buffer_add_text(&e->reason, f.reason);
     else if (type_error != NOT_FOUND)
@@ -396,11 +495,6 @@ encoded_row row_encoder_read(row_encoder *e, const record *r)
     else if (e->plan->depth < STAGE_HASH || hash_row(e))
         return (encoded_row){.outcome = ROW_SOUND, .keys = e->hashes, .traits = e->traits};
     return reject(e, &f);
-}
-
-row_decoder row_encoder_decoder(const row_encoder *e)
-{
-    return e->decoder;
 }
 
 bool row_encoder_is_delete(const row_encoder *e)
@@ -428,7 +522,7 @@ static bool row_fits(const row_encoder *e)
         bytes += e->values[i].data ? stored_bytes(e->values[i].length) : 0;
     for (size_t i = 0; i < plan->typed_count; i++) {
         const size_t length = e->typed[i].binary.length;
-        const bool numeric = plan->typed[i].type->format.type == TYPE_DECIMAL;
+        const bool numeric = plan->typed[i].format->type == TYPE_DECIMAL;
         bytes += numeric && length > 0 ? NUMERIC_HEADER : length;
     }
     return bytes <= ROW_LIMIT;

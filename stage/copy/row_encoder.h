@@ -5,16 +5,17 @@
 
 #include "stage/copy/copy_binary.h"
 #include "stage/format/reader.h"
-#include "stage/stage_types.h"
+#include "stage/rules/rule_plan.h"
 
 /* Where each key, payload and type finds its columns. Any thread may read it. */
 typedef struct row_plan row_plan;
 
-/* A row is line_number, _part if there are several files, the keys, the payloads, the header's
- * columns, and the typed values of those. */
-const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l);
+/* A row is line_number, _part if there are several files, the keys, the payloads, the layout's
+ * columns, and the typed values of those. `rules` is NULL if there are none to evaluate. */
+const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l,
+                                 const rule_plan *rules);
 
-typedef enum { ROW_BLANK, ROW_REJECTED, ROW_SOUND } row_outcome;
+typedef enum { ROW_BLANK, ROW_FILTERED, ROW_REJECTED, ROW_SOUND } row_outcome;
 
 typedef struct {
     row_outcome outcome;
@@ -30,11 +31,16 @@ typedef struct {
  * header, and is NULL if the order is the same. */
 typedef struct row_encoder row_encoder;
 
-row_encoder *row_encoder_new(const row_plan *plan, const reader *file, const size_t *positions,
-                             dv_error *err);
+row_encoder *row_encoder_new(const row_plan *plan, const reader *file, size_t part,
+                             const size_t *positions, dv_error *err);
 void row_encoder_free(row_encoder *e);
 
 row_decoder row_encoder_decoder(const row_encoder *e);
+
+/* If there are rules, a record of the chunk can be read only once they have been run for it. */
+void row_encoder_start_rules(row_encoder *e, const chunk *c);
+void row_encoder_offer_to_rules(row_encoder *e, const record *r);
+bool row_encoder_run_rules(row_encoder *e, db *conn, dv_error *err);
 
 /* The result lasts until the next call. */
 encoded_row row_encoder_read(row_encoder *e, const record *r);

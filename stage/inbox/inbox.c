@@ -124,14 +124,6 @@ static int by_address(const void *left, const void *right)
     return (x > y) - (x < y);
 }
 
-/* By the name as it is, or else without the ending of a compression. */
-static bool matches_data(const pattern *p, const char *name, pattern_values *out)
-{
-    if (pattern_match(p, (span){name, strlen(name)}, out))
-        return true;
-    return pattern_match(p, compression_stem(name), out);
-}
-
 static bool is_taken(file_set sorted, const listed_file *file)
 {
     const uintptr_t address = (uintptr_t)file->claimed;
@@ -211,7 +203,7 @@ static bool find_unknown_parts(inbox *box, source_files *found, dv_error *err)
     for (size_t i = 0; i < all.count; i++) {
         const listed_file *file = &all.items[i];
         pattern_values unused;
-        const bool is_named = matches_data(found->pattern, file->name, &unused);
+        const bool is_named = pattern_match_file(found->pattern, file->name, &unused);
         if (!is_named && !is_sidecar(box, file) && !is_data_of_another(box, s, file))
             *ARENA_PUSH(box->arena, unknown->items, unknown->count) = *file;
     }
@@ -450,7 +442,7 @@ bool inbox_counts_parts(arena *a, const source *s, const batch *b)
     const pattern *p = pattern_compile_with_parts(a, s->files, s->parts, &(dv_error){0});
     const char *name = b->files[0].name;
     pattern_values values;
-    if (!p || !matches_data(p, name, &values))
+    if (!p || !pattern_match_file(p, name, &values))
         return false;
     return values.part_total != NO_PART && values.part_total <= (int64_t)b->file_count;
 }
@@ -469,7 +461,7 @@ static bool name_by_pattern(arena *a, const source *s, const char *path, instant
             return false;
         const char *end = listing_last_parts(path, p->depth);
         pattern_values values;
-        if (!matches_data(p, end, &values))
+        if (!pattern_match_file(p, end, &values))
             continue;
         *name = end;
         *date = given == NO_INSTANT ? values.date : given;

@@ -49,6 +49,9 @@ const pattern *pattern_with_any_part(arena *a, const pattern *p);
 /* `name` is the path after the pattern's `folder`. The case of its ending does not count. */
 bool pattern_match(const pattern *p, span name, pattern_values *out);
 
+/* The same for a data file, which may also have the ending of a compression. */
+bool pattern_match_file(const pattern *p, const char *name, pattern_values *out);
+
 /* The name that the pattern gives to these values. A star stays. */
 const char *pattern_spell(arena *a, const pattern *p, pattern_values values);
 

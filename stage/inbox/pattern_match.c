@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "common/base/compression.h"
 #include "common/base/date_parser.h"
 #include "stage/inbox/pattern_token.h"
 
@@ -300,4 +301,10 @@ bool pattern_match_folder(const pattern *p, span name)
 {
     pattern_values unused;
     return match(p, name, true, &unused);
+}
+
+bool pattern_match_file(const pattern *p, const char *name, pattern_values *out)
+{
+    return pattern_match(p, (span){name, strlen(name)}, out) ||
+           pattern_match(p, compression_stem(name), out);
 }

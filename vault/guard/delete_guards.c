@@ -54,6 +54,8 @@ const char *delete_guards_too_many(const job *j)
 {
     if (j->source->full && j->batch->rows_read == 0)
         return "has no rows, though a full extract stands for every key";
+    if (j->source->full && j->batch->rows_read == j->batch->rows_filtered)
+        return "has no row that \"where\" lets through, though a full extract stands for every key";
     for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
         if (keys_lost(t) > 0 && is_too_many(j->source, keys_lost(t), t->state.live))
             return describe_loss(t);
@@ -172,7 +174,8 @@ static bool loses_file_end(const task *t, const batch *previous, bool *loses, dv
     key_fates fates;
     if (!find_fates(t, previous, &fates, err))
         return false;
-    const bool repeats = previous->rows_read > t->state.live || previous->deletes_waiting;
+    const bool repeats =
+        previous->rows_read - previous->rows_filtered > t->state.live || previous->deletes_waiting;
     for (size_t i = 0; i < previous->last_keys.count; i++) {
         const names before = last_keys_read(t->a, previous, i, key_name(t));
         const names now = last_keys_read(t->a, t->job->batch, i, key_name(t));

@@ -232,7 +232,7 @@ static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch
     if (b->loaded_before)
         return true;
     out->of[HOLD_FUTURE_DATE] = future_date(a, b);
-    if (b->rows_read > 0 && b->rows_rejected >= b->rows_read)
+    if (b->rows_rejected > 0 && b->rows_rejected >= b->rows_read - b->rows_filtered)
         out->of[HOLD_NOTHING_USABLE] = "has no row that can load";
     if (diffed)
         out->of[HOLD_DELETES] = delete_guards_too_many(diffed);

@@ -83,7 +83,7 @@ static bool start_attempt(const warehouse *w, arena *a, const load *l, const bat
     if (is_restamped(l) && !citus_use_one_connection(w->conn, w->model, err))
         return false;
     /* What stage two rejected when the batch was last tried may load now. */
-    b->rows_rejected = b->rows_read - b->rows_staged - b->rows_unchanged;
+    b->rows_rejected = b->rows_read - b->rows_staged - b->rows_unchanged - b->rows_filtered;
     if (recorded->rows_rejected == b->rows_rejected)
         return true;
     return warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1 AND staged",

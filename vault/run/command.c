@@ -1,4 +1,5 @@
 #include "vault/run/command.h"
+#include "stage/rules/rule_check.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -60,7 +61,7 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
     /* The dvload that we waited for may have moved tables to other schemas. */
     if (w->exists && !warehouse_locate_targets(w, err))
         return false;
-    return schema_check_names(w, a, err);
+    return schema_check_names(w, a, err) && rule_check_model(w->conn, w->model, err);
 }
 
 bool command_check_source(const warehouse *w, const batch *b, dv_error *err)

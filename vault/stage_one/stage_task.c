@@ -47,6 +47,7 @@ stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *
                         .table = stage_catalog_new_name(a, from),
                         .files = b->files,
                         .file_count = b->file_count,
+                        .extract_dts = b->extract_dts,
                         .archive = true,
                         .base_state = before ? arena_copy(a, before->fingerprint_file) : NULL,
                         .depth = STAGE_COPY,
@@ -130,6 +131,7 @@ bool stage_task_save(const warehouse *w, stage_task *s, dv_error *err)
     b->rows_read = r->rows_read;
     b->rows_staged = r->rows_staged;
     b->rows_unchanged = r->rows_unchanged;
+    b->rows_filtered = r->rows_filtered;
     b->rows_rejected = r->rows_rejected;
     b->ends_line = r->ends_line;
     b->last_keys = names_copy(s->a, r->last_keys);

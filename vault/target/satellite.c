@@ -145,7 +145,7 @@ static value_list staged_values(const task *t)
     for (size_t i = 0; i < stored.count; i++) {
         const char *column = stored.items[i];
         const size_t place = names_find(t->feed->source->order_columns, column);
-        const bool renamed = place != NOT_FOUND && !names_have(t->job->layout->header, column);
+        const bool renamed = place != NOT_FOUND && !names_have(t->job->layout->columns, column);
         row_values_add(t->a, &values, column,
                        row_values_typed(t->a, s, renamed ? s->order_columns.items[place] : column));
     }

@@ -7,9 +7,9 @@
 #include "vault/verify/audit.h"
 
 static const audit_rule LEDGER_RULES[] = {
-    {"counts", "the rows read are not the staged, unchanged and unreadable ones",
+    {"counts", "the rows read are not the staged, unchanged, filtered and unreadable ones",
      "SELECT 'batch ' || batch_id FROM {ledger}.batches b\n"
-     " WHERE status = 'loaded' AND rows_read <> rows_staged + rows_unchanged +\n"
+     " WHERE status = 'loaded' AND rows_read <> rows_staged + rows_unchanged + rows_filtered +\n"
      "       (SELECT count(*) FROM {ledger}.rejects r\n"
      "         WHERE r.batch_id = b.batch_id AND NOT staged)"},
     {"counts", "rows_rejected is not the number of rejects",
