@@ -40,12 +40,16 @@ stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *
     stage_task *s = ARENA_NEW(a, stage_task, 1);
     s->a = a;
     s->batch = b;
+    /* Stage one writes to them on its own thread, while the caller may read the batch's. */
+    batch_file *files = ARENA_NEW(a, batch_file, b->file_count);
+    for (size_t i = 0; i < b->file_count; i++)
+        files[i] = b->files[i];
     s->request =
         (stage_request){.model = w->model,
                         .source = from,
                         .connections = w->connections,
                         .table = stage_catalog_new_name(a, from),
-                        .files = b->files,
+                        .files = files,
                         .file_count = b->file_count,
                         .extract_dts = b->extract_dts,
                         .archive = true,
@@ -90,8 +94,10 @@ bool stage_task_wait(stage_task *s, dv_error *err)
         async_call_wait(&s->call);
     else
         run_stage_one(s);
-    for (batch_file *f = s->batch->files; f < s->batch->files + s->batch->file_count; f++)
-        f->sha256 = arena_copy(s->a, f->sha256);
+    for (size_t i = 0; i < s->request.file_count; i++) {
+        s->batch->files[i] = s->request.files[i];
+        s->batch->files[i].sha256 = arena_copy(s->a, s->request.files[i].sha256);
+    }
     if (!s->ok)
         *err = s->err;
     return s->ok;
