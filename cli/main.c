@@ -24,7 +24,7 @@ static const command_row COMMANDS[] = {
      "show past runs and batches, and why one was slow"},
     {"rejects", command_rejects, "[SOURCE...]", 0, ANY_NUMBER,
      TAKES(SOURCE) | TAKES(BATCH) | TAKES(FORMAT),
-     "show refused rows with their file, line and reason"},
+     "show rejected rows with their file, line and reason"},
     {"accept", command_accept, "N", 1, 1, 0, "load held batch N despite its guard"},
     {"skip", command_skip, "N", 1, 1, 0, "set batch N aside for good"},
     {"rollback", command_rollback, "--from X [SOURCE...]", 0, ANY_NUMBER,

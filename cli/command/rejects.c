@@ -33,7 +33,7 @@ static void print_reject(session *s, arena *a, const db_rows *rows, size_t row)
 static bool print_batch(session *s, const batch *b, dv_error *err)
 {
     if (s->format == FORMAT_TEXT)
-        print_line(stdout, TONE_PLAIN, "%s of %s refused in %s, which is %s.",
+        print_line(stdout, TONE_PLAIN, "%s of %s rejected in %s, which is %s.",
                    humanize_number(s->a, b->rows_rejected),
                    humanize_count(s->a, b->rows_read, "row"), humanize_batch(s->a, b),
                    humanize_status(b->status));
@@ -78,7 +78,7 @@ static bool print_rejects(session *s, dv_error *err)
             return false;
     }
     if (!any)
-        session_say(s, s->warehouse->exists ? "No row has been refused." : SESSION_NOTHING_LOADED);
+        session_say(s, s->warehouse->exists ? "No row has been rejected." : SESSION_NOTHING_LOADED);
     return true;
 }
 

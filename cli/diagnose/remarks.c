@@ -110,7 +110,7 @@ remarks overview_source_remarks(arena *a, const source_overview *state)
     if (newest && newest->deletes_waiting)
         add(a, &list,
             (remark){"deletes wait", TONE_WARN,
-                     arena_printf(a, "%s has a refused row whose key could not be read",
+                     arena_printf(a, "%s has a rejected row whose key could not be read",
                                   humanize_batch(a, newest)),
                      "No key was deleted. The next clean extract settles the deletes.",
                      arena_printf(a, "See \"dvload rejects --batch %" PRId64 "\".", newest->id)});

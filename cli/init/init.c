@@ -224,7 +224,7 @@ static draft_text notes_on_dry_run(arena *a, const sample_dry_run *dry_run)
         draft_note(&warnings, "\"%s\" has no rows, which holds the batch of a full extract.",
                    dry_run->empty->name);
     if (dry_run->rejects > 0)
-        draft_note(&warnings, "%s would be refused, which holds the batch: %s.",
+        draft_note(&warnings, "%s would be rejected, which holds the batch: %s.",
                    humanize_count(a, (int64_t)dry_run->rejects, "row"), dry_run->first_reject);
     return warnings;
 }

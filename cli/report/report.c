@@ -108,7 +108,7 @@ static void add_sources(arena *a, const overview *all, buffer *page)
     html(page,
          "<section id='sources'><h2>Sources</h2><div class='scroll'><table><tr><th>Source</th>"
          "<th>State</th><th class='n'>Newest batch</th><th>Extract date</th><th>File</th>"
-         "<th class='n'>Rows</th><th class='n'>Refused</th><th>Loaded (UTC)</th></tr>\n");
+         "<th class='n'>Rows</th><th class='n'>Rejected</th><th>Loaded (UTC)</th></tr>\n");
     for (size_t i = 0; i < all->source_count; i++) {
         const source_overview *state = &all->sources[i];
         const batch *b = state->newest;

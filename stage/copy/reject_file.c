@@ -109,7 +109,7 @@ static bool put(const reject_file *s, span bytes)
 
 static bool failed(const reject_file *s, dv_error *err)
 {
-    return error_system(err, "could not keep refused rows in \"%s\"", s->folder);
+    return error_system(err, "could not keep rejected rows in \"%s\"", s->folder);
 }
 
 static bool write_row(reject_file *s, const rejected_row *row)

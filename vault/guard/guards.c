@@ -37,7 +37,7 @@ static const struct {
          "than \"max_deleted\", or by default more than half of them.",
          "Deliver the whole file."},
     [HOLD_CUT_SHORT] = {"The file may be cut short.", "Deliver the whole file."},
-    [HOLD_DELAYED_DELETES] = {"No key is deleted while a refused row's key cannot be read.",
+    [HOLD_DELAYED_DELETES] = {"No key is deleted while a rejected row's key cannot be read.",
                               "Deliver a corrected file, or drop a footer with \"footer_lines\"."},
 };
 
@@ -228,7 +228,7 @@ static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch
     const source *s = model_source_at(w->model, b->source, b->extract_dts);
     const bool tolerated = b->loaded_before && b->rows_rejected <= b->tolerated_rejects;
     if (!tolerated && model_exceeds(s->max_rejects, b->rows_rejected, b->rows_read))
-        out->of[HOLD_REJECTS] = "has more refused rows than \"max_rejects\" allows";
+        out->of[HOLD_REJECTS] = "has more rejected rows than \"max_rejects\" allows";
     if (b->loaded_before)
         return true;
     out->of[HOLD_FUTURE_DATE] = future_date(a, b);
@@ -303,7 +303,7 @@ static void explain(arena *a, const batch *b, const signs *found, names rejects,
         error_set(&v->why, DV_BAD_INPUT, "line %s", rejects.items[told++]);
         buffer_printf(&detail,
                       "%" PRId64 " of %" PRId64
-                      " rows %s refused, more than \"max_rejects\" allows.",
+                      " rows %s rejected, more than \"max_rejects\" allows.",
                       b->rows_rejected, b->rows_read, b->rows_rejected == 1 ? "is" : "are");
     } else {
         error_set(&v->why, DV_BAD_INPUT, "\"%s\" %s", b->files[0].name, found->of[v->hold]);
@@ -348,7 +348,7 @@ bool guards_check_content(const warehouse *w, arena *a, const batch *b, const ba
         if (!list_rejects(w, a, b, &rejects, err))
             return false;
         first = arena_printf(a, "\"dvload rejects --batch %" PRId64 "\" shows %s. ", b->id,
-                             out->guards == GUARD(HOLD_REJECTS) ? "them" : "the refused rows");
+                             out->guards == GUARD(HOLD_REJECTS) ? "them" : "the rejected rows");
     } else if (out->guards & GUARD(HOLD_DELETES) && is_of_same_date(b, previous)) {
         first = "If the files of one date are one extract, join them with {part} and \"parts\". ";
     }

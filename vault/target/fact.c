@@ -215,7 +215,7 @@ static bool reject_unmatched(task *t, size_t index, const relation *arriving, dv
     if (!facts)
         return false;
     sql_bind_literal(p.q, "reason",
-                     arena_printf(t->a, "has a %s that is no member of %s",
+                     arena_printf(t->a, "has a value in %s that is no member of %s",
                                   names_join(t->a, p.lookup->columns, ", "),
                                   p.lookup->dimension->table));
     return diff_reject(t, QUERY(p.q, UNMATCHED, t->diff.keyed, facts), err);

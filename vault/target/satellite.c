@@ -303,7 +303,7 @@ static const audit_rule RULES[] = {
 };
 
 static const audit_rule ONE_RELATIONSHIP = {
-    "ties", "a driving key has two open ties at once",
+    "ties", "a driving key has two open relationships at once",
     "SELECT " AUDIT_KEY
     "\n"
     "  FROM (SELECT {hk}, is_deleted,\n"

@@ -113,7 +113,7 @@ test_takes_no_row_for_the_header() {
         tool,kept,sold awl,withheld,withheld saw,3,4 file,5,6
     loads 'tool|bin / awl|top / saw|low' tool,bin awl,top saw,low
     assert_contains dvload.ini 'its words mark "tool,bin" as the header'
-    is_held '3 rows would be refused' tool,bin awl,top saw,low,old file,mid,new vice,end,bent
+    is_held '3 rows would be rejected' tool,bin awl,top saw,low,old file,mid,new vice,end,bent
 }
 
 test_asks_whether_a_line_of_plain_words_is_the_header() {
@@ -251,7 +251,7 @@ test_drafts_a_key_for_a_habit_and_none_for_damage() {
     is_held 'has 1 field' tool,grams,bin awl,8,x saw,9,y fil
     is_held 'never closed' id,v '"1","a"' '"2","b'
     is_held 'after a closing quote' id,v '1,"a"' '2,"b"' '3,"c"d'
-    is_held '2 rows would be refused' id,v 1,8,6 2,4,6
+    is_held '2 rows would be rejected' id,v 1,8,6 2,4,6
     is_held 'has a NUL byte' id,v '1,a\x00b' 2,c
     is_held 'has no rows' id,v
 }
