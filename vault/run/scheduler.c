@@ -1,8 +1,8 @@
 /* Each item of the work list goes through the same steps:
  *
  *   prepare   find the batch that it stands for (next_batch.h), and choose an action
- * (next_action.h) act       stage, load, record or hold the batch, or leave it settle    note how
- * its source stands now, report the batch, and tidy the source's stage
+ *   act       stage, load, record or hold the batch, or leave it (next_action.h)
+ *   settle    note how its source stands now, report the batch, and tidy its stage
  *
  * A source's batches must load in order. So a batch that is held or fails blocks its source for the
  * rest of the run, while the other sources go on. A late batch blocks nothing: it waits for a
