@@ -7,8 +7,8 @@
 #include "stage/rules/rule_check.h"
 #include "vault/ddl/schema.h"
 #include "vault/guard/guards.h"
+#include "vault/preview/pending.h"
 #include "vault/run/delivery_match.h"
-#include "vault/run/pending.h"
 
 enum { LISTED_STRAYS = 10 };
 

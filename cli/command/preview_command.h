@@ -3,7 +3,7 @@
 #define DV_CLI_COMMAND_PREVIEW_COMMAND_H
 
 #include "cli/session.h"
-#include "vault/run/preview.h"
+#include "vault/preview/preview.h"
 
 /* Tries the batch that the session's source and --batch choose, and says so if there is none. A
  * batch that would be held is reported on standard error; if that kept it from being applied, the

@@ -5,7 +5,7 @@
 #include "cli/output/print.h"
 #include "cli/session.h"
 #include "common/ledger/ledger_query.h"
-#include "vault/run/pending.h"
+#include "vault/preview/pending.h"
 
 /* A source has the first of these that applies. */
 typedef enum {

@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <time.h>
 
-#include "common/base/clock.h"
 #include "common/base/interrupt.h"
+#include "common/time/clock.h"
 
 static void *thread_main(void *context)
 {

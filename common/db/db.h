@@ -2,9 +2,9 @@
 #ifndef DV_COMMON_DB_DB_H
 #define DV_COMMON_DB_DB_H
 
-#include "common/base/clock.h"
 #include "common/base/interrupt.h"
 #include "common/base/text.h"
+#include "common/time/clock.h"
 
 typedef struct db db;
 

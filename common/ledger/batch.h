@@ -2,8 +2,8 @@
 #ifndef DV_COMMON_LEDGER_BATCH_H
 #define DV_COMMON_LEDGER_BATCH_H
 
-#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/time/clock.h"
 
 typedef enum {
     BATCH_STAGED,

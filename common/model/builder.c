@@ -3,8 +3,8 @@
 
 #include <strings.h>
 
-#include "common/base/date_parser.h"
 #include "common/model/identifier.h"
+#include "common/time/date_parser.h"
 
 source_builder *builder_source(model_builder *b, int line, const char *name)
 {

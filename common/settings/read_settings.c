@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "common/base/date_parser.h"
 #include "common/config/config.h"
 #include "common/model/identifier.h"
 #include "common/settings/read_settings_parts.h"
+#include "common/time/date_parser.h"
 
 static const char TYPE_KEY[] = "type.";
 static const char NULL_KEY[] = "null.";

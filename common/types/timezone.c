@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "common/base/date_parser.h"
+#include "common/time/date_parser.h"
 
 /* No zone changes before the first year. From the second on only yearly rules apply, and the years
  * from there to the last have every calendar. No offset has lasted less than the step. */

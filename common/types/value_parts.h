@@ -4,7 +4,7 @@
 #define DV_COMMON_TYPES_VALUE_PARTS_H
 
 #include "common/base/cursor.h"
-#include "common/base/date_parser.h"
+#include "common/time/date_parser.h"
 #include "common/types/value.h"
 
 const char *value_parse_integer(char mark, span text, buffer *canonical, buffer *binary);

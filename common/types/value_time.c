@@ -1,7 +1,7 @@
 /* A date or time as written -> checked -> UTC -> canonical text and binary. */
 #include <sys/param.h>
 
-#include "common/base/clock.h"
+#include "common/time/clock.h"
 #include "common/types/value_parts.h"
 
 /* PostgreSQL counts from 2000-01-01. */

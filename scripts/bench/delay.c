@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/base/clock.h"
+#include "common/time/clock.h"
 
 enum { PACKET_BYTES = 64 * 1024, IN_FLIGHT = 512, BACKLOG = 64 };
 

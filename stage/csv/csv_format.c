@@ -7,7 +7,7 @@
 
 #include "common/db/db.h"
 #include "stage/csv/fields.h"
-#include "stage/csv/header.h"
+#include "stage/csv/header/header.h"
 #include "stage/csv/splitter.h"
 #include "stage/csv/trailer.h"
 #include "stage/io/decoder.h"

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/calendar.h"
 #include "common/base/compression.h"
+#include "common/time/calendar.h"
 #include "stage/inbox/sidecar.h"
 
 struct inbox {

@@ -2,8 +2,8 @@
 #ifndef DV_STAGE_INBOX_PATTERN_H
 #define DV_STAGE_INBOX_PATTERN_H
 
-#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/time/clock.h"
 
 #define NO_PART INT64_C(-1)
 

@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #include "common/base/compression.h"
-#include "common/base/date_parser.h"
+#include "common/time/date_parser.h"
 #include "stage/inbox/pattern_token.h"
 
 enum { STEP_LIMIT = 100000, PART_DIGITS = 18, UNSET = -1 };

@@ -6,8 +6,8 @@
 #ifndef DV_STAGE_STORAGE_STORAGE_DRIVER_H
 #define DV_STAGE_STORAGE_STORAGE_DRIVER_H
 
-#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/time/clock.h"
 
 typedef enum {
     STORAGE_OK,

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/time/clock.h"
 
 enum { MAX_KEYS = 2000, PHONES = 4, TAGS = 3, STORES = 4, SLOTS_A_DAY = 4 };
 

@@ -7,7 +7,7 @@
 #include "vault/ddl/table.h"
 #include "vault/diff/diff_result.h"
 #include "vault/load/scratch_pool.h"
-#include "vault/run/preview.h"
+#include "vault/preview/preview.h"
 
 /* From this many rows on, a job uses spare connections, COPY and index builds. The tests' sanitised
  * build lowers it, so that small files take those ways too. */

@@ -2,7 +2,7 @@
 #ifndef DV_VAULT_REPLAY_RECOVER_H
 #define DV_VAULT_REPLAY_RECOVER_H
 
-#include "common/ledger/journal.h"
+#include "common/journal/journal.h"
 
 typedef struct {
     journal_contents journal;

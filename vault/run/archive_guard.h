@@ -2,7 +2,7 @@
 #ifndef DV_VAULT_RUN_ARCHIVE_GUARD_H
 #define DV_VAULT_RUN_ARCHIVE_GUARD_H
 
-#include "common/ledger/journal.h"
+#include "common/journal/journal.h"
 
 /* DV_FAILED, with the remedy, unless the journal is ours, or is absent and may be written anew: the
  * ledger has no batches, or their files are there. Changes nothing. */

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "cli/init/format/guess_header.h"
-#include "stage/csv/header.h"
+#include "stage/csv/header/header.h"
 
 typedef struct {
     arena *arena;

@@ -13,8 +13,8 @@
 #include "cli/init/format/guess_footer.h"
 #include "cli/init/format/guess_header.h"
 #include "cli/init/sample_reader.h"
-#include "stage/csv/header.h"
-#include "stage/csv/header_collisions.h"
+#include "stage/csv/header/header.h"
+#include "stage/csv/header/header_collisions.h"
 
 enum { FEWEST_SHORT_ROWS = 3 };
 

@@ -12,7 +12,7 @@
  * values in them. Otherwise the user is asked. */
 #include "cli/init/format/guess_header.h"
 
-#include "stage/csv/header.h"
+#include "stage/csv/header/header.h"
 
 enum { MOST_HEADER_LINES = 4, LONG_TEXT = 60, FEWEST_CODES = 3 };
 

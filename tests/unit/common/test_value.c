@@ -1,6 +1,6 @@
 #include <time.h>
 
-#include "common/base/calendar.h"
+#include "common/time/calendar.h"
 #include "tests/support/model_support.h"
 
 /* A text and its canonical form, or after ! a word of the reason for refusing it. */

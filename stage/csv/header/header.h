@@ -1,8 +1,8 @@
 /* Finds a file's header, and from it and the first rows the file's dialect. */
-#ifndef DV_STAGE_CSV_HEADER_H
-#define DV_STAGE_CSV_HEADER_H
+#ifndef DV_STAGE_CSV_HEADER_HEADER_H
+#define DV_STAGE_CSV_HEADER_HEADER_H
 
-#include "stage/csv/header_line.h"
+#include "stage/csv/header/header_line.h"
 
 /* `rows_at` is the offset in the text where the rows begin, and `rows_line` the line there. */
 typedef struct {

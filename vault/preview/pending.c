@@ -1,4 +1,4 @@
-#include "vault/run/pending.h"
+#include "vault/preview/pending.h"
 
 #include "vault/ddl/schema_update.h"
 #include "vault/run/archive_guard.h"

@@ -1,4 +1,4 @@
-#include "common/base/calendar.h"
+#include "common/time/calendar.h"
 
 enum { DAYS_FROM_YEAR_0_TO_1970 = 719528, DAYS_IN_400_YEARS = 146097 };
 

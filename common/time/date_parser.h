@@ -3,11 +3,11 @@
  * The readers only split a text into fields, in a written_time that starts at {0}. They do not
  * check that such a day exists. strptime is no use here: it depends on the locale, has no
  * fractions, and reads "1112024" by %d%m%Y although that is ambiguous. */
-#ifndef DV_COMMON_BASE_DATE_PARSER_H
-#define DV_COMMON_BASE_DATE_PARSER_H
+#ifndef DV_COMMON_TIME_DATE_PARSER_H
+#define DV_COMMON_TIME_DATE_PARSER_H
 
-#include "common/base/calendar.h"
 #include "common/base/text.h"
+#include "common/time/calendar.h"
 
 /* The first year that two digits can mean, unless the config sets pivot_year. */
 enum { DEFAULT_PIVOT_YEAR = 1969 };

@@ -1,4 +1,4 @@
-#include "common/ledger/journal_file.h"
+#include "common/journal/journal_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
-#include "common/base/clock.h"
+#include "common/time/clock.h"
 
 #include <time.h>
 
-#include "common/base/date_parser.h"
+#include "common/time/date_parser.h"
 
 instant clock_now(void)
 {

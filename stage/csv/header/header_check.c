@@ -1,11 +1,11 @@
-#include "stage/csv/header_check.h"
+#include "stage/csv/header/header_check.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
 #include "common/base/compression.h"
 #include "common/model/identifier.h"
-#include "stage/csv/header_collisions.h"
+#include "stage/csv/header/header_collisions.h"
 #include "stage/csv/non_data_rows.h"
 #include "stage/csv/splitter.h"
 

@@ -1,10 +1,10 @@
-#include "stage/csv/header_line.h"
+#include "stage/csv/header/header_line.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "stage/csv/fields.h"
-#include "stage/csv/header_collisions.h"
+#include "stage/csv/header/header_collisions.h"
 #include "stage/csv/splitter.h"
 
 enum { SCAN_STEP = 1024 };

@@ -3,8 +3,8 @@
  *
  * Every line of an append but the last has "more": true. A crash may leave an append unfinished,
  * and then none of its lines counts. */
-#ifndef DV_COMMON_LEDGER_JOURNAL_FILE_H
-#define DV_COMMON_LEDGER_JOURNAL_FILE_H
+#ifndef DV_COMMON_JOURNAL_JOURNAL_FILE_H
+#define DV_COMMON_JOURNAL_JOURNAL_FILE_H
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 /* One early line of a file, read as if it were the header. For header.c. */
-#ifndef DV_STAGE_CSV_HEADER_LINE_H
-#define DV_STAGE_CSV_HEADER_LINE_H
+#ifndef DV_STAGE_CSV_HEADER_HEADER_LINE_H
+#define DV_STAGE_CSV_HEADER_HEADER_LINE_H
 
 #include "stage/csv/dialect.h"
 

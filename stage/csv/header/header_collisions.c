@@ -1,6 +1,6 @@
 /* Numbers go by position, so two headers that change places would exchange their values. Each batch
  * therefore records its labels, and the next file is compared with them. */
-#include "stage/csv/header_collisions.h"
+#include "stage/csv/header/header_collisions.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "common/base/date_parser.h"
+#include "common/time/date_parser.h"
 
 #include <ctype.h>
 #include <strings.h>

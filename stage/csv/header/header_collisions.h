@@ -1,6 +1,6 @@
 /* Headers that give one name, such as "Change" and "Change %". */
-#ifndef DV_STAGE_CSV_HEADER_COLLISIONS_H
-#define DV_STAGE_CSV_HEADER_COLLISIONS_H
+#ifndef DV_STAGE_CSV_HEADER_HEADER_COLLISIONS_H
+#define DV_STAGE_CSV_HEADER_HEADER_COLLISIONS_H
 
 #include "stage/csv/dialect.h"
 

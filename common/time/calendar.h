@@ -1,7 +1,7 @@
 /* The Gregorian calendar as arithmetic. libc's conversions take a lock, and these run for each
  * value of a file. Years are astronomical, from 0. */
-#ifndef DV_COMMON_BASE_CALENDAR_H
-#define DV_COMMON_BASE_CALENDAR_H
+#ifndef DV_COMMON_TIME_CALENDAR_H
+#define DV_COMMON_TIME_CALENDAR_H
 
 #include <stdbool.h>
 #include <stdint.h>

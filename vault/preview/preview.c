@@ -1,4 +1,4 @@
-#include "vault/run/preview.h"
+#include "vault/preview/preview.h"
 
 #include <unistd.h>
 

@@ -8,8 +8,8 @@
  * An archive serves one database, its holder. A database takes it over by a rebuild, by writing a
  * lost journal anew, or by being a copy of the holder that is the first to write. It then gives
  * itself a new random name as the holder, by which every earlier database knows that it is out. */
-#ifndef DV_COMMON_LEDGER_JOURNAL_H
-#define DV_COMMON_LEDGER_JOURNAL_H
+#ifndef DV_COMMON_JOURNAL_JOURNAL_H
+#define DV_COMMON_JOURNAL_JOURNAL_H
 
 #include "common/ledger/ledger.h"
 

@@ -1,8 +1,8 @@
-#include "common/ledger/journal.h"
+#include "common/journal/journal.h"
 
 #include <unistd.h>
 
-#include "common/ledger/journal_file.h"
+#include "common/journal/journal_file.h"
 #include "common/ledger/ledger_schema.h"
 #include "common/ledger/migrate.h"
 

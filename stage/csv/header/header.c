@@ -1,12 +1,12 @@
 /* Each early line is read under each delimiter, and the first that has all required columns is the
  * header. Fewer than two required columns cannot tell a header from a title, so then the rows
  * below must also agree with it. */
-#include "stage/csv/header.h"
+#include "stage/csv/header/header.h"
 
 #include <strings.h>
 
 #include "stage/csv/fields.h"
-#include "stage/csv/header_check.h"
+#include "stage/csv/header/header_check.h"
 #include "stage/csv/splitter.h"
 
 static const char DELIMITERS[] = ",;\t|";

@@ -1,9 +1,9 @@
 /* Whether the line that was taken for the header will do, and if not, what to change. For header.c.
  */
-#ifndef DV_STAGE_CSV_HEADER_CHECK_H
-#define DV_STAGE_CSV_HEADER_CHECK_H
+#ifndef DV_STAGE_CSV_HEADER_HEADER_CHECK_H
+#define DV_STAGE_CSV_HEADER_HEADER_CHECK_H
 
-#include "stage/csv/header_line.h"
+#include "stage/csv/header/header_line.h"
 
 typedef struct {
     const reader_options *options;

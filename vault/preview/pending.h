@@ -1,6 +1,6 @@
 /* What `run` would find, for status and check. Nothing is changed and no lock is taken. */
-#ifndef DV_VAULT_RUN_PENDING_H
-#define DV_VAULT_RUN_PENDING_H
+#ifndef DV_VAULT_PREVIEW_PENDING_H
+#define DV_VAULT_PREVIEW_PENDING_H
 
 #include "common/ledger/warehouse.h"
 #include "stage/inbox/inbox.h"

@@ -1,9 +1,9 @@
 /* Points in time and durations. */
-#ifndef DV_COMMON_BASE_CLOCK_H
-#define DV_COMMON_BASE_CLOCK_H
+#ifndef DV_COMMON_TIME_CLOCK_H
+#define DV_COMMON_TIME_CLOCK_H
 
-#include "common/base/calendar.h"
 #include "common/base/memory.h"
+#include "common/time/calendar.h"
 
 instant clock_now(void);
 

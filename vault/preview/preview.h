@@ -1,7 +1,7 @@
 /* Takes the next batch through both stages in a transaction that is then rolled back, for diff,
  * explain and profile. Warehouse, ledger and archive stay as they were. */
-#ifndef DV_VAULT_RUN_PREVIEW_H
-#define DV_VAULT_RUN_PREVIEW_H
+#ifndef DV_VAULT_PREVIEW_PREVIEW_H
+#define DV_VAULT_PREVIEW_PREVIEW_H
 
 #include "common/ledger/warehouse.h"
 #include "stage/stage.h"
