@@ -87,6 +87,10 @@ test_the_data_vault_page() {
     walk_through vault
 }
 
+test_the_hard_rules_page() {
+    walk_through rules
+}
+
 test_the_backup_command_gives_a_warehouse_that_catches_up() {
     cp -R "$ROOT/conf/star/"{dvload.ini,inbox} .
     blocks docs/guide/operations.md
