@@ -101,9 +101,9 @@ static void prepare_change_detection(stage_state *st, const layout *l)
                                          change_detect_entry_bytes(r->source, st->hash_bytes)};
     dv_error ignored;
     const char *cache =
-        r->base_state ? archive_cache(st->a, r->model, r->source->name, &ignored) : NULL;
+        r->fingerprints_before ? archive_cache(st->a, r->model, r->source->name, &ignored) : NULL;
     if (cache)
-        st->before = fingerprint_file_open(cache, r->base_state, st->shape);
+        st->before = fingerprint_file_open(cache, r->fingerprints_before, st->shape);
     if (!st->before && !r->archive)
         return;
     const size_t key_bytes = change_detect_key_bytes(r->source, st->hash_bytes);

@@ -32,7 +32,7 @@ typedef struct {
     names required;
     names labels_before; /* the header of the batch before, as its file spelled it */
     column_orders orders;
-    const char *base_state; /* the fingerprint file of the batch before, or NULL */
+    const char *fingerprints_before; /* the name of the file that the batch before left, or NULL */
     stage_depth depth;
     progress *progress;        /* may be NULL; bytes_total is for the caller to add to */
     const atomic_bool *cancel; /* may be NULL; once set, the call soon fails */
@@ -47,8 +47,8 @@ typedef struct {
     bool unfolded; /* no value has key_traits.folded */
 } key_summary;
 
-/* The rows that can change a target, provided that the batch which left base_state is loaded. If a
- * row is among them, so is every row that shares one of its grain keys. */
+/* The rows that can change a target, provided that the batch which left fingerprints_before is
+ * loaded. If a row is among them, so is every row that shares one of its grain keys. */
 typedef struct {
     int64_t rows;
     /* Bit (line_number + part_offsets[_part]) is set, as get_bit counts. Empty if the table holds

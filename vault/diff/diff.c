@@ -151,7 +151,7 @@ static bool has_events(const task *t, const diff_spec *spec)
 
 static bool has_unique_keys(const task *t, const diff_spec *spec)
 {
-    return t->job->key_stats[spec->key].unique && !spec->repeats_keys;
+    return t->job->key_summaries[spec->key].unique && !spec->repeats_keys;
 }
 
 static const char *null_if_delete(const task *t, const char *value)

@@ -152,7 +152,7 @@ bool diff_driver_compute(job *j, batch *b, const staged_batch *from, step_costs 
                          dv_error *err)
 {
     b->deletes_waiting = false;
-    j->key_stats = from->key_stats;
+    j->key_summaries = from->key_summaries;
     j->changed_rows = from->changed;
     j->row_count = from->changed ? from->changed->rows : b->rows_staged;
     j->has_rejects = b->rows_rejected > 0;

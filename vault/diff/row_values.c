@@ -29,7 +29,7 @@ const char *row_values_key_part(const task *t, size_t key, const char *column, b
     const char *value = row_values_typed(t->a, j->source, column);
     if (type != TYPE_TEXT)
         return as_text ? value_canonical_sql(t->a, type, value) : value;
-    return j->key_stats[key].tidy ? value : hash_sql_tidy(t->a, j->w->model->hash, value);
+    return j->key_summaries[key].tidy ? value : hash_sql_tidy(t->a, j->w->model->hash, value);
 }
 
 void row_values_add_key(const task *t, value_list *list)

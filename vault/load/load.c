@@ -38,7 +38,8 @@ static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest
         return false;
     const bool has_columns = names_without(a, required, b->header).count == 0;
     /* Changed rows are only right against the batch that they were detected from. */
-    const bool follows_newest = newest && text_equal(l->from->base_state, newest->fingerprint_file);
+    const bool follows_newest =
+        newest && text_equal(l->from->fingerprints_before, newest->fingerprint_file);
     *fit = has_columns && (!l->from->changed || follows_newest);
     return true;
 }

@@ -24,7 +24,7 @@ typedef struct {
     const batch *batch; /* this and the next six are unset in an undo */
     const source *source;
     const layout *layout;
-    const key_summary *key_stats;     /* for each key of the source */
+    const key_summary *key_summaries; /* for each key of the source */
     const changed_rows *changed_rows; /* NULL if all staged rows are to be compared */
     const relation *rows;             /* {rows}: the staged rows that are still to be compared */
     int64_t row_count;                /* of those */

@@ -119,7 +119,7 @@ static bool finish_staging(const reloader *r, active_step *t, dv_error *err)
         if (!stage_task_wait(t->staging, err))
             return false;
         if (!t->staging->result.changed ||
-            text_equal(t->staging->request.base_state, newest->fingerprint_file))
+            text_equal(t->staging->request.fingerprints_before, newest->fingerprint_file))
             return true;
         if (t->staging->result.state)
             archive_forget(t->a, r->w->model, t->batch.source, t->staging->result.state);

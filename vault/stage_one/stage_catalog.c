@@ -30,12 +30,12 @@ bool stage_catalog_record(const warehouse *w, arena *a, const batch *b,
                           instant load_dts, dv_error *err)
 {
     const changed_rows *changed = result->changed;
-    buffer key_stats = {0};
+    buffer key_summaries = {0};
     names offsets = {0};
     names absent = {0};
     for (size_t i = 0; i < request->source->key_count; i++) {
         const key_summary *c = &result->key_summaries[i];
-        buffer_printf(&key_stats, "%d%d%d", c->unique, c->tidy, c->unfolded);
+        buffer_printf(&key_summaries, "%d%d%d", c->unique, c->tidy, c->unfolded);
         if (changed)
             names_add(a, &absent, db_bytes_text(a, changed->absent[i]));
     }
@@ -44,7 +44,7 @@ bool stage_catalog_record(const warehouse *w, arena *a, const batch *b,
     return warehouse_run(
         w, RECORD,
         DB_ARGS(text_number(a, b->id), b->source, request->table, clock_iso(a, load_dts),
-                request->base_state, buffer_finish(&key_stats, a),
+                request->fingerprints_before, buffer_finish(&key_summaries, a),
                 changed ? text_number(a, changed->rows) : NULL,
                 changed ? db_bytes_text(a, changed->lines) : NULL, db_array_text(a, offsets),
                 db_array_text(a, absent), result->new_rows_last ? "t" : "f"),
@@ -75,8 +75,8 @@ staged_batch stage_catalog_of(arena *a, const stage_request *request, const stag
 {
     return (staged_batch){.table = sql_quote_table(a, request->model->stage_schema, request->table),
                           .load_dts = NO_INSTANT,
-                          .base_state = request->base_state,
-                          .key_stats = result->key_summaries,
+                          .fingerprints_before = request->fingerprints_before,
+                          .key_summaries = result->key_summaries,
                           .changed = result->changed,
                           .changed_are_last = result->new_rows_last};
 }
@@ -99,15 +99,15 @@ bool stage_catalog_find(const warehouse *w, arena *a, const batch *b, bool fresh
         if (!rows || db_integer(rows, 0, 0) != b->rows_staged)
             return rows != NULL;
     }
-    key_summary *key_stats = ARENA_NEW(a, key_summary, s->key_count);
+    key_summary *key_summaries = ARENA_NEW(a, key_summary, s->key_count);
     const char *flags = db_text(row, 0, 3);
     for (size_t i = 0; i < s->key_count; i++, flags += 3)
-        key_stats[i] = (key_summary){flags[0] == '1', flags[1] == '1', flags[2] == '1'};
+        key_summaries[i] = (key_summary){flags[0] == '1', flags[1] == '1', flags[2] == '1'};
     staged_batch *found = ARENA_NEW(a, staged_batch, 1);
     *found = (staged_batch){.table = name,
                             .load_dts = db_instant(row, 0, 1),
-                            .base_state = db_text(row, 0, 2),
-                            .key_stats = key_stats,
+                            .fingerprints_before = db_text(row, 0, 2),
+                            .key_summaries = key_summaries,
                             .changed = read_changed_rows(a, row),
                             .changed_are_last = db_boolean(row, 0, 8)};
     *out = found;

@@ -9,10 +9,10 @@
 typedef struct {
     const char *table; /* quoted and qualified */
     instant load_dts;
-    const char *base_state;       /* the fingerprints that its rows were compared with, or NULL */
-    const key_summary *key_stats; /* one for each key of the source */
-    const changed_rows *changed;  /* since `base_state`; NULL if every row must be diffed */
-    bool changed_are_last;        /* those rows probably lie at the end of the table */
+    const char *fingerprints_before;  /* the file that its rows were compared with, or NULL */
+    const key_summary *key_summaries; /* one for each key of the source */
+    const changed_rows *changed;      /* since that file; NULL if every row must be diffed */
+    bool changed_are_last;            /* those rows probably lie at the end of the table */
 } staged_batch;
 
 /* A name for the next table of this source. */

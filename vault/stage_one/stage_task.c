@@ -44,19 +44,19 @@ stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *
     batch_file *files = ARENA_NEW(a, batch_file, b->file_count);
     for (size_t i = 0; i < b->file_count; i++)
         files[i] = b->files[i];
-    s->request =
-        (stage_request){.model = w->model,
-                        .source = from,
-                        .connections = w->connections,
-                        .table = stage_catalog_new_name(a, from),
-                        .files = files,
-                        .file_count = b->file_count,
-                        .extract_dts = b->extract_dts,
-                        .archive = true,
-                        .base_state = before ? arena_copy(a, before->fingerprint_file) : NULL,
-                        .depth = STAGE_COPY,
-                        .progress = w->observer->progress,
-                        .cancel = &s->cancel};
+    s->request = (stage_request){.model = w->model,
+                                 .source = from,
+                                 .connections = w->connections,
+                                 .table = stage_catalog_new_name(a, from),
+                                 .files = files,
+                                 .file_count = b->file_count,
+                                 .extract_dts = b->extract_dts,
+                                 .archive = true,
+                                 .fingerprints_before =
+                                     before ? arena_copy(a, before->fingerprint_file) : NULL,
+                                 .depth = STAGE_COPY,
+                                 .progress = w->observer->progress,
+                                 .cancel = &s->cancel};
     if (!stage_task_required(w, a, b, before, &s->request.required, err) ||
         !ledger_column_orders(w, a, from, &s->request.orders, err))
         return NULL;

@@ -100,7 +100,7 @@ static const relation *define_keyed(const task *t, dv_error *err)
     const relation *mentions = relation_union(t->a, "mentions", selects, f->ref_count, err);
     if (!mentions)
         return NULL;
-    const bool is_unique = f->ref_count == 1 && t->job->key_stats[f->refs[0]].unique;
+    const bool is_unique = f->ref_count == 1 && t->job->key_summaries[f->refs[0]].unique;
     sql *q = sql_new(t->a, t->q);
     sql_bind_list(q, "values", t->target->key_columns, (names){0});
     return relation_define(
@@ -140,7 +140,7 @@ static bool diff(task *t, dv_error *err)
                       .repeats_keys = f->ref_count > 1,
                       .spellings = other_spellings ? SHARED_SPELLINGS : OWN_SPELLINGS};
     for (size_t i = 0; i < f->ref_count; i++)
-        spec.has_lower_case |= !t->job->key_stats[f->refs[i]].unfolded;
+        spec.has_lower_case |= !t->job->key_summaries[f->refs[i]].unfolded;
     hub_diff *own = ARENA_NEW(t->a, hub_diff, 1);
     t->diff.own = own;
     if (!spec.all_keyed || !diff_rows(t, &spec, err) || !first_seen_diff(t, &own->newly_seen, err))

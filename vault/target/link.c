@@ -64,7 +64,7 @@ static bool diff(task *t, dv_error *err)
                       .hashdiff = has_values(link) ? sql_quote(t->a, link->payloads[0].name) : NULL,
                       .current = has_values(link) ? CURRENT_WITH_VALUES : CURRENT,
                       .spellings = link->key_columns.count > 0 ? SPELLINGS : NULL,
-                      .has_lower_case = !t->job->key_stats[t->feed->key].unfolded};
+                      .has_lower_case = !t->job->key_summaries[t->feed->key].unfolded};
     for (size_t i = 0; i < link->role_count; i++)
         if (!row_values_add_hash_key(t, &spec.values, target_role_column(t->a, link->roles[i].name),
                                      t->feed->refs[i], err))

@@ -13,7 +13,7 @@ diff_spec mart_spec(const task *t)
     diff_spec spec = {.q = t->q,
                       .key = t->feed->key,
                       .is_historic = true,
-                      .has_lower_case = !t->job->key_stats[t->feed->key].unfolded};
+                      .has_lower_case = !t->job->key_summaries[t->feed->key].unfolded};
     row_values_add_key(t, &spec.values);
     row_values_add_columns(t, &spec.values, t->stored);
     return spec;

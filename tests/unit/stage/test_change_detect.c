@@ -241,7 +241,7 @@ static void check_day(history *h)
     if (damaged)
         damage_state(h);
     stage_request request = request_for(h->f, write_parts(h), h->parts);
-    request.base_state = h->state;
+    request.fingerprints_before = h->state;
     request.sizes = (stage_sizes){.chunk_bytes = 40 + draw(h, 200),
                                   .run_bytes = 1 + draw(h, 600),
                                   .partition_size = 2 + draw(h, 60),
@@ -296,11 +296,12 @@ static void the_cut_is_what_brute_force_finds(void **state)
     assert_true(seen.read_again > 50 && seen.absent > 50);
 }
 
-static stage_result stage_after(fixture *f, const char *text, const char *base_state, bool archive)
+static stage_result stage_after(fixture *f, const char *text, const char *fingerprints_before,
+                                bool archive)
 {
     batch_file file = put_file(f, "s.csv", text);
     stage_request request = request_for(f, &file, 1);
-    request.base_state = base_state;
+    request.fingerprints_before = fingerprints_before;
     request.archive = archive;
     return stage(f, &request);
 }
