@@ -4,10 +4,11 @@
 #define DV_VAULT_LOAD_TASK_H
 
 #include "common/model/layout.h"
+#include "stage/stage_types.h"
 #include "vault/ddl/table.h"
 #include "vault/diff/diff_result.h"
+#include "vault/load/preview_hooks.h"
 #include "vault/load/scratch_pool.h"
-#include "vault/preview/preview.h"
 
 /* From this many rows on, a job uses spare connections, COPY and index builds. The tests' sanitised
  * build lowers it, so that small files take those ways too. */
