@@ -38,9 +38,21 @@ int disk_create(const char *path)
     return -1;
 }
 
+bool disk_sync_file(int fd)
+{
+    return fsync(fd) == 0;
+}
+
+bool disk_rename(const char *temporary, const char *path, dv_error *err)
+{
+    if (rename(temporary, path) != 0)
+        return error_system(err, "could not write \"%s\"", path);
+    return disk_sync_parent(path, err);
+}
+
 bool disk_sync_and_rename(int fd, const char *temporary, const char *path)
 {
-    return fsync(fd) == 0 && rename(temporary, path) == 0;
+    return disk_sync_file(fd) && rename(temporary, path) == 0;
 }
 
 bool disk_sync_folder(int folder)

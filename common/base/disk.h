@@ -19,6 +19,11 @@ bool disk_make_folder(arena *a, const char *archive, const char *below, dv_error
  * crash leaves a part of it there. Follow it with disk_sync_parent. False with errno on failure. */
 bool disk_sync_and_rename(int fd, const char *temporary, const char *path);
 
+/* The same in two steps, for a file that gets its name only after a commit. The first gives false
+ * with errno on failure. The second also makes the new name durable. */
+bool disk_sync_file(int fd);
+bool disk_rename(const char *temporary, const char *path, dv_error *err);
+
 /* Makes the names in an open folder durable. False with errno on failure. */
 bool disk_sync_folder(int folder);
 

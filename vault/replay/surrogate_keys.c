@@ -97,7 +97,7 @@ bool surrogate_keys_export(const warehouse *w, arena *a, const target *dimension
     bool ok = db_copy_start(w->conn, copy, err);
     if (ok)
         ok = copy_out(w->conn, file, temporary, err);
-    if (ok && (fflush(file) != 0 || fsync(fileno(file)) != 0))
+    if (ok && (fflush(file) != 0 || !disk_sync_file(fileno(file))))
         ok = error_system(err, "could not write \"%s\"", temporary);
     (void)fclose(file);
     return ok;
@@ -105,10 +105,7 @@ bool surrogate_keys_export(const warehouse *w, arena *a, const target *dimension
 
 bool surrogate_keys_publish(const warehouse *w, arena *a, const char *table_name, dv_error *err)
 {
-    const char *path = path_of(w, a, table_name);
-    if (rename(temporary_path_of(w, a, table_name), path) != 0)
-        return error_system(err, "could not write \"%s\"", path);
-    return disk_sync_parent(path, err);
+    return disk_rename(temporary_path_of(w, a, table_name), path_of(w, a, table_name), err);
 }
 
 void surrogate_keys_discard(const warehouse *w, arena *a, const char *table_name)
