@@ -11,7 +11,7 @@ bool sample_reader_open(sample_reader *p, const model *m, const sample_file *sam
         (sample_reader){.arena = arena_new(), .file = {.path = sample->path, .name = sample->name}};
     const reader_options options = {
         .model = m, .source = &m->sources[0], .file = &p->file, .required = sample->header};
-    p->reader = reader_open(p->arena, &options, err);
+    p->reader = reader_open_as(p->arena, &CSV_FORMAT, &options, err);
     p->parser =
         p->reader ? field_parser_new(csv_format_dialect(reader_format_file(p->reader))) : NULL;
     p->failed = !p->reader;

@@ -25,6 +25,12 @@ static bool open_contents(reader *r, const reader_options *options, dv_error *er
 
 reader *reader_open(arena *a, const reader_options *options, dv_error *err)
 {
+    return reader_open_as(a, formats_choose(options->source, options->file->name), options, err);
+}
+
+reader *reader_open_as(arena *a, const format_ops *format, const reader_options *options,
+                       dv_error *err)
+{
     file_stream *stream = file_stream_open(a, options->model, options->source->name, options->file,
                                            options->archive, err);
     if (!stream)
@@ -33,7 +39,7 @@ reader *reader_open(arena *a, const reader_options *options, dv_error *err)
     r->arena = a;
     r->file = options->file;
     r->stream = stream;
-    r->format = formats_choose(options->source, r->file->name);
+    r->format = format;
     if (!open_contents(r, options, err)) {
         file_stream_find_cause(stream, err);
         reader_close(r);

@@ -15,7 +15,10 @@ typedef struct reader reader;
 reader *reader_open(arena *a, const reader_options *options, dv_error *err);
 const file_columns *reader_columns(const reader *r);
 
-/* What the format's open gave, for a caller that knows the format. */
+/* For a caller that needs one format, whatever the file's name and settings say. reader_format_file
+ * is then what that format's open gave. */
+reader *reader_open_as(arena *a, const format_ops *format, const reader_options *options,
+                       dv_error *err);
 const void *reader_format_file(const reader *r);
 
 /* One thread at a time. A chunk without records means the end of the file. */
