@@ -6,6 +6,7 @@
 #include "vault/replay/surrogate_keys.h"
 #include "vault/replay/undo.h"
 #include "vault/stage_one/stage_task.h"
+#include "vault/target/target_ops.h"
 
 static const char ROLLED_BACK[] =
     "SELECT batch_id FROM {ledger}.batches WHERE source = $1 AND status = 'rolled_back'";
@@ -140,7 +141,7 @@ static bool carry_keys_over(const warehouse *w, arena *a, const redo_request *re
                             names changed, names *saved, dv_error *err)
 {
     for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++) {
-        if (t->kind != TARGET_DIMENSION)
+        if (!target_ops_of(t)->has_surrogate_key)
             continue;
         if (request->recovery && !surrogate_keys_import(w, a, t, err))
             return false;

@@ -4,6 +4,7 @@
 #include "common/model/identifier.h"
 #include "stage/archive/archive.h"
 #include "vault/replay/surrogate_keys.h"
+#include "vault/target/target_ops.h"
 
 static const char FILES[] =
     "SELECT source, name, sha256 FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
@@ -95,7 +96,7 @@ bool archive_guard_claim(const warehouse *w, arena *a, dv_error *err)
         return false;
     for (const target *t = w->model->targets;
          anew && t < w->model->targets + w->model->target_count; t++)
-        if (t->kind == TARGET_DIMENSION && !surrogate_keys_save_again(w, a, t, err))
+        if (target_ops_of(t)->has_surrogate_key && !surrogate_keys_save_again(w, a, t, err))
             return false;
     return true;
 }
