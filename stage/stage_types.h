@@ -11,8 +11,7 @@
 /* How far the rows go. Short of STAGE_COPY there is no table. */
 typedef enum { STAGE_READ, STAGE_PARSE, STAGE_HASH, STAGE_COPY } stage_depth;
 
-/* 0 means the default. Tests make these tiny, so that small files behave like huge ones.
- */
+/* 0 means the default. Tests make these tiny, so that small files behave like huge ones. */
 typedef struct {
     size_t chunk_bytes;
     size_t run_bytes; /* of fingerprints or keys, that a worker gathers before it spills them */

@@ -7,8 +7,9 @@
 #include "common/db/db.h"
 
 typedef struct {
-    const char *name; /* lock, fetch, read, copy, cut, check, diff, apply, commit, undo; as stored.
-                         "cut" finds the changed rows */
+    /* As stored: lock, fetch, read, copy, cut, check, diff, apply, commit or undo. The step "cut"
+     * is change detection. */
+    const char *name;
     const char *target; /* a table, or NULL */
     int64_t rows;
     int64_t bytes_sent;

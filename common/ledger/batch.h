@@ -79,8 +79,8 @@ typedef struct {
     const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */
     const char *signature; /* of its source when it was last staged */
     names settings;        /* the read settings that it was staged with; none if not known */
-    const char
-        *fingerprint_file; /* the name of the file that it leaves for the next batch, or NULL */
+    /* The name of the file that it leaves for the next batch, or NULL. */
+    const char *fingerprint_file;
 
     hold_kind hold;
     guard_set shown; /* the guards that the user was told of, which accept would override */

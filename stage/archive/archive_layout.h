@@ -1,9 +1,12 @@
 /* Where things lie in the archive.
  *
- *   <archive>/<source>/<sha256>_<name>   a delivered file, with .zst behind if dvload compressed
- * it. It gets this name only once it is whole and durable. <archive>/cache/<source>/ what may be
- * lost: files on their way in, fingerprints and working files. It is always on the local file
- * system. */
+ *   <source>/<sha256>_<name>   a delivered file, with .zst behind if dvload compressed it
+ *   cache/<source>/            what may be lost: files on their way in, fingerprints, working files
+ *   journal.jsonl              see common/journal/journal.h
+ *   keys/<table>.tsv           see vault/replay/surrogate_keys.h
+ *
+ * A delivered file gets its name only once it is whole and durable. The cache is always on the
+ * local file system. */
 #ifndef DV_STAGE_ARCHIVE_ARCHIVE_LAYOUT_H
 #define DV_STAGE_ARCHIVE_ARCHIVE_LAYOUT_H
 

@@ -1,7 +1,9 @@
 /* Finds the rows of a batch that can change a target, without asking the database.
  *
  * Each batch leaves a fingerprint file. It has an entry for each distinct record: a hash of the
- * record's bytes, its grain keys, and how often it came. The next batch is compared with that.
+ * record's bytes, its grain keys, and how often it came. The next batch is compared with that. A
+ * grain key is one by which some target keeps its rows (see source_key in model.h).
+ *
  * Here a source feeds one satellite by customer (A to D) and another by store (x, y, z):
  *
  *   before       now
@@ -19,6 +21,9 @@
  *   widen   finds the unchanged records that have a changed key (A x). Their other keys (A) count
  *           as changed too, so it repeats until no key is added.
  *   locate  finds the lines of those records.
+ *
+ * A record is "parsed" if the workers decoded it. With `select = changed` they do not decode or
+ * stage one that the old file has: it is "skipped", and is read again if it turns out to be needed.
  *
  * A rejected row may be the only sign of its key. It therefore counts as new in every batch, and
  * its key is never absent.
@@ -58,8 +63,8 @@ typedef struct {
     _Atomic uint8_t *lines;
     _Atomic int64_t new_rows;
     _Atomic int64_t located_rows;
-    uint8_t
-        *came_again[MAX_PARTITIONS]; /* a bit for each old entry, until it is found to be needed */
+    /* A bit for each old entry that this batch has too. It is cleared once the entry is needed. */
+    uint8_t *came_again[MAX_PARTITIONS];
 
     pthread_mutex_t lock; /* over the next three */
     changed_keys changed_keys;
@@ -106,19 +111,20 @@ static char *count_of(const change_search *c, char *entry)
     return entry + sizeof(fingerprint) + c->key_bytes;
 }
 
-/* False for a rejected record. The line of any other is added to `lines` if `in_lines`. */
-static bool mark(const change_search *c, const char *bytes, bool in_lines)
+/* Whether the record is a row of the batch, and not rejected. If so, and if `sets_bit`, its line is
+ * added to `lines`. */
+static bool note_row(const change_search *c, const char *bytes, bool sets_bit)
 {
     row_fingerprint s;
     memcpy(&s, bytes, sizeof s);
     const uint64_t bit = (uint64_t)c->request->part_offsets[s.part] + s.line;
-    if (in_lines && !s.rejected)
+    if (sets_bit && !s.rejected)
         atomic_fetch_or_explicit(&c->lines[bit / 8], (uint8_t)(1U << bit % 8),
                                  memory_order_relaxed);
     return !s.rejected;
 }
 
-static void show_keys(const change_search *c, const char *bytes, const char *keys)
+static void tell_last_keys(const change_search *c, const char *bytes, const char *keys)
 {
     row_fingerprint s;
     memcpy(&s, bytes, sizeof s);
@@ -143,7 +149,7 @@ static void join_parsed(change_search *c, change_buffers *b)
     int64_t new_count = 0;
     for (size_t at = 0; at < b->fingerprints.length; at += sizeof(row_fingerprint) + c->key_bytes) {
         const char *s = b->fingerprints.data + at;
-        show_keys(c, s, s + sizeof(row_fingerprint));
+        tell_last_keys(c, s, s + sizeof(row_fingerprint));
         const size_t before = b->records.count;
         const size_t number = hash_set_add(&b->records, s);
         if (number < b->old_count) {
@@ -156,7 +162,7 @@ static void join_parsed(change_search *c, change_buffers *b)
             store_count(count_of(c, entry), 0);
         }
         count_one(count_of(c, entry));
-        if (searching && mark(c, s, !c->skipping))
+        if (searching && note_row(c, s, !c->skipping))
             new_count++;
     }
     c->new_rows += new_count;
@@ -171,8 +177,8 @@ static void join_skipped(change_search *c, change_buffers *b)
             continue;
         }
         count_one(b->times.data + number * sizeof(uint32_t));
-        show_keys(c, b->fingerprints.data + at,
-                  hash_set_entry(&b->records, number) + sizeof(fingerprint));
+        tell_last_keys(c, b->fingerprints.data + at,
+                       hash_set_entry(&b->records, number) + sizeof(fingerprint));
     }
 }
 
@@ -190,8 +196,8 @@ static bool each_fingerprint(change_search *c, change_buffers *b, const hash_par
     return false;
 }
 
-/* Sorts the old entries into those that came again and those that are gone, and notes changed keys.
- */
+/* Notes which old entries came again, and the keys of all that are new, gone or came more or less
+ * often. */
 static void note_changed_keys(change_search *c, change_buffers *b, size_t partition)
 {
     uint8_t *came_again = c->came_again[partition] = memory_new(b->old_count / 8 + 1, 1);
@@ -213,8 +219,7 @@ static void note_changed_keys(change_search *c, change_buffers *b, size_t partit
     pthread_mutex_unlock(&c->lock);
 }
 
-/* Turns the records into this batch's entries, by moving the last one into each gone one's place.
- */
+/* Turns the records into this batch's entries. The last one takes the place of one that is gone. */
 static span new_entries(const change_search *c, change_buffers *b)
 {
     size_t count = b->records.count;
@@ -247,8 +252,9 @@ static bool join_partition(void *context, size_t worker, size_t partition, dv_er
     const size_t times_bytes = b->old_count * sizeof(uint32_t);
     memset(buffer_reserve(&b->times, times_bytes), 0, times_bytes);
 
-    if (!each_fingerprint(c, b, r->skipped, partition, join_skipped, err) ||
-        !each_fingerprint(c, b, r->parsed, partition, join_parsed, err))
+    if (!each_fingerprint(c, b, r->skipped, partition, join_skipped, err))
+        return false;
+    if (!each_fingerprint(c, b, r->parsed, partition, join_parsed, err))
         return false;
     if (!c->given_up)
         note_changed_keys(c, b, partition);
@@ -316,7 +322,7 @@ static void locate_fingerprints(change_search *c, change_buffers *b)
     int64_t rows = 0;
     for (size_t at = 0; at < b->fingerprints.length; at += size)
         if (all || hash_set_find(&c->needed, b->fingerprints.data + at) != NOT_FOUND)
-            rows += mark(c, b->fingerprints.data + at, true);
+            rows += note_row(c, b->fingerprints.data + at, true);
     c->located_rows += rows;
 }
 

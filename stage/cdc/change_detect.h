@@ -40,7 +40,7 @@ typedef struct {
     const changed_rows *changed; /* NULL if the search was given up */
     span wanted; /* the lines of the skipped records that must be staged after all */
     int64_t wanted_rows;
-    bool after_is_whole;
+    bool after_is_whole; /* false if `after` lacks the keys of a skipped record */
 } change_detect_result;
 
 /* The size of a source's grain keys together, and of an entry in its fingerprint file. */

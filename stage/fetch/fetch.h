@@ -12,8 +12,8 @@ typedef struct {
     int64_t rows;    /* -1 if they were not counted */
     const char *watermark;
     step_cost cost;
-    const dv_error
-        *fault; /* why a query on the stage cannot run, or NULL; the file is then empty */
+    /* Why a query on the stage cannot run, or NULL. If it cannot, the file is empty. */
+    const dv_error *fault;
 } fetched;
 
 /* What a query on the stage sees as stage.<source>: finished SQL that selects that date's rows. */

@@ -1,9 +1,9 @@
 /* What a file format must offer, so that the rest of stage one need not know it.
  *
- *   once for a file      open -> columns
- *   one thread at a time next_chunk cuts the file into records, without looking at their values
- *   on every worker      decode turns a record into its values, as text
- *   once for a file      finish -> close
+ *   once for a file        open -> columns
+ *   one thread at a time   next_chunk splits the file into records, and ignores their values
+ *   on every worker        decode turns a record into its values, as text
+ *   once for a file        finish -> close
  *
  * Only decode runs in parallel, so that is where the work belongs. A record is not decoded at all
  * if `select = changed` finds its bytes in the batch before.

@@ -204,7 +204,7 @@ static bool writes_unended_row(const task *t, bool *writes, dv_error *err)
     return true;
 }
 
-static bool find_cut_line(const task *t, const char **sign, dv_error *err)
+static bool judge_unended_line(const task *t, const char **sign, dv_error *err)
 {
     arena *a = t->job->a;
     if (t->diff.absent > 0) {
@@ -231,7 +231,7 @@ bool delete_guards_cut_short(const job *j, const batch *previous, const char **s
     if (lost_line_end && j->batch->deletes_waiting)
         *sign = "ends in the middle of a line, and has a row whose key cannot be read";
     for (const task *t = j->tasks; !*sign && t < j->tasks + j->task_count; t++) {
-        if (lost_line_end && !find_cut_line(t, sign, err))
+        if (lost_line_end && !judge_unended_line(t, sign, err))
             return false;
         bool file_end = false;
         if (!*sign && t->diff.absent > 0 && !loses_file_end(t, previous, &file_end, err))

@@ -13,7 +13,7 @@ bool delete_guards_delayed_again(const job *j, const batch *previous, const char
                                  dv_error *err);
 
 /* Once the job's batch `b` has passed the guards: keeps in it what the next batch is compared with.
- * A batch that may itself be cut does not lower that standard. `previous` may be NULL. */
+ * A batch that may itself be cut short does not lower that standard. `previous` may be NULL. */
 void delete_guards_hand_on(const job *j, batch *b, const batch *previous);
 
 #endif

@@ -294,7 +294,7 @@ static void advise(arena *a, const source *s, const batch *b, const char *first,
                first, ADVICE[v->hold].remedy, id, id, guards_off_line(a, s, v->guards), last);
 }
 
-/* The other guards come before the examples, since a long detail is cut. */
+/* The other guards come before the examples, since a long detail is shortened. */
 static void explain(arena *a, const batch *b, const signs *found, names rejects, verdict *v)
 {
     buffer detail = {0};

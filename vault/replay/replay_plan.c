@@ -51,10 +51,10 @@ typedef struct {
     plan_entry **by_id; /* of those */
     int64_t last_id;
     entries renewed;
-    /* One mark for each target, followed by one for each source: */
-    bool *affected; /* an affected batch has touched it */
-    bool *changed;  /* a renewed or dropped batch has */
-    const plan_entry **first_inserted;
+    /* These three have a mark for each target, followed by one for each source. */
+    bool *affected;                    /* an affected batch has touched it */
+    bool *changed;                     /* a renewed or dropped batch has touched it */
+    const plan_entry **first_inserted; /* the earliest inserted batch that touches it, or NULL */
     replay_plan *out;
 } planner;
 
@@ -118,6 +118,7 @@ static bool is_loaded(const plan_entry *e)
     return e->batch.status == BATCH_LOADED;
 }
 
+/* The journal says that it is loaded, but the database does not have its rows. */
 static bool is_lacking(const planner *p, const plan_entry *e)
 {
     return p->request->catches_up && is_loaded(e) &&
@@ -272,10 +273,12 @@ static void query_again(planner *p, const source *s)
     sort(steps, by_source);
     plan_entry *kept = NULL;
     for (size_t i = 0; i < steps.count && steps.items[i]->batch.extract_dts <= last; i++) {
-        if (kept && kept->batch.extract_dts == steps.items[i]->batch.extract_dts)
+        if (kept && kept->batch.extract_dts == steps.items[i]->batch.extract_dts) {
             kept->batch.accepted |= steps.items[i]->batch.accepted;
-        else
-            push(p->a, &p->all, kept = steps.items[i]);
+        } else {
+            kept = steps.items[i];
+            push(p->a, &p->all, kept);
+        }
     }
 }
 
@@ -367,7 +370,8 @@ static void insert(planner *p, plan_entry *e, mark_list marks)
     push(p->a, &p->renewed, e);
 }
 
-static void walk(planner *p, plan_entry *e, mark_list marks)
+/* Asks the two questions of one batch, and leaves the answers in the marks for those after it. */
+static void place_old_batch(planner *p, plan_entry *e, mark_list marks)
 {
     bool affected = e->asked || !is_loaded(e) || is_lacking(p, e);
     bool renewed = e->dropped;
@@ -406,7 +410,7 @@ static void lay_out_steps(planner *p)
     }
     sort(old, by_load_dts);
     for (size_t i = 0; i < old.count; i++)
-        walk(p, old.items[i], marks[old.items[i]->source - p->m->sources]);
+        place_old_batch(p, old.items[i], marks[old.items[i]->source - p->m->sources]);
     sort(p->renewed, by_load_order);
     for (size_t i = 0; i < p->renewed.count; i++) {
         batch step = p->renewed.items[i]->batch;
@@ -422,7 +426,9 @@ static bool list_dropped(const planner *p, dv_error *err)
         batch b = e->batch;
         if (!e->dropped)
             continue;
-        if ((is_loaded(e) && !batch_move(&b, EVENT_ROLL_BACK, err)) || !batch_move(&b, e->end, err))
+        if (is_loaded(e) && !batch_move(&b, EVENT_ROLL_BACK, err))
+            return false;
+        if (!batch_move(&b, e->end, err))
             return false;
         add(p->a, &p->out->dropped, &b);
     }

@@ -16,8 +16,9 @@ typedef struct {
     const batch *at;   /* instead, the first batch to undo; or NULL */
     bool takes_open;   /* also load late, corrected and rolled-back batches */
     batch_ids without; /* to be skipped */
-    batch_ids reread;  /* read otherwise than before: the queries on the stage among them, or on
-                          them, run again */
+    /* Batches that are read with other settings than before. A query on the stage runs again if one
+     * of them is its result or its input. */
+    batch_ids reread;
     /* When catching up with the archive: the database lacks the loaded batches from this load_dts
      * on, and those that have none. */
     bool catches_up;

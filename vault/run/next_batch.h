@@ -11,8 +11,7 @@ typedef struct {
     batch *replaced;       /* the batch whose place it takes, or NULL */
     batch *same;           /* with no batch: the one that already has these bytes, or NULL */
     const char *waits_for; /* what its delivery lacks, or NULL; a batch is then stalled */
-    upload_state
-        upload; /* with no batch: whether it waits for a file that is still being written */
+    upload_state upload;   /* with no batch: whether a file is still being written */
     const dv_error *fault; /* with a batch: why it is held though it has not been read, or NULL */
     const delivery *delivery; /* the item's, with any checksums that were read */
 } next_batch;

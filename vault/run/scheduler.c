@@ -34,7 +34,8 @@
  * without staging ahead once in this many batches. */
 enum { SWEEP_EVERY = 16 };
 
-/* A rollback of the kept batches needs the fingerprints of the one before them. */
+/* A rollback of the kept batches needs the fingerprints of the one before them. The column `state`
+ * names a batch's fingerprint file. */
 static const char NEEDED_FINGERPRINTS[] =
     "(SELECT state FROM {ledger}.batches WHERE source = $1 AND status = 'loaded'\n"
     "  ORDER BY load_dts DESC LIMIT $2::bigint + 1)\n"
@@ -85,7 +86,7 @@ static const source *source_at(const scheduler *sc, const active_item *t, instan
     return model_source_at(sc->w->model, t->item->source->name, date);
 }
 
-static bool sweep_cache(const warehouse *w, arena *a, const source *s, const char *spare,
+static bool sweep_cache(const warehouse *w, arena *a, const source *s, const char *fetched_path,
                         dv_error *err)
 {
     const db_rows *needed =
@@ -97,18 +98,18 @@ static bool sweep_cache(const warehouse *w, arena *a, const source *s, const cha
     for (size_t i = 0; i < needed->count; i++)
         if (db_text(needed, i, 0))
             names_add(a, &keep, db_text(needed, i, 0));
-    if (spare)
-        names_add(a, &keep, strrchr(spare, '/') + 1);
+    if (fetched_path)
+        names_add(a, &keep, strrchr(fetched_path, '/') + 1);
     archive_sweep(a, w->model, s->name, keep);
     return true;
 }
 
-bool scheduler_tidy(const warehouse *w, const source *s, const char *spare, dv_error *err)
+bool scheduler_tidy(const warehouse *w, const source *s, const char *fetched_path, dv_error *err)
 {
     if (!stage_cleanup_prune(w, s, NULL, err))
         return false;
     arena *a = arena_new();
-    const bool ok = sweep_cache(w, a, s, spare, err);
+    const bool ok = sweep_cache(w, a, s, fetched_path, err);
     arena_free(a);
     return ok;
 }
@@ -354,8 +355,8 @@ static bool stage_or_load(scheduler *sc, active_item *t, load *l, dv_error *err)
     return check_content(sc, t, err);
 }
 
-/* The wait counts like a held batch if something complete may be kept from loading: a later file,
- * or this one if it only has to settle. So it does if only the user can end it. */
+/* A wait counts as a held batch in three cases: later files wait behind it, only the user can end
+ * it, or the file may be complete and only has to settle. */
 static void leave_waiting(const scheduler *sc, const active_item *t, const char *waits_for)
 {
     const work_item *item = t->item;

@@ -11,7 +11,7 @@ bool scheduler_work(command *c, arena *a, work_list list, run_mode mode, instant
                     dv_error *err);
 
 /* Drops the source's stage tables and cached files that nothing needs. No batch of the source may
- * be in staging. `spare`, if not NULL, is the path of a fetched file. */
-bool scheduler_tidy(const warehouse *w, const source *s, const char *spare, dv_error *err);
+ * be in staging. The file at `fetched_path`, which may be NULL, stays. */
+bool scheduler_tidy(const warehouse *w, const source *s, const char *fetched_path, dv_error *err);
 
 #endif

@@ -15,9 +15,9 @@ typedef struct {
     batch *open;              /* a batch that is in the ledger and not loaded, or NULL */
     const delivery *delivery; /* or NULL */
     bool fetches;             /* a command or query has yet to make the delivery */
-    bool is_followed; /* its source has a later delivery, or a later batch not held as a future one
-                       */
-    size_t position;  /* in which it was added; keeps the sort stable */
+    /* Its source has a later delivery, or a later batch that is not held for a future date. */
+    bool is_followed;
+    size_t position; /* in which it was added; keeps the sort stable */
 } work_item;
 
 typedef struct {

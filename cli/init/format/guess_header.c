@@ -156,11 +156,12 @@ static void find_first_row(sample_table *t)
     for (; t->first_row < t->first->count && t->first_row < COUNT_OF(t->judged); t->first_row++) {
         const sample_line *line = &t->first->lines[t->first_row];
         const judgement j = t->judged[t->first_row] = judge(t, line);
-        const bool spreads = j.covered == t->used_count || j.for_row > 2 * FOR_ROW;
+        const bool is_wide_or_sure = j.covered == t->used_count || j.for_row > 2 * FOR_ROW;
         const char *start = sample_line_cell(line, 0)->text;
         if (*start && start[strlen(start) - 1] == ':')
             continue;
-        if (is_row(&j) && spreads && line->found * 2 > t->fields && line->width <= t->fields)
+        if (is_row(&j) && is_wide_or_sure && line->found * 2 > t->fields &&
+            line->width <= t->fields)
             return;
     }
 }
