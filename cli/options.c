@@ -154,8 +154,8 @@ static bool refuse_option(arena *a, const char *word, dv_error *err)
 }
 
 /* getopt_long would also take "--js" for --json, "-hV" for two options, and "-config" for -c with
- * the value "onfig". dvload does not: a value that is joined to its letter must look like a path.
- */
+ * the value "onfig". dvload does not: a value that is joined to its letter must look like
+ * a path. */
 static bool is_spelled_out(const option_row *o, const char *word)
 {
     const size_t length = strcspn(word, "=");

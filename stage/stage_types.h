@@ -1,5 +1,5 @@
-/* What stage_files is asked to do, and what it finds out for stage two. stage.h has the overview.
- */
+/* What stage_files is asked to do, and what it finds out for stage two. stage.h has
+ * the overview. */
 #ifndef DV_STAGE_STAGE_TYPES_H
 #define DV_STAGE_STAGE_TYPES_H
 

@@ -11,8 +11,8 @@ enum {
     EXTRA_INDEXES
 };
 
-/* A table of one page has no use for statistics. dvload's own indexes have a colon in their name.
- */
+/* A table of one page has no use for statistics. dvload's own indexes have a colon in
+ * their name. */
 static const char FACTS[] =
     "SELECT c.relname,\n"
     "       pg_relation_size(c.oid) > 8192 AND NOT EXISTS (SELECT FROM pg_stats\n"

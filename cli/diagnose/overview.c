@@ -37,8 +37,8 @@ tone overview_condition_tone(condition c)
     return CONDITIONS[c].tone;
 }
 
-/* Keeps a fault of the inbox or the warehouse, to report it. False for a failure of this command.
- */
+/* Keeps a fault of the inbox or the warehouse, to report it. False for a failure of
+ * this command. */
 static bool keep_fault(arena *a, const dv_error **kept, dv_error *err)
 {
     if (*err->sqlstate || err->code == DV_DISCONNECTED || err->code == DV_INTERRUPTED)

@@ -12,8 +12,8 @@ const char *guess_pattern_relative_path(arena *a, const char *config_path, const
 const char *guess_pattern(arena *a, const char *path);
 
 /* The forms of that pattern which find all these paths. There are two if the names do not show
- * whether the day or the month comes first, in that order, and none if they contradict each other.
- */
+ * whether the day or the month comes first, in that order, and none if they contradict
+ * each other. */
 names guess_pattern_variants(arena *a, const char *file_pattern, names paths);
 
 /* A name for the source: the words of the pattern's file name, or else of its folder. */

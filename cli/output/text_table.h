@@ -12,8 +12,8 @@ text_table *text_table_new(arena *a, names headings, const char *alignment);
 #define NAMES(...)                                                                                 \
     ((names){(const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__}))})
 
-/* One cell for each column; NULL shows as empty. The strings are borrowed until text_table_print.
- */
+/* One cell for each column; NULL shows as empty. The strings are borrowed
+ * until text_table_print. */
 void text_table_add(text_table *g, tone t, const char *const *cells);
 #define TEXT_TABLE_ADD(g, t, ...) text_table_add(g, t, (const char *const[]){__VA_ARGS__})
 

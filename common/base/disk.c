@@ -74,8 +74,8 @@ bool disk_sync_parent(const char *path, dv_error *err)
     return ok;
 }
 
-/* A chmod by a user outside the group drops the setgid bit, so it is only for what the umask took.
- */
+/* A chmod by a user outside the group drops the setgid bit, so it is only for what the
+ * umask took. */
 static bool restore_rights(const char *folder, mode_t group)
 {
     struct stat status;

@@ -31,8 +31,8 @@ bool citus_allow_any_join(db *conn, const model *m, dv_error *err);
 const model *citus_on_coordinator(arena *a, const model *m);
 
 /* Distributes a table by a column that is never NULL. Tables distributed by columns of one type are
- * co-located. Without a column, every node gets the whole table. `table` is quoted and qualified.
- */
+ * co-located. Without a column, every node gets the whole table. `table` is quoted
+ * and qualified. */
 bool citus_distribute(db *conn, arena *a, const model *m, const char *table, const char *column,
                       dv_error *err);
 

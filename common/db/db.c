@@ -343,8 +343,8 @@ static bool exchange_quietly(db *conn, const char *sql, dv_error *err)
     return ok;
 }
 
-/* Begins a transaction and sends the preamble. Takes the BEGIN off `*sql`, if it starts with one.
- */
+/* Begins a transaction and sends the preamble. Takes the BEGIN off `*sql`, if it starts
+ * with one. */
 static bool begin_with_preamble(db *conn, const char **sql, dv_error *err)
 {
     conn->implicit_transaction = strncmp(*sql, "BEGIN", strlen("BEGIN")) != 0;

@@ -17,8 +17,8 @@ typedef struct {
 } connect_request;
 
 /* libpq ends the user's part at the first "@" before any "/", even behind a "?". With a bare "@" or
- * "/" in a password, it takes a piece of the password for a host or a port, and would quote that.
- */
+ * "/" in a password, it takes a piece of the password for a host or a port, and would
+ * quote that. */
 static bool splits_password(const char *after_scheme)
 {
     const size_t user_length = strcspn(after_scheme, "@/");

@@ -144,8 +144,8 @@ bool batch_move(batch *b, batch_event event, dv_error *err)
     case EVENT_LOAD:
         b->loaded_before = true;
         b->tolerated_rejects = b->rows_rejected;
-        /* Its fingerprints lack the keys whose deletes wait, so the next batch needs a whole diff.
-         */
+        /* Its fingerprints lack the keys whose deletes wait, so the next batch needs a
+         * whole diff. */
         if (b->deletes_waiting)
             b->fingerprint_file = NULL;
         break;

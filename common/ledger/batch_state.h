@@ -60,8 +60,8 @@ void batch_explain(arena *a, batch *b, const dv_error *why);
  * not recorded yet arrives last. */
 int batch_compare(const batch *x, const batch *y);
 
-/* It would have had to load before `newest`, its source's newest loaded batch, which may be NULL.
- */
+/* It would have had to load before `newest`, its source's newest loaded batch, which may
+ * be NULL. */
 bool batch_is_late(const batch *b, const batch *newest);
 
 /* The same for a delivery of this extract date that is no batch yet. */

@@ -95,8 +95,8 @@ static guard_set guards_of(arena *a, const json_t *object, const char *key)
     return batch_guards_named(ledger_names_from_json(a, json_object_get(object, key)));
 }
 
-/* In format 1, accept let a batch load whatever it rejected or deleted, and a hold had one guard.
- */
+/* In format 1, accept let a batch load whatever it rejected or deleted, and a hold had
+ * one guard. */
 static void read_guards(arena *a, const json_t *record, batch *b)
 {
     const guard_set on_counts = GUARD(HOLD_REJECTS) | GUARD(HOLD_NOTHING_USABLE) |

@@ -52,8 +52,8 @@ static int by_source_and_date(const void *left, const void *right)
     return batch_compare_records(*(batch *const *)left, *(batch *const *)right);
 }
 
-/* A redelivery takes the place of the last batch with its file name, if it has replaced that one.
- */
+/* A redelivery takes the place of the last batch with its file name, if it has replaced
+ * that one. */
 static int64_t arrival_of(batch *const *sorted, size_t at)
 {
     const batch *b = sorted[at];

@@ -1,5 +1,5 @@
-/* libc knows one zone at a time, so each zone's changes of offset are tabulated when it is loaded.
- */
+/* libc knows one zone at a time, so each zone's changes of offset are tabulated when it
+ * is loaded. */
 #include "common/types/timezone.h"
 
 #include <ctype.h>

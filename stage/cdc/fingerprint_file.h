@@ -28,8 +28,8 @@ fingerprint_file *fingerprint_file_open(const char *folder, const char *name,
                                         fingerprint_file_shape shape);
 uint64_t fingerprint_file_count(const fingerprint_file *p);
 
-/* Replaces `out` with the partition's entries, always in the same order. False if they are damaged.
- */
+/* Replaces `out` with the partition's entries, always in the same order. False if they
+ * are damaged. */
 bool fingerprint_file_read(const fingerprint_file *p, hash_partition partition, buffer *out);
 
 /* A new file takes each of its 2^bits partitions once, and is then sealed. */

@@ -36,8 +36,8 @@ bool hash_partitions_offer(hash_partitions *s, buffer *pending, buffer *spare, b
 /* These are for when all writing is over. */
 uint64_t hash_partitions_count(const hash_partitions *s);
 
-/* Replaces `out` with more of the partition's entries; with none at the end. Start `cursor` at 0.
- */
+/* Replaces `out` with more of the partition's entries; with none at the end. Start `cursor`
+ * at 0. */
 bool hash_partitions_read(const hash_partitions *s, hash_partition partition, size_t *cursor,
                           buffer *out, dv_error *err);
 

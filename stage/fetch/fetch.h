@@ -43,8 +43,8 @@ bool fetch_stage_query(arena *a, const model *m, const source *s, instant date, 
 bool fetch_nothing(arena *a, const model *m, const source *s, instant date, const dv_error *fault,
                    fetched *out, dv_error *err);
 
-/* The statement that fetch_query would send, and how long it takes to its first and its last row.
- */
+/* The statement that fetch_query would send, and how long it takes to its first and its
+ * last row. */
 typedef struct {
     const char *sql;
     double first_row_seconds;

@@ -25,8 +25,8 @@ listing *listing_new(arena *a, const model *m);
 
 /* Adds the regular files that match. The pattern's folder is taken to be in `beside`, which is
  * absolute and ends in a slash, or in the config's directory if that is NULL. For `data`, a
- * compressed file matches by its name without that ending, and temporary files do not match a star.
- */
+ * compressed file matches by its name without that ending, and temporary files do not match
+ * a star. */
 bool listing_find(listing *l, const pattern *p, const char *beside, bool data, listed_files *out,
                   dv_error *err);
 

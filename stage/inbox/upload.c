@@ -1,5 +1,5 @@
-/* The storage is asked whether a file has a writer. Where it cannot tell, the file's age decides.
- */
+/* The storage is asked whether a file has a writer. Where it cannot tell, the file's
+ * age decides. */
 #include "stage/inbox/upload.h"
 
 #include <inttypes.h>

@@ -140,8 +140,8 @@ static bool convert_by_table(decoder *d, buffer *out)
     return in == end;
 }
 
-/* Keeps a character that is cut off for the next call. At the end it flushes what iconv holds back.
- */
+/* Keeps a character that is cut off for the next call. At the end it flushes what iconv
+ * holds back. */
 static bool convert(decoder *d, buffer *out, bool at_end)
 {
     const size_t before = out->length;

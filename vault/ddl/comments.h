@@ -9,8 +9,8 @@
 
 /* Inside a transaction: brings the comments of the target's tables and views up to date. A column
  * that dvload did not add gets none; `added` are source columns that the ledger may not know yet.
- * The caller may hold exclusive locks, so this waits for no vacuum, and leaves it to the next run.
- */
+ * The caller may hold exclusive locks, so this waits for no vacuum, and leaves it to the
+ * next run. */
 bool comments_write(const warehouse *w, arena *a, const target_review *r, names added,
                     dv_error *err);
 

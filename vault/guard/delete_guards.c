@@ -149,8 +149,8 @@ static bool ends_with_new_keys(names keys, size_t count, const key_fates *fates)
  *   before   ... 997 998 999 1000 5        now   ... 849 850
  *
  * A key that stays shows that the end is there, unless it has lost rows. In a file that `repeats`
- * keys it may stay for an earlier row, as 5 does. Then only the key that now comes last shows it.
- */
+ * keys it may stay for an earlier row, as 5 does. Then only the key that now comes last
+ * shows it. */
 static bool has_lost_end(names before, names now, bool repeats, const key_fates *fates)
 {
     const bool looks_further = repeats && now.count > 0 && !ends_with_new_keys(now, 1, fates);

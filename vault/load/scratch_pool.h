@@ -1,7 +1,7 @@
 /* The scratch tables of a replay. Its one transaction keeps a lock on every table that it has
  * touched, even one that it has dropped, and the server has room for only some thousand locks. So
- * the batches share their scratch tables: one is emptied and used again wherever its columns fit.
- */
+ * the batches share their scratch tables: one is emptied and used again wherever its
+ * columns fit. */
 #ifndef DV_VAULT_LOAD_SCRATCH_POOL_H
 #define DV_VAULT_LOAD_SCRATCH_POOL_H
 
@@ -16,8 +16,7 @@ typedef struct scratch_pool scratch_pool;
 scratch_pool *scratch_pool_new(const warehouse *w, arena *a);
 
 /* The quoted name of an empty table with the columns of the SELECT, distributed as for
- * citus_distribute.
- */
+ * citus_distribute. */
 const char *scratch_pool_take(scratch_pool *p, const char *select, db_args args,
                               const char *distribution_column, dv_error *err);
 

@@ -111,8 +111,8 @@ static bool apply_to_fitted_tables(const previewer *t, load *l, dv_error *err)
     return l->hooks->applied(l->hooks, fitted.building, l->batch, err);
 }
 
-/* Inside the transaction. `order` gets the verdict on the batch's place; a late one is not applied.
- */
+/* Inside the transaction. `order` gets the verdict on the batch's place; a late one is
+ * not applied. */
 static bool record_and_apply(const previewer *t, stage_task *s, load *l, verdict *order,
                              dv_error *err)
 {

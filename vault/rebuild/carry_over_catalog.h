@@ -1,5 +1,5 @@
-/* For carry_over.c: what the catalog says of some relations, and of the views that depend on them.
- */
+/* For carry_over.c: what the catalog says of some relations, and of the views that depend
+ * on them. */
 #ifndef DV_VAULT_REBUILD_CARRY_OVER_CATALOG_H
 #define DV_VAULT_REBUILD_CARRY_OVER_CATALOG_H
 

@@ -5,8 +5,8 @@
 
 #include "vault/ddl/table.h"
 
-/* Writes the table once more. On Citus it does nothing, since workers take snapshots of their own.
- */
+/* Writes the table once more. On Citus it does nothing, since workers take snapshots of
+ * their own. */
 bool freeze_table(const warehouse *w, arena *a, const table *t, dv_error *err);
 
 #endif

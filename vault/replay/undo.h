@@ -12,8 +12,7 @@ typedef struct {
 /* Inside a transaction, under every lock. With each batch, `list` has all later ones that share a
  * target with it. Rows are deleted, never truncated, so that older snapshots keep them. A table
  * that does not fit the config is left as it is, and the batches' records are for the caller to
- * change.
- */
+ * change. */
 bool undo_batches(const warehouse *w, arena *a, batches list, undo_result *out, dv_error *err);
 
 /* Once the tables fit the config and the ledger says what is left: works snapshots and the facts'

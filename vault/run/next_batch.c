@@ -132,8 +132,8 @@ static bool stalls(const warehouse *w, const work_item *item, const batch *newes
 }
 
 /* Without a date in their names, today's parts lie among those of the batch before until the last
- * of them is replaced, and for ever if today has fewer. Gives what the delivery waits for, or NULL.
- */
+ * of them is replaced, and for ever if today has fewer. Gives what the delivery waits for,
+ * or NULL. */
 static const char *leftover_part(const warehouse *w, arena *a, const work_item *item,
                                  const batch *before)
 {

@@ -35,8 +35,7 @@ bool work_list_make(const warehouse *w, arena *a, names selected, run_mode mode,
                     const delivery *single, instant now, work_list *out, dv_error *err);
 
 /* The load order, of a run and of a replay. Batches load by extract date. Within a date, a query on
- * the stage follows its inputs, sources go by name, and a source's batches by arrival.
- */
+ * the stage follows its inputs, sources go by name, and a source's batches by arrival. */
 int work_list_load_order(const source *x_source, const batch *x, const source *y_source,
                          const batch *y);
 

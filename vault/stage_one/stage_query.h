@@ -1,5 +1,5 @@
-/* Sources that are queries on the stage: one batch for each day on which all their inputs are in.
- */
+/* Sources that are queries on the stage: one batch for each day on which all their inputs
+ * are in. */
 #ifndef DV_VAULT_STAGE_ONE_STAGE_QUERY_H
 #define DV_VAULT_STAGE_ONE_STAGE_QUERY_H
 

@@ -24,8 +24,8 @@ cell cell_read(arena *a, span text);
 bool cell_is_numeric(const cell *c);
 bool cell_means_missing(span text);
 
-/* Whether its last word, or the one before "of", is one that labels often have, such as id or name.
- */
+/* Whether its last word, or the one before "of", is one that labels often have, such as id
+ * or name. */
 bool cell_is_label(arena *a, const cell *c);
 
 /* For these two, a word is a run of letters. */

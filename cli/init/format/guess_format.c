@@ -240,8 +240,8 @@ static bool try_keys(const format_search *f, const char *key, sample_dry_run *ou
     return m && sample_reader_dry_run(f->arena, m, f->samples, f->count, true, out, err);
 }
 
-/* Without quotes, quoted values would keep theirs. So that is tried only where most quotes stray.
- */
+/* Without quotes, quoted values would keep theirs. So that is tried only where most
+ * quotes stray. */
 static bool resolve_quotes(format_search *f, sample_dry_run *dry_run, dv_error *err)
 {
     static const char *const KEYS[] = {"escape = backslash", "quote = none"};
@@ -263,8 +263,8 @@ static bool resolve_quotes(format_search *f, sample_dry_run *dry_run, dv_error *
     return true;
 }
 
-/* A key is drafted for what is the sender's habit. A few short rows are damage, and stay rejected.
- */
+/* A key is drafted for what is the sender's habit. A few short rows are damage, and
+ * stay rejected. */
 static bool resolve_rejects(format_search *f, dv_error *err)
 {
     sample_dry_run dry_run;

@@ -1,5 +1,5 @@
-/* Whether the line that was taken for the header will do, and if not, what to change. For header.c.
- */
+/* Whether the line that was taken for the header will do, and if not, what to change.
+ * For header.c. */
 #ifndef DV_STAGE_CSV_HEADER_HEADER_CHECK_H
 #define DV_STAGE_CSV_HEADER_HEADER_CHECK_H
 
