@@ -8,8 +8,8 @@
 
 #include "cli/output/humanize.h"
 #include "cli/output/print.h"
-#include "common/base/thread_pool.h"
 #include "common/ledger/ledger_query.h"
+#include "common/thread/thread_pool.h"
 
 enum { PATIENCE_SECONDS = 2 };
 enum { TICKS_A_SECOND = 8, SECONDS_A_LINE = 30, BAR_COLUMNS = 20, SPARE_CONNECTIONS = 8 };

@@ -2,8 +2,8 @@
 #ifndef DV_COMMON_DB_DB_H
 #define DV_COMMON_DB_DB_H
 
-#include "common/base/interrupt.h"
 #include "common/base/text.h"
+#include "common/thread/interrupt.h"
 #include "common/time/clock.h"
 
 typedef struct db db;

@@ -6,9 +6,9 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "common/base/interrupt.h"
 #include "common/base/text.h"
-#include "common/base/thread_pool.h"
+#include "common/thread/interrupt.h"
+#include "common/thread/thread_pool.h"
 
 typedef struct {
     arena *a;

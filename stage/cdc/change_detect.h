@@ -2,7 +2,7 @@
 #ifndef DV_STAGE_CDC_CHANGE_DETECT_H
 #define DV_STAGE_CDC_CHANGE_DETECT_H
 
-#include "common/base/thread_pool.h"
+#include "common/thread/thread_pool.h"
 #include "stage/cdc/fingerprint_file.h"
 #include "stage/cdc/last_keys.h"
 #include "stage/stage_types.h"

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "common/base/thread_pool.h"
+#include "common/thread/thread_pool.h"
 #include "stage/archive/archive.h"
 
 enum { SHA256_HEX_BYTES = 65, NEAR_END_BYTES = 4 << 20 };

@@ -2,7 +2,7 @@
 #ifndef DV_STAGE_COPY_KEY_STATS_H
 #define DV_STAGE_COPY_KEY_STATS_H
 
-#include "common/base/thread_pool.h"
+#include "common/thread/thread_pool.h"
 #include "stage/stage_types.h"
 
 typedef struct key_stats key_stats;

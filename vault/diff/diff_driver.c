@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "common/base/thread_pool.h"
 #include "common/db/citus.h"
+#include "common/thread/thread_pool.h"
 #include "vault/diff/staged_rows.h"
 #include "vault/target/target_ops.h"
 

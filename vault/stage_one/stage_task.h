@@ -2,7 +2,7 @@
 #ifndef DV_VAULT_STAGE_ONE_STAGE_TASK_H
 #define DV_VAULT_STAGE_ONE_STAGE_TASK_H
 
-#include "common/base/thread_pool.h"
+#include "common/thread/thread_pool.h"
 #include "vault/stage_one/stage_catalog.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "common/base/interrupt.h"
+#include "common/thread/interrupt.h"
 
 #include <stdatomic.h>
 

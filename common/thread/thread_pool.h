@@ -1,7 +1,7 @@
 /* The one module that starts threads: a single call beside its caller, or many items shared among
  * workers. Where no thread can be started, the caller's own thread does the work. */
-#ifndef DV_COMMON_BASE_THREAD_POOL_H
-#define DV_COMMON_BASE_THREAD_POOL_H
+#ifndef DV_COMMON_THREAD_THREAD_POOL_H
+#define DV_COMMON_THREAD_THREAD_POOL_H
 
 #include <pthread.h>
 #include <stdatomic.h>

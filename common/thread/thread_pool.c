@@ -1,9 +1,9 @@
-#include "common/base/thread_pool.h"
+#include "common/thread/thread_pool.h"
 
 #include <signal.h>
 #include <time.h>
 
-#include "common/base/interrupt.h"
+#include "common/thread/interrupt.h"
 #include "common/time/clock.h"
 
 static void *thread_main(void *context)

@@ -1,6 +1,6 @@
 /* The flag by which a signal asks every thread to stop. */
-#ifndef DV_COMMON_BASE_INTERRUPT_H
-#define DV_COMMON_BASE_INTERRUPT_H
+#ifndef DV_COMMON_THREAD_INTERRUPT_H
+#define DV_COMMON_THREAD_INTERRUPT_H
 
 #include "common/base/error.h"
 
