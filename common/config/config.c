@@ -2,10 +2,13 @@
 #include "common/config/config.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
 
+#include "common/config/config_files.h"
+#include "common/config/environment.h"
 #include "common/config/ini_file.h"
 #include "common/model/identifier.h"
 
@@ -40,6 +43,7 @@ typedef struct {
 
 static const key_row KEYS[] = {
     {SECTION_WAREHOUSE, "url", HOLDS_TEXT, 0},
+    {SECTION_WAREHOUSE, "include", HOLDS_TEXT, 0},
     {SECTION_WAREHOUSE, "archive", HOLDS_TEXT, 0},
     {SECTION_WAREHOUSE, "compress_archive", HOLDS_KEYWORD, 0},
     {SECTION_WAREHOUSE, "keep_batches", HOLDS_KEYWORD, 0},
@@ -58,6 +62,7 @@ static const key_row KEYS[] = {
     {SECTION_SOURCE, "overlap", HOLDS_KEYWORD, REMOTE},
     {SECTION_SOURCE, "after", HOLDS_KEYWORD, 1U << SOURCE_STAGE_QUERY},
     {SECTION_SOURCE, "extract", HOLDS_KEYWORD, ANY},
+    {SECTION_SOURCE, "record_source", HOLDS_TEXT, ANY},
     {SECTION_SOURCE, "parts", HOLDS_NAMES, FILES},
     {SECTION_SOURCE, "settle", HOLDS_KEYWORD, FILES},
     {SECTION_SOURCE, "done_marker", HOLDS_TEXT, FILES},
@@ -143,9 +148,35 @@ bool config_ok(const config *c)
     return c->mistakes == 0;
 }
 
+static const config_file *file_of(const config *c, int line)
+{
+    const config_file *file = &c->files[c->file_count - 1];
+    while (file > c->files && file->lines_before >= line)
+        file--;
+    return file;
+}
+
 const char *config_place(const config *c, int line)
 {
-    return arena_printf(c->a, "%s:%d", c->path, line);
+    const config_file *file = file_of(c, line);
+    return arena_printf(c->a, "%s:%d", file->path, line - file->lines_before);
+}
+
+const char *config_other_line(const config *c, int line, int other)
+{
+    const config_file *file = file_of(c, other);
+    if (file == file_of(c, line))
+        return arena_printf(c->a, "line %d", other - file->lines_before);
+    return arena_printf(c->a, "line %d of %s", other - file->lines_before, file->path);
+}
+
+static const setting *find_expanded(const config *c, int line)
+{
+    for (const section *s = c->sections; s && s < c->sections + c->count; s++)
+        for (size_t i = 0; i < s->count; i++)
+            if (s->settings[i].line == line && s->settings[i].value != s->settings[i].written)
+                return &s->settings[i];
+    return NULL;
 }
 
 bool config_fail(config *c, int line, const char *format, ...)
@@ -157,6 +188,13 @@ bool config_fail(config *c, int line, const char *format, ...)
     va_start(args, format);
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    const setting *s = c->at_fault = find_expanded(c, line);
+    if (s && environment_is_quoted(c->a, s, format, message)) {
+        error_set(c->err, DV_USAGE, "%s: \"%s%s\" cannot be \"%s\"", config_place(c, line), s->key,
+                  s->subject, s->written);
+        return error_detail(c->err,
+                            "The value that this expands to may be a secret, so it is not shown.");
+    }
     return error_set(c->err, DV_USAGE, "%s: %s", config_place(c, line), message);
 }
 
@@ -169,6 +207,8 @@ bool config_hint(config *c, const char *format, ...)
     va_start(args, format);
     (void)vsnprintf(hint, sizeof hint, format, args);
     va_end(args);
+    if (c->at_fault && environment_is_quoted(c->a, c->at_fault, format, hint))
+        return false;
     return error_hint(c->err, "%s", hint);
 }
 
@@ -247,6 +287,17 @@ static const key_row *find_key(section_kind kind, const char *name)
     return NULL;
 }
 
+static bool is_code(const key_row *row)
+{
+    return row->style == HOLDS_COMMAND || row->style == HOLDS_SQL;
+}
+
+const char *config_escape(arena *a, const char *key, const char *value)
+{
+    const key_row *row = find_key(SECTION_SOURCE, key_name(a, key));
+    return row && is_code(row) ? value : environment_escape(a, value);
+}
+
 /* SQL goes on in every line that is indented further, unless that line sets a source's key. A
  * command goes on after a backslash, and a list after a comma or below an empty value. */
 static bool continues(arena *a, const ini_entry *above, const char *line, bool deeper)
@@ -259,7 +310,11 @@ static bool continues(arena *a, const ini_entry *above, const char *line, bool d
         return deeper && !(strchr(line, '=') && find_key(SECTION_SOURCE, key_name(a, line)));
     if (strcmp(key, "command") == 0)
         return *last == '\\';
-    return (*last == ',' || (length == 0 && deeper)) && !strpbrk(line, "=:");
+    /* The colon of a ${NAME:-default} ends no key. */
+    const char *mark = strpbrk(line, "=:");
+    const char *variable = strstr(line, "${");
+    const bool sets_key = mark && (!variable || mark < variable);
+    return (*last == ',' || (length == 0 && deeper)) && !sets_key;
 }
 
 typedef enum { MARK_LITERAL, MARK_COMMENT, MARK_UNCLEAR } mark_meaning;
@@ -345,8 +400,8 @@ static bool add_setting(config *c, section *s, const ini_entry *entry)
         return config_fail(c, line, "\"%s\" needs a name after its dot", key);
     const setting *first = config_find_subject(s, key, subject);
     if (first)
-        return config_fail(c, line, "\"%s%s\" is set twice in %s, first on line %d", key, subject,
-                           s->title, first->line);
+        return config_fail(c, line, "\"%s%s\" is set twice in %s, first on %s", key, subject,
+                           s->title, config_other_line(c, line, first->line));
     const char *value = without_comment(c->a, entry->value, row->style);
     if (!value) {
         config_fail(c, line, "cannot tell whether # or ; starts a comment in \"%s%s\"", key,
@@ -362,8 +417,14 @@ static bool add_setting(config *c, section *s, const ini_entry *entry)
                            row->style == HOLDS_CHARACTER ? "Write a character, tab, space or none."
                                                          : "Give it one, or remove the line.");
     }
-    *ARENA_PUSH(c->a, s->settings, s->count) =
-        (setting){row->name, subject, value, line, row->source_kinds};
+    setting fresh = {row->name, subject, value, value, line, row->source_kinds};
+    if (!is_code(row) && !environment_expand(c, &fresh))
+        return false;
+    /* With ${NAME:-} a key may come out empty, and then it is not set. */
+    if (!is_code(row) && !*config_text(c, &fresh))
+        fresh.value = "";
+    if (*fresh.value || s->dated)
+        *ARENA_PUSH(c->a, s->settings, s->count) = fresh;
     return true;
 }
 
@@ -430,6 +491,11 @@ static bool name_section(config *c, section *s, const char *title)
     s->title = arena_printf(c->a, "[%s%s%s]", kind, *s->name ? " " : "", s->name);
     if (s->kind == SECTION_WAREHOUSE && *s->name)
         return config_fail(c, s->line, "[warehouse] takes no name");
+    if (s->kind == SECTION_WAREHOUSE && c->file_count > 1) {
+        config_fail(c, s->line, "an included file cannot have a [warehouse] section");
+        return config_hint(c, "Move its keys to %s, or leave this file out of \"include\".",
+                           c->path);
+    }
     if (s->kind != SECTION_WAREHOUSE && !*s->name)
         return config_fail(c, s->line, "%s needs a name, as in [%s customer]", s->title, kind);
     if (!config_check_name(c, s->line, s->name))
@@ -438,26 +504,55 @@ static bool name_section(config *c, section *s, const char *title)
         return false;
     for (const section *other = c->sections; other < s; other++)
         if (strcmp(other->title, s->title) == 0)
-            return config_fail(c, s->line, "%s appears twice, first on line %d", s->title,
-                               other->line);
+            return config_fail(c, s->line, "%s appears twice, first on %s", s->title,
+                               config_other_line(c, s->line, other->line));
+    return true;
+}
+
+/* `*lines` counts the lines of all the files so far. */
+static bool read_file(config *c, const char *path, span text, int *lines)
+{
+    const int before = *lines;
+    *ARENA_PUSH(c->a, c->files, c->file_count) = (config_file){path, before};
+    const ini_file file = ini_file_read(c->a, text, continues);
+    *lines += file.line_count;
+    if (file.fault)
+        return config_fail(c, *lines, "%s", file.fault);
+    for (size_t i = 0; i < file.count; i++) {
+        section *s = ARENA_PUSH(c->a, c->sections, c->count);
+        *s = (section){.line = before + file.sections[i].line};
+        if (!name_section(c, s, file.sections[i].title))
+            return false;
+        for (size_t j = 0; j < file.sections[i].count; j++) {
+            ini_entry entry = file.sections[i].entries[j];
+            entry.line += before;
+            if (!add_setting(c, s, &entry))
+                return false;
+        }
+    }
     return true;
 }
 
 bool config_read(config *c, span text)
 {
-    const ini_file file = ini_file_read(c->a, text, continues);
-    if (file.fault)
-        return config_fail(c, file.fault_line, "%s", file.fault);
-    c->sections = ARENA_NEW(c->a, section, file.count);
-    c->count = file.count;
-    for (size_t i = 0; i < file.count; i++) {
-        section *s = &c->sections[i];
-        s->line = file.sections[i].line;
-        if (!name_section(c, s, file.sections[i].title))
-            return false;
-        for (size_t j = 0; j < file.sections[i].count; j++)
-            if (!add_setting(c, s, &file.sections[i].entries[j]))
-                return false;
+    int lines = 0;
+    if (!read_file(c, c->path, text, &lines))
+        return false;
+    const setting *include = NULL;
+    for (size_t i = 0; i < c->count && !include; i++)
+        include = config_find(&c->sections[i], "include");
+    if (!include)
+        return true;
+    const names paths = config_files_included(c, include);
+    size_t bytes = text.length;
+    for (size_t i = 0; i < paths.count && config_ok(c); i++) {
+        const char *path = paths.items[i];
+        if (!config_files_read(c->a, path, &text))
+            return config_fail(c, include->line, "could not read %s: %s", path, strerror(errno));
+        bytes += text.length;
+        if (bytes > CONFIG_MAX_BYTES)
+            return config_fail(c, include->line, "with %s the config is larger than 4 MiB", path);
+        read_file(c, path, text, &lines);
     }
-    return true;
+    return config_ok(c);
 }

@@ -1,7 +1,10 @@
 /* A config file as sections of known keys, and readers for their values.
  *
  * A config remembers its first mistake and ignores later ones, so a caller may read many values
- * and ask config_ok once. After a mistake each reader gives its fallback or an empty result. */
+ * and ask config_ok once. After a mistake each reader gives its fallback or an empty result.
+ *
+ * Lines are numbered through all the files of a config, so only config_place and config_other_line
+ * may show one. */
 #ifndef DV_COMMON_CONFIG_CONFIG_H
 #define DV_COMMON_CONFIG_CONFIG_H
 
@@ -29,6 +32,7 @@ typedef struct {
     const char *key;     /* "files", or with its dot "type." */
     const char *subject; /* the name after the dot; else empty */
     const char *value;   /* without its comment; empty only in a dated section, for "not set" */
+    const char *written; /* the same as the file has it, with any ${NAME} */
     int line;
     unsigned source_kinds; /* for a source's key: a bit for each source_kind that takes it */
 } setting;
@@ -45,15 +49,24 @@ typedef struct {
 } section;
 
 typedef struct {
-    arena *a;
     const char *path;
+    int lines_before; /* in the files that were read before it */
+} config_file;
+
+typedef struct {
+    arena *a;
+    const char *path; /* of the main file */
+    config_file *files;
+    size_t file_count;
+    const setting *at_fault; /* the one on the first mistake's line, if that has a ${NAME} */
     dv_error *err;
     size_t mistakes;
     section *sections;
     size_t count;
 } config;
 
-/* Fills in the sections of a config that has its arena, path and error. */
+/* Fills in the sections of a config that has its arena, path and error: those of the text, and then
+ * those of the files that it includes. */
 bool config_read(config *c, span text);
 
 /* The title of a dated section, with its date spelled as briefly as it can be. */
@@ -64,7 +77,14 @@ bool config_ok(const config *c);
 /* A line, as "dvload.ini:12". */
 const char *config_place(const config *c, int line);
 
-/* These return false. A hint belongs to the mistake just before it. */
+/* For a message about `line`: "line 12", or "line 12 of crm.ini" if `other` is in another file. */
+const char *config_other_line(const config *c, int line, int other);
+
+/* How a source's key must be written to have this value, which may hold a "${". */
+const char *config_escape(arena *a, const char *key, const char *value);
+
+/* These return false. A hint belongs to the mistake just before it. If a message
+ * would quote a value from the environment, one that quotes the file takes its place. */
 bool config_fail(config *c, int line, const char *format, ...) DV_PRINTF(3, 4);
 bool config_hint(config *c, const char *format, ...) DV_PRINTF(2, 3);
 bool config_unknown(config *c, int line, const char *what, const char *name, names choices);

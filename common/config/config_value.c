@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "common/config/config.h"
+#include "common/config/environment.h"
 #include "common/model/identifier.h"
 
 /* PostgreSQL's limit on the columns of a table. */
@@ -72,7 +73,7 @@ const char *config_unquote(arena *a, span text)
     const size_t length = (size_t)(end - start);
     const bool quoted = length >= 2 && (*start == '"' || *start == '\'') &&
                         memchr(start + 1, *start, length - 1) == end - 1;
-    return quoted ? arena_copy_bytes(a, start + 1, length - 2) : arena_copy_bytes(a, start, length);
+    return environment_unmask(a, quoted ? (span){start + 1, length - 2} : (span){start, length});
 }
 
 const char *config_text(config *c, const setting *s)
@@ -97,7 +98,8 @@ const char *config_constant(arena *a, const char *item)
     buffer value = {0};
     for (const char *at = item + 1; at < close; at += *at == '\'' ? 2 : 1)
         buffer_add(&value, at, 1);
-    return buffer_finish(&value, a);
+    const char *masked = buffer_finish(&value, a);
+    return environment_unmask(a, (span){masked, strlen(masked)});
 }
 
 names config_written_items(config *c, const setting *s, const char *list)

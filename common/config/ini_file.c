@@ -163,6 +163,6 @@ ini_file ini_file_read(arena *a, span text, ini_continues *continues)
     if (ini_parse_stream(read_line, &s, take_entry, &s) != 0)
         s.file.fault = parse_fault(&s);
     close_entry(&s);
-    s.file.fault_line = s.line;
+    s.file.line_count = s.line;
     return s.file;
 }

@@ -21,7 +21,7 @@ typedef struct {
     ini_section *sections;
     size_t count;
     const char *fault; /* NULL, or why reading stopped; it quotes nothing of the text */
-    int fault_line;
+    int line_count;    /* that were read; a fault is on the last */
 } ini_file;
 
 /* Whether `line`, which has no blanks around it, belongs to the value of the entry above it.

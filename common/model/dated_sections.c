@@ -123,8 +123,9 @@ key_values builder_written(model_builder *b, const source_builder *s, const sect
 {
     key_values lines = {0};
     for (const setting *at = own->settings; lines.count < own->count; at++)
-        *ARENA_PUSH(b->a, lines.items, lines.count) = (key_value){
-            arena_printf(b->a, "%s%s", at->key, builder_column_name(b, s, at->subject)), at->value};
+        *ARENA_PUSH(b->a, lines.items, lines.count) =
+            (key_value){arena_printf(b->a, "%s%s", at->key, builder_column_name(b, s, at->subject)),
+                        at->written};
     return lines;
 }
 

@@ -132,10 +132,11 @@ typedef enum { SOURCE_FILES, SOURCE_COMMAND, SOURCE_QUERY, SOURCE_STAGE_QUERY } 
 
 struct source {
     const char *name;
+    const char *record_source; /* its label; NULL if that is its name. See read_settings_label */
     source_kind kind;
     bool full;
 
-    const char *files; /* the pattern as written, relative to the model's directory */
+    const char *files; /* the pattern, relative to the model's directory */
     names parts;       /* what {part} stands for; none for numbers */
     const char *done_marker;
     const char *checksum_file;
@@ -193,7 +194,7 @@ struct source {
     const source *dated;
     size_t dated_count;
     instant until;      /* of a dated source: the last extract date that it applies to */
-    key_values written; /* the lines of its own section; an empty value means "not set" */
+    key_values written; /* its own section's lines, not expanded; an empty value means "not set" */
 };
 
 /* In the order in which a batch applies them. */

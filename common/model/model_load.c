@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <libgen.h>
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "common/config/config_files.h"
 #include "common/model/builder.h"
 #include "common/model/identifier.h"
 
-enum { MAX_CONFIG_BYTES = 4 * 1024 * 1024, DEFAULT_MAX_JOBS = 16, MAX_JOBS = 64 };
+enum { DEFAULT_MAX_JOBS = 16, MAX_JOBS = 64 };
 
 static const struct {
     const char *prefix;
@@ -257,9 +257,9 @@ static bool read_variant(model_builder *b, size_t index, const section *merged,
     builder_use_overlay(b, s, merged, &b->model->sources[index]);
     if (!read_sections(&again, b->model->sources))
         return error_detail(b->config->err,
-                            "This is about %s on line %d. A key that it does not set comes from "
+                            "This is about %s at %s. A key that it does not set comes from "
                             "later sections; \"key =\" without a value unsets it.",
-                            dated->title, dated->line);
+                            dated->title, config_place(b->config, dated->line));
     finish_source(&again, s);
     *out = builder_variant(b, s, dated);
     return config_ok(b->config);
@@ -327,21 +327,14 @@ const model *model_parse(arena *a, const char *path, span text, dv_error *err)
 
 const model *model_load(arena *a, const char *path, dv_error *err)
 {
-    FILE *file = fopen(path, "re");
-    if (!file) {
+    span text;
+    if (!config_files_read(a, path, &text)) {
         cannot_read(err, path);
         return NULL;
     }
-    char *text = memory_resize(NULL, MAX_CONFIG_BYTES + 1, 1);
-    const size_t length = fread(text, 1, MAX_CONFIG_BYTES + 1, file);
-    const model *m = NULL;
-    if (ferror(file))
-        cannot_read(err, path);
-    else if (length > MAX_CONFIG_BYTES)
+    if (text.length > CONFIG_MAX_BYTES) {
         error_set(err, DV_USAGE, "config file \"%s\" is larger than 4 MiB", path);
-    else
-        m = model_parse(a, path, (span){text, length}, err);
-    free(text);
-    (void)fclose(file);
-    return m;
+        return NULL;
+    }
+    return model_parse(a, path, text, err);
 }

@@ -2,6 +2,8 @@
  *
  *   config/ini_file.c              text -> sections of entries, each with its line
  *   config/config.c                entries -> settings of known keys
+ *   config/environment.c           ${NAME} in their values
+ *   config/config_files.c          the same again for each file in `include`
  *   source.c, source_format.c      each [source]
  *   rules.c                        its expressions and constants
  *   vault.c, mart.c, pit_bridge.c  the targets, kind by kind; each adds keys to its sources

@@ -241,6 +241,10 @@ const char *builder_signature(arena *a, const model *m, const source *s)
         if (format->pivot_year)
             buffer_printf(&b, "pivot %d;", format->pivot_year);
     }
+    if (s->record_source) {
+        sign(&b, "record_source");
+        sign(&b, s->record_source);
+    }
     for (size_t i = 0; i < s->rule_count; i++) {
         sign(&b, s->rules[i].key);
         sign(&b, s->rules[i].expression);

@@ -280,6 +280,8 @@ void builder_read_source(model_builder *b, source_builder *s)
     check_name(b->config, s->section);
     read_origin(b->config, s->section, s->source);
     read_delivery(b->config, s->section, s->source);
+    const char *label = config_text(b->config, config_find(s->section, "record_source"));
+    s->source->record_source = text_equal(label, s->source->name) ? NULL : label;
     builder_read_format(b, s);
     builder_read_rules(b, s);
     const setting *optional = config_find(s->section, "optional");

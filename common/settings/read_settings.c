@@ -14,9 +14,10 @@ static const char DERIVE_KEY[] = "derive.";
 static const char NEXT_LINE[] = "\n    ";
 
 /* The keys that matter to every batch. */
-static const char *const FILE_KEYS[] = {
-    "extract", "encoding", "header", "columns", "widths",  "skip_lines",   "quote",
-    "escape",  "null",     "trim",   "trailer", "comment", "header_lines", "footer_lines"};
+static const char *const FILE_KEYS[] = {"extract",      "encoding",     "header",       "columns",
+                                        "widths",       "skip_lines",   "quote",        "escape",
+                                        "null",         "trim",         "trailer",      "comment",
+                                        "header_lines", "footer_lines", "record_source"};
 
 key_value *read_settings_find(key_values list, const char *key)
 {
@@ -250,6 +251,8 @@ key_values read_settings_describe(arena *a, const source *s)
 {
     key_values list = {0};
     read_settings_put(a, &list, "extract", s->full ? "full" : "delta");
+    if (s->record_source)
+        add(a, &list, "record_source", quoted(a, s->record_source, ";#"));
     describe_format(a, &list, s);
     describe_types(a, &list, s);
     add(a, &list, "delete_when", delete_when_text(a, s));
@@ -268,6 +271,16 @@ names read_settings_of(arena *a, const source *s)
     for (size_t i = 0; i < list.count; i++)
         names_add(a, &lines, read_settings_line(a, list.items[i]));
     return lines;
+}
+
+const char *read_settings_label(arena *a, const char *source_name, names settings)
+{
+    const char *value = read_settings_value(read_lines(a, settings), "record_source");
+    if (!*value)
+        return source_name;
+    /* A label with both kinds of quote was recorded without any around it. */
+    const char *bare = unquoted(a, value);
+    return text_equal(quoted(a, bare, ";#"), value) ? bare : value;
 }
 
 /* A column of a batch, which an alias may have renamed since. */

@@ -9,6 +9,10 @@
  * left out, so that a key which a later release adds changes nothing. */
 names read_settings_of(arena *a, const source *s);
 
+/* The record_source of a batch that has these settings. It tells no source from another: several
+ * may share it, and it may change. A row's batch_id does. */
+const char *read_settings_label(arena *a, const char *source_name, names settings);
+
 /* Whether today's config would read the batch differently. A change of a column's type alone is no
  * difference. A batch without settings differs unless it has today's signature, and one whose
  * source has left the config never does. */

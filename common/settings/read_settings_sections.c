@@ -147,7 +147,7 @@ static void meet_needs(section_search *w, instant date, key_values needs, key_va
         const char *change = changed_value(w, need.key);
         const char *spelled = change ? change : written_value(w, need.key);
         if (!text_equal(spelled, need.value) || (!met && !is_shape_key(need.key)))
-            set_line(w, section_at(w, date), need.key, need.value);
+            set_line(w, section_at(w, date), need.key, config_escape(w->a, need.key, need.value));
         read_settings_put(w->a, &w->changes, need.key, need.value);
     }
 }

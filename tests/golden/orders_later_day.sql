@@ -26,10 +26,10 @@ keyed AS NOT MATERIALIZED (
 SELECT *, '\x00000000000000000000000000000000'::bytea AS _hd, 0 AS _order FROM mentions v
 ),
 stored AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, record_source, batch_id FROM "vault"."hub_customer"
+SELECT "hk_customer" AS _hk, batch_id FROM "vault"."hub_customer"
 ),
 beside_stored AS NOT MATERIALIZED (
-SELECT v.*, c.record_source AS _first_source
+SELECT v.*, c.batch_id AS _first_batch
   FROM keyed v LEFT JOIN stored c ON c._hk = v._hk
 ),
 seen AS NOT MATERIALIZED (
@@ -39,7 +39,8 @@ beside_seen AS NOT MATERIALIZED (
 SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
-SELECT _hk FROM beside_seen v WHERE _first_source <> 'customer'::varchar AND _seen IS NULL;
+SELECT _hk FROM beside_seen v
+ WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -53,7 +54,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer" WHERE record_source = 'customer'::varchar
+SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'customer'::varchar
 ),
@@ -106,10 +108,10 @@ delivered AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk, _order) * FROM keyed v ORDER BY _hk, _order, _line
 ),
 stored AS NOT MATERIALIZED (
-SELECT "hk_store" AS _hk, record_source, batch_id FROM "vault"."hub_store"
+SELECT "hk_store" AS _hk, batch_id FROM "vault"."hub_store"
 ),
 beside_stored AS NOT MATERIALIZED (
-SELECT v.*, c.record_source AS _first_source
+SELECT v.*, c.batch_id AS _first_batch
   FROM delivered v LEFT JOIN stored c ON c._hk = v._hk
 ),
 seen AS NOT MATERIALIZED (
@@ -119,7 +121,8 @@ beside_seen AS NOT MATERIALIZED (
 SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
-SELECT _hk FROM beside_seen v WHERE _first_source <> 'customer'::varchar AND _seen IS NULL;
+SELECT _hk FROM beside_seen v
+ WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
 
 -- diff hub_store
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -137,7 +140,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_store" AS _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM "vault"."hub_store" WHERE record_source = 'customer'::varchar
+SELECT "hk_store" AS _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM "vault"."hub_store"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_store_case" WHERE record_source = 'customer'::varchar
 ),
@@ -518,9 +522,9 @@ SELECT "hk_store" AS _from, "hk_home_store" AS _link, "hk_customer" AS _to FROM 
 -- apply bridge_store_orders
 CREATE TEMP TABLE "pg_temp"."path" ON COMMIT DROP AS
 WITH seen_keys AS NOT MATERIALIZED (
-SELECT "hk_store" AS _hk, record_source, batch_id FROM "vault"."hub_store"
+SELECT "hk_store" AS _hk, batch_id FROM "vault"."hub_store"
 UNION ALL
-SELECT _hk, record_source, batch_id FROM "dvload"."hub_store_seen"
+SELECT _hk, batch_id FROM "dvload"."hub_store_seen"
 ),
 path AS NOT MATERIALIZED (
 SELECT DISTINCT _hk AS "hk_store" FROM seen_keys k WHERE batch_id = ANY ('{<batches>}'::bigint[])
@@ -575,10 +579,10 @@ keyed AS NOT MATERIALIZED (
 SELECT *, '\x00000000000000000000000000000000'::bytea AS _hd, 0 AS _order FROM mentions v
 ),
 stored AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, record_source, batch_id FROM "vault"."hub_customer"
+SELECT "hk_customer" AS _hk, batch_id FROM "vault"."hub_customer"
 ),
 beside_stored AS NOT MATERIALIZED (
-SELECT v.*, c.record_source AS _first_source
+SELECT v.*, c.batch_id AS _first_batch
   FROM keyed v LEFT JOIN stored c ON c._hk = v._hk
 ),
 seen AS NOT MATERIALIZED (
@@ -588,7 +592,8 @@ beside_seen AS NOT MATERIALIZED (
 SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
-SELECT _hk FROM beside_seen v WHERE _first_source <> 'phone'::varchar AND _seen IS NULL;
+SELECT _hk FROM beside_seen v
+ WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -602,7 +607,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer" WHERE record_source = 'phone'::varchar
+SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'phone'::varchar
 ),
@@ -671,18 +677,18 @@ SELECT count(*) FILTER (WHERE _before IS NULL),
   FROM changes v;
 
 -- apply hub_customer
-INSERT INTO "dvload"."hub_customer_case" (_hk, _spelled, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_customer_case" (_hk, _spelled, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."new_spellings"
+SELECT *, 'phone'::varchar FROM "pg_temp"."new_spellings" v
 )
-SELECT *, 'phone'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply hub_customer
-INSERT INTO "dvload"."hub_customer_seen" (_hk, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_customer_seen" (_hk, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."newly_seen"
+SELECT _hk, 'phone'::varchar FROM "pg_temp"."newly_seen" v
 )
-SELECT *, 'phone'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply sat_phone
 INSERT INTO "vault"."sat_phone" ("hk_customer", hashdiff, is_deleted, sub_sequence, "kind", "number", "load_dts", "extract_dts", "record_source", "batch_id")
@@ -792,10 +798,10 @@ delivered AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk, _order) * FROM keyed v ORDER BY _hk, _order, _line
 ),
 stored AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, record_source, batch_id FROM "vault"."hub_customer"
+SELECT "hk_customer" AS _hk, batch_id FROM "vault"."hub_customer"
 ),
 beside_stored AS NOT MATERIALIZED (
-SELECT v.*, c.record_source AS _first_source
+SELECT v.*, c.batch_id AS _first_batch
   FROM delivered v LEFT JOIN stored c ON c._hk = v._hk
 ),
 seen AS NOT MATERIALIZED (
@@ -805,7 +811,8 @@ beside_seen AS NOT MATERIALIZED (
 SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
-SELECT _hk FROM beside_seen v WHERE _first_source <> 'duplicate'::varchar AND _seen IS NULL;
+SELECT _hk FROM beside_seen v
+ WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -825,7 +832,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer" WHERE record_source = 'duplicate'::varchar
+SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'duplicate'::varchar
 ),
@@ -884,18 +892,18 @@ SELECT count(*) FILTER (WHERE _before IS NULL),
   FROM changes v;
 
 -- apply hub_customer
-INSERT INTO "dvload"."hub_customer_case" (_hk, _spelled, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_customer_case" (_hk, _spelled, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."new_spellings"
+SELECT *, 'duplicate'::varchar FROM "pg_temp"."new_spellings" v
 )
-SELECT *, 'duplicate'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply hub_customer
-INSERT INTO "dvload"."hub_customer_seen" (_hk, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_customer_seen" (_hk, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."newly_seen"
+SELECT _hk, 'duplicate'::varchar FROM "pg_temp"."newly_seen" v
 )
-SELECT *, 'duplicate'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply link_same_customer
 INSERT INTO "vault"."link_same_customer" ("hk_same_customer", "hk_master", "hk_duplicate", "load_dts", "record_source", "batch_id")
@@ -994,7 +1002,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_product" AS _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM "vault"."hub_product" WHERE record_source = 'product'::varchar
+SELECT "hk_product" AS _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM "vault"."hub_product"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_product_case" WHERE record_source = 'product'::varchar
 ),
@@ -1303,10 +1312,10 @@ keyed AS NOT MATERIALIZED (
 SELECT *, '\x00000000000000000000000000000000'::bytea AS _hd, 0 AS _order FROM mentions v
 ),
 stored AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, record_source, batch_id FROM "vault"."hub_customer"
+SELECT "hk_customer" AS _hk, batch_id FROM "vault"."hub_customer"
 ),
 beside_stored AS NOT MATERIALIZED (
-SELECT v.*, c.record_source AS _first_source
+SELECT v.*, c.batch_id AS _first_batch
   FROM keyed v LEFT JOIN stored c ON c._hk = v._hk
 ),
 seen AS NOT MATERIALIZED (
@@ -1316,7 +1325,8 @@ beside_seen AS NOT MATERIALIZED (
 SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
-SELECT _hk FROM beside_seen v WHERE _first_source <> 'orders'::varchar AND _seen IS NULL;
+SELECT _hk FROM beside_seen v
+ WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -1330,7 +1340,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer" WHERE record_source = 'orders'::varchar
+SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'orders'::varchar
 ),
@@ -1375,10 +1386,10 @@ keyed AS NOT MATERIALIZED (
 SELECT *, '\x00000000000000000000000000000000'::bytea AS _hd, 0 AS _order FROM mentions v
 ),
 stored AS NOT MATERIALIZED (
-SELECT "hk_store" AS _hk, record_source, batch_id FROM "vault"."hub_store"
+SELECT "hk_store" AS _hk, batch_id FROM "vault"."hub_store"
 ),
 beside_stored AS NOT MATERIALIZED (
-SELECT v.*, c.record_source AS _first_source
+SELECT v.*, c.batch_id AS _first_batch
   FROM keyed v LEFT JOIN stored c ON c._hk = v._hk
 ),
 seen AS NOT MATERIALIZED (
@@ -1388,7 +1399,8 @@ beside_seen AS NOT MATERIALIZED (
 SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
-SELECT _hk FROM beside_seen v WHERE _first_source <> 'orders'::varchar AND _seen IS NULL;
+SELECT _hk FROM beside_seen v
+ WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
 
 -- diff hub_store
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -1402,7 +1414,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_store" AS _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM "vault"."hub_store" WHERE record_source = 'orders'::varchar
+SELECT "hk_store" AS _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM "vault"."hub_store"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_store_case" WHERE record_source = 'orders'::varchar
 ),
@@ -1450,7 +1463,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order" WHERE record_source = 'orders'::varchar
+SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_order_case" WHERE record_source = 'orders'::varchar
 ),
@@ -1502,32 +1516,32 @@ SELECT v.*, c._hd AS _before
 SELECT * FROM compared v WHERE _hd IS DISTINCT FROM _before;
 
 -- apply hub_customer
-INSERT INTO "dvload"."hub_customer_case" (_hk, _spelled, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_customer_case" (_hk, _spelled, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."new_spellings"
+SELECT *, 'orders'::varchar FROM "pg_temp"."new_spellings" v
 )
-SELECT *, 'orders'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply hub_customer
-INSERT INTO "dvload"."hub_customer_seen" (_hk, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_customer_seen" (_hk, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."newly_seen"
+SELECT _hk, 'orders'::varchar FROM "pg_temp"."newly_seen" v
 )
-SELECT *, 'orders'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply hub_store
-INSERT INTO "dvload"."hub_store_case" (_hk, _spelled, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_store_case" (_hk, _spelled, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."new_spellings"
+SELECT *, 'orders'::varchar FROM "pg_temp"."new_spellings" v
 )
-SELECT *, 'orders'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply hub_store
-INSERT INTO "dvload"."hub_store_seen" (_hk, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_store_seen" (_hk, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."newly_seen"
+SELECT _hk, 'orders'::varchar FROM "pg_temp"."newly_seen" v
 )
-SELECT *, 'orders'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply hub_order
 INSERT INTO "vault"."hub_order" ("hk_order", "order_no", "load_dts", "record_source", "batch_id")
@@ -1643,9 +1657,9 @@ SELECT "hk_store" AS _from, "hk_home_store" AS _link, "hk_customer" AS _to FROM 
 -- apply bridge_store_orders
 CREATE TEMP TABLE "pg_temp"."path" ON COMMIT DROP AS
 WITH seen_keys AS NOT MATERIALIZED (
-SELECT "hk_store" AS _hk, record_source, batch_id FROM "vault"."hub_store"
+SELECT "hk_store" AS _hk, batch_id FROM "vault"."hub_store"
 UNION ALL
-SELECT _hk, record_source, batch_id FROM "dvload"."hub_store_seen"
+SELECT _hk, batch_id FROM "dvload"."hub_store_seen"
 ),
 path AS NOT MATERIALIZED (
 SELECT DISTINCT _hk AS "hk_store" FROM seen_keys k WHERE batch_id = ANY ('{<batches>}'::bigint[])
@@ -1710,10 +1724,10 @@ delivered AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk, _order) * FROM keyed v ORDER BY _hk, _order, _line
 ),
 stored AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, record_source, batch_id FROM "vault"."hub_customer"
+SELECT "hk_customer" AS _hk, batch_id FROM "vault"."hub_customer"
 ),
 beside_stored AS NOT MATERIALIZED (
-SELECT v.*, c.record_source AS _first_source
+SELECT v.*, c.batch_id AS _first_batch
   FROM delivered v LEFT JOIN stored c ON c._hk = v._hk
 ),
 seen AS NOT MATERIALIZED (
@@ -1723,7 +1737,8 @@ beside_seen AS NOT MATERIALIZED (
 SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
-SELECT _hk FROM beside_seen v WHERE _first_source <> 'payment'::varchar AND _seen IS NULL;
+SELECT _hk FROM beside_seen v
+ WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -1741,7 +1756,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer" WHERE record_source = 'payment'::varchar
+SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'payment'::varchar
 ),
@@ -1797,7 +1813,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order" WHERE record_source = 'payment'::varchar
+SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_order_case" WHERE record_source = 'payment'::varchar
 ),
@@ -1842,25 +1859,25 @@ SELECT count(*) FILTER (WHERE _before IS NULL),
   FROM changes v;
 
 -- apply hub_customer
-INSERT INTO "dvload"."hub_customer_case" (_hk, _spelled, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_customer_case" (_hk, _spelled, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."new_spellings"
+SELECT *, 'payment'::varchar FROM "pg_temp"."new_spellings" v
 )
-SELECT *, 'payment'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply hub_customer
-INSERT INTO "dvload"."hub_customer_seen" (_hk, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_customer_seen" (_hk, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."newly_seen"
+SELECT _hk, 'payment'::varchar FROM "pg_temp"."newly_seen" v
 )
-SELECT *, 'payment'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply hub_order
-INSERT INTO "dvload"."hub_order_case" (_hk, _spelled, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_order_case" (_hk, _spelled, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."new_spellings"
+SELECT *, 'payment'::varchar FROM "pg_temp"."new_spellings" v
 )
-SELECT *, 'payment'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply link_payment
 INSERT INTO "vault"."link_payment" ("hk_payment", "hk_customer", "hk_order", "payment_no", "amount", hashdiff, "load_dts", "record_source", "batch_id")
@@ -1957,7 +1974,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_product" AS _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM "vault"."hub_product" WHERE record_source = 'sale'::varchar
+SELECT "hk_product" AS _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM "vault"."hub_product"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_product_case" WHERE record_source = 'sale'::varchar
 ),
@@ -2005,7 +2023,8 @@ spelled AS NOT MATERIALIZED (
 SELECT _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
-SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order" WHERE record_source = 'sale'::varchar
+SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order"
+ WHERE batch_id <> ALL ('{<batches>}'::bigint[])
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_order_case" WHERE record_source = 'sale'::varchar
 ),
@@ -2090,11 +2109,11 @@ SELECT count(*) FILTER (WHERE _before IS NULL),
   FROM changes v;
 
 -- apply hub_order
-INSERT INTO "dvload"."hub_order_case" (_hk, _spelled, "record_source", "batch_id")
+INSERT INTO "dvload"."hub_order_case" (_hk, _spelled, record_source, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-TABLE "pg_temp"."new_spellings"
+SELECT *, 'sale'::varchar FROM "pg_temp"."new_spellings" v
 )
-SELECT *, 'sale'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
+SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply link_order_line
 INSERT INTO "vault"."link_order_line" ("hk_order_line", "hk_order", "hk_product", "line_no", "load_dts", "record_source", "batch_id")

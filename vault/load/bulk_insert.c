@@ -15,7 +15,7 @@ static const struct {
 } STAMPS[] = {
     {STAMP_LOAD_DTS, "load_dts", "{load_dts}"},
     {STAMP_EXTRACT_DTS, "extract_dts", "{extract_dts}"},
-    {STAMP_SOURCE, "record_source", "{source}"},
+    {STAMP_SOURCE, "record_source", "{record_source}"},
     {STAMP_BATCH, "batch_id", "{batch_id}"},
 };
 

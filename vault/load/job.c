@@ -1,14 +1,22 @@
 #include "vault/load/job.h"
 
+#include "common/settings/read_settings.h"
 #include "vault/target/target_ops.h"
 
+/* The last column has the batches of other sources that wrote to the target, and the ghost row's.
+ * They travel as an array, since on a cluster the ledger and the target live apart. */
 static const char STATES[] =
+    "WITH own AS (SELECT batch_id FROM {ledger}.batches WHERE source = $3)\n"
     "SELECT c.written, c.live, t.last_key, t.newest_fact, t.folded, t.unmatched,\n"
     "       ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(n.quoted)\n"
-    "                AND attnum > 0 AND NOT attisdropped ORDER BY attnum)\n"
+    "                AND attnum > 0 AND NOT attisdropped ORDER BY attnum),\n"
+    "       0::bigint || c.of_others\n"
     "  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY n(target, quoted, position)\n"
     "  LEFT JOIN {ledger}.targets t USING (target),\n"
-    "       LATERAL (SELECT sum(written) AS written, sum(inserted - deleted) AS live\n"
+    "       LATERAL (SELECT sum(written) AS written, sum(inserted - deleted) AS live,\n"
+    "                       array_agg(batch_id ORDER BY batch_id) FILTER (\n"
+    "                           WHERE written > 0 AND batch_id NOT IN (SELECT batch_id FROM own)\n"
+    "                       ) AS of_others\n"
     "                  FROM {ledger}.changes WHERE target = n.target) c\n"
     " ORDER BY position";
 
@@ -28,6 +36,9 @@ static void bind_batch(job *j)
                  arena_printf(j->a, "%s::bigint", text_number(j->a, j->batch->id)));
     sql_bind_sql(j->q, "source",
                  arena_printf(j->a, "%s::varchar", sql_quote_literal(j->a, j->batch->source)));
+    const char *label = read_settings_label(j->a, j->batch->source, j->batch->settings);
+    sql_bind_sql(j->q, "record_source",
+                 arena_printf(j->a, "%s::varchar", sql_quote_literal(j->a, label)));
     sql_bind_sql(j->q, "line", TASK_LINE);
 }
 
@@ -70,12 +81,16 @@ job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, name
         names_add(a, &quoted, task_own_table(t)->quoted);
     }
     const db_rows *rows = warehouse_query(
-        w, a, STATES, DB_ARGS(db_array_text(a, targets), db_array_text(a, quoted)), err);
+        w, a, STATES,
+        DB_ARGS(db_array_text(a, targets), db_array_text(a, quoted), b ? b->source : NULL), err);
     if (!rows) {
         job_free(j);
         return NULL;
     }
-    for (size_t i = 0; i < j->task_count; i++)
+    for (size_t i = 0; i < j->task_count; i++) {
+        sql *q = sql_new(j->tasks[i].a, j->tasks[i].q);
+        sql_bind_literal(q, "batches_of_others", db_text(rows, i, 7));
+        j->tasks[i].q = q;
         j->tasks[i].state = (target_state){.written = db_integer(rows, i, 0),
                                            .live = db_integer(rows, i, 1),
                                            .last_key = db_integer(rows, i, 2),
@@ -83,6 +98,7 @@ job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, name
                                            .folded = db_boolean(rows, i, 4),
                                            .unmatched = db_boolean(rows, i, 5),
                                            .columns = db_array(a, rows, i, 6)};
+    }
     return j;
 }
 

@@ -21,7 +21,9 @@ typedef struct task task;
 typedef struct {
     const warehouse *w;
     arena *a;
-    sql *q; /* for a batch it binds {batch_id}, {load_dts}, {extract_dts}, {source} and {line} */
+    /* For a batch it binds {batch_id}, {load_dts}, {extract_dts}, {record_source}, {line}, and the
+     * source's name as {source}. */
+    sql *q;
     const batch *batch; /* this and the next six are unset in an undo */
     const source *source;
     const layout *layout;

@@ -168,7 +168,7 @@ static bool select_input(const query_run *run, const char *source_name, stage_in
         const char *quoted = table_of(run, i, err);
         if (!quoted)
             return false;
-        parts[count++] = (staged_part){quoted, b->load_dts, b->extract_dts, b->id};
+        parts[count++] = (staged_part){quoted, b->load_dts, b->extract_dts, b->id, b->settings};
     }
     all->source = common->source = source_name;
     return stage_view_select(run->w, run->a, source_name, parts, count, &all->select,

@@ -3,6 +3,7 @@
 #include "common/db/citus.h"
 #include "common/db/transaction.h"
 #include "common/ledger/locks.h"
+#include "common/settings/read_settings.h"
 #include "vault/ddl/comments.h"
 #include "vault/rebuild/carry_over.h"
 #include "vault/stage_one/stage_catalog.h"
@@ -17,7 +18,7 @@ static const char CREATE_PARENT[] =
 static const char ATTACH[] =
     "ALTER TABLE {table} ADD COLUMN load_dts timestamptz DEFAULT {load_dts},\n"
     "    ADD COLUMN extract_dts timestamptz DEFAULT {extract_dts},\n"
-    "    ADD COLUMN record_source varchar DEFAULT {source},\n"
+    "    ADD COLUMN record_source varchar DEFAULT {record_source},\n"
     "    ADD COLUMN batch_id bigint DEFAULT {batch_id}{,lacking:ADD COLUMN % @};\n"
     "ALTER TABLE {table} INHERIT {parent}";
 
@@ -28,7 +29,7 @@ static const char REATTACH[] =
 
 /* A view on Citus cannot have a table that a replay has yet to distribute. */
 static const char SHOWN[] =
-    "SELECT format('%I.%I', $2::text, s.name), s.load_dts, b.extract_dts, s.batch_id\n"
+    "SELECT format('%I.%I', $2::text, s.name), s.load_dts, b.extract_dts, s.batch_id, b.settings\n"
     "  FROM {ledger}.stages s JOIN {ledger}.batches b USING (batch_id)\n"
     " WHERE s.source = $1 AND to_regclass(format('%I.%I', $2::text, s.name))\n"
     "                         IN (SELECT logicalrelid FROM pg_dist_partition)\n"
@@ -36,7 +37,7 @@ static const char SHOWN[] =
 
 static const char STAMPS[] =
     "{load_dts}::timestamptz AS load_dts, {extract_dts}::timestamptz AS extract_dts,\n"
-    "       {source}::varchar AS record_source, {batch_id}::bigint AS batch_id";
+    "       {record_source}::varchar AS record_source, {batch_id}::bigint AS batch_id";
 
 typedef struct {
     names columns;
@@ -117,7 +118,7 @@ static bool attach(const warehouse *w, arena *a, const batch *b, const char *chi
     sql_bind_list(q, "lacking", lacking.columns, lacking.types);
     sql_bind_literal(q, "load_dts", clock_iso(a, load_dts));
     sql_bind_literal(q, "extract_dts", clock_iso(a, b->extract_dts));
-    sql_bind_literal(q, "source", b->source);
+    sql_bind_literal(q, "record_source", read_settings_label(a, b->source, b->settings));
     sql_bind_number(q, "batch_id", b->id);
     const bool is_attached = names_have(of_child.columns, "load_dts");
     if (is_attached) {
@@ -152,7 +153,7 @@ static const char *select_part(const warehouse *w, arena *a, const char *templat
     sql_bind_literal(q, "load_dts", clock_iso(a, part.load_dts));
     sql_bind_literal(q, "extract_dts", clock_iso(a, part.extract_dts));
     sql_bind_number(q, "batch_id", part.batch_id);
-    sql_bind_literal(q, "source", source_name);
+    sql_bind_literal(q, "record_source", read_settings_label(a, source_name, part.settings));
     return sql_render(q, template, err);
 }
 
@@ -213,8 +214,9 @@ const char *stage_view_refresh_sql(const warehouse *w, arena *a, const char *sou
         return NULL;
     staged_part *parts = ARENA_NEW(a, staged_part, shown->count);
     for (size_t i = 0; i < shown->count; i++)
-        parts[i] = (staged_part){db_text(shown, i, 0), db_instant(shown, i, 1),
-                                 db_instant(shown, i, 2), db_integer(shown, i, 3)};
+        parts[i] =
+            (staged_part){db_text(shown, i, 0), db_instant(shown, i, 1), db_instant(shown, i, 2),
+                          db_integer(shown, i, 3), db_array(a, shown, i, 4)};
     const char *select = select_parts(
         w, a, "SELECT {stamps}{,columns:@ AS %} {from}", source_name, parts, shown->count,
         columns_without(a, present, (typed_columns){0}), &(typed_columns){0}, err);

@@ -25,6 +25,7 @@ typedef struct {
     instant load_dts;
     instant extract_dts;
     int64_t batch_id;
+    names settings; /* the batch's, for its record_source */
 } staged_part;
 
 /* `*rows` selects the rows of these tables, with every column that any of them has. `*no_rows`

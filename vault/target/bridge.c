@@ -32,7 +32,7 @@ static const char OPEN_KEYS[] = "SELECT _hk FROM {last_states} e WHERE NOT is_de
 /* A source without an effectivity satellite never ends a relationship. */
 static const char UNENDING_KEYS[] =
     "SELECT _hk FROM {seen_keys} k\n"
-    " WHERE batch_id = ANY ({batches}::bigint[]) AND record_source <> ALL ({ending}::text[])";
+    " WHERE batch_id = ANY ({batches}::bigint[]) AND batch_id <> ALL ({ending}::bigint[])";
 
 static const char HOP[] =
     "SELECT p.*, coalesce(l._link, {ghost}) AS {link_column},\n"
@@ -81,9 +81,8 @@ static const relation *define_open_keys(const task *t, sql *q, const target *lin
     }
     if (ending.sources.count < link->feed_count) {
         const relation *keys = define_seen_keys(t, link, err);
-        if (!keys)
+        if (!keys || !snapshot_bind_ending(t->job->w, t->a, q, ending.sources, err))
             return NULL;
-        sql_bind_literal(q, "ending", db_array_text(t->a, ending.sources));
         *ARENA_PUSH(t->a, selects, count) = QUERY(q, UNENDING_KEYS, keys);
     }
     return relation_union(t->a, "open_keys", selects, count, err);

@@ -3,17 +3,18 @@
 #include "vault/load/bulk_insert.h"
 #include "vault/target/target_ops.h"
 
-static const char STORED[] = "SELECT {hk} AS _hk, record_source, batch_id FROM {table}";
+static const char STORED[] = "SELECT {hk} AS _hk, batch_id FROM {table}";
 
 static const char STORED_AND_SEEN[] =
-    "SELECT {hk} AS _hk, record_source, batch_id FROM {table}\n"
+    "SELECT {hk} AS _hk, batch_id FROM {table}\n"
     "UNION ALL\n"
-    "SELECT _hk, record_source, batch_id FROM {seen}";
+    "SELECT _hk, batch_id FROM {seen}";
 
 static const char SEEN_BY_SOURCE[] = "SELECT _hk FROM {seen} WHERE record_source = {source}";
 
 static const char NEWLY_SEEN[] =
-    "SELECT _hk FROM {beside_seen} v WHERE _first_source <> {source} AND _seen IS NULL";
+    "SELECT _hk FROM {beside_seen} v\n"
+    " WHERE _first_batch = ANY ({batches_of_others}::bigint[]) AND _seen IS NULL";
 
 static bool reads_keys(const target *reader, const target *t)
 {
@@ -62,7 +63,7 @@ bool first_seen_diff(const task *t, const relation **newly_seen, dv_error *err)
     if (!stored || !seen)
         return false;
     const relation *keys = task_lookup(t, "beside_stored", t->diff.delivered, stored,
-                                       "c.record_source AS _first_source", err);
+                                       "c.batch_id AS _first_batch", err);
     if (!keys)
         return false;
     keys = task_lookup(t, "beside_seen", keys, seen, "c._hk AS _seen", err);
@@ -78,9 +79,10 @@ bool first_seen_apply(task *t, const relation *newly_seen, dv_error *err)
     if (!newly_seen)
         return true;
     const insertion keys = {.into = task_auxiliary_table(t, FIRST_SEEN_SUFFIX),
-                            .columns = "_hk",
-                            .select = QUERY(t->q, "TABLE {newly_seen}", newly_seen),
-                            .stamps = STAMP_SOURCE | STAMP_BATCH,
+                            .columns = "_hk, record_source",
+                            .select =
+                                QUERY(t->q, "SELECT _hk, {source} FROM {newly_seen} v", newly_seen),
+                            .stamps = STAMP_BATCH,
                             .expected_rows = newly_seen->rows,
                             .reads_committed = true};
     return bulk_insert(t, keys, err) >= 0;

@@ -1,6 +1,7 @@
 /* When each source first had a key of a hub or link. The row itself names only the source that
  * loaded first, so an auxiliary table has a row (_hk, record_source, batch_id) for each further
- * one. Pits and bridges read both, and so do not depend on which source that was. */
+ * one, with its name and not its label. Pits and bridges read both, and so do not depend on which
+ * source that was. */
 #ifndef DV_VAULT_TARGET_FIRST_SEEN_H
 #define DV_VAULT_TARGET_FIRST_SEEN_H
 
@@ -20,7 +21,7 @@ void first_seen_shape(arena *a, const model *m, const target *t, tables *list);
 bool first_seen_diff(const task *t, const relation **newly_seen, dv_error *err);
 bool first_seen_apply(task *t, const relation *newly_seen, dv_error *err);
 
-/* Selects (_hk, record_source, batch_id) from the target and from `seen`, which may be NULL. */
+/* Selects (_hk, batch_id) from the target and from `seen`, which may be NULL. */
 query_spec first_seen_select(arena *a, const target *t, const char *seen);
 
 #endif

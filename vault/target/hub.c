@@ -1,7 +1,7 @@
 /* Hubs: each business key once, as its first line spelled it.
  *
  * Sources may spell a key differently from each other, but each must keep to one spelling. The hub
- * has the first source's, and an auxiliary table has those of the others. */
+ * has the first source's, and an auxiliary table has those of the others, by their names. */
 #include "vault/diff/diff.h"
 #include "vault/guard/duplicate_keys.h"
 #include "vault/load/bulk_insert.h"
@@ -26,10 +26,12 @@ static const char KEYED_BY_SPELLING[] =
 static const char CURRENT[] = "SELECT {hk} AS _hk, {ghost} AS _hd FROM {table}";
 
 static const char OWN_SPELLINGS[] =
-    "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table} WHERE record_source = {source}";
+    "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table}\n"
+    " WHERE batch_id <> ALL ({batches_of_others}::bigint[])";
 
 static const char SHARED_SPELLINGS[] =
-    "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table} WHERE record_source = {source}\n"
+    "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table}\n"
+    " WHERE batch_id <> ALL ({batches_of_others}::bigint[])\n"
     "UNION ALL\n"
     "SELECT _hk, _spelled FROM {other_spellings} WHERE record_source = {source}";
 
@@ -153,12 +155,13 @@ static bool diff(task *t, dv_error *err)
 
 static bool insert_spellings(task *t, const relation *new_spellings, dv_error *err)
 {
-    const insertion spellings = {.into = task_auxiliary_table(t, SPELLINGS_SUFFIX),
-                                 .columns = "_hk, _spelled",
-                                 .select = QUERY(t->q, "TABLE {new_spellings}", new_spellings),
-                                 .stamps = STAMP_SOURCE | STAMP_BATCH,
-                                 .expected_rows = new_spellings->rows,
-                                 .reads_committed = true};
+    const insertion spellings = {
+        .into = task_auxiliary_table(t, SPELLINGS_SUFFIX),
+        .columns = "_hk, _spelled, record_source",
+        .select = QUERY(t->q, "SELECT *, {source} FROM {new_spellings} v", new_spellings),
+        .stamps = STAMP_BATCH,
+        .expected_rows = new_spellings->rows,
+        .reads_committed = true};
     return bulk_insert(t, spellings, err) >= 0;
 }
 

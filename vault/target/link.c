@@ -11,7 +11,8 @@ static const char CURRENT[] = "SELECT {hk} AS _hk, {ghost} AS _hd FROM {table}";
 static const char CURRENT_WITH_VALUES[] = "SELECT {hk} AS _hk, hashdiff AS _hd FROM {table}";
 
 static const char SPELLINGS[] =
-    "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table} WHERE record_source = {source}";
+    "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table}\n"
+    " WHERE batch_id <> ALL ({batches_of_others}::bigint[])";
 
 static const char UPDATES[] =
     "SELECT r._line, {reason}::text AS reason\n"

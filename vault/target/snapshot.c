@@ -62,6 +62,18 @@ bool snapshot_bind_batches(const snapshot *s, const char *after, dv_error *err)
     return true;
 }
 
+bool snapshot_bind_ending(const warehouse *w, arena *a, sql *q, names sources, dv_error *err)
+{
+    const db_rows *ids = warehouse_query(
+        w, a,
+        "SELECT ARRAY(SELECT batch_id FROM {ledger}.batches WHERE source = ANY ($1) ORDER BY 1)",
+        DB_ARGS(db_array_text(a, sources)), err);
+    if (!ids)
+        return false;
+    sql_bind_literal(q, "ending", db_text(ids, 0, 0));
+    return true;
+}
+
 static bool take(const snapshot *s, snapshot_planner *plan, dv_error *err)
 {
     insertion rows = {

@@ -41,4 +41,7 @@ bool snapshot_refresh(task *t, instant from, snapshot_planner *plan, dv_error *e
  * batches from then up to {date}. */
 bool snapshot_bind_batches(const snapshot *s, const char *after, dv_error *err);
 
+/* Binds {ending} to the ids of the batches of these sources, which can end a relationship. */
+bool snapshot_bind_ending(const warehouse *w, arena *a, sql *q, names sources, dv_error *err);
+
 #endif

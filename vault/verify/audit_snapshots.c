@@ -69,7 +69,7 @@ static const char EFFECTIVITY_EVENTS[] =
 
 static const char UNENDING_EVENTS[] =
     "SELECT _hk, {first_snapshot} AS _n, 1 AS _opens FROM {link_keys} k\n"
-    " WHERE record_source <> ALL ({ending}::text[])";
+    " WHERE batch_id <> ALL ({ending}::bigint[])";
 
 /* Only relationships that a path reaches are spelled out for each snapshot. */
 static const char BRIDGE_HOP[] =
@@ -224,7 +224,8 @@ static const char *bridge_hop_sql(const audit *u, sql *q, const table *own, size
     if (ending.sources.count < link->feed_count) {
         if (!bind_keys(u, q, "link_keys", link, err))
             return NULL;
-        sql_bind_literal(q, "ending", db_array_text(u->a, ending.sources));
+        if (!snapshot_bind_ending(u->w, u->a, q, ending.sources, err))
+            return NULL;
         if (!add_rendered(u, &events, q, UNENDING_EVENTS, err))
             return NULL;
     }
