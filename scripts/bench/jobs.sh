@@ -207,3 +207,53 @@ effectivity() {
     expect_rows vault.sat_customer $((VERSIONS + CHANGED))
     against_reference "$1" "plain satellite" 1.5
 }
+
+# Each contender of the shape "rules" once. All have select = changed.
+rules_round() {
+    fresh
+    model
+    source_keys "select = changed"
+    two_days rules.plain "$ROWS"
+    expect_vault
+
+    fresh
+    model -e "s/^from.customer = \(.*\)/key = system, \1\nfrom.customer = 'CRM', \1/"
+    source_keys "select = changed"
+    two_days rules.constants "$ROWS"
+    expect_vault
+
+    with_rules
+    two_days rules.expressions "$ROWS"
+    expect_ruled_rows 0
+
+    with_rules
+    extract "$ROWS" 1
+    # One postcode in a thousand becomes no number, in rows that pass the filter.
+    awk -F , -v OFS=, '$1 ~ /501$/ { $9 = "none" } 1' "$FILE" >spoilt
+    mv spoilt "$FILE"
+    timed rules.failing.1 dvload run
+    expect_ruled_rows $(((ROWS + 498) / 1000))
+}
+
+# An empty job whose source has three derived columns, a filter that drops 2% of the rows, and a check.
+with_rules() {
+    fresh
+    model -e '/^columns/s/$/, full_name, region, is_large/'
+    source_keys "select = changed" "max_rejects = 1%" \
+        "derive.full_name = first_name || ' ' || last_name" \
+        "derive.region = postcode::integer / 1000" \
+        "derive.is_large = credit_limit::numeric > 50000" "type.is_large = boolean" \
+        "where = right(customer_id, 2) NOT IN ('00', '50')" \
+        "check.email = email LIKE '%@%'"
+}
+
+# expect_ruled_rows REJECTS: the satellite has the file's rows, less the filtered and the rejected ones.
+expect_ruled_rows() {
+    local filtered
+    filtered=$(grep -c '^C[0-9]*[05]0,' "$FILE")
+    expect "SELECT rows_filtered, rows_rejected FROM dvload.batches ORDER BY batch_id DESC LIMIT 1" "$filtered|$1"
+    expect "SELECT count(*) FROM vault.sat_customer_current
+             WHERE (full_name, region::integer, is_large) =
+                   (first_name || ' ' || last_name, postcode::integer / 1000, credit_limit::numeric > 50000)" \
+        $((FILE_ROWS - filtered - $1))
+}

@@ -331,6 +331,16 @@ shape_non_historized() {
     against_reference "non-historized link" "plain satellite" 1.5
 }
 
+shape_rules() {
+    thrice rules_round rules.{plain,constants,expressions,failing}.1 rules.{plain,constants,expressions}.2
+    within "constants in keys, first load" rules.constants.1 "no constants" "$(seconds rules.plain.1)" 1.1
+    within "constants in keys, changed day" rules.constants.2 "no constants" "$(seconds rules.plain.2)" 1.1
+    within "five rules, first load" rules.expressions.1 "no rules" "$(seconds rules.plain.1)" 1.5
+    within "five rules, changed day" rules.expressions.2 "no rules" "$(seconds rules.plain.2)" 1.2
+    within "a rule fails on 0.1% of the rows" rules.failing.1 "on none" "$(seconds rules.expressions.1)" 2
+    little_memory "hard rules" rules.{constants,expressions,failing}.1 rules.{constants,expressions}.2
+}
+
 # The source database is on the same server, so its share of the work is in the time.
 shape_query() {
     local day origin
