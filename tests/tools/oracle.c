@@ -3,6 +3,7 @@
  * What the warehouse of tests/e2e/support/workload.ini must hold after those files of `workload`,
  * given in each source's load order. It prints the lines that workload.sql prints, unsorted, and
  * shares no logic with dvload: every target is a plain list of each key's versions. */
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -45,9 +46,10 @@ static table sat_customer = {.name = "sat_customer"}, sat_home = {.name = "sat_h
              sat_visit = {.name = "sat_visit"}, sat_phone = {.name = "sat_phone"},
              sat_tagged = {.name = "sat_tagged"}, sat_weight = {.name = "sat_weight"},
              sat_product = {.name = "sat_product"}, sat_supply = {.name = "sat_supply"},
-             newest_events, orders, payments;
+             sat_account = {.name = "sat_account"}, newest_events, orders, payments;
 static dimension dim_customer = {.versioned.name = "dim_customer"},
-                 dim_product = {.versioned.name = "dim_product"};
+                 dim_product = {.versioned.name = "dim_product"},
+                 dim_account = {.versioned.name = "dim_account"};
 
 #define TEXT(...) arena_printf(a, __VA_ARGS__)
 
@@ -180,6 +182,8 @@ static void load_customers(const extract *e)
         record(&sat_customer, f[0], e->date, TEXT("%s,%s,%s", f[1], f[2], f[3]));
         if (!e->superseded)
             record_member(&dim_customer, f[0], midnight, f[2], f[3]);
+        else /* its version is replaced, but a type 1 value stays until another comes */
+            record(&dim_customer.overwritten, f[0], midnight, f[3]);
     }
     delete_absent(&sat_customer, keys, e->date);
     delete_absent(&sat_home, relationships, e->date);
@@ -227,6 +231,67 @@ static void load_tags(const extract *e)
     names_add_new(a, &bridge_dates, e->date);
 }
 
+static const char *in_case(int (*convert)(int), const char *text)
+{
+    char *copy = arena_copy(a, text);
+    for (char *at = copy; *at; at++)
+        *at = (char)convert((unsigned char)*at);
+    return copy;
+}
+
+static long number_in(const char *text)
+{
+    return strtol(text, NULL, 10);
+}
+
+/* The status, share, in_debt and label, which is ~ for NULL. NULL if the row is rejected. */
+static const char *derive_account(const char *status, const char *balance, const char *holders)
+{
+    if (*balance && number_in(balance) >= 90)
+        return NULL;
+    if (!*balance || !*holders)
+        return TEXT("%s,,,~", status);
+    const long divisor = number_in(holders);
+    if (divisor == 0)
+        return NULL;
+    const long share = number_in(balance) / divisor;
+    return share < 0 ? TEXT("%s,%ld,t,%s!", status, share, status)
+                     : TEXT("%s,%ld,f,~", status, share);
+}
+
+/* A filtered row is absent. A rejected row leaves its key as it was, and one whose key cannot be
+ * derived leaves every absent key as it was. */
+static void load_accounts(const extract *e)
+{
+    names keys = {0};
+    bool knows_every_key = true;
+    for (size_t i = 0; i < e->lines.count; i++) {
+        const char **f = fields_of(e->lines.items[i]);
+        const char *status = in_case(tolower, f[2]);
+        if (!*status || text_equal(status, "test"))
+            continue;
+        if (!isdigit((unsigned char)*f[1])) {
+            knows_every_key = false;
+            continue;
+        }
+        const char *key = TEXT("CRM:%s-%ld", in_case(toupper, f[0]), number_in(f[1]));
+        names_add(a, &keys, key);
+        const char *values = derive_account(status, f[3], f[4]);
+        if (!values)
+            continue;
+        add_hub("account", key);
+        record(&sat_account, key, e->date, values);
+    }
+    if (knows_every_key)
+        delete_absent(&sat_account, keys, e->date);
+    /* The dimension has the satellite's values at the end of each date. */
+    for (size_t i = 0; !e->superseded && i < sat_account.keys.count; i++) {
+        const char *key = sat_account.keys.items[i];
+        record_member(&dim_account, key, TEXT("%sT00:00:00", e->date), latest(&sat_account, key),
+                      "");
+    }
+}
+
 /* The lines are sorted, so each key's events are in order. */
 static void load_products(const extract *e)
 {
@@ -255,11 +320,20 @@ static void load_products(const extract *e)
     }
 }
 
+static const char *account_of(const char *system, const char *buyer)
+{
+    return TEXT("%s:B0-%s", system, *buyer ? buyer + 1 : "0");
+}
+
 static void load_orders(const extract *e)
 {
     for (size_t i = 0; i < e->lines.count; i++) {
         const char **f = fields_of(e->lines.items[i]);
+        if (number_in(f[4]) % 10 == 0)
+            continue;
         add_hub("customer", f[1]);
+        add_hub("account", account_of("Shop", f[1]));
+        names_add_new(a, &dim_account.wanted, account_of("CRM", f[1]));
         record(&orders, f[0], e->date, e->lines.items[i]);
         if (*f[1])
             names_add_new(a, &dim_customer.wanted, f[1]);
@@ -315,7 +389,8 @@ static void load(const char *path, const char *next_path)
         void (*load)(const extract *e);
     } SOURCES[] = {{"customer", load_customers}, {"phone", load_phones},
                    {"tag", load_tags},           {"product", load_products},
-                   {"orders", load_orders},      {"payment", load_payments}};
+                   {"orders", load_orders},      {"payment", load_payments},
+                   {"account", load_accounts}};
     const char **name = split(basename(path), "_.").items;
     const extract e = {name[1], read_lines(path),
                        next_path && strstr(next_path, TEXT("%s_%s", name[0], name[1]))};
@@ -370,8 +445,9 @@ static void print_facts(void)
     for (size_t i = 0; i < orders.keys.count; i++) {
         const char *line = latest(&orders, orders.keys.items[i]);
         const char **f = fields_of(line);
-        printf("fact_orders|%s|%s|%s\n", line, look_up(&dim_customer, f[1], f[3]),
-               look_up(&dim_product, f[2], f[3]));
+        printf("fact_orders|%s|%s|%s|%s\n", line, look_up(&dim_customer, f[1], f[3]),
+               look_up(&dim_product, f[2], f[3]),
+               look_up(&dim_account, account_of("CRM", f[1]), f[3]));
     }
 }
 
@@ -462,12 +538,13 @@ int main(int argc, char **argv)
         load(argv[i], argv[i + 1]);
     for (size_t i = 0; i < hubs_and_links.count; i++)
         puts(hubs_and_links.items[i]);
-    const table *satellites[] = {&sat_customer, &sat_home,    &sat_phone,  &sat_tagged,
-                                 &sat_weight,   &sat_product, &sat_supply, &sat_visit};
+    const table *satellites[] = {&sat_customer, &sat_home,   &sat_phone, &sat_tagged, &sat_weight,
+                                 &sat_product,  &sat_supply, &sat_visit, &sat_account};
     for (size_t i = 0; i < COUNT_OF(satellites); i++)
         print_satellite(satellites[i]);
     print_dimension(&dim_customer);
     print_dimension(&dim_product);
+    print_dimension(&dim_account);
     print_facts();
     print_payments();
     for (size_t i = 0; i < pit_dates.count; i++) {

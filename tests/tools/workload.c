@@ -14,6 +14,11 @@ enum { MAX_KEYS = 2000, PHONES = 4, TAGS = 3, STORES = 4, SLOTS_A_DAY = 4 };
 static const instant SLOT = 6 * 3600 * MICROSECONDS;
 static const char *const WORDS[] = {"", "Leeds", "leeds", "Malmö", "a|b", "c\\d"};
 
+/* An account's values. The first of each passes every rule. */
+static const char *const STATUSES[] = {"open", "OPEN", "Closed", "closed", "open", "Test", ""};
+static const char *const BALANCES[] = {"40", "41", "-7", "-1", "0", "89", "90", ""};
+static const char *const HOLDERS[] = {"1", "1", "2", "2", "3", "0", ""};
+
 typedef struct {
     bool present;
     unsigned name, city, email, store;
@@ -27,8 +32,14 @@ typedef struct {
 } product;
 
 typedef struct {
+    bool present;
+    unsigned status, balance, holders;
+} account;
+
+typedef struct {
     customer customers[MAX_KEYS];
     product products[MAX_KEYS];
+    account accounts[MAX_KEYS];
     unsigned orders;
     unsigned payments;
     names events;   /* the rows of the last day */
@@ -127,6 +138,30 @@ static void write_customers(dice *d, world *w, bool first_day)
     write_file(d, "tag", "customer_id,tag_code,weight", tags);
 }
 
+/* The first account never changes, so that each file has a row that loads. A key's spelling varies,
+ * and on some days a row has a number from which no key can be derived. */
+static void write_accounts(dice *d, world *w, bool first_day)
+{
+    const unsigned percent = first_day ? 80 : 15;
+    names rows = {0};
+    names_add(d->a, &rows, "B0,0,open,40,1");
+    for (unsigned key = 1; key < d->keys; key++) {
+        account *c = &w->accounts[key];
+        c->present ^= chance(d, first_day || !c->present ? percent : 5);
+        perhaps_change(d, percent, &c->status, COUNT_OF(STATUSES));
+        perhaps_change(d, percent, &c->balance, COUNT_OF(BALANCES));
+        perhaps_change(d, percent, &c->holders, COUNT_OF(HOLDERS));
+        if (c->present)
+            names_add(d->a, &rows,
+                      arena_printf(d->a, chance(d, 10) ? "b%u,00%u,%s,%s,%s" : "B%u,%u,%s,%s,%s",
+                                   key % 2, key, STATUSES[c->status], BALANCES[c->balance],
+                                   HOLDERS[c->holders]));
+    }
+    if (chance(d, 30))
+        names_add(d->a, &rows, chance(d, 50) ? "B0,none,open,1,1" : "B0,none,test,1,1");
+    write_file(d, "account", "branch,number,status,balance,holders", rows);
+}
+
 static names with_overlap(dice *d, names today, names yesterday)
 {
     names rows = names_union(d->a, (names){0}, today);
@@ -194,6 +229,8 @@ static void live_a_day(dice *d, world *w, const char *folder, bool first_day)
 {
     d->folder = folder;
     write_customers(d, w, first_day);
+    dice own = *d; /* so that the accounts do not change the other sources of a seed */
+    write_accounts(&own, w, first_day);
     write_products(d, w);
     write_orders(d, w);
     write_payments(d, w);

@@ -101,13 +101,13 @@ a_file_is_corrected() {
     pick "${FILE_SOURCES[@]}"
     source=$PICKED
     pick_counted "$source" || return 0
-    if [[ $source == @(customer|phone) && $(newest "$source") == "$PICKED" ]]; then return; fi
+    if [[ $source == @(customer|phone|account) && $(newest "$source") == "$PICKED" ]]; then return; fi
     cmp -s {inbox,corrected}/"$PICKED" || arrive_late "corrected/$PICKED"
 }
 
 the_newest_full_extract_is_overwritten() {
     local name
-    pick customer customer phone
+    pick customer customer phone account
     name=$(newest "$PICKED")
     if [[ $name != *.csv ]] || cmp -s {inbox,corrected}/"$name"; then return; fi
     trace "overwrite $name"

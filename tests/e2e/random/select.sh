@@ -20,7 +20,7 @@ spoil() {
         if ((n >= widened)); then edit "$file" '{ print $0, (NR == 1 ? "extra" : $1 ~ /7$/ ? "x" : "") }'; fi
         if ((n >= swapped)); then edit "$file" '{ x = $2; $2 = $3; $3 = x; print }'; fi
         if chance 30; then edit "$file" 'NR > 1 && rand() < 0.02 { $0 = $0 ",too,many" } 1'; fi
-        if [[ $1 != tag ]] && chance 20; then edit "$file" 'NR > 1 && rand() < 0.02 { $1 = "" } 1'; fi
+        if [[ $1 == @(customer|phone) ]] && chance 20; then edit "$file" 'NR > 1 && rand() < 0.02 { $1 = "" } 1'; fi
         if [[ $1 == tag ]] && chance 30; then edit "$file" 'NR > 1 && rand() < 0.02 { sub(/,[12]/, ",heavy") } 1'; fi
         if chance 20; then edit "$file" 'NR > 1 && rand() < 0.02 { $1 = "\"" $1 "\"" } 1'; fi
     done
@@ -30,7 +30,8 @@ spoil() {
 snapshot() {
     dump load_dts sat_customer_load_dts sat_phone_load_dts sat_visit_load_dts
     content
-    q "SELECT batch_id, source, status, rows_read, rows_rejected, deletes_waiting FROM dvload.batches ORDER BY 1;
+    q "SELECT batch_id, source, status, rows_read, rows_filtered, rows_rejected, deletes_waiting
+         FROM dvload.batches ORDER BY 1;
        SELECT batch_id, line_number, raw FROM dvload.rejects ORDER BY 1, 2;
        SELECT batch_id, target, inserted, updated, deleted, overwritten FROM dvload.changes ORDER BY 1, 2"
 }
@@ -48,7 +49,7 @@ play() {
         send sent/*_"$date".csv
         if chance 25; then ok stage --date "$date" && ok load; else ok run --date "$date"; fi
         if chance 25; then
-            pick customer phone tag
+            pick customer phone tag account
             trace "$2: roll back $PICKED"
             ok rollback --from "$date" "$PICKED"
             if chance 50; then
@@ -66,13 +67,14 @@ play() {
 compare_modes() {
     local source
     generate "$1" 90 overlap
-    for source in customer phone tag; do spoil $source; done
+    for source in customer phone tag account; do spoil $source; done
     play "$1" all
     play "$1" changed
     assert_sql "SELECT count(*) FROM dvload.batches b
-                 WHERE status = 'loaded' AND rows_read - rows_staged - rows_unchanged <>
+                 WHERE status = 'loaded' AND rows_read - rows_staged - rows_unchanged - rows_filtered <>
                        (SELECT count(*) FROM dvload.rejects r WHERE r.batch_id = b.batch_id AND NOT staged)" 0
-    assert_sql "SELECT sum(rows_unchanged) > 0 FROM dvload.batches" t
+    assert_sql "SELECT sum(rows_unchanged) > 0 AND sum(rows_filtered) > 0 AND sum(rows_rejected) > 0
+                  FROM dvload.batches WHERE source = 'account'" t
 }
 
 test_select_changed_leaves_what_select_all_does() {

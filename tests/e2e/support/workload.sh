@@ -11,7 +11,7 @@
 source "$ROOT/tests/e2e/support/items.sh"
 
 # shellcheck disable=SC2034
-FILE_SOURCES=(customer phone product orders)
+FILE_SOURCES=(customer phone product orders account)
 
 # trace TEXT: for the log of a failure.
 trace() {
@@ -36,7 +36,8 @@ generate() {
 }
 
 # begin all|changed [SOURCE-SETTING]: an empty warehouse, inbox and archive, and the config.
-# counted/ holds the files whose batches count. With so few keys, a day may lose its last ten.
+# counted/ holds the files whose batches count. With so few keys, a day may lose its last ten,
+# and two days in a row may have a key that cannot be read.
 begin() {
     start_over
     rm -rf counted
@@ -46,7 +47,8 @@ begin() {
         DVLOAD_URL=$REMOTE q "CREATE TABLE payments
                               (customer_id text, store_code text, payment_id text, amount int)"
     fi
-    sed -e "s,@REMOTE@,$REMOTE," -e "/^extract = /a select = $1\nguards_off = cut_short\n${2:-}" \
+    sed -e "s,@REMOTE@,$REMOTE," -e "${2:+/^${2%% *} = /d}" \
+        -e "/^extract = /a select = $1\nguards_off = cut_short, delayed_deletes\n${2:-}" \
         "$ROOT/tests/e2e/support/workload.ini" | config
 }
 

@@ -6,6 +6,7 @@ stores AS MATERIALIZED (SELECT * FROM vault.hub_store),
 tags AS MATERIALIZED (SELECT * FROM vault.hub_tag),
 products AS MATERIALIZED (SELECT * FROM vault.hub_product),
 suppliers AS MATERIALIZED (SELECT * FROM vault.hub_supplier),
+accounts AS MATERIALIZED (SELECT * FROM vault.hub_account),
 facts AS MATERIALIZED (SELECT * FROM mart.fact_orders),
 pit AS MATERIALIZED (SELECT * FROM vault.pit_customer),
 bridge AS MATERIALIZED (SELECT * FROM vault.bridge_store_tags),
@@ -19,7 +20,8 @@ hubs (name, hk, key, batch_id) AS (
     UNION ALL SELECT 'store', hk_store, store_code, batch_id FROM stores
     UNION ALL SELECT 'tag', hk_tag, tag_code, batch_id FROM tags
     UNION ALL SELECT 'product', hk_product, product_id, batch_id FROM products
-    UNION ALL SELECT 'supplier', hk_supplier, supplier_code, batch_id FROM suppliers),
+    UNION ALL SELECT 'supplier', hk_supplier, supplier_code, batch_id FROM suppliers
+    UNION ALL SELECT 'account', hk_account, system || ':' || account_no, batch_id FROM accounts),
 keys AS (SELECT DISTINCT hk, CASE WHEN batch_id = 0 THEN '' ELSE key END AS key FROM hubs),
 
 links (name, x, y, rest, batch_id) AS MATERIALIZED (
@@ -40,6 +42,8 @@ satellite_rows (name, key, load_dts, extract_dts, is_deleted, payload) AS MATERI
       FROM (SELECT * FROM vault.sat_phone_history OFFSET 0) s, to_jsonb(s) j
     UNION ALL SELECT 'product', product_id, load_dts, extract_dts, is_deleted,
            format('%s,%s', label, price) FROM vault.sat_product_history
+    UNION ALL SELECT 'account', system || ':' || account_no, load_dts, extract_dts, is_deleted,
+           format('%s,%s,%s,%s', status, share, in_debt, coalesce(label, '~')) FROM vault.sat_account_history
     UNION ALL SELECT 'home', format('%s,%s', customer_id, store_code), load_dts, extract_dts,
            is_deleted, '' FROM vault.sat_home_history
     UNION ALL SELECT 'visit', format('%s,%s', customer_id, store_code), load_dts, extract_dts,
@@ -61,7 +65,11 @@ member_rows (name, sk, key, valid_from, valid_to, is_current, is_inferred, type2
     SELECT 'customer', customer_sk, customer_id, valid_from, valid_to, is_current, is_inferred,
            city::text, email FROM mart.dim_customer
     UNION ALL SELECT 'product', product_sk, product_id, valid_from, valid_to, is_current, is_inferred,
-           price::text, label FROM mart.dim_product),
+           price::text, label FROM mart.dim_product
+    UNION ALL SELECT 'account', account_sk, const_crm || ':' || account_no, valid_from, valid_to, is_current,
+           is_inferred,
+           CASE WHEN NOT is_inferred THEN format('%s,%s,%s,%s', status, share, in_debt, coalesce(label, '~')) END,
+           '' FROM mart.dim_account),
 members AS (
     SELECT *, CASE WHEN sk = 0 THEN 'unknown' ELSE key || '@' || starts END AS label
       FROM member_rows, LATERAL (SELECT CASE WHEN is_inferred THEN 'inferred'
@@ -79,11 +87,12 @@ SELECT format('dim_%s|%s|%s|%s|%s|%s', name, key, starts,
                    WHEN NOT is_current THEN to_char(valid_to, 'YYYY-MM-DD"T"HH24:MI:SS') END, type2, type1)
   FROM members WHERE sk <> 0
 UNION ALL
-SELECT format('fact_orders|%s,%s,%s,%s,%s|%s|%s', order_id, buyer_id, product_id,
-              to_char(ordered_at, 'YYYY-MM-DD"T"HH24:MI:SS'), amount, c.label, p.label)
+SELECT format('fact_orders|%s,%s,%s,%s,%s|%s|%s|%s', order_id, buyer_id, product_id,
+              to_char(ordered_at, 'YYYY-MM-DD"T"HH24:MI:SS'), amount, c.label, p.label, a.label)
   FROM facts
   LEFT JOIN members c ON (c.name, c.sk) = ('customer', customer_sk)
   LEFT JOIN members p ON (p.name, p.sk) = ('product', product_sk)
+  LEFT JOIN members a ON (a.name, a.sk) = ('account', account_sk)
 UNION ALL
 SELECT format('fact_payment|%s,%s,%s|%s', payment_id, customer_id, amount, c.label)
   FROM payments LEFT JOIN members c ON (c.name, c.sk) = ('customer', customer_sk)
