@@ -270,7 +270,7 @@ static bool plan_rules(stage_state *st, const layout *l, dv_error *err)
     pool_give(r->connections, conn, st->scan.rules != NULL);
     if (!st->scan.rules && err->code == DV_BAD_INPUT)
         error_context(err, "cannot stage file \"%s\"", r->files[0].name);
-    return st->scan.rules != NULL;
+    return st->scan.rules && rule_plan_check_parts(st->a, st->scan.rules, r, err);
 }
 
 static bool run_steps(stage_state *st, stage_result *out, dv_error *err)

@@ -132,6 +132,9 @@ names builder_key_in(model_builder *b, source_builder *s, const setting *where, 
         const char *constant = config_constant(b->a, items.items[i]);
         const char *column = constant ? builder_add_constant(b, s, where, constant)
                                       : read_column_name(b, s, where, list, items.items[i]);
+        if (constant && names_have(columns, column))
+            config_fail(b->config, where->line, "\"%s%s\" lists the constant '%s' twice",
+                        where->key, where->subject, constant);
         add_once(b, where, &columns, column);
         builder_use_column(b, s, where->line, column);
     }

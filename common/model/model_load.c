@@ -119,7 +119,7 @@ static void list_targets(model_builder *b)
     b->targets = ARENA_NEW(b->a, target_builder, b->config->count);
     m->targets = targets;
     m->target_count = 0;
-    for (target_kind kind = TARGET_HUB; kind <= TARGET_BRIDGE; kind++) {
+    for (target_kind kind = TARGET_HUB; kind < COUNT_OF(KINDS); kind++) {
         const bool mart = kind == TARGET_DIMENSION || kind == TARGET_FACT;
         for (size_t i = 0; i < b->config->count; i++) {
             const section *s = &b->config->sections[i];

@@ -104,16 +104,45 @@ static hard_rule read_rule(model_builder *b, source_builder *s, const setting *w
     return rule;
 }
 
+/* So the order of the rules never decides what a name means, and a dated section, whose own rules
+ * come last, needs no order. */
+static void check_names(model_builder *b, const source_builder *s, const hard_rule *rule, int line)
+{
+    const source *from = s->source;
+    for (const hard_rule *below = rule + 1; !s->undated && below < from->rules + from->rule_count;
+         below++) {
+        if (!below->column || !names_have(rule->names, below->column))
+            continue;
+        config_fail(b->config, line, "\"%s\" reads \"%s\", which is derived further down",
+                    rule->key, below->column);
+        config_hint(
+            b->config,
+            "Move it below \"%s\". To keep the file's own value too, derive the new one under another name.",
+            below->key);
+    }
+    for (size_t i = 0; i < from->format.alias_count; i++)
+        for (size_t n = 0; n < rule->names.count; n++)
+            if (names_have(from->format.aliases[i].headers, rule->names.items[n]) &&
+                !names_have(from->derived_columns, rule->names.items[n]))
+                builder_check_column(b, s, line, rule->names.items[n]);
+}
+
 void builder_read_rules(model_builder *b, source_builder *s)
 {
     static const char *const KEYS[] = {
         [RULE_DERIVE] = "derive.", [RULE_WHERE] = "where", [RULE_CHECK] = "check."};
     hard_rule *rules = ARENA_NEW(b->a, hard_rule, s->section->count);
     s->source->rules = rules;
-    for (size_t i = 0; i < s->section->count; i++)
+    int *lines = ARENA_NEW(b->a, int, s->section->count);
+    for (const setting *at = s->section->settings; at < s->section->settings + s->section->count;
+         at++)
         for (rule_kind kind = RULE_DERIVE; kind <= RULE_CHECK; kind++)
-            if (text_equal(s->section->settings[i].key, KEYS[kind]))
-                rules[s->source->rule_count++] = read_rule(b, s, &s->section->settings[i], kind);
+            if (text_equal(at->key, KEYS[kind])) {
+                lines[s->source->rule_count] = at->line;
+                rules[s->source->rule_count++] = read_rule(b, s, at, kind);
+            }
+    for (size_t i = 0; i < s->source->rule_count; i++)
+        check_names(b, s, &rules[i], lines[i]);
     /* What is derived today need not have been delivered in the past. */
     s->source->computed_columns = names_union(
         b->a, s->source->derived_columns, s->undated ? s->undated->derived_columns : (names){0});

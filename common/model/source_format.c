@@ -69,8 +69,7 @@ static const char *read_encoding(config *c, const setting *where)
     if (strcmp(plain, "utf_8") == 0 || strcmp(plain, "utf8") == 0)
         return NULL;
     /* //IGNORE and //TRANSLIT would lose characters silently, and no name at all means the
-     * locale's.
-     */
+     * locale's. */
     if (*plain && !strchr(name, '/')) {
         iconv_t converter = iconv_open("UTF-8", name);
         if ((intptr_t)converter != -1) {

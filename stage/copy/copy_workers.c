@@ -7,12 +7,14 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "stage/cdc/change_detect.h"
 
 enum {
     BLOCK_RECORDS = 64,     /* fingerprinted together, while their slots are fetched from memory */
     PART_BYTES = 64 * 1024, /* what opening and syncing a file costs, as bytes of records */
+    SLICE_RECORDS = 8192,   /* whose hard rules are evaluated together */
     MAPPED_BYTES = 256 * 1024,
 };
 
@@ -33,7 +35,7 @@ typedef struct {
     row_encoder *encoder;
     size_t encoder_part;
     fingerprint batch_values; /* of those that the rules read; else zero */
-    buffer waiting;           /* the chunk's wanted_records, until the rules are evaluated */
+    buffer waiting;           /* the slice's wanted_records, until the rules are evaluated */
     copy_binary copy;
     copy_binary last; /* holds back the new rows, so that they are sent last */
     buffer kept;
@@ -198,17 +200,16 @@ static bool notes_last_keys(const copy_worker *w)
     return w->scan->request->last_keys && w->info.near_end;
 }
 
-static bool evaluate_rules(copy_worker *w, size_t waiting_count)
+static bool evaluate_rules(copy_worker *w, const chunk *c, size_t waiting_count)
 {
     /* A file's last keys may be in records that are skipped. */
     const bool all = notes_last_keys(w);
-    const size_t count = all ? w->chunk.count : waiting_count;
+    const size_t count = all ? c->count : waiting_count;
     if (count == 0)
         return true;
-    row_encoder_start_rules(w->encoder, &w->chunk);
+    row_encoder_start_rules(w->encoder, c);
     for (size_t i = 0; i < count; i++)
-        row_encoder_offer_to_rules(w->encoder,
-                                   all ? &w->chunk.records[i] : waiting_record(w, i).record);
+        row_encoder_offer_to_rules(w->encoder, all ? &c->records[i] : waiting_record(w, i).record);
     db *conn = copy_binary_pause(&w->copy, &w->err);
     const double began = clock_seconds();
     const bool ok = conn && row_encoder_run_rules(w->encoder, conn, &w->err);
@@ -216,10 +217,10 @@ static bool evaluate_rules(copy_worker *w, size_t waiting_count)
     return ok;
 }
 
-static bool take_waiting_records(copy_worker *w)
+static bool take_waiting_records(copy_worker *w, const chunk *c)
 {
     const size_t count = w->waiting.length / sizeof(wanted_record);
-    if (!evaluate_rules(w, count))
+    if (!evaluate_rules(w, c, count))
         return false;
     for (size_t i = 0; i < count; i++) {
         const wanted_record wanted = waiting_record(w, i);
@@ -249,6 +250,19 @@ static void drop_encoder(copy_worker *w)
     w->encoder = NULL;
 }
 
+static bool take_slice(copy_worker *w, const chunk *c)
+{
+    const copy_workers_request *request = w->scan->request;
+    for (size_t at = 0; at < c->count; at += BLOCK_RECORDS)
+        if (!take_block(w, c->records + at, MIN(c->count - at, (size_t)BLOCK_RECORDS)))
+            return false;
+    if (request->rules && !take_waiting_records(w, c))
+        return false;
+    if (notes_last_keys(w))
+        last_keys_note(request->last_keys, w->info.part, c, w->encoder);
+    return true;
+}
+
 static bool take_chunk(copy_worker *w)
 {
     const copy_workers_request *request = w->scan->request;
@@ -266,13 +280,11 @@ static bool take_chunk(copy_worker *w)
         w->encoder_part = w->info.part;
     }
     bool ok = w->encoder != NULL;
-    for (size_t at = 0; ok && at < c->count; at += BLOCK_RECORDS)
-        ok = take_block(w, c->records + at,
-                        c->count - at < BLOCK_RECORDS ? c->count - at : BLOCK_RECORDS);
-    if (ok && request->rules)
-        ok = take_waiting_records(w);
-    if (ok && notes_last_keys(w))
-        last_keys_note(request->last_keys, w->info.part, c, w->encoder);
+    for (size_t at = 0; ok && at < c->count; at += SLICE_RECORDS) {
+        const chunk slice = {.records = c->records + at,
+                             .count = MIN(c->count - at, (size_t)SLICE_RECORDS)};
+        ok = take_slice(w, &slice);
+    }
     return ok;
 }
 

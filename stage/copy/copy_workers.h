@@ -1,5 +1,4 @@
-/* The workers: each takes chunks from the dispatcher, and parses, hashes and copies their records.
- */
+/* Each worker takes chunks from the dispatcher, and parses, hashes and copies their records. */
 #ifndef DV_STAGE_COPY_COPY_WORKERS_H
 #define DV_STAGE_COPY_COPY_WORKERS_H
 

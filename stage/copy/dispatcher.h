@@ -1,6 +1,5 @@
 /* Hands the chunks of a batch's files to workers, in the order of the files. Of all the failures it
- * keeps the one that lies earliest in them, so the error does not depend on the number of workers.
- */
+ * keeps the one that lies earliest in them, so the error is the same with any number of workers. */
 #ifndef DV_STAGE_COPY_DISPATCHER_H
 #define DV_STAGE_COPY_DISPATCHER_H
 

@@ -479,14 +479,17 @@ encoded_row row_encoder_read(row_encoder *e, const record *r)
         return (encoded_row){.outcome = ROW_BLANK};
     if (f.outcome != FIELDS_BROKEN)
         take_values(e, &f);
-    rules_verdict verdict = RULES_PASSED;
+    where_result where = WHERE_TRUE;
     if (e->rules && f.outcome == FIELDS_OK)
-        verdict = rule_runner_apply(e->rules, (size_t)(r - e->records), e->ordered, e->unknown,
-                                    &e->reason);
-    if (verdict == RULES_FILTERED)
-        return (encoded_row){.outcome = ROW_FILTERED};
+        where = rule_runner_apply(e->rules, (size_t)(r - e->records), e->ordered, e->unknown,
+                                  &e->reason);
     const size_t type_error = f.outcome == FIELDS_BROKEN ? NOT_FOUND : parse_types(e);
-    if (verdict == RULES_REJECTED)
+    /* A delete often has nothing but its key, on which no filter can decide. */
+    if (where == WHERE_FALSE || (where == WHERE_NULL && !row_encoder_is_delete(e))) {
+        e->reason.length = 0;
+        return (encoded_row){.outcome = ROW_FILTERED};
+    }
+    if (e->reason.length > 0)
         return reject(e, &f);
     if (f.outcome != FIELDS_OK)
         buffer_add_text(&e->reason, f.reason);

@@ -1,5 +1,4 @@
-/* From a record to a staged row: its values, their types, the hashes and the reasons to reject it.
- */
+/* From a record to a staged row: its values, their types, the hashes and why it is rejected. */
 #ifndef DV_STAGE_COPY_ROW_ENCODER_H
 #define DV_STAGE_COPY_ROW_ENCODER_H
 

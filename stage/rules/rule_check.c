@@ -3,8 +3,6 @@
  * functions the expression calls. */
 #include "stage/rules/rule_check.h"
 
-#include <strings.h>
-
 #include "common/db/sql_token.h"
 #include "common/db/transaction.h"
 #include "common/model/identifier.h"
@@ -17,7 +15,7 @@ static const char VALUE[] =
 /* The functions in the pattern are not immutable only because they follow the session's time zone,
  * date style or locale, and dvload fixes those. */
 static const char CALLS[] =
-    "SELECT pg_get_constraintdef(c.oid), conbin::text ~ 'SQLVALUEFUNCTION',\n"
+    "SELECT conbin::text ~ 'SQLVALUEFUNCTION',\n"
     "       (SELECT min(proname) FROM regexp_matches(conbin::text, 'funcid (\\d+)', 'g') called\n"
     "          JOIN pg_proc p ON p.oid = called[1]::oid\n"
     "         WHERE provolatile <> 'i'\n"
@@ -52,21 +50,57 @@ static bool blame(const hard_rule *rule, dv_error *err)
         error_hint(err,
                    "A column is text unless type.<column> declares another type, or the "
                    "expression casts it. A function of your own needs its schema.");
+    if (text_equal(err->sqlstate, "42883") && rule->column && names_have(rule->names, rule->column))
+        error_hint(
+            err,
+            "In its own rule \"%s\" is the file's text, whatever its type. Cast it, as in %s::numeric.",
+            rule->column, rule->column);
     err->code = DV_USAGE;
     return error_context(err, "%s: \"%s\" is not valid", rule->place, rule->key);
 }
 
-/* The server turns 'now'::timestamptz into a constant at once, so its definition lacks the word. */
-static const char *find_moving_date(arena *a, const char *expression, const char *definition)
+/* The expression with the word garbled in its strings; NULL if none has it. */
+static const char *garble_word(arena *a, const char *expression, const char *word)
 {
-    static const char *const WORDS[] = {"'now", "'today", "'tomorrow", "'yesterday"};
-    for (sql_token t = sql_token_next(expression); t.end > t.start; t = sql_token_next(t.end)) {
-        const char *text = arena_copy_bytes(a, t.start, (size_t)(t.end - t.start));
-        for (size_t i = 0; i < COUNT_OF(WORDS); i++)
-            if (strncasecmp(text, WORDS[i], strlen(WORDS[i])) == 0 && !strstr(definition, text))
-                return text;
+    char *garbled = arena_copy(a, expression);
+    bool has_word = false;
+    for (sql_token t = sql_token_next(garbled); t.end > t.start; t = sql_token_next(t.end)) {
+        const char *found = t.kind == TOKEN_OTHER ? strcasestr(t.start, word) : NULL;
+        for (; found && found < t.end; found = strcasestr(found + 1, word)) {
+            garbled[found - garbled] = 'q';
+            has_word = true;
+        }
+    }
+    return has_word ? garbled : NULL;
+}
+
+/* The server turns 'now'::timestamptz into a constant at once, which leaves no trace. If a string
+ * is read as a time, the expression no longer parses once the word in it is garbled. */
+static const char *find_moving_date(db *conn, arena *a, const rule_plan *plan,
+                                    const rule_step *step)
+{
+    static const char *const WORDS[] = {"now", "today", "tomorrow", "yesterday"};
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
+        hard_rule rule = *step->rule;
+        rule_step garbled = *step;
+        garbled.rule = &rule;
+        rule.expression = garble_word(a, rule.expression, WORDS[i]);
+        dv_error failure = {0};
+        if (rule.expression &&
+            !sql_run(conn, rule_plan_bind(a, plan, &garbled), RESULT_TYPE, DB_NO_ARGS, &failure) &&
+            text_equal(failure.sqlstate, "22007"))
+            return WORDS[i];
     }
     return NULL;
+}
+
+static bool refuse_unstable(const hard_rule *rule, const char *what, dv_error *err)
+{
+    error_set(err, DV_USAGE, "%s: \"%s\" uses %s, which could give another answer at a replay",
+              rule->place, rule->key, what);
+    return error_hint(err,
+                      "Use extract_dts for the date of the extract. A function of your own must "
+                      "be IMMUTABLE.");
 }
 
 static bool check_calls(db *conn, arena *a, const hard_rule *rule, dv_error *err)
@@ -74,18 +108,9 @@ static bool check_calls(db *conn, arena *a, const hard_rule *rule, dv_error *err
     const db_rows *found = db_query(conn, a, CALLS, DB_ARGS(FIXED_BY_SESSION), err);
     if (!found)
         return false;
-    const char *unstable = find_moving_date(a, rule->expression, db_text(found, 0, 0));
-    if (db_boolean(found, 0, 1))
-        unstable = "a current_... value";
-    if (db_text(found, 0, 2))
-        unstable = arena_printf(a, "%s()", db_text(found, 0, 2));
-    if (!unstable)
-        return true;
-    error_set(err, DV_USAGE, "%s: \"%s\" uses %s, which could give another answer at a replay",
-              rule->place, rule->key, unstable);
-    return error_hint(err,
-                      "Use extract_dts for the date of the extract. A function of your own must "
-                      "be IMMUTABLE.");
+    if (db_text(found, 0, 1))
+        return refuse_unstable(rule, arena_printf(a, "%s()", db_text(found, 0, 1)), err);
+    return !db_boolean(found, 0, 0) || refuse_unstable(rule, "a current_... value", err);
 }
 
 static bool check_step(db *conn, arena *a, const model *m, const rule_plan *plan,
@@ -98,7 +123,8 @@ static bool check_step(db *conn, arena *a, const model *m, const rule_plan *plan
                         ? check_calls(conn, a, step->rule, err)
                         : blame(step->rule, err);
     transaction_roll_back(conn);
-    return ok;
+    const char *word = ok ? find_moving_date(conn, a, plan, step) : NULL;
+    return word ? refuse_unstable(step->rule, arena_printf(a, "'%s'", word), err) : ok;
 }
 
 static bool check_source(db *conn, const model *m, const source *s, dv_error *err)

@@ -41,13 +41,11 @@ static rule_input derived_input(rule_planner *p, const char *name, size_t rule)
 }
 
 /* False if the name stands for nothing, as a keyword does. */
-static bool find_input(rule_planner *p, size_t rule, const char *name, rule_input *out)
+static bool find_input(rule_planner *p, const char *name, rule_input *out)
 {
     const source *s = p->source;
     const size_t derive = find_derive(s, name);
-    const bool is_derived = derive != NOT_FOUND && !p->is_open[derive];
-    /* A dated section's own rules come last, so one further down counts where nothing else does. */
-    if (is_derived && (derive < rule || !is_delivered(p, name))) {
+    if (derive != NOT_FOUND && !p->is_open[derive]) {
         *out = derived_input(p, name, derive);
         return true;
     }
@@ -85,7 +83,7 @@ static size_t plan_rule(rule_planner *p, size_t rule)
     p->is_open[rule] = true;
     for (size_t i = 0; i < step.rule->names.count; i++) {
         rule_input input;
-        if (find_input(p, rule, step.rule->names.items[i], &input))
+        if (find_input(p, step.rule->names.items[i], &input))
             *ARENA_PUSH(p->a, step.inputs, step.input_count) = share_input(p, input);
     }
     p->is_open[rule] = false;
@@ -124,6 +122,28 @@ static const char *part_of(arena *a, const source *s, const char *name)
     if (!p || !p->has_part || !pattern_match_file(p, name, &values))
         return NULL;
     return s->parts.count > 0 ? s->parts.items[values.part - 1] : text_number(a, values.part);
+}
+
+bool rule_plan_check_parts(arena *a, const rule_plan *plan, const stage_request *request,
+                           dv_error *err)
+{
+    const source *s = request->source;
+    bool reads_part = false;
+    for (size_t i = 0; i < plan->input_count; i++)
+        reads_part |= plan->inputs[i].origin == INPUT_FILE_PART;
+    if (!reads_part || (request->file_count == 1 && !pattern_has_part(a, s->files)))
+        return true;
+    for (const batch_file *f = request->files; f < request->files + request->file_count; f++) {
+        if (part_of(a, s, f->name))
+            continue;
+        error_set(err, DV_BAD_INPUT,
+                  "a rule reads file_part, and \"files\" finds no {part} in \"%s\"", f->name);
+        return error_hint(
+            err,
+            "If the names have changed, give their old pattern as \"files\" under [source %s until %s].",
+            s->name, clock_brief(a, request->extract_dts));
+    }
+    return true;
 }
 
 const char *rule_plan_batch_value(arena *a, const stage_request *request, size_t part,

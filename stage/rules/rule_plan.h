@@ -1,9 +1,9 @@
 /* A source's hard rules, fitted to one batch: where each finds its values, and in which order they
  * are evaluated. Any thread may read a plan.
  *
- * A name in an expression is, in this order: a column that a rule above derives, a column of the
+ * A name in an expression is, in this order: a column that another rule derives, a column of the
  * file, or a value of the batch. So "derive.email = lower(email)" reads the file's column, and the
- * rules below it read the derived one. */
+ * other rules read the derived one. */
 #ifndef DV_STAGE_RULES_RULE_PLAN_H
 #define DV_STAGE_RULES_RULE_PLAN_H
 
@@ -43,6 +43,10 @@ typedef struct {
 
 /* `l` is NULL where the header is not known. Then every name counts as a column of the file. */
 rule_plan *rule_plan_make(arena *a, const source *s, const layout *l);
+
+/* DV_BAD_INPUT if a rule reads file_part, and the name of one of several parts does not show it. */
+bool rule_plan_check_parts(arena *a, const rule_plan *plan, const stage_request *request,
+                           dv_error *err);
 
 /* The value of one of the last three origins, as text; NULL for a file that is no part. */
 const char *rule_plan_batch_value(arena *a, const stage_request *request, size_t part,

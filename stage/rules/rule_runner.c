@@ -51,8 +51,7 @@ static const char BODY[] =
 
 static const char CALL[] = "SELECT * FROM pg_temp.{function}({count}{,inputs:$#::@[]})";
 
-/* A binary array starts with its dimensions, a flag, the element type, a length and a lower bound.
- */
+/* A binary array's dimensions, flag, element type, length and lower bound. */
 enum { ARRAY_HEADER_BYTES = 20 };
 
 static const uint32_t TYPE_OIDS[] = {
@@ -294,18 +293,21 @@ static bool is_spelled(span value, char first)
     return value.data && *value.data == first;
 }
 
-/* A row that `where` leaves out is never rejected: test rows are often wrong in other ways too. */
-rules_verdict rule_runner_apply(const rule_runner *r, size_t record_number, span *values,
-                                bool *unknown, buffer *reason)
+/* What `where` leaves out is not rejected by another rule: test rows are often wrong too. */
+where_result rule_runner_apply(const rule_runner *r, size_t record_number, span *values,
+                               bool *unknown, buffer *reason)
 {
     const hard_rule *broken = NULL;
     const char *error = NULL;
+    bool is_undecided = false;
     for (size_t i = 0; i < r->plan->step_count; i++) {
         const rule_step *step = &r->plan->steps[i];
         const rule_kind kind = step->rule->kind;
         const rule_result *result = &r->results[i][r->row_of[record_number]];
-        if (kind == RULE_WHERE && !result->is_unknown && !is_spelled(result->value, 't'))
-            return RULES_FILTERED;
+        if (kind == RULE_WHERE && is_spelled(result->value, 'f'))
+            return WHERE_FALSE;
+        if (kind == RULE_WHERE)
+            is_undecided = !result->is_unknown && !result->value.data;
         if (kind == RULE_DERIVE) {
             values[step->column] = result->value;
             unknown[step->column] = result->is_unknown;
@@ -315,8 +317,8 @@ rules_verdict rule_runner_apply(const rule_runner *r, size_t record_number, span
             error = result->error;
         }
     }
-    if (!broken)
-        return RULES_PASSED;
-    buffer_printf(reason, "fails \"%s\"%s%s", broken->key, error ? ": " : "", error ? error : "");
-    return RULES_REJECTED;
+    if (broken)
+        buffer_printf(reason, "fails \"%s\"%s%s", broken->key, error ? ": " : "",
+                      error ? error : "");
+    return is_undecided ? WHERE_NULL : WHERE_TRUE;
 }

@@ -27,12 +27,13 @@ void rule_runner_add(rule_runner *r, size_t record_number, const rule_operand *c
 /* The connection must be the same at each call, and not be in a COPY. */
 bool rule_runner_run(rule_runner *r, db *conn, dv_error *err);
 
-typedef enum { RULES_PASSED, RULES_FILTERED, RULES_REJECTED } rules_verdict;
+/* WHERE_TRUE also stands for no filter, and for one that could not be evaluated. */
+typedef enum { WHERE_TRUE, WHERE_FALSE, WHERE_NULL } where_result;
 
 /* Puts the record's derived values into `values`, and marks in `unknown` those that could not be
- * derived. For a rejected row it appends to `reason`. A rule that reads a value which does not fit
- * its type is passed over, since the row is rejected for that value. */
-rules_verdict rule_runner_apply(const rule_runner *r, size_t record_number, span *values,
-                                bool *unknown, buffer *reason);
+ * derived. If a rule rejects the row, it appends to `reason`. A rule that reads a value which does
+ * not fit its type is passed over, since the row is rejected for that value. */
+where_result rule_runner_apply(const rule_runner *r, size_t record_number, span *values,
+                               bool *unknown, buffer *reason);
 
 #endif

@@ -222,17 +222,22 @@ static bool compare_extracts(arena *a, const source *s, const batch *b, const ba
     return delete_guards_delayed_again(diffed, previous, &out->of[HOLD_DELAYED_DELETES], err);
 }
 
+static int64_t rows_wanted(const batch *b)
+{
+    return b->rows_read - b->rows_filtered;
+}
+
 static bool find_signs(const warehouse *w, arena *a, const batch *b, const batch *previous,
                        const job *diffed, signs *out, dv_error *err)
 {
     const source *s = model_source_at(w->model, b->source, b->extract_dts);
     const bool tolerated = b->loaded_before && b->rows_rejected <= b->tolerated_rejects;
-    if (!tolerated && model_exceeds(s->max_rejects, b->rows_rejected, b->rows_read))
+    if (!tolerated && model_exceeds(s->max_rejects, b->rows_rejected, rows_wanted(b)))
         out->of[HOLD_REJECTS] = "has more rejected rows than \"max_rejects\" allows";
     if (b->loaded_before)
         return true;
     out->of[HOLD_FUTURE_DATE] = future_date(a, b);
-    if (b->rows_rejected > 0 && b->rows_rejected >= b->rows_read - b->rows_filtered)
+    if (b->rows_rejected > 0 && b->rows_rejected >= rows_wanted(b))
         out->of[HOLD_NOTHING_USABLE] = "has no row that can load";
     if (diffed)
         out->of[HOLD_DELETES] = delete_guards_too_many(diffed);
@@ -304,7 +309,7 @@ static void explain(arena *a, const batch *b, const signs *found, names rejects,
         buffer_printf(&detail,
                       "%" PRId64 " of %" PRId64
                       " rows %s rejected, more than \"max_rejects\" allows.",
-                      b->rows_rejected, b->rows_read, b->rows_rejected == 1 ? "is" : "are");
+                      b->rows_rejected, rows_wanted(b), b->rows_rejected == 1 ? "is" : "are");
     } else {
         error_set(&v->why, DV_BAD_INPUT, "\"%s\" %s", b->files[0].name, found->of[v->hold]);
         buffer_add_text(&detail, ADVICE[v->hold].detail);

@@ -1,4 +1,5 @@
 #include "vault/load/load.h"
+#include "vault/ddl/user_objects.h"
 
 #include "common/db/citus.h"
 #include "common/db/transaction.h"
@@ -184,6 +185,8 @@ static bool attempt(const warehouse *w, arena *a, load *l, const batch *recorded
     warehouse_step(w, l->batch, "commit", NULL);
     ok = transaction_end(w->conn, record_outcome(w, a, l, err), err);
     meter_add(a, &l->costs, meter_stop(&started, "commit", NULL, 0));
+    if (!ok && text_equal(err->sqlstate, "23503"))
+        user_objects_explain(err);
     return ok;
 }
 

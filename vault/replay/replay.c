@@ -92,7 +92,7 @@ static bool change_history(replay *r, arena *a, dv_error *err)
         return false;
     /* A user's deferred constraint must fail a dry run too, and would keep a table from moving. */
     if (!db_run(w->conn, "SET CONSTRAINTS ALL IMMEDIATE", err))
-        return false;
+        return user_objects_explain(err);
     return rebuild_finish(&rebuilt, a, r->options->dry_run, err);
 }
 

@@ -122,6 +122,7 @@ static const batch *keep_summary(const scheduler *sc, const batch *b)
                     .extract_dts = b->extract_dts,
                     .deletes_waiting = b->deletes_waiting,
                     .rows_read = b->rows_read,
+                    .rows_filtered = b->rows_filtered,
                     .ends_line = b->ends_line,
                     .last_keys = names_copy(sc->a, b->last_keys),
                     .arrival = b->arrival,

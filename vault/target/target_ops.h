@@ -1,6 +1,6 @@
 /* All that differs between the kinds of target, once the config is read. To add a kind, write one
- * file in this folder that fills in a target_ops, and give it a row in target_ops.c. Other modules
- * ask for an operation or a trait, and not for the kind. */
+ * file in this folder that fills in a target_ops, and give it a row in target_ops.c. Where another
+ * module needs to tell kinds apart, add an operation or a trait here. */
 #ifndef DV_VAULT_TARGET_TARGET_OPS_H
 #define DV_VAULT_TARGET_TARGET_OPS_H
 

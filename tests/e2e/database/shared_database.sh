@@ -30,6 +30,7 @@ test_a_foreign_key_never_passes_a_rewrite_on_and_its_hint_works() {
     q "ALTER TABLE notes ALTER CONSTRAINT about DEFERRABLE"
     ok replay --from start
     expect_exit 1 rollback --from 2026-03-02
+    assert_said 'remove the rows of yours'
     assert_said 'violates foreign key constraint "about"'
     assert_sql "SELECT count(*) FROM notes" 2
 }

@@ -9,7 +9,7 @@ assert_rejects() {
         "$(lines "$@")"
 }
 
-# assert_refused RULE TEXT: `check` and `run` both name the rule's line, and nothing is staged.
+# assert_refused RULE TEXT: `check` and `run` both name the rule's line.
 assert_refused() {
     local command
     vault full 'type.n = integer' "$1"
@@ -94,17 +94,17 @@ test_a_hub_must_name_the_column_of_a_constant() {
 test_expressions_see_types_earlier_rules_and_the_batch() {
     HEADER=id,v,balance,born
     vault full 'decimal_mark = ,' 'timezone = Europe/Berlin' 'type.balance = decimal' \
-        'type.born = date %d.%m.%Y' "derive.raw = v" "derive.v = upper(v) -- a comment" \
+        'type.born = date %d.%m.%Y' "derive.v = upper(v) -- a comment" \
         "derive.label = CASE WHEN balance < 0" "    THEN concat_ws('-', v, id) END" \
         'derive.half = balance / 2' 'type.half = decimal' 'derive.in_debt = half < 0' 'type.in_debt = boolean' \
         "derive.noon = born || ' 12:00'" 'type.noon = timestamp' \
         'derive.hour = extract(hour FROM noon)' 'derive.age = extract_dts::date - born' \
         "derive.origin = file_name || coalesce(file_part, '!')"
     load 1 '1,ann,"-3,5",27.02.2026' 2,,,
-    assert_sql "SELECT raw, v, label, half::float, in_debt, noon, hour, age, origin
+    assert_sql "SELECT v, label, half::float, in_debt, noon, hour, age, origin
                   FROM vault.sat_item_current ORDER BY id" \
-        "$(lines 'ann|ANN|ANN-1|-1.75|t|2026-02-27 11:00:00+00|11|2|item_2026-03-01.csv!' \
-            '||||||||item_2026-03-01.csv!')"
+        "$(lines 'ANN|ANN-1|-1.75|t|2026-02-27 11:00:00+00|11|2|item_2026-03-01.csv!' \
+            '|||||||item_2026-03-01.csv!')"
     ok verify --deep
 }
 
@@ -129,6 +129,7 @@ test_a_filtered_row_is_counted_absent_and_never_rejected() {
         assert_current 1=a
         assert_sql "SELECT rows_read, rows_filtered, rows_rejected FROM dvload.batches ORDER BY batch_id" \
             "$(lines '5|3|0' '5|4|0')"
+        assert_sql "SELECT (sum(rows_unchanged) > 0) = ('$select' = 'changed') FROM dvload.batches" t
         ok verify --deep
     done
 }
@@ -205,6 +206,9 @@ test_mistakes_are_found_with_their_line() {
     assert_refused 'derive.x = now()' 'uses now()'
     assert_refused 'derive.x = current_date' 'another answer at a replay'
     assert_refused "where = v::date < 'today'" "uses 'today'"
+    assert_refused "derive.x = E' 12:00 Today'::timestamp" "uses 'today'"
+    assert_refused "where = v = 'now' OR v::date < \$\$now\$\$" "uses 'now'"
+    assert_refused 'derive.n = n * 2' 'In its own rule'
     assert_refused 'check.x = random() < 1' 'uses random()'
     assert_refused 'derive.x = age(v::timestamp)' 'uses age()'
     assert_refused 'derive.x = (SELECT 1)' 'subquery'
@@ -219,6 +223,51 @@ test_mistakes_are_found_with_their_line() {
     assert_refused "derive.x = 'open" 'not closed'
 }
 
+test_the_order_of_rules_decides_no_meaning() {
+    vault full 'derive.raw = v' 'derive.v = upper(v)'
+    expect_exit 2 check
+    assert_said '"derive.raw" reads "v", which is derived further down'
+    vault full 'alias.w = old' 'derive.x = old'
+    expect_exit 2 check
+    assert_said 'Write "w" here'
+    vault full "where = v <> 'now' AND v <> 'unknown today'"
+    load 1 1,a 2,now
+    assert_current 1=a
+}
+
+test_a_delete_with_only_its_key_passes_a_filter() {
+    HEADER=id,v,op
+    vault delta 'delete_when = op = D' "where = v = 'DE'"
+    load 1 1,DE,I 2,DE,I 3,,I
+    load 2 1,,D 2,FR,D
+    assert_current 2=DE
+}
+
+test_filtered_rows_do_not_raise_the_share_of_rejects_allowed() {
+    vault full 'max_rejects = 10%' "where = v <> 'test'" "check.v = v <> 'bad'"
+    day 1 "$(seq -f '%.0f,test' 3 100)" 1,a 2,bad
+    held '1 of 2 rows is rejected'
+}
+
+test_a_filter_changes_no_guard_within_a_backlog() {
+    vault full "where = v <> 'test'"
+    day 1 "$(numbered 200)" 0,test
+    load 2 200,A "$(numbered 185)"
+    assert_loaded '1 2'
+}
+
+test_a_replay_that_cannot_find_the_part_says_so_and_the_hint_works() {
+    FROM='files = inbox/item_{date}_{part}.csv' vault delta 'parts = n' 'derive.v = file_part'
+    lines id 1 | deliver item_2026-03-01_n.csv
+    ok run
+    FROM='files = inbox/items-{date}_{part}.csv' vault delta 'parts = n' 'derive.v = file_part'
+    expect_exit 3 replay --from start
+    assert_said '"files" under [source item until 2026-03-01]'
+    lines '[source item until 2026-03-01]' 'files = inbox/item_{date}_{part}.csv' >>dvload.ini
+    ok replay --from start
+    assert_current 1=n
+}
+
 test_a_missing_column_holds_the_batch_and_the_hint_works() {
     vault full 'derive.w = coalesce(vv, v)'
     day 1 1,a
@@ -231,8 +280,8 @@ test_a_missing_column_holds_the_batch_and_the_hint_works() {
 }
 
 test_a_replay_keeps_the_rules_of_the_past_unless_told() {
-    vault full 'derive.old = v || 1' 'derive.w = old || 2'
-    load 1 1,a 2,test
+    vault full 'derive.v = upper(v)' 'derive.old = v || 1' 'derive.w = old || 2' "where = v <> 'GONE'"
+    load 1 1,a 2,test 3,gone
     vault full 'derive.w = v || 3' "where = v <> 'test'" 'derive.new = w || 4'
     load 2 1,a 2,test
     dump >before
@@ -243,7 +292,7 @@ test_a_replay_keeps_the_rules_of_the_past_unless_told() {
     assert_dump before
     cp plain.ini dvload.ini
     ok replay --from start --reread
-    assert_sql "SELECT id, w, new FROM vault.sat_item_history" '1|a3|a34'
+    assert_sql "SELECT id, w, new FROM vault.sat_item_history WHERE id <> '3'" '1|a3|a34'
 }
 
 test_rules_work_on_a_command_a_stage_query_and_a_change_feed() {
@@ -280,6 +329,6 @@ test_previews_apply_the_rules() {
     day 1 1,a 2,a
     ok diff item --format jsonl --target sat_item
     assert_eq "$(grep -o '"after":.*' out)" '"after":{"v":"A"}}'
-    ok profile item
-    assert_said '2 rows'
+    ok explain item
+    assert_said sat_item
 }
