@@ -22,6 +22,7 @@ typedef struct {
     header_pin *pins;
     typed_column *types;
     source_key *keys;
+    key_constant *constants;
 } source_builder;
 
 typedef struct {
@@ -156,7 +157,7 @@ void builder_rank_sources(model_builder *b);
 void builder_read_rules(model_builder *b, source_builder *s);
 /* Gives the name of the constant's column. */
 const char *builder_add_constant(model_builder *b, source_builder *s, const setting *where,
-                                 const char *value);
+                                 const char *value, names beside);
 
 /* vault.c, mart.c and pit_bridge.c */
 void builder_read_hub(model_builder *b, target_builder *t);

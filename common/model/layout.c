@@ -133,8 +133,8 @@ const layout *layout_build(arena *a, const model *m, const source *s, names head
     layout *l = ARENA_NEW(a, layout, 1);
     const names values = joined(a, header, s->derived_columns);
     names constants = {0};
-    for (size_t i = 0; i < s->constants.count; i++)
-        names_add(a, &constants, s->constants.items[i].key);
+    for (size_t i = 0; i < s->constant_count; i++)
+        names_add(a, &constants, s->constants[i].column);
     *l = (layout){.header = header, .columns = joined(a, values, constants)};
     l->absent = outside(a, s->named_columns, l->columns);
     payload_layout *payloads = NULL;

@@ -72,8 +72,8 @@ bool model_exceeds(threshold limit, int64_t count, int64_t total)
 
 const char *model_constant(const source *s, const char *column)
 {
-    for (size_t i = 0; i < s->constants.count; i++)
-        if (text_equal(s->constants.items[i].key, column))
-            return s->constants.items[i].value;
+    for (size_t i = 0; i < s->constant_count; i++)
+        if (text_equal(s->constants[i].column, column))
+            return s->constants[i].value;
     return NULL;
 }

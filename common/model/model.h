@@ -128,6 +128,14 @@ typedef struct {
     names names;       /* each of its words that may be a column */
 } hard_rule;
 
+/* A constant in a key is a column that the client fills. It is NULL where all the key's other
+ * columns are, so that an empty key stays empty. */
+typedef struct {
+    const char *column;
+    const char *value;
+    names beside; /* those other columns */
+} key_constant;
+
 typedef enum { SOURCE_FILES, SOURCE_COMMAND, SOURCE_QUERY, SOURCE_STAGE_QUERY } source_kind;
 
 struct source {
@@ -163,8 +171,9 @@ struct source {
     const hard_rule *rules; /* in the config's order */
     size_t rule_count;
     names derived_columns;
-    key_values constants;   /* a constant in a key is a column that has its value in every row */
-    names computed_columns; /* those two: no file needs to have them */
+    const key_constant *constants;
+    size_t constant_count;
+    names computed_columns; /* the derived ones and the constants: no file needs to have them */
 
     const char *command;
     const char *query;

@@ -173,8 +173,8 @@ static names own_names(arena *a, const source *s)
     names own = {0};
     for (size_t i = 0; i < s->key_count; i++)
         names_add(a, &own, s->keys[i].name);
-    for (size_t i = 0; i < s->constants.count; i++)
-        names_add(a, &own, s->constants.items[i].key);
+    for (size_t i = 0; i < s->constant_count; i++)
+        names_add(a, &own, s->constants[i].column);
     for (size_t i = 0; i < s->feed_count; i++) {
         const target *t = s->feeds[i].target;
         names_add_new(a, &own, t->hash_key);
@@ -317,11 +317,11 @@ const model *model_parse(arena *a, const char *path, span text, dv_error *err)
         return NULL;
     for (size_t i = 0; i < m->source_count; i++)
         finish_source(&b, &b.sources[i]);
-    for (size_t i = 0; i < m->target_count; i++)
-        b.targets[i].target->key_definition = builder_key_definition(a, m, &m->targets[i]);
     for (size_t i = 0; i < m->source_count; i++)
         if (!read_dated(&b, i))
             return NULL;
+    for (size_t i = 0; i < m->target_count; i++)
+        b.targets[i].target->key_definition = builder_key_definition(a, m, &m->targets[i]);
     return m;
 }
 

@@ -9,7 +9,7 @@
 #include "common/model/builder.h"
 #include "common/model/identifier.h"
 
-enum { MAX_CONSTANT_NAME_BYTES = 30 };
+enum { MAX_CONSTANT_NAME_BYTES = 56 };
 
 static bool is_sign(sql_token t, char sign)
 {
@@ -36,7 +36,9 @@ static const char *find_fault(const char *text)
             return "has a semicolon, and an expression takes none; start a comment with --";
         if (is_word(t, "select"))
             return "has a subquery, which could give another answer at a replay";
-        depth += is_sign(t, '(') - is_sign(t, ')');
+        if (is_sign(t, ',') && depth == 0)
+            return "has a comma outside parentheses, and a rule is one expression";
+        depth += (is_sign(t, '(') || is_sign(t, '[')) - (is_sign(t, ')') || is_sign(t, ']'));
         if (depth < 0)
             return "closes a parenthesis that is not open";
     }
@@ -148,32 +150,37 @@ void builder_read_rules(model_builder *b, source_builder *s)
         b->a, s->source->derived_columns, s->undated ? s->undated->derived_columns : (names){0});
 }
 
-/* const_crm for 'CRM'. Any other value gets a digest, so that no two share a name. */
-static const char *constant_name(arena *a, const char *value)
+/* const_crm_id for 'CRM' beside the one column id. Anything less plain gets a digest, so that no
+ * two share a name. */
+static const char *constant_name(arena *a, const char *value, names beside)
 {
-    const size_t length = strlen(value);
-    const bool is_plain = length <= MAX_CONSTANT_NAME_BYTES &&
-                          strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == length;
-    char *name = arena_printf(a, "const_%s", is_plain ? value : text_digest(a, value));
+    const bool is_plain = !value[strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789")];
+    char *name = beside.count == 0 ? arena_printf(a, "const_%s", value)
+                                   : arena_printf(a, "const_%s_%s", value, beside.items[0]);
+    if (!is_plain || beside.count > 1 || strlen(name) > MAX_CONSTANT_NAME_BYTES)
+        return arena_printf(
+            a, "const_%s",
+            text_digest(a, arena_printf(a, "%s\n%s", value, names_join(a, beside, ","))));
     for (char *at = name; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     return name;
 }
 
 const char *builder_add_constant(model_builder *b, source_builder *s, const setting *where,
-                                 const char *value)
+                                 const char *value, names beside)
 {
     if (!value[strspn(value, " \t")])
         config_fail(b->config, where->line, "\"%s%s\" has an empty constant", where->key,
                     where->subject);
-    const char *column = constant_name(b->a, value);
+    const char *column = constant_name(b->a, value, beside);
     if (names_have(s->source->derived_columns, column))
         config_fail(b->config, where->line, "the constant '%s' needs the name of derive.%s", value,
                     column);
     if (model_constant(s->source, column))
         return column;
-    *ARENA_PUSH(b->a, s->source->constants.items, s->source->constants.count) =
-        (key_value){column, value};
+    *ARENA_PUSH(b->a, s->constants, s->source->constant_count) =
+        (key_constant){column, value, beside};
+    s->source->constants = s->constants;
     names_add(b->a, &s->source->computed_columns, column);
     return column;
 }

@@ -1,5 +1,6 @@
 /* What a finished model is compared by: each target's key definition and each source's
  * signature. Both are stored in the ledger, so their spelling must never change. */
+#include "common/db/sql_token.h"
 #include "common/model/builder.h"
 #include "common/model/identifier.h"
 
@@ -143,12 +144,46 @@ static names hash_facts(arena *a, const model *m)
     return facts;
 }
 
+/* So that neither layout nor comments count. */
+static const char *tokens_of(arena *a, const char *expression)
+{
+    names tokens = {0};
+    for (sql_token t = sql_token_next(expression); t.end > t.start; t = sql_token_next(t.end))
+        names_add(a, &tokens, arena_copy_bytes(a, t.start, (size_t)(t.end - t.start)));
+    return names_join(a, tokens, " ");
+}
+
+/* The rules behind a key's derived columns, and behind those that they read. A new dated section
+ * changes the topic: with it the user says that the rule was meant to change from then on. */
+static void add_rule_facts(arena *a, names *facts, const source *s, size_t key)
+{
+    const char *period =
+        s->dated_count > 0
+            ? arena_printf(a, " after %s", clock_brief(a, s->dated[s->dated_count - 1].until))
+            : "";
+    names columns = builder_key_columns(a, &s->keys[key]);
+    for (size_t i = 0; i < columns.count; i++)
+        for (const hard_rule *rule = s->rules; rule < s->rules + s->rule_count; rule++) {
+            if (!text_equal(rule->column, columns.items[i]))
+                continue;
+            columns = names_union(a, columns, rule->names);
+            names_add_new(a, facts,
+                          arena_printf(a, "%s of %s%s = %s", rule->key, s->name, period,
+                                       tokens_of(a, rule->expression)));
+        }
+}
+
 names builder_key_definition(arena *a, const model *m, const target *t)
 {
     names facts = hash_facts(a, m);
     add_target_facts(a, &facts, t);
-    for (size_t i = 0; i < t->feed_count; i++)
-        add_feed_facts(a, &facts, t->feeds[i]);
+    for (size_t i = 0; i < t->feed_count; i++) {
+        const feed *f = t->feeds[i];
+        add_feed_facts(a, &facts, f);
+        add_rule_facts(a, &facts, f->source, f->key);
+        for (size_t r = 0; r < f->ref_count; r++)
+            add_rule_facts(a, &facts, f->source, f->refs[r]);
+    }
     return facts;
 }
 

@@ -37,6 +37,12 @@ typedef struct {
     bool feeds_rule;
 } typed_plan;
 
+typedef struct {
+    size_t column;
+    span value;
+    column_list beside;
+} constant_plan;
+
 struct row_plan {
     const stage_request *request;
     const source *source;
@@ -45,10 +51,10 @@ struct row_plan {
     size_t hash_bytes;
     stage_depth depth;
     bool with_part;
-    size_t width;       /* of the layout's columns */
-    size_t delivered;   /* the first of those, which the file has */
-    span *constants;    /* by column; NULL for any other */
-    column_list *lists; /* the keys, then the payloads */
+    size_t width;             /* of the layout's columns */
+    size_t delivered;         /* the first of those, which the file has */
+    constant_plan *constants; /* the source's */
+    column_list *lists;       /* the keys, then the payloads */
     size_t list_count;
     size_t longest_list;
     typed_plan *typed; /* those that are not absent */
@@ -113,12 +119,17 @@ static typed_plan plan_type(const typed_column *type, size_t column, const rule_
     return t;
 }
 
-static span *plan_constants(arena *a, const source *s, names columns)
+static constant_plan *plan_constants(arena *a, const source *s, names columns)
 {
-    span *constants = ARENA_NEW(a, span, columns.count);
-    for (const key_value *c = s->constants.items; c < s->constants.items + s->constants.count; c++)
-        constants[names_find(columns, c->key)] = (span){c->value, strlen(c->value)};
-    return constants;
+    constant_plan *plans = ARENA_NEW(a, constant_plan, s->constant_count);
+    for (size_t i = 0; i < s->constant_count; i++) {
+        const key_constant *c = &s->constants[i];
+        plans[i].column = names_find(columns, c->column);
+        plans[i].value = (span){c->value, strlen(c->value)};
+        for (size_t k = 0; k < c->beside.count; k++)
+            list_column(a, &plans[i].beside, columns, c->beside.items[k]);
+    }
+    return plans;
 }
 
 const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l,
@@ -227,7 +238,9 @@ static void take_values(row_encoder *e, const fields *f)
             e->ordered[i] = at < f->found || f->outcome == FIELDS_OK ? f->values[at] : (span){0};
         }
         for (size_t i = plan->delivered; i < plan->width; i++)
-            e->ordered[i] = plan->constants[i];
+            e->ordered[i] = (span){0};
+        for (size_t i = 0; i < plan->source->constant_count; i++)
+            e->ordered[plan->constants[i].column] = plan->constants[i].value;
         e->values = e->ordered;
     }
     e->hashed = e->values;
@@ -272,6 +285,30 @@ static size_t parse_types(row_encoder *e)
         type_error = v->type_error ? i : type_error;
     }
     return type_error;
+}
+
+static bool are_all_empty(const row_encoder *e, const column_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const span value = list->columns[i] == NOT_FOUND ? (span){0} : e->hashed[list->columns[i]];
+        if (value.data && blank_trim(value).length > 0)
+            return false;
+    }
+    return list->count > 0;
+}
+
+/* Whether it has taken any constant away, after which the types must be parsed again. */
+static bool drop_constants_of_empty_keys(row_encoder *e)
+{
+    bool dropped = false;
+    for (size_t i = 0; i < e->plan->source->constant_count; i++) {
+        const constant_plan *c = &e->plan->constants[i];
+        if (are_all_empty(e, &c->beside)) {
+            e->ordered[c->column] = (span){0};
+            dropped = true;
+        }
+    }
+    return dropped;
 }
 
 static void gather(row_encoder *e, const column_list *list)
@@ -386,9 +423,17 @@ static void explain_type_error(row_encoder *e, size_t index)
 
 static void explain_empty_key(row_encoder *e, const source_key *key)
 {
-    buffer_printf(&e->reason, "has an empty key in column%s", key->part_count > 1 ? "s" : "");
+    const char *separator = "";
+    size_t count = 0;
     for (size_t i = 0; i < key->part_count; i++)
-        buffer_printf(&e->reason, "%s \"%s\"", i > 0 ? "," : "", key->parts[i].column);
+        count += !model_constant(e->plan->source, key->parts[i].column);
+    buffer_printf(&e->reason, "has an empty key in column%s", count > 1 ? "s" : "");
+    for (size_t i = 0; i < key->part_count; i++) {
+        if (model_constant(e->plan->source, key->parts[i].column))
+            continue;
+        buffer_printf(&e->reason, "%s \"%s\"", separator, key->parts[i].column);
+        separator = ",";
+    }
 }
 
 /* False, with a reason, if the row has no place among its key's events. No version can start at a
@@ -479,17 +524,19 @@ encoded_row row_encoder_read(row_encoder *e, const record *r)
         return (encoded_row){.outcome = ROW_BLANK};
     if (f.outcome != FIELDS_BROKEN)
         take_values(e, &f);
-    where_result where = WHERE_TRUE;
-    if (e->rules && f.outcome == FIELDS_OK)
-        where = rule_runner_apply(e->rules, (size_t)(r - e->records), e->ordered, e->unknown,
-                                  &e->reason);
+    const bool has_rules = e->rules && f.outcome == FIELDS_OK;
+    const size_t number = has_rules ? (size_t)(r - e->records) : 0;
+    if (has_rules)
+        rule_runner_derive(e->rules, number, e->ordered, e->unknown);
     const size_t type_error = f.outcome == FIELDS_BROKEN ? NOT_FOUND : parse_types(e);
-    /* A delete often has nothing but its key, on which no filter can decide. */
-    if (where == WHERE_FALSE || (where == WHERE_NULL && !row_encoder_is_delete(e))) {
-        e->reason.length = 0;
+    if (f.outcome != FIELDS_BROKEN && drop_constants_of_empty_keys(e))
+        parse_types(e);
+    const rules_verdict verdict =
+        has_rules ? rule_runner_judge(e->rules, number, row_encoder_is_delete(e), &e->reason)
+                  : RULES_PASSED;
+    if (verdict == RULES_FILTERED)
         return (encoded_row){.outcome = ROW_FILTERED};
-    }
-    if (e->reason.length > 0)
+    if (verdict == RULES_REJECTED)
         return reject(e, &f);
     if (f.outcome != FIELDS_OK)
         buffer_add_text(&e->reason, f.reason);

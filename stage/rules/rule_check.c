@@ -50,6 +50,10 @@ static bool blame(const hard_rule *rule, dv_error *err)
         error_hint(err,
                    "A column is text unless type.<column> declares another type, or the "
                    "expression casts it. A function of your own needs its schema.");
+    if (text_equal(err->sqlstate, "42703"))
+        error_hint(
+            err,
+            "Write a column as the stage has it, in lower snake_case, and a text in single quotes.");
     if (text_equal(err->sqlstate, "42883") && rule->column && names_have(rule->names, rule->column))
         error_hint(
             err,
@@ -110,7 +114,12 @@ static bool check_calls(db *conn, arena *a, const hard_rule *rule, dv_error *err
         return false;
     if (db_text(found, 0, 1))
         return refuse_unstable(rule, arena_printf(a, "%s()", db_text(found, 0, 1)), err);
-    return !db_boolean(found, 0, 0) || refuse_unstable(rule, "a current_... value", err);
+    if (!db_boolean(found, 0, 0))
+        return true;
+    refuse_unstable(rule, "a value such as current_date or user", err);
+    return error_hint(
+        err,
+        "Use extract_dts for the date of the extract. Put a column of such a name in double quotes.");
 }
 
 static bool check_step(db *conn, arena *a, const model *m, const rule_plan *plan,
@@ -165,12 +174,11 @@ static bool explain_missing_column(arena *a, const source *s, const layout *l,
     error_set(err, DV_BAD_INPUT, "it lacks the column \"%s\", which \"%s\" reads", column,
               step->rule->key);
     error_detail(err, "That rule is at %s.", step->rule->place);
-    if (nearest && !text_equal(nearest, step->rule->column))
-        return error_hint(
-            err,
-            "If the rule means \"%s\", correct it. If files may lack the column, list it under \"optional\".",
-            nearest);
-    return error_hint(err, "If files may lack the column, list it under \"optional\".");
+    const bool suggests = nearest && !text_equal(nearest, step->rule->column);
+    return error_hint(
+        err,
+        "%sIf '%s' is a text, put it in single quotes. If files may lack the column, list it under \"optional\".",
+        suggests ? arena_printf(a, "Did you mean \"%s\"? ", nearest) : "", column);
 }
 
 /* A format is for the text of a file. A number, date or boolean from the server has its own. */

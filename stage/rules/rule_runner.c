@@ -61,6 +61,7 @@ static const uint32_t TYPE_OIDS[] = {
 typedef struct {
     buffer array;
     bool *is_unknown; /* by row */
+    bool *is_null;    /* likewise */
     span constant;    /* of an input that is the same in every row */
 } input_rows;
 
@@ -127,6 +128,7 @@ void rule_runner_start(rule_runner *r, size_t capacity)
         buffer_reserve(&input->array, ARRAY_HEADER_BYTES);
         input->array.length = ARRAY_HEADER_BYTES;
         input->is_unknown = ARENA_NEW(r->chunk, bool, capacity);
+        input->is_null = ARENA_NEW(r->chunk, bool, capacity);
     }
 }
 
@@ -138,6 +140,7 @@ static void add_element(input_rows *input, size_t row, span value, bool is_unkno
         buffer_reserve(&input->array, sizeof(uint32_t) + value.length), value);
     input->array.length = (size_t)(end - input->array.data);
     input->is_unknown[row] = is_unknown;
+    input->is_null[row] = !value.data;
 }
 
 void rule_runner_add(rule_runner *r, size_t record_number, const rule_operand *columns)
@@ -288,37 +291,63 @@ bool rule_runner_run(rule_runner *r, db *conn, dv_error *err)
     return true;
 }
 
-static bool is_spelled(span value, char first)
+void rule_runner_derive(const rule_runner *r, size_t record_number, span *values, bool *unknown)
 {
-    return value.data && *value.data == first;
+    for (size_t i = 0; i < r->plan->step_count; i++) {
+        const rule_step *step = &r->plan->steps[i];
+        if (step->rule->kind != RULE_DERIVE)
+            continue;
+        const rule_result *result = &r->results[i][r->row_of[record_number]];
+        values[step->column] = result->value;
+        unknown[step->column] = result->is_unknown;
+    }
+}
+
+/* Whether the step reads columns of the file, directly or through other steps, and all are NULL. */
+static bool reads_only_nulls(const rule_runner *r, const rule_step *step, size_t row)
+{
+    bool reads_column = false;
+    for (size_t i = 0; i < step->input_count; i++) {
+        const rule_input *input = &r->plan->inputs[step->inputs[i]];
+        if (input->origin == INPUT_COLUMN && !r->inputs[step->inputs[i]].is_null[row])
+            return false;
+        if (input->origin == INPUT_DERIVED &&
+            !reads_only_nulls(r, &r->plan->steps[input->index], row))
+            return false;
+        reads_column |= input->origin == INPUT_COLUMN || input->origin == INPUT_DERIVED;
+    }
+    return reads_column;
+}
+
+/* A delete often has nothing but its key, and must not be lost for the values that it lacks. */
+static bool fails_condition(const rule_runner *r, size_t index, size_t row, bool is_delete)
+{
+    const rule_step *step = &r->plan->steps[index];
+    const rule_result *result = &r->results[index][row];
+    if (step->rule->kind == RULE_DERIVE || result->is_unknown)
+        return false;
+    if (!result->value.data)
+        return step->rule->kind == RULE_WHERE && !is_delete;
+    return *result->value.data == 'f' && !(is_delete && reads_only_nulls(r, step, row));
 }
 
 /* What `where` leaves out is not rejected by another rule: test rows are often wrong too. */
-where_result rule_runner_apply(const rule_runner *r, size_t record_number, span *values,
-                               bool *unknown, buffer *reason)
+rules_verdict rule_runner_judge(const rule_runner *r, size_t record_number, bool is_delete,
+                                buffer *reason)
 {
-    const hard_rule *broken = NULL;
-    const char *error = NULL;
-    bool is_undecided = false;
+    const size_t row = r->row_of[record_number];
+    size_t broken = NOT_FOUND;
     for (size_t i = 0; i < r->plan->step_count; i++) {
-        const rule_step *step = &r->plan->steps[i];
-        const rule_kind kind = step->rule->kind;
-        const rule_result *result = &r->results[i][r->row_of[record_number]];
-        if (kind == RULE_WHERE && is_spelled(result->value, 'f'))
-            return WHERE_FALSE;
-        if (kind == RULE_WHERE)
-            is_undecided = !result->is_unknown && !result->value.data;
-        if (kind == RULE_DERIVE) {
-            values[step->column] = result->value;
-            unknown[step->column] = result->is_unknown;
-        }
-        if (!broken && (result->error || (kind == RULE_CHECK && is_spelled(result->value, 'f')))) {
-            broken = step->rule;
-            error = result->error;
-        }
+        const bool fails = fails_condition(r, i, row, is_delete);
+        if (fails && r->plan->steps[i].rule->kind == RULE_WHERE)
+            return RULES_FILTERED;
+        if (broken == NOT_FOUND && (fails || r->results[i][row].error))
+            broken = i;
     }
-    if (broken)
-        buffer_printf(reason, "fails \"%s\"%s%s", broken->key, error ? ": " : "",
-                      error ? error : "");
-    return is_undecided ? WHERE_NULL : WHERE_TRUE;
+    if (broken == NOT_FOUND)
+        return RULES_PASSED;
+    buffer_printf(reason, "fails \"%s\"", r->plan->steps[broken].rule->key);
+    if (r->results[broken][row].error)
+        buffer_printf(reason, ": %s", r->results[broken][row].error);
+    return RULES_REJECTED;
 }

@@ -1,6 +1,7 @@
 /* Has the server evaluate a plan's rules for the rows of one chunk. For one thread and one file.
  *
- *   rule_runner_start, rule_runner_add for each row, rule_runner_run, rule_runner_apply for each */
+ *   rule_runner_start, rule_runner_add for each row, rule_runner_run
+ *   then for each row rule_runner_derive and rule_runner_judge */
 #ifndef DV_STAGE_RULES_RULE_RUNNER_H
 #define DV_STAGE_RULES_RULE_RUNNER_H
 
@@ -27,13 +28,15 @@ void rule_runner_add(rule_runner *r, size_t record_number, const rule_operand *c
 /* The connection must be the same at each call, and not be in a COPY. */
 bool rule_runner_run(rule_runner *r, db *conn, dv_error *err);
 
-/* WHERE_TRUE also stands for no filter, and for one that could not be evaluated. */
-typedef enum { WHERE_TRUE, WHERE_FALSE, WHERE_NULL } where_result;
-
 /* Puts the record's derived values into `values`, and marks in `unknown` those that could not be
- * derived. If a rule rejects the row, it appends to `reason`. A rule that reads a value which does
- * not fit its type is passed over, since the row is rejected for that value. */
-where_result rule_runner_apply(const rule_runner *r, size_t record_number, span *values,
-                               bool *unknown, buffer *reason);
+ * derived. */
+void rule_runner_derive(const rule_runner *r, size_t record_number, span *values, bool *unknown);
+
+typedef enum { RULES_PASSED, RULES_FILTERED, RULES_REJECTED } rules_verdict;
+
+/* For a rejected row it appends to `reason`. A rule that reads a value which does not fit its type
+ * is passed over, since the row is rejected for that value. */
+rules_verdict rule_runner_judge(const rule_runner *r, size_t record_number, bool is_delete,
+                                buffer *reason);
 
 #endif

@@ -712,12 +712,12 @@ compared AS NOT MATERIALIZED (
 SELECT v.*, c._hd AS _stored
   FROM delivered v LEFT JOIN current c ON c._hk = v._hk
 ),
-newest AS NOT MATERIALIZED (
+newest_for_dated AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk) _hk, _order FROM "dvload"."sat_product_trail" ORDER BY _hk DESC, _order DESC
 ),
 dated AS NOT MATERIALIZED (
 SELECT v.*, c._order AS _newest
-  FROM compared v LEFT JOIN newest c ON c._hk = v._hk
+  FROM compared v LEFT JOIN newest_for_dated c ON c._hk = v._hk
 ),
 new_events AS (
     SELECT *, (_order = _newest) IS TRUE AS _again FROM dated v
@@ -737,12 +737,12 @@ SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D')
 delivered AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk, _order) * FROM keyed v ORDER BY _hk, _order, _line
 ),
-newest AS NOT MATERIALIZED (
+newest_for_dated AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk) _hk, _order FROM "dvload"."sat_product_trail" ORDER BY _hk DESC, _order DESC
 ),
 dated AS NOT MATERIALIZED (
 SELECT v.*, c._order AS _newest
-  FROM delivered v LEFT JOIN newest c ON c._hk = v._hk
+  FROM delivered v LEFT JOIN newest_for_dated c ON c._hk = v._hk
 ),
 contradicted AS (
     SELECT v._hk, v._order FROM dated v
@@ -794,12 +794,12 @@ compared AS NOT MATERIALIZED (
 SELECT v.*, c._hd AS _stored
   FROM delivered v LEFT JOIN current c ON c._hk = v._hk
 ),
-newest AS NOT MATERIALIZED (
+newest_for_dated AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk) _hk, _order FROM "dvload"."dim_product_trail" ORDER BY _hk DESC, _order DESC
 ),
 dated AS NOT MATERIALIZED (
 SELECT v.*, c._order AS _newest
-  FROM compared v LEFT JOIN newest c ON c._hk = v._hk
+  FROM compared v LEFT JOIN newest_for_dated c ON c._hk = v._hk
 ),
 new_events AS (
     SELECT *, (_order = _newest) IS TRUE AS _again FROM dated v
@@ -819,12 +819,12 @@ SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D')
 delivered AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk, _order) * FROM keyed v ORDER BY _hk, _order, _line
 ),
-newest AS NOT MATERIALIZED (
+newest_for_dated AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk) _hk, _order FROM "dvload"."dim_product_trail" ORDER BY _hk DESC, _order DESC
 ),
 dated AS NOT MATERIALIZED (
 SELECT v.*, c._order AS _newest
-  FROM delivered v LEFT JOIN newest c ON c._hk = v._hk
+  FROM delivered v LEFT JOIN newest_for_dated c ON c._hk = v._hk
 ),
 contradicted AS (
     SELECT v._hk, v._order FROM dated v

@@ -1036,12 +1036,12 @@ compared AS NOT MATERIALIZED (
 SELECT v.*, c._hd AS _stored
   FROM keyed v LEFT JOIN current c ON c._hk = v._hk
 ),
-newest AS NOT MATERIALIZED (
+newest_for_dated AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk) _hk, _order FROM "dvload"."sat_product_trail" ORDER BY _hk DESC, _order DESC
 ),
 dated AS NOT MATERIALIZED (
 SELECT v.*, c._order AS _newest
-  FROM compared v LEFT JOIN newest c ON c._hk = v._hk
+  FROM compared v LEFT JOIN newest_for_dated c ON c._hk = v._hk
 ),
 new_events AS (
     SELECT *, (_order = _newest) IS TRUE AS _again FROM dated v
@@ -1058,12 +1058,12 @@ WITH keyed AS NOT MATERIALIZED (
 SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_sat_product" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", _t0 AS "changed_at"
   FROM "stage"."_product" r
 ),
-newest AS NOT MATERIALIZED (
+newest_for_dated AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk) _hk, _order FROM "dvload"."sat_product_trail" ORDER BY _hk DESC, _order DESC
 ),
 dated AS NOT MATERIALIZED (
 SELECT v.*, c._order AS _newest
-  FROM keyed v LEFT JOIN newest c ON c._hk = v._hk
+  FROM keyed v LEFT JOIN newest_for_dated c ON c._hk = v._hk
 ),
 contradicted AS (
     SELECT v._hk, v._order FROM dated v
@@ -1098,12 +1098,12 @@ compared AS NOT MATERIALIZED (
 SELECT v.*, c._hd AS _stored
   FROM keyed v LEFT JOIN current c ON c._hk = v._hk
 ),
-newest AS NOT MATERIALIZED (
+newest_for_dated AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk) _hk, _order FROM "dvload"."dim_product_trail" ORDER BY _hk DESC, _order DESC
 ),
 dated AS NOT MATERIALIZED (
 SELECT v.*, c._order AS _newest
-  FROM compared v LEFT JOIN newest c ON c._hk = v._hk
+  FROM compared v LEFT JOIN newest_for_dated c ON c._hk = v._hk
 ),
 new_events AS (
     SELECT *, (_order = _newest) IS TRUE AS _again FROM dated v
@@ -1120,12 +1120,12 @@ WITH keyed AS NOT MATERIALIZED (
 SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_dim_product_type2" || "hd_dim_product_type1" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, "product_id" AS "product_id", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name"
   FROM "stage"."_product" r
 ),
-newest AS NOT MATERIALIZED (
+newest_for_dated AS NOT MATERIALIZED (
 SELECT DISTINCT ON (_hk) _hk, _order FROM "dvload"."dim_product_trail" ORDER BY _hk DESC, _order DESC
 ),
 dated AS NOT MATERIALIZED (
 SELECT v.*, c._order AS _newest
-  FROM keyed v LEFT JOIN newest c ON c._hk = v._hk
+  FROM keyed v LEFT JOIN newest_for_dated c ON c._hk = v._hk
 ),
 contradicted AS (
     SELECT v._hk, v._order FROM dated v

@@ -120,6 +120,11 @@ static bool compare_columns(const warehouse *w, arena *a, target_review *r, name
         const char *type = value_sql_type(model_type(t->feeds[0]->source, column));
         if (!text_equal(types.items[at], type)) {
             r->reshaped = true;
+            if (!names_have(t->feeds[0]->source->named_columns, column))
+                r->advice = arena_printf(
+                    a,
+                    " If \"%s\" is no longer delivered or derived, keep its type.%s and list it under \"optional\".",
+                    column, column);
             differs(a, r, arena_printf(a, "%s %s", column, types.items[at]),
                     arena_printf(a, "%s %s", column, type));
         }
@@ -171,6 +176,10 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
     const names stored = db_array(a, rows, row, 0);
     for (size_t i = 0; i < r->target->key_definition.count; i++) {
         const char *was = same_topic(stored, r->key_definition.items[i]);
+        if (was && !names_have(r->target->key_definition, was) &&
+            strncmp(was, "derive.", strlen("derive.")) == 0)
+            r->advice =
+                " If the rule is to change from now on, put the old one in a dated section.";
         if (was && !text_equal(was, r->key_definition.items[i]))
             differs(a, r, was, r->key_definition.items[i]);
     }
@@ -260,7 +269,8 @@ bool schema_allow(const schema_review *review, dv_error *err)
                               review->lost_sources);
         return error_hint(err,
                           "Put the config back, or rebuild from the archive under the new one "
-                          "with \"dvload replay --from start\", naming no source.");
+                          "with \"dvload replay --from start\", naming no source.%s",
+                          r->advice ? r->advice : "");
     }
     return true;
 }

@@ -14,11 +14,12 @@ typedef enum {
 typedef struct {
     const target *target;
     target_fit fit;
-    const char *why; /* of a conflict */
-    names history;   /* of a conflict: the sources whose loaded batches are in the table */
-    bool is_back;    /* the last run's config lacked it */
-    bool reshaped;   /* the conflict cannot be settled by emptying the table */
-    names named;     /* the payload columns that the config names */
+    const char *why;    /* of a conflict */
+    const char *advice; /* NULL, or a further way out of it, with a space before */
+    names history;      /* of a conflict: the sources whose loaded batches are in the table */
+    bool is_back;       /* the last run's config lacked it */
+    bool reshaped;      /* the conflict cannot be settled by emptying the table */
+    names named;        /* the payload columns that the config names */
     tables tables;
     names key_definition; /* stored in the ledger's column "recipe" */
     const char *structure;

@@ -357,12 +357,15 @@ static bool keep_found(task *t, query_spec select, const char *changes, dv_error
     return d->changes != NULL;
 }
 
-/* {dated}: each row of `events` with the _order of its key's newest logged event. */
-static const relation *add_newest(const task *t, const sql *q, const relation *events,
-                                  dv_error *err)
+const relation *diff_add_newest(const task *t, const char *name, const relation *events,
+                                dv_error *err)
 {
-    const relation *newest = relation_define(t->a, "newest", PLAIN_QUERY(q, NEWEST_EVENTS), err);
-    return newest ? task_lookup(t, "dated", events, newest, "c._order AS _newest", err) : NULL;
+    sql *q = sql_new(t->a, t->q);
+    sql_bind_sql(q, "event_log",
+                 table_auxiliary_name(t->a, t->job->w->model, t->target, EVENT_LOG_SUFFIX));
+    const relation *newest = relation_define(t->a, arena_printf(t->a, "newest_for_%s", name),
+                                             PLAIN_QUERY(q, NEWEST_EVENTS), err);
+    return newest ? task_lookup(t, name, events, newest, "c._order AS _newest", err) : NULL;
 }
 
 static bool diff_events(task *t, const diff_spec *spec, dv_error *err)
@@ -380,10 +383,10 @@ static bool diff_events(task *t, const diff_spec *spec, dv_error *err)
     const relation *compared = compare(t, spec, t->diff.delivered, "_stored", err);
     if (!compared)
         return false;
-    const relation *dated = add_newest(t, q, compared, err);
+    const relation *dated = diff_add_newest(t, "dated", compared, err);
     if (!dated || !keep_found(t, QUERY(q, NEW_EVENTS, dated), EVENT_CHANGES, err))
         return false;
-    dated = add_newest(t, q, t->diff.delivered, err);
+    dated = diff_add_newest(t, "dated", t->diff.delivered, err);
     if (!dated || !diff_reject(t, QUERY(q, CONTRADICTIONS, dated, t->diff.keyed), err))
         return false;
     return add_absent(t, err);

@@ -65,6 +65,11 @@ sql *diff_bindings(const task *t);
  * a row (_hk, _order, _hd) for each event that changed a key, and for a batch's first and last. */
 #define EVENT_LOG_SUFFIX "trail"
 
+/* With order_by: each row of `events`, with the _order of its key's newest logged event as _newest.
+ */
+const relation *diff_add_newest(const task *t, const char *name, const relation *events,
+                                dv_error *err);
+
 /* Both do nothing without order_by. */
 void diff_shape_event_log(arena *a, const model *m, const target *t, tables *list);
 bool diff_apply_event_log(task *t, dv_error *err);

@@ -26,11 +26,16 @@ static const char CURRENT_SETS[] =
 static const char CURRENT_RELATIONSHIPS[] =
     "SELECT DISTINCT ON (_hk) _hk, _hd FROM {relationships} ORDER BY _hk DESC, load_dts DESC";
 
-/* _in_force is the relationship of the key's last row so far that is no delete. */
+static const char ALL_NEW[] = "SELECT *, false AS _is_old FROM {all_keyed} v";
+static const char OLD_AND_NEW[] =
+    "SELECT *, (_order <= _newest) IS TRUE AS _is_old FROM {logged} v";
+
+/* _in_force is the relationship of the key's last row so far that is no delete. An old event that
+ * is sent again says nothing of what is in force when the new ones begin. */
 static const char IN_FORCE[] =
     "WITH runs AS (\n"
-    "    SELECT *, count(_hd) OVER (PARTITION BY _hk ORDER BY _order) AS _run FROM {all_keyed} v)\n"
-    "SELECT *, first_value(_hd) OVER (PARTITION BY _hk, _run ORDER BY _hd IS NULL) AS _in_force\n"
+    "    SELECT *, count(_hd) OVER (PARTITION BY _hk, _is_old ORDER BY _order) AS _run FROM {aged} v)\n"
+    "SELECT *, first_value(_hd) OVER (PARTITION BY _hk, _is_old, _run ORDER BY _hd IS NULL) AS _in_force\n"
     "  FROM runs v";
 
 /* A delete ends a relationship only if it names the one in force, or names none. */
@@ -125,11 +130,20 @@ static const char *named_relationship(const task *t)
                         sql_quote(t->a, link->name));
 }
 
+static const relation *mark_old_events(const task *t, const sql *q, dv_error *err)
+{
+    if (!t->job->source->order_by)
+        return relation_define(t->a, "aged", QUERY(q, ALL_NEW, t->diff.all_keyed), err);
+    const relation *logged = diff_add_newest(t, "logged", t->diff.all_keyed, err);
+    return logged ? relation_define(t->a, "aged", QUERY(q, OLD_AND_NEW, logged), err) : NULL;
+}
+
 static const relation *drop_stray_deletes(const task *t, dv_error *err)
 {
     const sql *q = diff_bindings(t);
-    const relation *rows =
-        relation_define(t->a, "in_force", QUERY(q, IN_FORCE, t->diff.all_keyed), err);
+    const relation *rows = mark_old_events(t, q, err);
+    if (rows)
+        rows = relation_define(t->a, "in_force", QUERY(q, IN_FORCE, rows), err);
     if (!rows)
         return NULL;
     rows = task_lookup(t, "beside_current", rows, t->diff.current, "c._hd AS _stored", err);

@@ -11,10 +11,11 @@ void audit_report(const audit *u, const char *check, const char *problem)
 void audit_report_error(const audit *u, const char *check, dv_error *err)
 {
     audit_report(u, check,
-                 arena_printf(u->a, "%s.%s%s%s%s%s%s", err->message, *err->detail ? " " : "",
+                 arena_printf(u->a, "%s.%s%s%s%s%s", err->message, *err->detail ? " " : "",
                               err->detail, *err->hint ? " " : "", err->hint,
-                              err->config_lines ? "\n" : "",
-                              err->config_lines ? err->config_lines : ""));
+                              err->config_lines
+                                  ? " \"dvload replay --from start --dry-run\" prints those lines."
+                                  : ""));
     *err = (dv_error){0};
 }
 

@@ -51,7 +51,7 @@ source = erp
 key = 'ERP', kunnr
 lookup.customer = 'CRM', crm_id
 END
-    lines id,system,const_crm 42,CRM,mine | deliver crm_2026-03-01.csv
+    lines id,system,const_crm_id 42,CRM,mine | deliver crm_2026-03-01.csv
     lines kunnr,crm_id 42,42 43,7 | deliver erp_2026-03-01.csv
 }
 
@@ -65,14 +65,56 @@ test_a_constant_hashes_as_a_column_does_under_each_hash_rule() {
             "$(lines 'CRM|42' 'CRM|7' "O'Neil: at, ERP|42" "O'Neil: at, ERP|43")"
         assert_sql "SELECT count(*) FROM vault.hub_customer JOIN vault.hub_written ON hk_written = hk_customer
                      WHERE customer_no = '42'" 1
-        assert_sql "SELECT const_crm_src FROM vault.sat_crm_current" mine
+        assert_sql "SELECT const_crm_id_src FROM vault.sat_crm_current" mine
         assert_sql "SELECT count(*) FROM information_schema.columns
-                     WHERE table_name = 'sat_crm' AND column_name = 'const_crm'" 0
-        assert_sql "SELECT kunnr, d.const_crm, d.id, is_inferred FROM mart.fact_order
+                     WHERE table_name = 'sat_crm' AND column_name = 'const_crm_id'" 0
+        assert_sql "SELECT kunnr, d.const_crm_id, d.id, is_inferred FROM mart.fact_order
                       JOIN mart.dim_customer d USING (customer_sk) ORDER BY 1" \
             "$(lines '42|CRM|42|f' '43|CRM|7|t')"
         ok verify --deep
     done
+}
+
+test_a_key_that_has_only_its_constant_is_empty() {
+    HEADER=id,v
+    KEY="'A', id" HUB='key = system, id' vault full 'max_rejects = 1' \
+        '[link reports]' 'source = item' 'hubs = item' "role.boss = item: 'A', v" \
+        '[dimension item]' 'source = item' "key = 'A', id" \
+        '[fact item]' 'source = item' "key = 'A', id" "lookup.boss = item: 'A', v"
+    load 1 '1, ' 2,1 ,2
+    assert_rejects '4 has an empty key in column "id"'
+    assert_count vault.hub_item 2
+    assert_count mart.dim_item 2
+    assert_sql "SELECT id FROM mart.fact_item WHERE boss_sk = 0" 1
+    assert_sql "SELECT count(*) FROM vault.link_reports l JOIN vault.hub_item h ON h.hk_item = hk_boss
+                 WHERE l.batch_id > 0 AND h.batch_id = 0" 1
+    ok verify --deep
+}
+
+test_the_rule_of_a_key_changes_only_with_a_dated_section() {
+    KEY=k vault delta "derive.n = 'X' || id" 'derive.k = lower(n)'
+    load 1 1,a
+    KEY=k vault delta "derive.n = 'X'||id -- the same" 'derive.k = lower(n)'
+    ok run
+    KEY=k vault delta "derive.n = 'X' || substr(id, 2)" 'derive.k = lower(n)'
+    day 2 01,b
+    expect_exit 2 run
+    assert_said 'put the old one in a dated section'
+    lines '[source item until 2026-03-01]' "derive.n = 'X' || id" >>dvload.ini
+    ok run
+    assert_sql "SELECT k, v FROM vault.sat_item_current" 'x1|b'
+}
+
+test_the_hint_for_a_typed_column_that_is_no_longer_derived_works() {
+    vault full "derive.big = v > 'm'" 'type.big = boolean'
+    load 1 1,z
+    vault full
+    day 2 1,z
+    expect_exit 2 run
+    assert_said 'keep its type.big and list it under "optional"'
+    vault full 'type.big = boolean' 'optional = big'
+    ok run
+    assert_sql "SELECT big FROM vault.sat_item_history ORDER BY load_dts" t
 }
 
 test_another_constant_needs_a_rebuild() {
@@ -215,6 +257,8 @@ test_mistakes_are_found_with_their_line() {
     assert_refused 'derive.x = (VALUES (1))' 'subquery'
     assert_refused 'derive.x = sum(n)' 'aggregate'
     assert_refused 'derive.x = generate_series(1, n)' 'set-returning'
+    assert_refused 'derive.x = v, n' 'one expression'
+    assert_refused 'where = "My V" IS NULL' 'snake_case'
     assert_refused 'derive.x = v +' 'syntax error'
     assert_refused 'where = v > 1' 'type.<column>'
     assert_refused 'where = n' 'boolean'
@@ -235,12 +279,17 @@ test_the_order_of_rules_decides_no_meaning() {
     assert_current 1=a
 }
 
-test_a_delete_with_only_its_key_passes_a_filter() {
-    HEADER=id,v,op
-    vault delta 'delete_when = op = D' "where = v = 'DE'"
-    load 1 1,DE,I 2,DE,I 3,,I
-    load 2 1,,D 2,FR,D
-    assert_current 2=DE
+test_a_delete_with_only_its_key_passes_filters_and_checks() {
+    local where
+    for where in "v = 'DE'" "coalesce(v, '') = 'DE'" "known = 'DE'"; do
+        start_over
+        HEADER=id,v,op
+        vault delta 'delete_when = op = D' "derive.known = coalesce(v, '?')" "where = $where" \
+            'check.v = v IS NOT NULL'
+        load 1 1,DE,I 2,DE,I 3,,I
+        load 2 1,,D 2,FR,D
+        assert_current 2=DE
+    done
 }
 
 test_filtered_rows_do_not_raise_the_share_of_rejects_allowed() {

@@ -20,7 +20,7 @@ spoil() {
         if ((n >= widened)); then edit "$file" '{ print $0, (NR == 1 ? "extra" : $1 ~ /7$/ ? "x" : "") }'; fi
         if ((n >= swapped)); then edit "$file" '{ x = $2; $2 = $3; $3 = x; print }'; fi
         if chance 30; then edit "$file" 'NR > 1 && rand() < 0.02 { $0 = $0 ",too,many" } 1'; fi
-        if [[ $1 == @(customer|phone) ]] && chance 20; then edit "$file" 'NR > 1 && rand() < 0.02 { $1 = "" } 1'; fi
+        if [[ $1 == @(customer|phone|account) ]] && chance 20; then edit "$file" 'NR > 1 && rand() < 0.02 { $1 = "" } 1'; fi
         if [[ $1 == tag ]] && chance 30; then edit "$file" 'NR > 1 && rand() < 0.02 { sub(/,[12]/, ",heavy") } 1'; fi
         if chance 20; then edit "$file" 'NR > 1 && rand() < 0.02 { $1 = "\"" $1 "\"" } 1'; fi
     done

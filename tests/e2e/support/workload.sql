@@ -66,7 +66,7 @@ member_rows (name, sk, key, valid_from, valid_to, is_current, is_inferred, type2
            city::text, email FROM mart.dim_customer
     UNION ALL SELECT 'product', product_sk, product_id, valid_from, valid_to, is_current, is_inferred,
            price::text, label FROM mart.dim_product
-    UNION ALL SELECT 'account', account_sk, const_crm || ':' || account_no, valid_from, valid_to, is_current,
+    UNION ALL SELECT 'account', account_sk, const_crm_account_no || ':' || account_no, valid_from, valid_to, is_current,
            is_inferred,
            CASE WHEN NOT is_inferred THEN format('%s,%s,%s,%s', status, share, in_debt, coalesce(label, '~')) END,
            '' FROM mart.dim_account),

@@ -257,3 +257,16 @@ test_the_column_of_a_dated_order_by_is_no_value() {
     assert_dump before
     ok verify
 }
+
+test_a_delete_ends_a_relationship_though_an_old_event_comes_again() {
+    HEADER=id,at,op,v
+    {
+        lines '[hub id]' 'from.item = id' '[hub v]' 'from.item = v'
+        lines '[link item]' 'source = item' 'hubs = id, v' 'driving_key = id'
+        lines '[satellite item]' 'parent = item' 'columns = none'
+        item_source delta 'type.at = integer' 'order_by = at' 'delete_when = op = D'
+    } | config
+    load 1 1,1,U,a 1,2,U,b 2,1,U,a 2,2,U,b
+    load 2 1,1,U,a 1,3,D,b 2,1,U,a 2,3,D,a
+    assert_current 2=b
+}
