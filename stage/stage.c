@@ -283,7 +283,7 @@ static bool run_steps(stage_state *st, stage_result *out, dv_error *err)
     out->labels = dispatcher_labels(d);
     if (!plan_rules(st, out->layout, err))
         return false;
-    st->scan.plan = row_encoder_plan(st->a, r, out->layout, st->scan.rules);
+    st->scan.plan = row_plan_make(st->a, r, out->layout, st->scan.rules);
     if (r->depth == STAGE_COPY && !prepare_copy(st, out->layout, err))
         return false;
     copy_workers_run(&st->scan, &st->totals);

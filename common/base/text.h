@@ -12,6 +12,12 @@ typedef struct {
     size_t length;
 } span;
 
+/* An empty buffer gives NULL. */
+static inline span buffer_span(const buffer *b)
+{
+    return b->length > 0 ? (span){b->data, b->length} : (span){0};
+}
+
 /* Borrowed strings. Start it at {0} and grow it only with the functions below. Growing a copy
  * would overwrite what the original adds later, so take names_union of it first. */
 typedef struct {

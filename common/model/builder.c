@@ -127,15 +127,15 @@ names builder_column_names(model_builder *b, const source_builder *s, const sett
 names builder_key_in(model_builder *b, source_builder *s, const setting *where, const char *list)
 {
     const names items = config_written_items(b->config, where, list);
+    names columns = {0};
     names plain = {0};
-    for (size_t i = 0; i < items.count && config_ok(b->config); i++)
+    for (size_t i = 0; i < items.count; i++)
         if (!config_constant(b->a, items.items[i]))
             add_once(b, where, &plain, read_column_name(b, s, where, list, items.items[i]));
-    names columns = {0};
-    for (size_t i = 0, next = 0; i < items.count && config_ok(b->config); i++) {
+    for (size_t i = 0; i < items.count && config_ok(b->config); i++) {
         const char *constant = config_constant(b->a, items.items[i]);
-        const char *column =
-            constant ? builder_add_constant(b, s, where, constant, plain) : plain.items[next++];
+        const char *column = constant ? builder_add_constant(b, s, where, constant, plain)
+                                      : read_column_name(b, s, where, list, items.items[i]);
         if (constant && names_have(columns, column))
             config_fail(b->config, where->line, "\"%s%s\" lists the constant '%s' twice",
                         where->key, where->subject, constant);

@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 #include "stage/cdc/change_detect.h"
+#include "stage/copy/row_writer.h"
 
 enum {
     BLOCK_RECORDS = 64,     /* fingerprinted together, while their slots are fetched from memory */
@@ -310,7 +311,7 @@ static void report_failure(copy_worker *w, size_t part)
     const stage_request *request = w->scan->request->request;
     if (strcmp(w->err.sqlstate, "54000") == 0) {
         /* A row is too big. The server reports that late, so the part and line are unknown. */
-        row_encoder_too_wide(&w->err);
+        row_writer_too_wide(&w->err);
         part = request->file_count;
     }
     if (w->err.code == DV_BAD_INPUT)

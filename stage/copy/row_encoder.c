@@ -1,74 +1,19 @@
 /* record -> fields, in the layout's order, with constants and derived values -> canonical and
- * binary forms of typed ones -> hashes -> the fields of a binary COPY row. */
+ * binary forms of typed ones -> hashes. */
 #include "stage/copy/row_encoder.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <utf8proc.h>
 
 #include "common/base/blank.h"
 #include "stage/copy/key_cache.h"
+#include "stage/copy/row_writer.h"
 #include "stage/rules/rule_runner.h"
 
 enum {
     QUOTED_BYTES = 60,
     OPEN_END_YEAR = 9999,
-    /* A heap row: its limit, its header, the longest value that always stays in it, and what stays
-     * of a longer one. */
-    ROW_LIMIT = 8160,
-    ROW_HEADER = 24,
-    INLINE_VALUE = 23,
-    TOAST_POINTER = 18,
-    NUMERIC_HEADER = 3,
 };
-
-/* Indexes into the layout's columns; NOT_FOUND for one that is absent. */
-typedef struct {
-    size_t *columns;
-    bool *exact;
-    size_t count;
-} column_list;
-
-typedef struct {
-    const char *name;
-    const value_format *format;
-    size_t column;
-    bool is_derived;
-    bool feeds_rule;
-} typed_plan;
-
-typedef struct {
-    size_t column;
-    span value;
-    column_list beside;
-} constant_plan;
-
-struct row_plan {
-    const stage_request *request;
-    const source *source;
-    const rule_plan *rules;
-    hash_settings settings;
-    size_t hash_bytes;
-    stage_depth depth;
-    bool with_part;
-    size_t width;             /* of the layout's columns */
-    size_t delivered;         /* the first of those, which the file has */
-    constant_plan *constants; /* the source's */
-    column_list *lists;       /* the keys, then the payloads */
-    size_t list_count;
-    size_t longest_list;
-    typed_plan *typed; /* those that are not absent */
-    size_t typed_count;
-    column_list order_by;
-    bool dates_versions; /* the first of those is the valid_from of a dimension's versions */
-    size_t delete_column;
-};
-
-typedef struct {
-    buffer canonical;
-    buffer binary;
-    const char *type_error;
-} typed_value;
 
 struct row_encoder {
     arena *a;
@@ -91,89 +36,6 @@ struct row_encoder {
     key_traits *traits;
     buffer reason;
 };
-
-static void list_column(arena *a, column_list *list, names header, const char *name)
-{
-    *ARENA_PUSH(a, list->columns, list->count) = name ? names_find(header, name) : NOT_FOUND;
-}
-
-static bool dates_versions(const source *s)
-{
-    const value_type type = s->order_by ? model_type(s, s->order_by) : TYPE_TEXT;
-    for (size_t i = 0; i < s->feed_count; i++)
-        if (s->feeds[i].target->kind == TARGET_DIMENSION)
-            return type == TYPE_DATE || type == TYPE_TIMESTAMP;
-    return false;
-}
-
-static typed_plan plan_type(const typed_column *type, size_t column, const rule_plan *rules)
-{
-    typed_plan t = {.name = type->column, .format = &type->format, .column = column};
-    for (size_t i = 0; rules && i < rules->step_count; i++)
-        if (text_equal(rules->steps[i].rule->column, type->column)) {
-            t.format = &rules->steps[i].format;
-            t.is_derived = true;
-        }
-    for (size_t i = 0; rules && !t.is_derived && i < rules->input_count; i++)
-        t.feeds_rule |= text_equal(rules->inputs[i].name, type->column);
-    return t;
-}
-
-static constant_plan *plan_constants(arena *a, const source *s, names columns)
-{
-    constant_plan *plans = ARENA_NEW(a, constant_plan, s->constant_count);
-    for (size_t i = 0; i < s->constant_count; i++) {
-        const key_constant *c = &s->constants[i];
-        plans[i].column = names_find(columns, c->column);
-        plans[i].value = (span){c->value, strlen(c->value)};
-        for (size_t k = 0; k < c->beside.count; k++)
-            list_column(a, &plans[i].beside, columns, c->beside.items[k]);
-    }
-    return plans;
-}
-
-const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l,
-                                 const rule_plan *rules)
-{
-    const source *s = request->source;
-    row_plan *plan = ARENA_NEW(a, row_plan, 1);
-    *plan = (row_plan){.request = request,
-                       .source = s,
-                       .rules = rules,
-                       .settings = request->model->hash,
-                       .hash_bytes = hash_size(request->model->hash),
-                       .depth = request->depth,
-                       .with_part = request->file_count > 1,
-                       .width = l->columns.count,
-                       .delivered = l->header.count,
-                       .constants = plan_constants(a, s, l->columns),
-                       .list_count = s->key_count + l->payload_count,
-                       .dates_versions = dates_versions(s)};
-    for (size_t i = 0; i < s->order_columns.count; i++)
-        list_column(a, &plan->order_by, l->columns, s->order_columns.items[i]);
-    plan->delete_column = s->delete_column ? names_find(l->columns, s->delete_column) : NOT_FOUND;
-    plan->lists = ARENA_NEW(a, column_list, plan->list_count);
-    for (size_t k = 0; k < s->key_count; k++) {
-        plan->lists[k].exact = ARENA_NEW(a, bool, s->keys[k].part_count);
-        for (size_t i = 0; i < s->keys[k].part_count; i++) {
-            list_column(a, &plan->lists[k], l->columns, s->keys[k].parts[i].column);
-            plan->lists[k].exact[i] = s->keys[k].parts[i].exact;
-        }
-    }
-    for (size_t p = 0; p < l->payload_count; p++)
-        for (size_t i = 0; i < l->payloads[p].slots.count; i++)
-            list_column(a, &plan->lists[s->key_count + p], l->columns,
-                        l->payloads[p].slots.items[i]);
-    for (size_t i = 0; i < plan->list_count; i++)
-        if (plan->lists[i].count > plan->longest_list)
-            plan->longest_list = plan->lists[i].count;
-    for (size_t i = 0; i < s->type_count; i++) {
-        const size_t column = names_find(l->columns, s->types[i].column);
-        if (column != NOT_FOUND)
-            *ARENA_PUSH(a, plan->typed, plan->typed_count) = plan_type(&s->types[i], column, rules);
-    }
-    return plan;
-}
 
 row_encoder *row_encoder_new(const row_plan *plan, const reader *file, size_t part,
                              const size_t *positions, dv_error *err)
@@ -221,11 +83,6 @@ void row_encoder_free(row_encoder *e)
 static size_t position_of(const row_encoder *e, size_t column)
 {
     return e->positions ? e->positions[column] : column;
-}
-
-static span span_of(const buffer *b)
-{
-    return b->length > 0 ? (span){b->data, b->length} : (span){0};
 }
 
 static void take_values(row_encoder *e, const fields *f)
@@ -281,7 +138,7 @@ static size_t parse_types(row_encoder *e)
     e->hashed = memcpy(e->canonical, e->values, plan->width * sizeof(span));
     for (size_t i = plan->typed_count; i-- > 0;) {
         const typed_value *v = parse_type(e, i);
-        e->canonical[plan->typed[i].column] = span_of(&v->canonical);
+        e->canonical[plan->typed[i].column] = buffer_span(&v->canonical);
         type_error = v->type_error ? i : type_error;
     }
     return type_error;
@@ -506,7 +363,7 @@ void row_encoder_offer_to_rules(row_encoder *e, const record *r)
         if (!plan->typed[i].feeds_rule)
             continue;
         const typed_value *v = parse_type(e, i);
-        e->operands[plan->typed[i].column].binary = span_of(&v->binary);
+        e->operands[plan->typed[i].column].binary = buffer_span(&v->binary);
         e->operands[plan->typed[i].column].is_unfit = v->type_error != NULL;
     }
     rule_runner_add(e->rules, (size_t)(r - e->records), e->operands);
@@ -557,101 +414,9 @@ bool row_encoder_is_delete(const row_encoder *e)
     return strlen(mark) == value.length && memcmp(mark, value.data, value.length) == 0;
 }
 
-static size_t stored_bytes(size_t length)
+bool row_encoder_write(const row_encoder *e, size_t part, int64_t line, copy_binary *to,
+                       dv_error *err)
 {
-    return length <= INLINE_VALUE ? length + 1 : TOAST_POINTER;
-}
-
-/* Leaves padding out, so the server may still refuse a row that passes. */
-static bool row_fits(const row_encoder *e)
-{
-    const row_plan *plan = e->plan;
-    size_t bytes = ROW_HEADER + sizeof(int64_t) + sizeof(int32_t) +
-                   plan->list_count * stored_bytes(plan->hash_bytes);
-    for (size_t i = 0; i < plan->width; i++)
-        bytes += e->values[i].data ? stored_bytes(e->values[i].length) : 0;
-    for (size_t i = 0; i < plan->typed_count; i++) {
-        const size_t length = e->typed[i].binary.length;
-        const bool numeric = plan->typed[i].format->type == TYPE_DECIMAL;
-        bytes += numeric && length > 0 ? NUMERIC_HEADER : length;
-    }
-    return bytes <= ROW_LIMIT;
-}
-
-bool row_encoder_too_wide(dv_error *err)
-{
-    error_set(err, DV_BAD_INPUT, "a row is too wide for PostgreSQL");
-    return error_hint(err,
-                      "A row holds %d bytes, of which each filled column takes up to %d. Deliver "
-                      "the columns in several files, as several sources.",
-                      ROW_LIMIT, INLINE_VALUE + 1);
-}
-
-/* Sends the values from where they are, so that a huge row is not held once more. */
-static bool send_values(const row_encoder *e, copy_binary *to, dv_error *err)
-{
-    for (size_t i = 0; i < e->plan->width; i++) {
-        const span value = e->values[i];
-        copy_binary_put_32(buffer_reserve(&to->out, sizeof(uint32_t)),
-                           value.data ? value.length : UINT32_MAX);
-        to->out.length += sizeof(uint32_t);
-        if (!value.data)
-            continue;
-        if (value.length < COPY_SEND_BYTES)
-            buffer_add(&to->out, value.data, value.length);
-        else if (!copy_binary_send(to, value, err))
-            return false;
-        if (to->out.length >= COPY_SEND_BYTES && !copy_binary_send(to, (span){0}, err))
-            return false;
-    }
-    return true;
-}
-
-static char *put_hashes(const row_encoder *e, char *at)
-{
-    const row_plan *plan = e->plan;
-    const bool ghost_is_null = plan->settings.rules == RULES_AUTOMATEDV;
-    for (size_t i = 0; i < plan->list_count; i++) {
-        const span hash = {(const char *)e->hashes + i * plan->hash_bytes, plan->hash_bytes};
-        at = copy_binary_put_value(at, ghost_is_null && e->traits[i].ghost ? (span){0} : hash);
-    }
-    return at;
-}
-
-bool row_encoder_write(row_encoder *e, size_t part, int64_t line, copy_binary *to, dv_error *err)
-{
-    const row_plan *plan = e->plan;
-    const size_t count = 1 + plan->with_part + plan->list_count + plan->width + plan->typed_count;
-    size_t value_bytes = 0;
-    for (size_t i = 0; i < plan->width; i++)
-        value_bytes += e->values[i].length;
-    const size_t other_bytes = ROW_HEADER + count * 12 + plan->list_count * plan->hash_bytes;
-    if (value_bytes + other_bytes > ROW_LIMIT && !row_fits(e)) {
-        row_encoder_too_wide(err);
-        return error_detail(err, "It is on line %" PRId64 ".", line);
-    }
-
-    const bool huge = value_bytes >= COPY_SEND_BYTES;
-    buffer *out = &to->out;
-    char *at =
-        copy_binary_put_16(buffer_reserve(out, other_bytes + (huge ? 0 : value_bytes)), count);
-    at = copy_binary_put_bigint(at, line);
-    if (plan->with_part)
-        at = copy_binary_put_integer(at, part);
-    at = put_hashes(e, at);
-    const span *values = e->values;
-    for (const span *v = values, *end = values + (huge ? 0 : plan->width); v < end; v++)
-        at = copy_binary_put_value(at, *v);
-    out->length = (size_t)(at - out->data);
-    if (huge && !send_values(e, to, err))
-        return false;
-    for (size_t i = 0; i < plan->typed_count; i++) {
-        const span binary = span_of(&e->typed[i].binary);
-        at = copy_binary_put_value(buffer_reserve(out, sizeof(uint32_t) + binary.length), binary);
-        out->length = (size_t)(at - out->data);
-    }
-    to->rows++;
-    if (out->length < COPY_SEND_BYTES)
-        return true;
-    return copy_binary_send(to, (span){0}, err);
+    const sound_row row = {e->plan, e->values, e->typed, e->hashes, e->traits};
+    return row_writer_write(&row, part, line, to, err);
 }

@@ -3,16 +3,8 @@
 #define DV_STAGE_COPY_ROW_ENCODER_H
 
 #include "stage/copy/copy_binary.h"
+#include "stage/copy/row_plan.h"
 #include "stage/format/reader.h"
-#include "stage/rules/rule_plan.h"
-
-/* Where each key, payload and type finds its columns. Any thread may read it. */
-typedef struct row_plan row_plan;
-
-/* A row is line_number, _part if there are several files, the keys, the payloads, the layout's
- * columns, and the typed values of those. `rules` is NULL if there are none to evaluate. */
-const row_plan *row_encoder_plan(arena *a, const stage_request *request, const layout *l,
-                                 const rule_plan *rules);
 
 typedef enum { ROW_BLANK, ROW_FILTERED, ROW_REJECTED, ROW_SOUND } row_outcome;
 
@@ -48,9 +40,7 @@ encoded_row row_encoder_read(row_encoder *e, const record *r);
 bool row_encoder_is_delete(const row_encoder *e);
 
 /* Hands the sound row that was just read to the COPY. DV_BAD_INPUT if it is too wide. */
-bool row_encoder_write(row_encoder *e, size_t part, int64_t line, copy_binary *to, dv_error *err);
-
-/* Makes `err`, whose detail it leaves empty, the error for a row that PostgreSQL cannot store. */
-bool row_encoder_too_wide(dv_error *err);
+bool row_encoder_write(const row_encoder *e, size_t part, int64_t line, copy_binary *to,
+                       dv_error *err);
 
 #endif
