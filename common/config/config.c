@@ -4,12 +4,12 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "common/config/config_files.h"
 #include "common/config/environment.h"
 #include "common/config/ini_file.h"
+#include "common/config/redact.h"
 #include "common/model/identifier.h"
 
 const char *const CONFIG_SECTION_NAMES[] = {"hub", "link",   "satellite", "dimension", "fact",
@@ -170,31 +170,15 @@ const char *config_other_line(const config *c, int line, int other)
     return arena_printf(c->a, "line %d of %s", other - file->lines_before, file->path);
 }
 
-static const setting *find_expanded(const config *c, int line)
-{
-    for (const section *s = c->sections; s && s < c->sections + c->count; s++)
-        for (size_t i = 0; i < s->count; i++)
-            if (s->settings[i].line == line && s->settings[i].value != s->settings[i].written)
-                return &s->settings[i];
-    return NULL;
-}
-
 bool config_fail(config *c, int line, const char *format, ...)
 {
     if (c->mistakes++ > 0)
         return false;
-    char message[sizeof c->err->message];
+    c->fault_line = line;
     va_list args;
     va_start(args, format);
-    (void)vsnprintf(message, sizeof message, format, args);
+    const char *message = redact_format(c, format, args);
     va_end(args);
-    const setting *s = c->at_fault = find_expanded(c, line);
-    if (s && environment_is_quoted(c->a, s, format, message)) {
-        error_set(c->err, DV_USAGE, "%s: \"%s%s\" cannot be \"%s\"", config_place(c, line), s->key,
-                  s->subject, s->written);
-        return error_detail(c->err,
-                            "The value that this expands to may be a secret, so it is not shown.");
-    }
     return error_set(c->err, DV_USAGE, "%s: %s", config_place(c, line), message);
 }
 
@@ -202,13 +186,10 @@ bool config_hint(config *c, const char *format, ...)
 {
     if (c->mistakes > 1)
         return false;
-    char hint[sizeof c->err->hint];
     va_list args;
     va_start(args, format);
-    (void)vsnprintf(hint, sizeof hint, format, args);
+    const char *hint = redact_format(c, format, args);
     va_end(args);
-    if (c->at_fault && environment_is_quoted(c->a, c->at_fault, format, hint))
-        return false;
     return error_hint(c->err, "%s", hint);
 }
 
@@ -382,12 +363,15 @@ static bool unknown_key(config *c, const section *s, int line, const char *name)
     error_detail(c->err, "It stands in %s.", s->title);
     if (find_key(s->kind, arena_printf(c->a, "%s.", name)))
         return config_hint(c, "Write \"%s.<name> = ...\".", name);
+    if (s->kind == SECTION_SOURCE && text_equal(name, "filter"))
+        return config_hint(c, "Did you mean \"where\"?");
     if (elsewhere)
         config_hint(c, "It belongs in a [%s] section.", CONFIG_SECTION_NAMES[elsewhere->kind]);
     return false;
 }
 
-static bool add_setting(config *c, section *s, const ini_entry *entry)
+/* `written` has the section's keys so far, also those that came out empty. */
+static bool add_setting(config *c, section *s, section *written, const ini_entry *entry)
 {
     const int line = entry->line;
     const char *key = key_name(c->a, entry->key);
@@ -398,7 +382,7 @@ static bool add_setting(config *c, section *s, const ini_entry *entry)
     const char *subject = identifier_normalise(c->a, (span){dot, strlen(dot)});
     if (*dot && !*subject)
         return config_fail(c, line, "\"%s\" needs a name after its dot", key);
-    const setting *first = config_find_subject(s, key, subject);
+    const setting *first = config_find_subject(written, key, subject);
     if (first)
         return config_fail(c, line, "\"%s%s\" is set twice in %s, first on %s", key, subject,
                            s->title, config_other_line(c, line, first->line));
@@ -418,12 +402,11 @@ static bool add_setting(config *c, section *s, const ini_entry *entry)
                                                          : "Give it one, or remove the line.");
     }
     setting fresh = {row->name, subject, value, value, line, row->source_kinds};
+    *ARENA_PUSH(c->a, written->settings, written->count) = fresh;
     if (!is_code(row) && !environment_expand(c, &fresh))
         return false;
-    /* With ${NAME:-} a key may come out empty, and then it is not set. */
-    if (!is_code(row) && !*config_text(c, &fresh))
-        fresh.value = "";
-    if (*fresh.value || s->dated)
+    /* With ${NAME:-} a key may come out empty, and then it is as if its line were absent. */
+    if (unsets || is_code(row) || *config_text(c, &fresh))
         *ARENA_PUSH(c->a, s->settings, s->count) = fresh;
     return true;
 }
@@ -509,6 +492,15 @@ static bool name_section(config *c, section *s, const char *title)
     return true;
 }
 
+static bool ends_in_sql(arena *a, const ini_file *file)
+{
+    const ini_section *last = &file->sections[file->count - 1];
+    if (last->count == 0)
+        return false;
+    const key_row *row = find_key(SECTION_SOURCE, key_name(a, last->entries[last->count - 1].key));
+    return row && row->style == HOLDS_SQL;
+}
+
 /* `*lines` counts the lines of all the files so far. */
 static bool read_file(config *c, const char *path, span text, int *lines)
 {
@@ -516,17 +508,22 @@ static bool read_file(config *c, const char *path, span text, int *lines)
     *ARENA_PUSH(c->a, c->files, c->file_count) = (config_file){path, before};
     const ini_file file = ini_file_read(c->a, text, continues);
     *lines += file.line_count;
-    if (file.fault)
-        return config_fail(c, *lines, "%s", file.fault);
+    if (file.fault) {
+        config_fail(c, *lines, "%s", file.fault);
+        if (file.stray_line && ends_in_sql(c->a, &file))
+            config_hint(c, "If it belongs to the SQL above, indent it further than that key.");
+        return false;
+    }
     for (size_t i = 0; i < file.count; i++) {
         section *s = ARENA_PUSH(c->a, c->sections, c->count);
         *s = (section){.line = before + file.sections[i].line};
         if (!name_section(c, s, file.sections[i].title))
             return false;
+        section written = {0};
         for (size_t j = 0; j < file.sections[i].count; j++) {
             ini_entry entry = file.sections[i].entries[j];
             entry.line += before;
-            if (!add_setting(c, s, &entry))
+            if (!add_setting(c, s, &written, &entry))
                 return false;
         }
     }

@@ -53,12 +53,21 @@ typedef struct {
     int lines_before; /* in the files that were read before it */
 } config_file;
 
+/* A variable's value, or a part of it, as a message might quote it. */
+typedef struct {
+    const char *name;
+    const char *text;
+    int only_line; /* a single word counts only in a mistake on its own line; else 0 */
+} config_secret;
+
 typedef struct {
     arena *a;
     const char *path; /* of the main file */
     config_file *files;
     size_t file_count;
-    const setting *at_fault; /* the one on the first mistake's line, if that has a ${NAME} */
+    config_secret *secrets;
+    size_t secret_count;
+    int fault_line; /* of the first mistake */
     dv_error *err;
     size_t mistakes;
     section *sections;
@@ -83,8 +92,8 @@ const char *config_other_line(const config *c, int line, int other);
 /* How a source's key must be written to have this value, which may hold a "${". */
 const char *config_escape(arena *a, const char *key, const char *value);
 
-/* These return false. A hint belongs to the mistake just before it. If a message
- * would quote a value from the environment, one that quotes the file takes its place. */
+/* These return false. A hint belongs to the mistake just before it. Both show ${NAME} in the
+ * place of a value from the environment. */
 bool config_fail(config *c, int line, const char *format, ...) DV_PRINTF(3, 4);
 bool config_hint(config *c, const char *format, ...) DV_PRINTF(2, 3);
 bool config_unknown(config *c, int line, const char *what, const char *name, names choices);

@@ -119,7 +119,7 @@ names config_written_items(config *c, const setting *s, const char *list)
     }
     if (items.count == 0)
         config_fail(c, s->line, "\"%s%s\" lists nothing", s->key, s->subject);
-    if (items.count == 1 && strstr(items.items[0], ", ")) {
+    if (items.count == 1 && strstr(items.items[0], ", ") && strstr(s->written, ", ")) {
         config_fail(c, s->line, "\"%s%s\" has its whole list in quotes", s->key, s->subject);
         config_hint(c, "Leave out the quotes or, if it is one column's name, the comma.");
     }

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "common/model/identifier.h"
+#include "common/config/redact.h"
 
 static const char NAME_LETTERS[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789";
@@ -44,6 +44,7 @@ static bool add_variable(config *c, int line, const char *name, const char *fall
     if (value && text_valid_length(value, strlen(value)) < strlen(value))
         return config_fail(c, line, "the environment variable %s is not UTF-8 text", name);
     if (value && *value) {
+        redact_remember(c, line, name, value);
         add_masked(out, value);
         return true;
     }
@@ -85,9 +86,11 @@ static const char *add_reference(config *c, const setting *s, const char *inside
     return add_variable(c, s->line, name, has_default ? fallback : NULL, out) ? end + 1 : NULL;
 }
 
-/* As in scheme://user:password@host. */
+/* As in scheme://user:password@host, or in password=word. */
 static bool has_password(const char *text)
 {
+    if (strcasestr(text, "password="))
+        return true;
     const char *scheme_end = strstr(text, "://");
     const char *colon = scheme_end ? strchr(scheme_end + 1, ':') : NULL;
     return colon && strchr(colon, '@');
@@ -116,29 +119,6 @@ bool environment_expand(config *c, setting *s)
         return true;
     config_fail(c, s->line, "\"%s%s\" cannot hold a URL with a password", s->key, s->subject);
     return config_hint(c, "Only \"url\" and \"connect\" are kept out of messages and the ledger.");
-}
-
-/* A message may quote a name as it is normalised. */
-static bool has_piece(arena *a, const char *text, const char *piece)
-{
-    const char *name = identifier_normalise(a, (span){piece, strlen(piece)});
-    if (!*name)
-        return strstr(text, piece) != NULL;
-    return strstr(identifier_normalise(a, (span){text, strlen(text)}), name) != NULL;
-}
-
-bool environment_is_quoted(arena *a, const setting *s, const char *format, const char *message)
-{
-    const char *value = environment_unmask(a, (span){s->value, strlen(s->value)});
-    char *pieces = arena_copy(a, environment_unmask(a, (span){message, strlen(message)}));
-    const char *key = arena_printf(a, "%s%s", s->key, s->subject);
-    char *rest = NULL;
-    for (const char *piece = strtok_r(pieces, QUOTES, &rest); piece;
-         piece = strtok_r(NULL, QUOTES, &rest))
-        if (has_piece(a, value, piece) && !strstr(s->written, piece) && !strstr(format, piece) &&
-            !text_equal(key, piece))
-            return true;
-    return false;
 }
 
 const char *environment_escape(arena *a, const char *text)

@@ -13,10 +13,6 @@ bool environment_expand(config *c, setting *s);
 
 const char *environment_unmask(arena *a, span text);
 
-/* Whether a message quotes a piece of the setting's value that the file does not show. The
- * words of the message's own `format` do not count. */
-bool environment_is_quoted(arena *a, const setting *s, const char *format, const char *message);
-
 /* What expands to `text`. */
 const char *environment_escape(arena *a, const char *text);
 

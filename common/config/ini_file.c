@@ -160,8 +160,10 @@ ini_file ini_file_read(arena *a, span text, ini_continues *continues)
     ini_stop_on_first_error = true;
     ini_allow_bom = false;
     ini_state s = {.a = a, .rest = text, .continues = continues};
-    if (ini_parse_stream(read_line, &s, take_entry, &s) != 0)
+    if (ini_parse_stream(read_line, &s, take_entry, &s) != 0) {
         s.file.fault = parse_fault(&s);
+        s.file.stray_line = !s.line_fault && s.file.count > 0;
+    }
     close_entry(&s);
     s.file.line_count = s.line;
     return s.file;

@@ -21,6 +21,7 @@ typedef struct {
     ini_section *sections;
     size_t count;
     const char *fault; /* NULL, or why reading stopped; it quotes nothing of the text */
+    bool stray_line;   /* the fault is a line in a section that is no entry */
     int line_count;    /* that were read; a fault is on the last */
 } ini_file;
 

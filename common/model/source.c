@@ -275,12 +275,25 @@ static void check_name(config *c, const section *s)
     config_hint(c, "The archive has a folder of that name for its own use. Choose another.");
 }
 
+/* The ledger records a label as a line of a config, so it must fit between quotes on one. */
+static const char *read_label(config *c, const setting *s)
+{
+    const char *label = config_text(c, s);
+    if (!label)
+        return NULL;
+    if (strpbrk(label, "\r\n"))
+        config_fail(c, s->line, "\"record_source\" cannot hold a line end");
+    else if (strchr(label, '"') && strchr(label, '\''))
+        config_fail(c, s->line, "\"record_source\" cannot hold both kinds of quote");
+    return label;
+}
+
 void builder_read_source(model_builder *b, source_builder *s)
 {
     check_name(b->config, s->section);
     read_origin(b->config, s->section, s->source);
     read_delivery(b->config, s->section, s->source);
-    const char *label = config_text(b->config, config_find(s->section, "record_source"));
+    const char *label = read_label(b->config, config_find(s->section, "record_source"));
     s->source->record_source = text_equal(label, s->source->name) ? NULL : label;
     builder_read_format(b, s);
     builder_read_rules(b, s);

@@ -276,11 +276,7 @@ names read_settings_of(arena *a, const source *s)
 const char *read_settings_label(arena *a, const char *source_name, names settings)
 {
     const char *value = read_settings_value(read_lines(a, settings), "record_source");
-    if (!*value)
-        return source_name;
-    /* A label with both kinds of quote was recorded without any around it. */
-    const char *bare = unquoted(a, value);
-    return text_equal(quoted(a, bare, ";#"), value) ? bare : value;
+    return *value ? unquoted(a, value) : source_name;
 }
 
 /* A column of a batch, which an alias may have renamed since. */

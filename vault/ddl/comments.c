@@ -37,7 +37,7 @@ static const key_value COLUMN_TEXTS[] = {
     {"load_dts", "When the batch was loaded"},
     {"load_end_dts", "The load_dts of the key's next row, or 9999-12-31"},
     {"extract_dts", "The extract date of the batch"},
-    {"record_source", "The source that delivered the row"},
+    {"record_source", "The label of the source that delivered the row, by default its name"},
     {"batch_id", "The batch that wrote the row, as in the ledger's table batches"},
     {"hashdiff", "Hash of the row's values"},
     {"is_deleted", "The key is gone from this row on"},

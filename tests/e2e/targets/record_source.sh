@@ -145,7 +145,7 @@ test_shared_labels_survive_a_late_file_a_replay_and_a_deep_verify() {
 }
 
 test_a_label_is_text_in_the_stage_the_vault_the_views_and_a_query() {
-    local label="O'Neil \"x\" {source} %s \\ \$1 größe');--" table
+    local label="O'Neil {source} %s \\ \$1 größe');--" table
     joined() {
         vault full "record_source = $label" '[source joined]' 'after = item' 'extract = full' \
             "record_source = $1" 'query = SELECT id, record_source AS seen FROM stage.item'
@@ -162,4 +162,28 @@ test_a_label_is_text_in_the_stage_the_vault_the_views_and_a_query() {
     expect_exit 2 replay --from start
     ok replay --from start --reread
     assert_sql 'SELECT record_source FROM stage.joined' SECOND
+}
+
+test_a_label_that_the_ledger_cannot_record_is_refused() {
+    vault full "record_source = O'Neil \"x\""
+    expect_exit 2 check
+    assert_said 'cannot hold both kinds of quote'
+    vault full "record_source = \${LABEL}"
+    LABEL=$'a\nb' expect_exit 2 check
+    assert_said 'cannot hold a line end'
+}
+
+test_a_respelled_child_column_is_treated_alike_under_a_label() {
+    local label
+    for label in item SAP; do
+        start_over
+        {
+            lines '[hub id]' 'from.item = id' '[link line]' 'source = item' 'hubs = id' 'child = v'
+            item_source delta "record_source = $label"
+        } | config
+        load 1 1,abc
+        day 2 1,ABC
+        held abc ABC
+        assert_sql 'SELECT record_source FROM vault.link_line WHERE batch_id > 0' "$label"
+    done
 }
