@@ -164,7 +164,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-02T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -176,7 +176,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -210,7 +210,7 @@ DELETE FROM "vault"."bridge_store_orders" WHERE snapshot_dts >= '2026-03-02T00:0
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
@@ -219,7 +219,7 @@ SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-02T00:0
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
@@ -322,7 +322,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'phone'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -341,7 +341,7 @@ SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM delivered 
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'phone'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'phone'::varchar
 ),
@@ -432,7 +432,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-02T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -444,7 +444,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -527,7 +527,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'duplicate'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -548,7 +548,7 @@ SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM delivered 
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'duplicate'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'duplicate'::varchar
 ),
@@ -617,7 +617,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-02T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -629,7 +629,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1020,7 +1020,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'orders'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -1035,7 +1035,7 @@ SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'orders'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'orders'::varchar
 ),
@@ -1102,7 +1102,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_store' AND written > 0 AND b.source <> 'orders'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_store
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -1121,7 +1121,7 @@ SELECT _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_store" AS _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM "vault"."hub_store"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_store' AND written > 0 AND b.source <> 'orders'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_store_case" WHERE record_source = 'orders'::varchar
 ),
@@ -1232,7 +1232,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-02T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1244,7 +1244,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1278,7 +1278,7 @@ DELETE FROM "vault"."bridge_store_orders" WHERE snapshot_dts >= '2026-03-02T00:0
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
@@ -1287,7 +1287,7 @@ SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-02T00:0
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
@@ -1384,7 +1384,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'payment'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -1399,7 +1399,7 @@ SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'payment'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'payment'::varchar
 ),
@@ -1448,7 +1448,7 @@ SELECT _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_order' AND written > 0 AND b.source <> 'payment'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_order_case" WHERE record_source = 'payment'::varchar
 ),
@@ -1509,7 +1509,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-02T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1521,7 +1521,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1582,7 +1582,7 @@ SELECT _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_product" AS _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM "vault"."hub_product"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_product' AND written > 0 AND b.source <> 'sale'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_product_case" WHERE record_source = 'sale'::varchar
 ),
@@ -1639,7 +1639,7 @@ SELECT _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_order' AND written > 0 AND b.source <> 'sale'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_order_case" WHERE record_source = 'sale'::varchar
 ),

@@ -40,7 +40,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'customer'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -55,7 +55,7 @@ SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'customer'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'customer'::varchar
 ),
@@ -122,7 +122,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_store' AND written > 0 AND b.source <> 'customer'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_store
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -141,7 +141,7 @@ SELECT _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_store" AS _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM "vault"."hub_store"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_store' AND written > 0 AND b.source <> 'customer'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_store_case" WHERE record_source = 'customer'::varchar
 ),
@@ -443,7 +443,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -455,7 +455,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -489,7 +489,7 @@ DELETE FROM "vault"."bridge_store_orders" WHERE snapshot_dts >= '2026-03-03T00:0
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
@@ -498,7 +498,7 @@ SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-03T00:0
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
@@ -593,7 +593,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'phone'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -608,7 +608,7 @@ SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'phone'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'phone'::varchar
 ),
@@ -717,7 +717,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -729,7 +729,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -812,7 +812,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'duplicate'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -833,7 +833,7 @@ SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM delivered 
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'duplicate'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'duplicate'::varchar
 ),
@@ -930,7 +930,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -942,7 +942,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1003,7 +1003,7 @@ SELECT _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_product" AS _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM "vault"."hub_product"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_product' AND written > 0 AND b.source <> 'product'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_product_case" WHERE record_source = 'product'::varchar
 ),
@@ -1326,7 +1326,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'orders'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -1341,7 +1341,7 @@ SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'orders'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'orders'::varchar
 ),
@@ -1400,7 +1400,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_store' AND written > 0 AND b.source <> 'orders'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_store
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -1415,7 +1415,7 @@ SELECT _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_store" AS _hk, ARRAY[coalesce("store_code"::text, '')] AS _spelled FROM "vault"."hub_store"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_store' AND written > 0 AND b.source <> 'orders'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_store_case" WHERE record_source = 'orders'::varchar
 ),
@@ -1464,7 +1464,7 @@ SELECT _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_order' AND written > 0 AND b.source <> 'orders'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_order_case" WHERE record_source = 'orders'::varchar
 ),
@@ -1578,7 +1578,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1590,7 +1590,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1624,7 +1624,7 @@ DELETE FROM "vault"."bridge_store_orders" WHERE snapshot_dts >= '2026-03-03T00:0
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
@@ -1633,7 +1633,7 @@ SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-03T00:0
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
@@ -1738,7 +1738,7 @@ SELECT v.*, c._hk AS _seen
   FROM beside_stored v LEFT JOIN seen c ON c._hk = v._hk
 )
 SELECT _hk FROM beside_seen v
- WHERE _first_batch = ANY ('{<batches>}'::bigint[]) AND _seen IS NULL;
+ WHERE (_first_batch = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'payment'::varchar)) IS TRUE AND _seen IS NULL;
 
 -- diff hub_customer
 CREATE TEMP TABLE "pg_temp"."new_spellings" ON COMMIT DROP AS
@@ -1757,7 +1757,7 @@ SELECT _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM delivered 
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, ARRAY[coalesce("customer_id"::text, '')] AS _spelled FROM "vault"."hub_customer"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_customer' AND written > 0 AND b.source <> 'payment'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_customer_case" WHERE record_source = 'payment'::varchar
 ),
@@ -1814,7 +1814,7 @@ SELECT _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_order' AND written > 0 AND b.source <> 'payment'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_order_case" WHERE record_source = 'payment'::varchar
 ),
@@ -1894,7 +1894,7 @@ DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.00
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1906,7 +1906,7 @@ SELECT max(snapshot_dts) FROM "vault"."pit_customer";
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts FROM "dvload".batches
+SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
@@ -1975,7 +1975,7 @@ SELECT _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM delivered v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_product" AS _hk, ARRAY[coalesce("product_id"::text, '')] AS _spelled FROM "vault"."hub_product"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_product' AND written > 0 AND b.source <> 'sale'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_product_case" WHERE record_source = 'sale'::varchar
 ),
@@ -2024,7 +2024,7 @@ SELECT _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM keyed v
 ),
 spellings AS NOT MATERIALIZED (
 SELECT "hk_order" AS _hk, ARRAY[coalesce("order_no"::text, '')] AS _spelled FROM "vault"."hub_order"
- WHERE batch_id <> ALL ('{<batches>}'::bigint[])
+ WHERE NOT batch_id = ANY (SELECT <batch>::bigint UNION ALL SELECT batch_id FROM "dvload".changes JOIN "dvload".batches b USING (batch_id) WHERE target = 'hub_order' AND written > 0 AND b.source <> 'sale'::varchar)
 UNION ALL
 SELECT _hk, _spelled FROM "dvload"."hub_order_case" WHERE record_source = 'sale'::varchar
 ),

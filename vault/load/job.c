@@ -1,24 +1,24 @@
 #include "vault/load/job.h"
 
+#include "common/db/citus.h"
 #include "common/settings/read_settings.h"
 #include "vault/target/target_ops.h"
 
-/* The last column has the batches of other sources that wrote to the target, and the ghost row's.
- * They travel as an array, since on a cluster the ledger and the target live apart. */
 static const char STATES[] =
-    "WITH own AS (SELECT batch_id FROM {ledger}.batches WHERE source = $3)\n"
     "SELECT c.written, c.live, t.last_key, t.newest_fact, t.folded, t.unmatched,\n"
     "       ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(n.quoted)\n"
-    "                AND attnum > 0 AND NOT attisdropped ORDER BY attnum),\n"
-    "       0::bigint || c.of_others\n"
+    "                AND attnum > 0 AND NOT attisdropped ORDER BY attnum)\n"
     "  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY n(target, quoted, position)\n"
     "  LEFT JOIN {ledger}.targets t USING (target),\n"
-    "       LATERAL (SELECT sum(written) AS written, sum(inserted - deleted) AS live,\n"
-    "                       array_agg(batch_id ORDER BY batch_id) FILTER (\n"
-    "                           WHERE written > 0 AND batch_id NOT IN (SELECT batch_id FROM own)\n"
-    "                       ) AS of_others\n"
+    "       LATERAL (SELECT sum(written) AS written, sum(inserted - deleted) AS live\n"
     "                  FROM {ledger}.changes WHERE target = n.target) c\n"
     " ORDER BY position";
+
+/* The batches of other sources that wrote to the target, and the ghost row's. */
+static const char BATCHES_OF_OTHERS[] =
+    "SELECT 0::bigint UNION ALL SELECT batch_id FROM {ledger}.changes"
+    " JOIN {ledger}.batches b USING (batch_id)"
+    " WHERE target = {target_name} AND written > 0 AND b.source <> {source}";
 
 static const char SAVE_STATE[] =
     "UPDATE {ledger}.targets\n"
@@ -60,6 +60,29 @@ static void start_task(job *j, task *t, const target *of)
     t->q = q;
 }
 
+/* Where the ledger and the target live apart, the batches travel as an array. */
+static bool bind_others(task *t, dv_error *err)
+{
+    const warehouse *w = t->job->w;
+    sql *q = sql_new(t->a, t->q);
+    t->q = q;
+    sql_bind_literal(q, "target_name", t->target->table);
+    const char *select = sql_render(q, BATCHES_OF_OTHERS, err);
+    if (!select)
+        return false;
+    if (citus_traits(w->model)->joins_any_columns) {
+        sql_bind_sql(q, "batches_of_others", select);
+        return true;
+    }
+    const db_rows *ids = db_query(
+        w->conn, t->a, arena_printf(t->a, "SELECT ARRAY(%s ORDER BY 1)", select), DB_NO_ARGS, err);
+    if (!ids)
+        return false;
+    sql_bind_sql(q, "batches_of_others",
+                 arena_printf(t->a, "%s::bigint[]", sql_quote_literal(t->a, db_text(ids, 0, 0))));
+    return true;
+}
+
 job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, names targets,
              dv_error *err)
 {
@@ -81,16 +104,17 @@ job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, name
         names_add(a, &quoted, task_own_table(t)->quoted);
     }
     const db_rows *rows = warehouse_query(
-        w, a, STATES,
-        DB_ARGS(db_array_text(a, targets), db_array_text(a, quoted), b ? b->source : NULL), err);
+        w, a, STATES, DB_ARGS(db_array_text(a, targets), db_array_text(a, quoted)), err);
     if (!rows) {
         job_free(j);
         return NULL;
     }
     for (size_t i = 0; i < j->task_count; i++) {
-        sql *q = sql_new(j->tasks[i].a, j->tasks[i].q);
-        sql_bind_literal(q, "batches_of_others", db_text(rows, i, 7));
-        j->tasks[i].q = q;
+        const target_kind kind = j->tasks[i].target->kind;
+        if (b && (kind == TARGET_HUB || kind == TARGET_LINK) && !bind_others(&j->tasks[i], err)) {
+            job_free(j);
+            return NULL;
+        }
         j->tasks[i].state = (target_state){.written = db_integer(rows, i, 0),
                                            .live = db_integer(rows, i, 1),
                                            .last_key = db_integer(rows, i, 2),

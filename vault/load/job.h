@@ -4,9 +4,9 @@
 
 #include "vault/load/task.h"
 
-/* Tasks for these targets, with their state. For an undo, `b` and `l` are NULL. Each task
- * binds {batches_of_others}, the batch_id of every row in its table that is not from this source.
- */
+/* Tasks for these targets, with their state. For an undo, `b` and `l` are NULL. A hub's or
+ * link's task binds {batches_of_others}, for "= ANY (...)": the batch_id of every row in its table
+ * that is not from this source. */
 job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, names targets,
              dv_error *err);
 

@@ -32,7 +32,7 @@ static const char OPEN_KEYS[] = "SELECT _hk FROM {last_states} e WHERE NOT is_de
 /* A source without an effectivity satellite never ends a relationship. */
 static const char UNENDING_KEYS[] =
     "SELECT _hk FROM {seen_keys} k\n"
-    " WHERE batch_id = ANY ({batches}::bigint[]) AND batch_id <> ALL ({ending}::bigint[])";
+    " WHERE batch_id = ANY ({unending}::bigint[])";
 
 static const char HOP[] =
     "SELECT p.*, coalesce(l._link, {ghost}) AS {link_column},\n"
@@ -65,9 +65,10 @@ static const relation *define_seen_keys(const task *t, const target *of, dv_erro
 }
 
 /* The keys that any source of the link has open at {date}. */
-static const relation *define_open_keys(const task *t, sql *q, const target *link,
+static const relation *define_open_keys(const snapshot *s, sql *q, const target *link,
                                         effectivities ending, dv_error *err)
 {
+    const task *t = s->task;
     query_spec *selects = NULL;
     size_t count = 0;
     for (size_t i = 0; i < ending.count; i++) {
@@ -81,20 +82,22 @@ static const relation *define_open_keys(const task *t, sql *q, const target *lin
     }
     if (ending.sources.count < link->feed_count) {
         const relation *keys = define_seen_keys(t, link, err);
-        if (!keys || !snapshot_bind_ending(t->job->w, t->a, q, ending.sources, err))
+        if (!keys || !snapshot_bind_unending(s, q, ending.sources, err))
             return NULL;
         *ARENA_PUSH(t->a, selects, count) = QUERY(q, UNENDING_KEYS, keys);
     }
     return relation_union(t->a, "open_keys", selects, count, err);
 }
 
-static const relation *find_relationships(const task *t, sql *q, const target *link, dv_error *err)
+static const relation *find_relationships(const snapshot *s, sql *q, const target *link,
+                                          dv_error *err)
 {
+    const task *t = s->task;
     const model *m = t->job->w->model;
     const effectivities ending = target_effectivities(t->a, m, link);
     query_spec select = PLAIN_QUERY(q, ARRIVED_RELATIONSHIPS);
     if (ending.count > 0 || first_seen_table(t->a, m, link)) {
-        const relation *open_keys = define_open_keys(t, q, link, ending, err);
+        const relation *open_keys = define_open_keys(s, q, link, ending, err);
         if (!open_keys)
             return NULL;
         select = QUERY(q, OPEN_RELATIONSHIPS, open_keys);
@@ -109,7 +112,7 @@ static const relation *walk_hop(const snapshot *s, const relation *path, size_t 
     const hop_columns columns = snapshot_hop_columns(task_own_table(t), index);
     sql *q = sql_new(t->a, s->q);
     snapshot_bind_hop(t->a, q, &t->target->hops[index], columns);
-    const relation *relationships = find_relationships(t, q, t->target->hops[index].link, err);
+    const relation *relationships = find_relationships(s, q, t->target->hops[index].link, err);
     if (!relationships)
         return NULL;
     return task_scratch(t, "path", QUERY(q, HOP, path, relationships), columns.to, DB_NO_ARGS, err);

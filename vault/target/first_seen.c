@@ -12,9 +12,10 @@ static const char STORED_AND_SEEN[] =
 
 static const char SEEN_BY_SOURCE[] = "SELECT _hk FROM {seen} WHERE record_source = {source}";
 
+/* IS TRUE keeps a subquery a hashed filter, which cannot change the order of the joins. */
 static const char NEWLY_SEEN[] =
     "SELECT _hk FROM {beside_seen} v\n"
-    " WHERE _first_batch = ANY ({batches_of_others}::bigint[]) AND _seen IS NULL";
+    " WHERE (_first_batch = ANY ({batches_of_others})) IS TRUE AND _seen IS NULL";
 
 static bool reads_keys(const target *reader, const target *t)
 {

@@ -27,11 +27,11 @@ static const char CURRENT[] = "SELECT {hk} AS _hk, {ghost} AS _hd FROM {table}";
 
 static const char OWN_SPELLINGS[] =
     "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table}\n"
-    " WHERE batch_id <> ALL ({batches_of_others}::bigint[])";
+    " WHERE NOT batch_id = ANY ({batches_of_others})";
 
 static const char SHARED_SPELLINGS[] =
     "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table}\n"
-    " WHERE batch_id <> ALL ({batches_of_others}::bigint[])\n"
+    " WHERE NOT batch_id = ANY ({batches_of_others})\n"
     "UNION ALL\n"
     "SELECT _hk, _spelled FROM {other_spellings} WHERE record_source = {source}";
 

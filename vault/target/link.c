@@ -12,7 +12,7 @@ static const char CURRENT_WITH_VALUES[] = "SELECT {hk} AS _hk, hashdiff AS _hd F
 
 static const char SPELLINGS[] =
     "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table}\n"
-    " WHERE batch_id <> ALL ({batches_of_others}::bigint[])";
+    " WHERE NOT batch_id = ANY ({batches_of_others})";
 
 static const char UPDATES[] =
     "SELECT r._line, {reason}::text AS reason\n"

@@ -6,7 +6,7 @@
 /* The batch that is being loaded counts, though the ledger does not say so yet. So do those that
  * came from a source which the config no longer has. */
 static const char COUNTED[] =
-    "SELECT batch_id, extract_dts FROM {ledger}.batches\n"
+    "SELECT batch_id, extract_dts, source FROM {ledger}.batches\n"
     " WHERE (status = 'loaded' OR batch_id = {this_batch})\n"
     "   AND (source = ANY ({sources}::text[])\n"
     "        OR batch_id IN (SELECT batch_id FROM {ledger}.changes WHERE target = {name}))";
@@ -17,6 +17,10 @@ static const char DATES[] =
 static const char BATCHES[] =
     "SELECT coalesce(array_agg(batch_id), '{}') FROM {counted} b\n"
     " WHERE extract_dts > {after} AND extract_dts <= {date}";
+
+static const char UNENDING_BATCHES[] =
+    "SELECT coalesce(array_agg(batch_id), '{}') FROM {counted} b\n"
+    " WHERE extract_dts <= {date} AND source <> ALL ({ending_sources}::text[])";
 
 table *snapshot_shape(arena *a, const target *t, tables *out)
 {
@@ -59,6 +63,16 @@ bool snapshot_bind_batches(const snapshot *s, const char *after, dv_error *err)
     if (!ids)
         return false;
     sql_bind_literal(s->q, "batches", db_text(ids, 0, 0));
+    return true;
+}
+
+bool snapshot_bind_unending(const snapshot *s, sql *q, names ending, dv_error *err)
+{
+    sql_bind_literal(q, "ending_sources", db_array_text(s->task->a, ending));
+    const db_rows *ids = task_query(s->task, QUERY(q, UNENDING_BATCHES, s->counted), err);
+    if (!ids)
+        return false;
+    sql_bind_literal(q, "unending", db_text(ids, 0, 0));
     return true;
 }
 

@@ -27,8 +27,9 @@ void snapshot_bind_hop(arena *a, sql *q, const bridge_hop *hop, hop_columns colu
 /* One snapshot in the making. */
 typedef struct {
     task *task;
-    sql *q;                  /* binds {date} to its extract date */
-    const relation *counted; /* batch_id and extract_dts of the batches of the target's sources */
+    sql *q; /* binds {date} to its extract date */
+    const relation
+        *counted; /* batch_id, extract_dts, source of the batches of the target's sources */
 } snapshot;
 
 /* Gives the SELECT for the snapshot's rows, with all columns of the table. */
@@ -40,6 +41,9 @@ bool snapshot_refresh(task *t, instant from, snapshot_planner *plan, dv_error *e
 /* Binds {after} to that time, which may be NULL for the beginning, and {batches} to the ids of the
  * batches from then up to {date}. */
 bool snapshot_bind_batches(const snapshot *s, const char *after, dv_error *err);
+
+/* Binds {unending} to the ids of the batches up to {date} that are from none of these sources. */
+bool snapshot_bind_unending(const snapshot *s, sql *q, names ending, dv_error *err);
 
 /* Binds {ending} to the ids of the batches of these sources, which can end a relationship. */
 bool snapshot_bind_ending(const warehouse *w, arena *a, sql *q, names sources, dv_error *err);
