@@ -49,7 +49,15 @@ typedef struct {
     const char *identity; /* size, inode, mtime and ctime when it was found, or NULL */
     const char *sha256;   /* hex; NULL until it has been read */
     int64_t bytes;
+    /* If erasure has rewritten it: of the text that the archive has in its place. Else NULL. */
+    const char *rewritten_sha256;
 } batch_file;
+
+/* The SHA-256 of what the archive keeps for the file. */
+static inline const char *batch_file_stored_sha256(const batch_file *file)
+{
+    return file->rewritten_sha256 ? file->rewritten_sha256 : file->sha256;
+}
 
 typedef struct {
     int64_t id; /* 0 until it is in the ledger */

@@ -6,8 +6,7 @@
 
 const char LEDGER_BATCH_JSON[] =
     "jsonb_strip_nulls(to_jsonb(b)) || jsonb_build_object('files',\n"
-    "    (SELECT jsonb_agg(jsonb_build_object('name', name, 'sha256', sha256, 'bytes', bytes)\n"
-    "                      ORDER BY part)\n"
+    "    (SELECT jsonb_agg(jsonb_strip_nulls(to_jsonb(f)) - 'batch_id' - 'part' ORDER BY part)\n"
     "       FROM {ledger}.files f WHERE f.batch_id = b.batch_id))";
 
 static const char FIND[] =
@@ -39,9 +38,10 @@ static const char NEXT_REVISION[] =
 static const char SAVE[] =
     "WITH {next_revision},\n"
     "     files AS (INSERT INTO {ledger}.files\n"
-    "               SELECT $1::bigint, part - 1, name, sha256, bytes\n"
-    "                 FROM unnest({file_names}::text[], {digests}::text[], {sizes}::bigint[])\n"
-    "                      WITH ORDINALITY f(name, sha256, bytes, part)\n"
+    "               SELECT $1::bigint, part - 1, name, sha256, bytes, nullif(rewritten, '')\n"
+    "                 FROM unnest({file_names}::text[], {digests}::text[], {sizes}::bigint[],\n"
+    "                             {rewritten}::text[])\n"
+    "                      WITH ORDINALITY f(name, sha256, bytes, rewritten, part)\n"
     "                   ON CONFLICT DO NOTHING)\n"
     "INSERT INTO {ledger}.batches ({fields}, revision)\n"
     "VALUES ({fields:$#}, (SELECT revision FROM next))\n"
@@ -150,7 +150,8 @@ batch *ledger_batch_from_json(arena *a, const json_t *record)
         const json_t *file = json_array_get(files, i);
         b->files[i] = (batch_file){.name = text_of(a, file, "name"),
                                    .sha256 = text_of(a, file, "sha256"),
-                                   .bytes = number_of(file, "bytes")};
+                                   .bytes = number_of(file, "bytes"),
+                                   .rewritten_sha256 = text_of(a, file, "rewritten_sha256")};
         if (!b->files[i].name || !b->files[i].sha256)
             return NULL;
     }
@@ -215,7 +216,9 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
     names file_names = {0};
     names digests = {0};
     names sizes = {0};
+    names rewritten = {0};
     for (size_t i = 0; i < b->file_count; i++) {
+        names_add(a, &rewritten, b->files[i].rewritten_sha256 ? b->files[i].rewritten_sha256 : "");
         names_add(a, &file_names, b->files[i].name);
         names_add(a, &digests, b->files[i].sha256);
         names_add(a, &sizes, text_number(a, b->files[i].bytes));
@@ -263,6 +266,7 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
     sql_bind_literal(q, "file_names", db_array_text(a, file_names));
     sql_bind_literal(q, "digests", db_array_text(a, digests));
     sql_bind_literal(q, "sizes", db_array_text(a, sizes));
+    sql_bind_literal(q, "rewritten", db_array_text(a, rewritten));
     sql_bind_list(q, "fields", fields, (names){0});
     return sql_run(w->conn, q, SAVE, (db_args){.values = values.items, .count = values.count}, err);
 }

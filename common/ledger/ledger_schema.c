@@ -33,7 +33,7 @@ static const char LEDGER[] =
 
     "CREATE TABLE {ledger}.files (\n"
     "    batch_id bigint, part integer, name text NOT NULL, sha256 text NOT NULL,\n"
-    "    bytes bigint NOT NULL, PRIMARY KEY (batch_id, part));\n"
+    "    bytes bigint NOT NULL, rewritten_sha256 text, PRIMARY KEY (batch_id, part));\n"
     "CREATE INDEX ON {ledger}.files (name);\n"
     /* Files that need not be read again. */
     "CREATE TABLE {ledger}.inbox (\n"

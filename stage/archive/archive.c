@@ -99,7 +99,7 @@ const char *archive_unpacked_sha256(arena *a, const batch_file *file, dv_error *
 bool archive_check(arena *a, const model *m, const char *source_name, const batch_file *file,
                    dv_error *err)
 {
-    batch_file archived = {.name = file->name, .sha256 = file->sha256};
+    batch_file archived = {.name = file->name, .sha256 = batch_file_stored_sha256(file)};
     return read_whole(a, m, source_name, &archived, false, err);
 }
 

@@ -16,7 +16,8 @@ const char *archive_path(arena *a, const model *m, const char *source_name, cons
     char *name = arena_copy_bytes(a, file->name, length);
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '_';
-    return arena_printf(a, "%s/%s/%s_%s", m->archive, source_name, file->sha256, name);
+    return arena_printf(a, "%s/%s/%s_%s", m->archive, source_name, batch_file_stored_sha256(file),
+                        name);
 }
 
 static const char *cache_path(arena *a, const model *m, const char *source_name)

@@ -224,7 +224,7 @@ static bool check_intact(file_stream *s, dv_error *err)
 {
     if (!read_rest(s, err))
         return false;
-    if (!text_equal(s->sha256.hex, s->file.sha256))
+    if (!text_equal(s->sha256.hex, batch_file_stored_sha256(&s->file)))
         return damaged(s, err);
     return true;
 }
@@ -236,6 +236,8 @@ bool file_stream_finish(file_stream *s, arena *a, batch_file *file, dv_error *er
     const bool whole = s->file.path ? check_unchanged(s, err) : check_intact(s, err);
     if (!whole)
         return false;
+    if (!s->file.path && s->file.rewritten_sha256)
+        return true; /* its sha256 and bytes stay those of the delivery */
     s->file.sha256 = arena_copy(a, s->sha256.hex);
     if (s->copy && !archive_writer_commit(s->copy, a, &s->file, err))
         return false;

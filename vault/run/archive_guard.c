@@ -7,7 +7,8 @@
 #include "vault/target/target_ops.h"
 
 static const char FILES[] =
-    "SELECT source, name, sha256 FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
+    "SELECT source, name, coalesce(rewritten_sha256, sha256)\n"
+    "  FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
     " WHERE part = 0 ORDER BY batch_id DESC";
 
 static bool check_files(const warehouse *w, arena *a, dv_error *err)
@@ -60,7 +61,7 @@ static names checksums_of(arena *a, batches journal, const source *s)
     names checksums = {0};
     for (const batch *b = journal.items; b < journal.items + journal.count; b++)
         for (size_t i = 0; i < b->file_count && text_equal(b->source, s->name); i++)
-            names_add(a, &checksums, b->files[i].sha256);
+            names_add(a, &checksums, batch_file_stored_sha256(&b->files[i]));
     return checksums;
 }
 

@@ -4,7 +4,8 @@
 #include "vault/verify/audit.h"
 
 static const char FILES[] =
-    "SELECT source, name, sha256 FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
+    "SELECT source, name, coalesce(rewritten_sha256, sha256)\n"
+    "  FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
     " WHERE status NOT IN ('replaced', 'skipped')\n"
     " GROUP BY 1, 2, 3 ORDER BY min(batch_id), min(part)";
 
@@ -16,7 +17,8 @@ static bool same_files(const batch *x, const batch *y)
     bool same = x->file_count == y->file_count;
     for (size_t i = 0; same && i < x->file_count; i++)
         same = text_equal(x->files[i].name, y->files[i].name) &&
-               text_equal(x->files[i].sha256, y->files[i].sha256);
+               text_equal(x->files[i].sha256, y->files[i].sha256) &&
+               text_equal(x->files[i].rewritten_sha256, y->files[i].rewritten_sha256);
     return same;
 }
 
