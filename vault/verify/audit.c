@@ -10,12 +10,13 @@ void audit_report(const audit *u, const char *check, const char *problem)
 
 void audit_report_error(const audit *u, const char *check, dv_error *err)
 {
-    audit_report(u, check,
-                 arena_printf(u->a, "%s.%s%s%s%s%s", err->message, *err->detail ? " " : "",
-                              err->detail, *err->hint ? " " : "", err->hint,
-                              err->config_lines
-                                  ? " \"dvload replay --from start --dry-run\" prints those lines."
-                                  : ""));
+    audit_report(
+        u, check,
+        arena_printf(u->a, "%s.%s%s%s%s%s", err->message, *err->detail ? " " : "", err->detail,
+                     *err->hint ? " " : "", err->hint,
+                     err->config_lines
+                         ? " the lines that \"dvload replay --from start --dry-run\" prints."
+                         : ""));
     *err = (dv_error){0};
 }
 

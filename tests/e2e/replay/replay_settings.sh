@@ -29,6 +29,8 @@ test_a_rebuild_knows_the_settings_from_the_journal() {
     vault full 'encoding = windows-1252'
     load 2 $'1,M\xf6ller'
     expect_exit 1 verify --deep
+    assert_said 'the lines that "dvload replay --from start --dry-run" prints'
+    expect_exit 2 replay --from start --dry-run
     assert_said '[source item until 2026-03-01]'
     switch_warehouse
     expect_exit 2 replay --from start
