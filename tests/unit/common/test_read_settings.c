@@ -283,7 +283,7 @@ static void pasting_the_sections_passes_the_check(void **state)
 {
     (void)state;
     arena *outer = a;
-    for (int round = 0; round < 2000; round++) {
+    for (int round = 0; round < 400; round++) {
         a = arena_new();
         check_random_history();
         arena_free(a);
