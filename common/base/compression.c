@@ -14,7 +14,7 @@ static const struct {
                    {"\xfd\x37\x7a\x58", "compressed with xz"},
                    {"BZh9", "compressed with bzip2"}};
 
-static bool has_ending(span name, const char *ending)
+bool compression_has_ending(span name, const char *ending)
 {
     const size_t length = strlen(ending);
     return name.length >= length &&
@@ -29,7 +29,7 @@ static bool has_magic(span start, const char *magic)
 compression compression_of_name(span name)
 {
     for (size_t kind = COMPRESSION_NONE + 1; kind < COUNT_OF(SUPPORTED); kind++)
-        if (has_ending(name, SUPPORTED[kind].ending))
+        if (compression_has_ending(name, SUPPORTED[kind].ending))
             return (compression)kind;
     return COMPRESSION_NONE;
 }

@@ -20,6 +20,9 @@ enum { COMPRESSION_MAGIC_BYTES = 2 };
 compression compression_of_name(span name);
 compression compression_of_bytes(span start);
 
+/* In any case. */
+bool compression_has_ending(span name, const char *ending);
+
 /* The name without such an ending. x.csv and x.csv.gz are the same delivery. */
 span compression_stem(const char *name);
 

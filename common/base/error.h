@@ -21,6 +21,7 @@ typedef enum {
 typedef enum {
     CAUSE_OTHER,
     CAUSE_WRONG_CHECKSUM, /* DV_BAD_INPUT: a file does not match its checksum file */
+    CAUSE_MORE_COLUMNS,   /* DV_BAD_INPUT: see guess_columns in stage/format/format.h */
 } dv_cause;
 
 /* Owns its text, which is always valid UTF-8. Start it at {0}. */

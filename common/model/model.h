@@ -41,8 +41,21 @@ typedef struct {
 
 typedef enum { TRIM_UNSET, TRIM_NO, TRIM_YES } trim_mode;
 typedef enum { TOTALS_REJECT, TOTALS_SKIP, TOTALS_KEEP } total_rule;
+typedef enum { FILE_BY_NAME, FILE_CSV, FILE_JSONL, FILE_JSON, FILE_PARQUET, FILE_XLSX } file_kind;
+
+/* The values of `format`, from FILE_CSV on, and then NULL. Each is also a file's ending. */
+extern const char *const FILE_KIND_WORDS[];
+
+static inline const char *file_kind_word(file_kind kind)
+{
+    return FILE_KIND_WORDS[kind - FILE_CSV];
+}
 
 typedef struct {
+    file_kind kind;
+    const char *member;         /* a pattern for the file inside a zip or tar, or NULL */
+    const char *sheet;          /* of a workbook, or NULL */
+    const char *convert;        /* a command, which may hold a secret; or NULL */
     char delimiter;             /* 0: whichever of , ; tab | the header shows */
     const char *long_delimiter; /* of several bytes, the first of which is `delimiter`; or NULL */
     char quote;                 /* 0: none */

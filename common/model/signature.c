@@ -203,6 +203,12 @@ static void sign_all(buffer *b, names list)
 /* Only what is set, so that a config without these keys keeps the signature that it has had. */
 static void sign_optional_format(buffer *b, const file_format *f)
 {
+    if (f->kind != FILE_BY_NAME || f->member || f->sheet || f->convert) {
+        buffer_printf(b, "kind %d;", (int)f->kind);
+        sign(b, f->member);
+        sign(b, f->sheet);
+        sign(b, f->convert);
+    }
     if (f->long_delimiter) {
         sign(b, "delimiter");
         sign(b, f->long_delimiter);

@@ -8,6 +8,29 @@
 
 enum { MAX_WIDTH = 16 * 1024 * 1024, MAX_SKIPPED = 50, MAX_HEADER_LINES = 10, MAX_MARK_BYTES = 16 };
 
+const char *const FILE_KIND_WORDS[] = {"csv", "jsonl", "json", "parquet", "xlsx", NULL};
+
+/* The keys that lead from a delivered file to its text. */
+static void read_packaging(config *c, const section *s, file_format *format)
+{
+    const setting *kind = config_find(s, "format");
+    const setting *sheet = config_find(s, "sheet");
+    const setting *convert = config_find(s, "convert");
+    const setting *timeout = config_find(s, "timeout");
+    if (kind)
+        format->kind = (file_kind)(FILE_CSV + config_choice(c, kind, FILE_KIND_WORDS, 0));
+    format->member = config_text(c, config_find(s, "member"));
+    format->sheet = config_text(c, sheet);
+    format->convert = convert ? convert->value : NULL;
+    if (sheet && kind && format->kind != FILE_XLSX && !s->dated)
+        config_fail(c, sheet->line, "\"sheet\" does not go with \"format = %s\"",
+                    file_kind_word(format->kind));
+    if (timeout && !convert && config_find(s, "files") && !s->dated)
+        config_fail(c, timeout->line,
+                    "\"timeout\" does not go with \"files\" in %s, unless it has \"convert\"",
+                    s->title);
+}
+
 /* A comment's prefix, or a delimiter of several bytes. */
 static const char *read_mark(config *c, const setting *where, const file_format *format)
 {
@@ -205,6 +228,7 @@ void builder_read_format(model_builder *b, source_builder *s)
     static const char *const TOTAL_ROWS[] = {"reject", "skip", "keep", NULL};
     config *c = b->config;
     file_format *format = &s->source->format;
+    read_packaging(c, s->section, format);
     read_separators(c, s->section, format);
     if (s->source->query && !format->delimiter)
         format->delimiter = ',';

@@ -14,10 +14,10 @@ static const char DERIVE_KEY[] = "derive.";
 static const char NEXT_LINE[] = "\n    ";
 
 /* The keys that matter to every batch. */
-static const char *const FILE_KEYS[] = {"extract",      "encoding",     "header",       "columns",
-                                        "widths",       "skip_lines",   "quote",        "escape",
-                                        "null",         "trim",         "trailer",      "comment",
-                                        "header_lines", "footer_lines", "record_source"};
+static const char *const FILE_KEYS[] = {
+    "extract",       "encoding", "header", "columns", "widths",  "skip_lines",   "quote",
+    "escape",        "null",     "trim",   "trailer", "comment", "header_lines", "footer_lines",
+    "record_source", "format",   "member", "sheet",   "convert"};
 
 key_value *read_settings_find(key_values list, const char *key)
 {
@@ -153,6 +153,15 @@ static void describe_format(arena *a, key_values *list, const source *s)
 {
     const file_format *f = &s->format;
     const bool fixed = f->width_count > 0;
+    if (f->kind != FILE_BY_NAME)
+        add(a, list, "format", file_kind_word(f->kind));
+    if (f->member)
+        add(a, list, "member", quoted(a, f->member, ";#"));
+    if (f->sheet)
+        add(a, list, "sheet", quoted(a, f->sheet, ";#"));
+    /* A command may hold a secret. */
+    if (f->convert)
+        add(a, list, "convert", text_digest(a, f->convert));
     if (f->encoding)
         add(a, list, "encoding", encoding_text(a, f->encoding));
     if (f->long_delimiter)

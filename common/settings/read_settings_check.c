@@ -80,7 +80,12 @@ static bool fail_known(arena *a, const batch_needs *r, const batch *unknown, nam
     error_set(err, DV_USAGE, "today's config would read %s differently: \"%s\" has changed",
               batch_text(a, r->batch), need->key);
     const char *change = "It was made by another query.";
-    if (!text_equal(need->key, "query"))
+    if (text_equal(need->key, "convert"))
+        change =
+            *need->value
+                ? "It went through a command that the config no longer has for its date. A command may hold a secret, so only its digest was recorded."
+                : "It was read without \"convert\".";
+    else if (!text_equal(need->key, "query"))
         change = arena_printf(a, "It was read %s, and would now be read %s.",
                               setting_text(a, need->key, need->value),
                               setting_text(a, need->key, read_settings_value(r->given, need->key)));

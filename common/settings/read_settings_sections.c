@@ -213,8 +213,12 @@ static void write_section(const section_search *w, const planned_section *e,
     if (e->exists)
         names_add(w->a, &out->replaced, title);
     buffer_printf(&out->text, "%s%s\n", out->text.length > 0 ? "\n" : "", title);
-    for (size_t i = 0; i < e->lines.count; i++)
-        buffer_printf(&out->text, "%s\n", read_settings_line(w->a, e->lines.items[i]));
+    for (size_t i = 0; i < e->lines.count; i++) {
+        key_value line = e->lines.items[i];
+        if (text_equal(line.key, "convert") && *line.value)
+            line.value = "<the command for these dates>";
+        buffer_printf(&out->text, "%s\n", read_settings_line(w->a, line));
+    }
 }
 
 bool read_settings_sections(arena *a, const source *s, const batch_needs *list, size_t count,

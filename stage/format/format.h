@@ -8,10 +8,8 @@
  * Only decode runs in parallel, so that is where the work belongs. A record is not decoded at all
  * if `select = changed` finds its bytes in the batch before.
  *
- * To add a format, give it a folder like stage/csv that exports one format_ops, and a row in the
- * table of formats.c. A container such as zip opens its member as another byte_source, and passes
- * the calls on to that member's format. A format that must seek can first copy its bytes to a
- * temp_file. */
+ * These are the formats of text. contents.h says how a file becomes text, and formats.h how a
+ * format that is not text is added. */
 #ifndef DV_STAGE_FORMAT_FORMAT_H
 #define DV_STAGE_FORMAT_FORMAT_H
 
@@ -76,10 +74,16 @@ typedef struct {
     const model *model;
     const source *source;
     batch_file *file;
-    names required;      /* the header is the first early line that has them all */
-    bool archive;        /* copy a delivered file into the archive */
-    size_t chunk_bytes;  /* 0 for the default */
-    names labels_before; /* of the file before, to notice colliding headers that swap places */
+    names required;     /* the header is the first early line that has them all */
+    bool archive;       /* copy a delivered file into the archive */
+    size_t chunk_bytes; /* 0 for the default */
+    /* Of the file before. They show colliding headers that swap places, and in a format without a
+     * header they stay columns although no row has them. */
+    names labels_before;
+    /* A format without a header is read twice, first for its columns. With this it guesses them
+     * from its first rows, and fails with CAUSE_MORE_COLUMNS at any later point if that was wrong.
+     */
+    bool guess_columns;
 } reader_options;
 
 /* `file` is what open gave, and `decoder` what decoder_new gave. Faults of the file's contents are

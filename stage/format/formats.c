@@ -1,20 +1,35 @@
 #include "stage/format/formats.h"
 
+#include "common/base/compression.h"
 #include "stage/csv/csv_format.h"
 
-/* The first row that claims a file reads it, by the source's settings or the file's name. The last
- * row takes whatever is left. */
 static const struct {
-    bool (*claims)(const source *s, const char *file_name);
-    const format_ops *format;
-} FORMATS[] = {
-    {NULL, &CSV_FORMAT},
+    const format_ops *text;
+    const table_ops *table;
+} FORMATS[FILE_XLSX + 1] = {
+    [FILE_CSV] = {.text = &CSV_FORMAT},
 };
 
-const format_ops *formats_choose(const source *s, const char *file_name)
+static const struct {
+    const char *ending;
+    file_kind kind;
+} ENDINGS[] = {{".jsonl", FILE_JSONL},     {".ndjson", FILE_JSONL}, {".json", FILE_JSON},
+               {".parquet", FILE_PARQUET}, {".xlsx", FILE_XLSX},    {".xlsm", FILE_XLSX}};
+
+file_kind formats_of_name(span name)
 {
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(FORMATS) && !FORMATS[i].claims(s, file_name))
-        i++;
-    return FORMATS[i].format;
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (compression_has_ending(name, ENDINGS[i].ending))
+            return ENDINGS[i].kind;
+    return FILE_CSV;
+}
+
+const format_ops *formats_text(file_kind kind)
+{
+    return FORMATS[kind].text;
+}
+
+const table_ops *formats_table(file_kind kind)
+{
+    return FORMATS[kind].table;
 }

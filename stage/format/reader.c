@@ -1,14 +1,12 @@
 #include "stage/format/reader.h"
 
 #include "stage/archive/file_stream.h"
-#include "stage/format/formats.h"
-#include "stage/io/gunzip.h"
 
 struct reader {
     arena *arena;
     batch_file *file;
     file_stream *stream;
-    gunzip *gunzip;
+    contents *contents;
     const format_ops *format;
     void *format_file;
     dv_error failure; /* every call after a failed one fails alike */
@@ -16,16 +14,20 @@ struct reader {
 
 static bool open_contents(reader *r, const reader_options *options, dv_error *err)
 {
-    r->gunzip = gunzip_open(file_stream_bytes(r->stream), r->file->name, err);
-    if (!r->gunzip)
+    r->contents = contents_open(r->arena, options, file_stream_bytes(r->stream), err);
+    if (!r->contents)
         return false;
-    r->format_file = r->format->open(r->arena, options, gunzip_bytes(r->gunzip), err);
+    if (!r->format)
+        r->format = contents_format(r->contents);
+    reader_options for_text = *options;
+    for_text.source = contents_source(r->contents);
+    r->format_file = r->format->open(r->arena, &for_text, contents_text(r->contents), err);
     return r->format_file != NULL;
 }
 
 reader *reader_open(arena *a, const reader_options *options, dv_error *err)
 {
-    return reader_open_as(a, formats_choose(options->source, options->file->name), options, err);
+    return reader_open_as(a, NULL, options, err);
 }
 
 reader *reader_open_as(arena *a, const format_ops *format, const reader_options *options,
@@ -51,6 +53,11 @@ reader *reader_open_as(arena *a, const format_ops *format, const reader_options 
 const file_columns *reader_columns(const reader *r)
 {
     return r->format->columns(r->format_file);
+}
+
+const contents *reader_contents(const reader *r)
+{
+    return r->contents;
 }
 
 const void *reader_format_file(const reader *r)
@@ -92,7 +99,7 @@ void reader_close(reader *r)
         return;
     if (r->format_file)
         r->format->close(r->format_file);
-    gunzip_close(r->gunzip);
+    contents_close(r->contents);
     file_stream_close(r->stream);
     free(r);
 }

@@ -1,11 +1,11 @@
 /* Reads one file of a batch, once, in whatever format it has:
  *
- *   storage -> file_stream (checksums, archive copy) -> gunzip -> the format -> chunks of records
+ *   storage -> file_stream (checksums, archive copy) -> contents -> the format -> chunks of records
  */
 #ifndef DV_STAGE_FORMAT_READER_H
 #define DV_STAGE_FORMAT_READER_H
 
-#include "stage/format/format.h"
+#include "stage/format/contents.h"
 
 typedef struct reader reader;
 
@@ -14,6 +14,9 @@ typedef struct reader reader;
  * allocates from `a` only in reader_open and reader_finish. */
 reader *reader_open(arena *a, const reader_options *options, dv_error *err);
 const file_columns *reader_columns(const reader *r);
+
+/* What the file turned out to be. Its text is the reader's to read. */
+const contents *reader_contents(const reader *r);
 
 /* For a caller that needs one format, whatever the file's name and settings say. reader_format_file
  * is then what that format's open gave. */
