@@ -139,6 +139,7 @@ size_t config_number(config *c, const setting *s, size_t least, size_t most, siz
 
 size_t config_bytes(config *c, const setting *s, size_t fallback);
 int64_t config_seconds(config *c, const setting *s);
+int64_t config_retention(config *c, const setting *s, int64_t fallback); /* 0 for "forever" */
 threshold config_threshold(config *c, const setting *s, threshold fallback);
 
 /* One ASCII character, perhaps quoted or by its name. "none" is 0. */

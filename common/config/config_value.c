@@ -27,6 +27,7 @@ static const unit TIME_UNITS[] = {
     {" s sec secs second seconds ", 1},     {" m min mins minute minutes ", 60},
     {" h hr hrs hour hours hourly ", 3600}, {" d day days daily ", 86400},
     {" w week weeks weekly ", 7 * 86400},   {" month months monthly ", 31 * 86400},
+    {" y year years yearly ", 366 * 86400},
 };
 
 static const unit CHARACTERS[] = {
@@ -225,6 +226,19 @@ int64_t config_seconds(config *c, const setting *s)
         return (int64_t)(number * amount + 0.5);
     bad_value(c, s, s->value, "a length of time such as 30m, 6h, 1 day or weekly");
     return 0;
+}
+
+int64_t config_retention(config *c, const setting *s, int64_t fallback)
+{
+    if (!s)
+        return fallback;
+    if (strcasecmp(config_text(c, s), "forever") == 0)
+        return 0;
+    const int64_t seconds = config_seconds(c, s);
+    if (seconds < 86400)
+        bad_value(c, s, s->value,
+                  "a day or more, such as 90 days, 6 months or 7 years, or forever");
+    return seconds;
 }
 
 threshold config_threshold(config *c, const setting *s, threshold fallback)

@@ -26,6 +26,8 @@ static const char NEW_REVISIONS[] =
     "            FROM {ledger}.column_orders c WHERE revision > $1\n"
     "UNION ALL SELECT takeover_revision, 'takeover', takeover::text, -1\n"
     "            FROM {ledger}.warehouse WHERE takeover_revision > $1\n"
+    "UNION ALL SELECT baseline_revision, 'baseline', jsonb_build_object('sha256', baseline)::text, 0\n"
+    "            FROM {ledger}.warehouse WHERE baseline_revision > $1\n"
     "ORDER BY 1, 4";
 
 static const char TAKE_OVER[] =
@@ -260,7 +262,10 @@ static bool index_entry(arena *a, const json_t *entry, size_t at, size_t *last_l
         take_order(a, taken, &out->orders);
         return taken.payload != NULL;
     }
-    if (json_object_get(entry, "takeover"))
+    const json_t *baseline = json_object_get(entry, "baseline");
+    if (baseline)
+        out->baseline = arena_copy(a, json_string_value(json_object_get(baseline, "sha256")));
+    if (baseline || json_object_get(entry, "takeover"))
         return true;
     const json_int_t id =
         json_integer_value(json_object_get(json_object_get(entry, "batch"), "batch_id"));

@@ -82,6 +82,7 @@ typedef struct {
     bool loaded_before;        /* so a replay does not hold it again */
     int64_t tolerated_rejects; /* its rejects back then; more than these hold it again */
     bool deletes_waiting;
+    bool pruned;           /* its files are gone; if it is loaded, its rows are in the baseline */
     bool ends_line;        /* each file has a final line end; once loaded, the next should */
     names last_keys;       /* as stage/cdc/last_keys.h spells them */
     const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */

@@ -65,6 +65,10 @@ static const char SAVE_ORDER[] =
     "    ON CONFLICT (payload) DO UPDATE\n"
     "   SET columns = excluded.columns, revision = excluded.revision";
 
+static const char SAVE_BASELINE[] =
+    "WITH {next_revision} SELECT revision FROM next;\n"
+    "UPDATE {ledger}.warehouse SET baseline = {baseline}, baseline_revision = revision";
+
 static const char *text_of(arena *a, const json_t *object, const char *key)
 {
     return arena_copy(a, json_string_value(json_object_get(object, key)));
@@ -130,6 +134,7 @@ batch *ledger_batch_from_json(arena *a, const json_t *record)
                  .rows_rejected = number_of(record, "rows_rejected"),
                  .one_off = json_is_true(json_object_get(record, "one_off")),
                  .added = json_is_true(json_object_get(record, "added")),
+                 .pruned = json_is_true(json_object_get(record, "pruned")),
                  .ends_line = json_is_true(json_object_get(record, "ends_line")),
                  .last_keys = ledger_names_from_json(a, json_object_get(record, "last_keys")),
                  .deletes_waiting = json_is_true(json_object_get(record, "deletes_waiting")),
@@ -252,6 +257,7 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         {"settings", db_array_text(a, b->settings)},
         {"shown", array_or_null(a, batch_guard_names(a, b->shown))},
         {"overridden", array_or_null(a, batch_guard_names(a, b->accepted))},
+        {"pruned", b->pruned ? "t" : "f"},
         {"ends_line", b->ends_line ? "t" : "f"},
         {"last_keys", array_or_null(a, b->last_keys)},
     };
@@ -371,6 +377,29 @@ bool ledger_save_column_order(const warehouse *w, column_order order, dv_error *
     sql_bind_template(q, "next_revision", NEXT_REVISION);
     const bool ok = sql_run(w->conn, q, SAVE_ORDER,
                             DB_ARGS(order.payload, db_array_text(a, order.columns)), err);
+    arena_free(a);
+    return ok;
+}
+
+bool ledger_baseline(const warehouse *w, arena *a, const char **sha256, dv_error *err)
+{
+    *sha256 = NULL;
+    if (!w->exists)
+        return true;
+    const db_rows *rows =
+        warehouse_query(w, a, "SELECT baseline FROM {ledger}.warehouse", DB_NO_ARGS, err);
+    if (rows)
+        *sha256 = db_text(rows, 0, 0);
+    return rows != NULL;
+}
+
+bool ledger_save_baseline(const warehouse *w, const char *sha256, dv_error *err)
+{
+    arena *a = arena_new();
+    sql *q = sql_new(a, w->names);
+    sql_bind_template(q, "next_revision", NEXT_REVISION);
+    sql_bind_literal(q, "baseline", sha256);
+    const bool ok = sql_run(w->conn, q, SAVE_BASELINE, DB_NO_ARGS, err);
     arena_free(a);
     return ok;
 }

@@ -56,6 +56,10 @@ bool ledger_column_orders(const warehouse *w, arena *a, const source *s, column_
                           dv_error *err);
 bool ledger_save_column_order(const warehouse *w, column_order order, dv_error *err);
 
+/* The SHA-256 of the manifest of the baseline in force, or NULL. Save it as you would a batch. */
+bool ledger_baseline(const warehouse *w, arena *a, const char **sha256, dv_error *err);
+bool ledger_save_baseline(const warehouse *w, const char *sha256, dv_error *err);
+
 /* A batch as the journal has it. NULL if the record is not one. */
 batch *ledger_batch_from_json(arena *a, const json_t *record);
 names ledger_names_from_json(arena *a, const json_t *array);

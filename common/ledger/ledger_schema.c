@@ -9,7 +9,7 @@ static const char LEDGER[] =
     "    format integer NOT NULL, id text NOT NULL, revision bigint NOT NULL DEFAULT 0,\n"
     "    last_load_dts timestamptz, functions text, distributed boolean NOT NULL,\n"
     "    holder text NOT NULL, place text, former_holder text, takeover jsonb,\n"
-    "    takeover_revision bigint);\n"
+    "    takeover_revision bigint, baseline text, baseline_revision bigint);\n"
     "INSERT INTO {ledger}.warehouse (format, id, holder, distributed)\n"
     "VALUES ({format}, {id}, {id}, {distributed});\n"
 
@@ -23,7 +23,8 @@ static const char LEDGER[] =
     "    hold text, reason text, detail text, hint text, header text[], watermark text,\n"
     "    signature text, state text, tolerated bigint, revision bigint NOT NULL DEFAULT 0,\n"
     "    arrival bigint, settings text[], labels text[], shown text[], overridden text[],\n"
-    "    ends_line boolean, last_keys text[], rows_filtered bigint NOT NULL DEFAULT 0);\n"
+    "    ends_line boolean, last_keys text[], rows_filtered bigint NOT NULL DEFAULT 0,\n"
+    "    pruned boolean NOT NULL DEFAULT false);\n"
     "CREATE INDEX ON {ledger}.batches (source, extract_dts);\n"
     "CREATE INDEX ON {ledger}.batches (source, load_dts) WHERE status = 'loaded';\n"
     "CREATE INDEX ON {ledger}.batches (source)\n"

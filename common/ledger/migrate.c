@@ -11,12 +11,13 @@
 
 static const char FORMAT_2_TABLES[] =
     "ALTER TABLE {ledger}.warehouse ADD holder text, ADD place text, ADD former_holder text,\n"
-    "    ADD takeover jsonb, ADD takeover_revision bigint;\n"
+    "    ADD takeover jsonb, ADD takeover_revision bigint, ADD baseline text,\n"
+    "    ADD baseline_revision bigint;\n"
     "UPDATE {ledger}.warehouse SET holder = id;\n"
     "ALTER TABLE {ledger}.warehouse ALTER holder SET NOT NULL;\n"
     "ALTER TABLE {ledger}.batches ADD arrival bigint, ADD settings text[], ADD labels text[],\n"
     "    ADD shown text[], ADD overridden text[], ADD ends_line boolean, ADD last_keys text[],\n"
-    "    ADD rows_filtered bigint NOT NULL DEFAULT 0;\n"
+    "    ADD rows_filtered bigint NOT NULL DEFAULT 0, ADD pruned boolean NOT NULL DEFAULT false;\n"
     "ALTER TABLE {ledger}.files ADD rewritten_sha256 text;\n"
     "ALTER TABLE {ledger}.targets ADD schema text;\n"
     /* An outdated target gets its comments in the next run. */

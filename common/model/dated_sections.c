@@ -7,7 +7,7 @@
 
 /* These say how the next extract is fetched, which has no past. */
 static const char *const UNDATED_KEYS[] = {"command", "connect", "watermark", "overlap",
-                                           "after",   "every",   "timeout"};
+                                           "after",   "every",   "timeout",   "keep_archive"};
 
 void builder_check_dated_names(model_builder *b)
 {

@@ -163,6 +163,7 @@ struct source {
     const char *checksum_file;
     int64_t every_seconds; /* 0 for none */
     int64_t settle_seconds;
+    int64_t keep_archive_seconds; /* its own or the warehouse's; 0 for ever */
 
     file_format format;
     names optional;
@@ -302,6 +303,7 @@ typedef struct {
     const char *url;       /* NULL if unset; may hold a password */
     const char *archive;   /* absolute */
     bool compress_archive;
+    int64_t keep_archive_seconds; /* 0 for ever */
     size_t keep_batches;
     size_t jobs;
     size_t memory; /* bytes, for the fingerprints of select = changed */

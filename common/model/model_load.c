@@ -60,6 +60,7 @@ static void read_warehouse(config *c, model *m)
         archive = "archive";
     m->archive = *archive == '/' ? archive : arena_printf(c->a, "%s/%s", m->directory, archive);
     m->compress_archive = config_boolean(c, config_find(s, "compress_archive"), false);
+    m->keep_archive_seconds = config_retention(c, config_find(s, "keep_archive"), 0);
     m->keep_batches = config_number(c, config_find(s, "keep_batches"), 0, INT32_MAX, 3);
     m->jobs = config_number(c, config_find(s, "jobs"), 1, MAX_JOBS, default_jobs());
     m->memory = config_bytes(c, config_find(s, "memory"), (size_t)1 << 30);

@@ -293,6 +293,8 @@ void builder_read_source(model_builder *b, source_builder *s)
     check_name(b->config, s->section);
     read_origin(b->config, s->section, s->source);
     read_delivery(b->config, s->section, s->source);
+    s->source->keep_archive_seconds = config_retention(
+        b->config, config_find(s->section, "keep_archive"), b->model->keep_archive_seconds);
     const char *label = read_label(b->config, config_find(s->section, "record_source"));
     s->source->record_source = text_equal(label, s->source->name) ? NULL : label;
     builder_read_format(b, s);
