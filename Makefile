@@ -11,7 +11,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 VERSION := $(shell sed -n 's/.*DV_VERSION "\(.*\)"/\1/p' common/base/version.h)
-PACKAGES := libpq libcrypto inih zlib jansson libutf8proc libxxhash libzstd
+PACKAGES := libpq libcrypto inih zlib jansson libutf8proc libxxhash libzstd liblzma libarchive yajl
 
 CFLAGS ?= -O2 -g -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
@@ -25,7 +25,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wcast-qua
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wvla -Wno-overlength-strings
 DV_CFLAGS := -std=c11 -D_GNU_SOURCE -pthread -I. $(WARNINGS) $(if $(WERROR),-Werror) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-DV_LIBS := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -lm -pthread
+DV_LIBS := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -lbz2 -lm -pthread
 
 LIBRARY := $(filter-out cli/main.c,$(sort $(shell find common stage vault cli -name '*.c')))
 TESTS := $(patsubst %.c,%,$(wildcard tests/unit/*/test_*.c))

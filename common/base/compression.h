@@ -5,16 +5,22 @@
 
 #include "common/base/text.h"
 
-typedef enum { COMPRESSION_NONE, COMPRESSION_GZIP } compression;
+typedef enum {
+    COMPRESSION_NONE,
+    COMPRESSION_GZIP,
+    COMPRESSION_ZSTD,
+    COMPRESSION_BZIP2,
+    COMPRESSION_XZ
+} compression;
 
 /* The endings that compression_of_name knows, for SQL. Match it without regard to case. */
-#define COMPRESSION_ENDING_REGEX "\\.gz$"
+#define COMPRESSION_ENDING_REGEX "\\.(gz|zst|bz2|xz)$"
 
-/* The ending of a file that the archive has compressed. A delivery cannot use zstd. */
+/* The ending of a file that the archive has compressed. */
 #define COMPRESSION_ARCHIVE_ENDING ".zst"
 
 /* How many bytes compression_of_bytes needs. */
-enum { COMPRESSION_MAGIC_BYTES = 2 };
+enum { COMPRESSION_MAGIC_BYTES = 10 };
 
 /* How a delivered file is compressed: by its ending, in any case, and by its first bytes. */
 compression compression_of_name(span name);
@@ -26,7 +32,10 @@ bool compression_has_ending(span name, const char *ending);
 /* The name without such an ending. x.csv and x.csv.gz are the same delivery. */
 span compression_stem(const char *name);
 
-/* For a compression that dvload does not read, words such as "compressed with xz"; else NULL. */
-const char *compression_unsupported(span start);
+/* x.tar.gz for x.tgz, and so on; any other name as it is. */
+const char *compression_long_name(arena *a, const char *name);
+
+/* Such as "gzip". */
+const char *compression_name(compression kind);
 
 #endif

@@ -18,6 +18,11 @@ contents *contents_open(arena *a, const reader_options *options, byte_source sto
 /* In the encoding of contents_source. It ends only once every step has found its input whole. */
 byte_source contents_text(const contents *c);
 
+/* A zip, a tar or a converter's input is read to its end before any text is given. This is the
+ * share of `stored_bytes` whose text is still to come, and never more than the length of that text.
+ */
+int64_t contents_unread(const contents *c, int64_t stored_bytes);
+
 /* What the text came from, such as FILE_XLSX; never FILE_BY_NAME. */
 file_kind contents_kind(const contents *c);
 

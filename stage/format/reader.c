@@ -77,7 +77,8 @@ bool reader_next(reader *r, chunk *out, dv_error *err)
 
 int64_t reader_position(const reader *r)
 {
-    return file_stream_position(r->stream);
+    const int64_t position = file_stream_position(r->stream);
+    return position - contents_unread(r->contents, position);
 }
 
 bool reader_ends_line(const reader *r)

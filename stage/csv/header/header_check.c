@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "common/base/compression.h"
 #include "common/model/identifier.h"
 #include "stage/csv/header/header_collisions.h"
 #include "stage/csv/non_data_rows.h"
@@ -90,16 +89,37 @@ static bool lacks_columns(arena *a, const header_site *site, const header_line *
     return hint_at_missing(a, site, h, err);
 }
 
-/* Packed files would otherwise pass for text in an unknown encoding. */
-static const char *packing(span text)
+/* Binary files would otherwise pass for text in an unknown encoding. */
+static bool check_not_binary(const char *name, span text, dv_error *err)
 {
-    static const char *const KINDS[][2] = {{"PK\3\4", "a zip file or a spreadsheet"},
-                                           {"\xd0\xcf\x11\xe0", "a spreadsheet"},
-                                           {"PAR1", "a Parquet file"}};
-    for (size_t i = 0; i < COUNT_OF(KINDS); i++)
-        if (text.length >= 4 && memcmp(text.data, KINDS[i][0], 4) == 0)
-            return KINDS[i][1];
-    return compression_unsupported(text);
+    static const char CONVERT[] =
+        "Have it delivered as text, or turn it into text with \"convert\".";
+    static const char *const KINDS[][3] = {
+        {"PK\3\4", "a workbook", "Set \"format = xlsx\"."},
+        {"PAR1", "a Parquet file", "Set \"format = parquet\"."},
+        {"\xd0\xcf\x11\xe0", "an old or encrypted spreadsheet", CONVERT},
+        {"7z\xbc\xaf", "a 7z file", CONVERT},
+        {"Rar!", "a RAR file", CONVERT}};
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
+        if (text.length < 4 || memcmp(text.data, KINDS[i][0], 4) != 0)
+            continue;
+        error_set(err, DV_BAD_INPUT, "file \"%s\" is %s", name, KINDS[i][1]);
+        return error_hint(err, "%s", KINDS[i][2]);
+    }
+    return true;
+}
+
+/* Read as delimited text, a first row such as {"id": 1} would be a header with the right words. */
+static bool check_not_json(const char *name, span text, dv_error *err)
+{
+    size_t at = 0;
+    bool in_object = false;
+    for (; at < text.length && text.data[at] && strchr("[{ \t\r\n", text.data[at]); at++)
+        in_object |= text.data[at] == '{';
+    if (!in_object || at == text.length || text.data[at] != '"')
+        return true;
+    error_set(err, DV_BAD_INPUT, "file \"%s\" is JSON", name);
+    return error_hint(err, "Set \"format = %s\".", text.data[0] == '[' ? "json" : "jsonl");
 }
 
 static bool no_header(arena *a, const header_site *site, const header_line *h, dv_error *err)
@@ -108,10 +128,8 @@ static bool no_header(arena *a, const header_site *site, const header_line *h, d
     const span text = site->start.text;
     const size_t valid = text_valid_length(text.data, text.length);
     const int64_t bad_line = 1 + splitter_count_lines((span){text.data, valid});
-    if (valid < text.length && packing(text)) {
-        error_set(err, DV_BAD_INPUT, "file \"%s\" is %s", name, packing(text));
-        return error_hint(err, "Deliver it as text, plain or compressed with gzip.");
-    }
+    if (valid < text.length && !check_not_binary(name, text, err))
+        return false;
     const bool matched = h->missing.count < site->options->required.count;
     if (valid < text.length && (matched ? bad_line < h->line : bad_line <= HEADER_LINES) &&
         (site->start.whole || valid + 4 < text.length)) {
@@ -184,6 +202,10 @@ bool header_check(arena *a, const header_site *site, const header_line *h, dv_er
         return lacks_columns(a, site, h, err);
     if (h->line == 0)
         return true;
+    const bool may_be_json =
+        h->fault || h->missing.count > 0 || strpbrk(d->header_line, "{[") == d->header_line;
+    if (may_be_json && !d->verbatim && !check_not_json(name, site->start.text, err))
+        return false;
     if (d->header.count > COLUMN_LIMIT) {
         error_set(err, DV_BAD_INPUT, "file \"%s\" has more than %d columns", name, COLUMN_LIMIT);
         return error_hint(err, "Deliver it as several sources that share a key.");

@@ -176,7 +176,7 @@ static void headers_are_found_or_explained(void **state)
         {"alias.v = old", "k v", "k,old,v\n1,a,b\n", "k|old|v / 1|a|b"},
         {"header = no\ncolumns = k, v", "k", "1\ta,b\n2\t\n", "k|v / 1|a,b / 2|~"},
         {"header = no\ncolumns = k, v", "k", "1|a|\n2||\n", "k|v / 1|a / 2|~"},
-        {"", "k", "PK\3\4\xff\xff", "!is a zip file"},
+        {"", "k", "PK\3\4\xff\xff", "!zip file \"a.csv\" is damaged"},
     };
     check_all(EXAMPLES, COUNT_OF(EXAMPLES));
 }
