@@ -11,7 +11,8 @@ BUILD ?= build
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 VERSION := $(shell sed -n 's/.*DV_VERSION "\(.*\)"/\1/p' common/base/version.h)
-PACKAGES := libpq libcrypto inih zlib jansson libutf8proc libxxhash libzstd liblzma libarchive yajl
+PACKAGES := libpq libcrypto inih zlib jansson libutf8proc libxxhash libzstd liblzma libarchive yajl \
+	expat
 
 CFLAGS ?= -O2 -g -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now

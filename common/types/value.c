@@ -101,6 +101,19 @@ const char *value_parse(const value_format *format, span text, buffer *canonical
     }
 }
 
+const char *value_parse_native(const value_format *format, span text, buffer *canonical,
+                               buffer *binary)
+{
+    const bool is_date =
+        text.length >= strlen("2024-03-01") && text.data[4] == '-' && text.data[7] == '-';
+    const bool is_boolean = text.length > 0 && (text.data[0] == 't' || text.data[0] == 'f');
+    value_format plain = *format;
+    plain.decimal_mark = '.';
+    if (is_date || is_boolean)
+        plain.pattern = NULL;
+    return value_parse(&plain, text, canonical, binary);
+}
+
 const char *value_canonical_sql(arena *a, value_type type, const char *expression)
 {
     switch (type) {

@@ -33,6 +33,12 @@ const char *value_set_pattern(arena *a, value_format *format, const char *text);
  * as a constant phrase that follows it: "is not a date". Any thread may call it. */
 const char *value_parse(const value_format *format, span text, buffer *canonical, buffer *binary);
 
+/* The same for a number, a date or a boolean that a file holds as such. Its text has a decimal
+ * point, is ISO 8601, or is true or false, whatever the format says. A number still follows a
+ * pattern, such as %Y%m%d or 1/2. */
+const char *value_parse_native(const value_format *format, span text, buffer *canonical,
+                               buffer *binary);
+
 /* As in the config (integer), and in SQL as format_type writes it (bigint, character varying). */
 const char *value_type_name(value_type type);
 const char *value_sql_type(value_type type);

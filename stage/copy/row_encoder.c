@@ -23,6 +23,7 @@ struct row_encoder {
     hasher *hasher;
     key_cache *cache;
     const span *values; /* as the file has them */
+    const bool *native; /* see fields; by the file's positions */
     const span *hashed; /* with the typed ones canonical */
     span *ordered;      /* room for those two */
     span *canonical;
@@ -89,6 +90,7 @@ static void take_values(row_encoder *e, const fields *f)
 {
     const row_plan *plan = e->plan;
     e->values = f->values;
+    e->native = f->native;
     if (e->positions || f->outcome == FIELDS_RAGGED || e->rules || plan->width > plan->delivered) {
         for (size_t i = 0; i < plan->delivered; i++) {
             const size_t at = position_of(e, i);
@@ -122,7 +124,13 @@ static const typed_value *parse_type(row_encoder *e, size_t index)
     const typed_plan *t = &e->plan->typed[index];
     const span text = e->values[t->column];
     v->canonical.length = v->binary.length = 0;
-    v->type_error = text.data ? value_parse(t->format, text, &v->canonical, &v->binary) : NULL;
+    if (!text.data)
+        v->type_error = NULL;
+    else if (e->native && t->column < e->plan->delivered && !t->is_derived &&
+             e->native[position_of(e, t->column)])
+        v->type_error = value_parse_native(t->format, text, &v->canonical, &v->binary);
+    else
+        v->type_error = value_parse(t->format, text, &v->canonical, &v->binary);
     if (v->type_error && !t->is_derived && is_null_word(&e->plan->source->format, text))
         v->type_error = NULL;
     return v;

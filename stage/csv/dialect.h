@@ -22,7 +22,8 @@ typedef struct {
     bool space_after_delimiter;
     bool delimiter_ends_line;
     size_t spare_fields;    /* how many empty fields a row may have after the last column */
-    bool verbatim;          /* PostgreSQL wrote it: every line is a row, also an empty one */
+    bool verbatim;          /* from a query or Parquet: every line is a row, also an empty one */
+    bool typed;             /* from a workbook or Parquet: see typed_csv.h */
     bool empty_is_text;     /* a quoted empty field is not NULL: datavault4dbt's rules need that */
     int64_t first_row_line; /* of the first record */
     const char *signature;  /* equal signatures read equal records alike */

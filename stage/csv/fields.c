@@ -13,6 +13,7 @@
 #include "common/base/blank.h"
 #include "stage/csv/format_hints.h"
 #include "stage/csv/non_data_rows.h"
+#include "stage/csv/typed_csv.h"
 #include "stage/io/decoder.h"
 
 /* No valid UTF-8 has these bytes. While libcsv runs, they stand in for escaped characters, and
@@ -46,6 +47,7 @@ struct field_parser {
     const char *end;
     span *values;
     field_kind *kinds;
+    bool *native;
     size_t room;
     size_t found;
     size_t padded;
@@ -110,6 +112,7 @@ field_parser *field_parser_new(const dialect *d)
     p->room = (d->header.count > 0 ? d->header.count : COLUMN_LIMIT) + 1;
     p->values = memory_new(p->room, sizeof *p->values);
     p->kinds = memory_new(p->room, sizeof *p->kinds);
+    p->native = memory_new(p->room, sizeof *p->native);
     return p;
 }
 
@@ -130,6 +133,7 @@ void field_parser_free(field_parser *p)
     free(p->labels);
     free(p->values);
     free(p->kinds);
+    free(p->native);
     free(p);
 }
 
@@ -405,10 +409,11 @@ static bool all_quoted(const field_parser *p)
     return true;
 }
 
-/* A null word in quotes is ordinary text, unless the row has quotes around every value. */
+/* A null word in quotes is ordinary text, unless the row has quotes around every value, or the
+ * quotes are our own. */
 static void find_null_words(field_parser *p)
 {
-    const bool quotes_protect = !all_quoted(p);
+    const bool quotes_protect = !p->dialect->typed && !all_quoted(p);
     for (size_t i = 0; i < kept(p); i++)
         if (!(quotes_protect && p->kinds[i] == FIELD_QUOTED) && is_null_word(p, p->values[i]))
             p->values[i] = (span){0};
@@ -497,6 +502,35 @@ static bool is_one_row(const dialect *d, span raw, size_t found)
            !memchr(raw.data, '\r', raw.length);
 }
 
+/* Such a row is never several, and has no field to lose: its last cells are simply empty. */
+static fields finish_typed_row(field_parser *p, fields row)
+{
+    const names header = p->dialect->header;
+    const span uncalculated = {TYPED_CSV_UNCALCULATED, strlen(TYPED_CSV_UNCALCULATED)};
+    const size_t width = fields_width(p);
+    for (size_t i = 0; i < kept(p) && i < header.count; i++) {
+        const bool bare = p->kinds[i] == FIELD_PLAIN;
+        p->native[i] = bare && typed_csv_is_native(p->values[i]);
+        if (!bare || !same_text(p->values[i], uncalculated))
+            continue;
+        (void)snprintf(p->reason, sizeof p->reason,
+                       "has a formula without a stored result in column \"%s\"; have the workbook "
+                       "recalculated and saved by a spreadsheet program",
+                       header.items[i]);
+        return broken(p->reason);
+    }
+    mark_nulls(p);
+    row.native = p->native;
+    row.found = header.count;
+    if (width > header.count) {
+        row.outcome = FIELDS_RAGGED;
+        row.reason =
+            "has a value to the right of the last column; give that column a name, or clear the cell";
+        row.is_one_row = true;
+    }
+    return row;
+}
+
 fields fields_parse(field_parser *p, const record *r)
 {
     const dialect *d = p->dialect;
@@ -510,6 +544,8 @@ fields fields_parse(field_parser *p, const record *r)
         result = classify_line(p, r->raw);
     if (result.outcome != FIELDS_OK)
         return result;
+    if (d->typed)
+        return finish_typed_row(p, result);
     result.found = real_fields(p);
     mark_nulls(p);
     if (result.found > d->header.count ||

@@ -39,7 +39,7 @@ INLINED void end_record(splitter *s, const char *text, size_t end, int64_t next_
             (record){{text + s->record_start, end - s->record_start}, s->record_line, s->flaw};
     }
     s->record_start = end + 1;
-    s->record_line = next_line;
+    s->record_line = s->dialect->typed ? s->record_line + 1 : next_line;
     s->flaw = RECORD_SOUND;
 }
 

@@ -20,8 +20,7 @@
 #include "stage/io/container.h"
 #include "stage/io/decompress.h"
 
-/* Text that repeats itself compresses about 100 times, and a run of one byte 1000 times or more. */
-enum { NESTING_LIMIT = 4, EXPANSION_LIMIT = 1000, FREE_EXPANSION_BYTES = 256 << 20 };
+enum { NESTING_LIMIT = 4 };
 
 static const char PREAMBLE[] = "# dvload: this text was rewritten from ";
 
@@ -40,7 +39,7 @@ typedef struct {
 
 struct contents {
     const char *file_name;
-    layer layers[NESTING_LIMIT + 2]; /* with the stored bytes, and those of `convert` */
+    layer layers[NESTING_LIMIT + 3]; /* with the stored bytes, those of `convert`, and a table */
     size_t layer_count;
     const char *name;  /* of the last layer, without the endings that have been undone */
     bool name_is_sure; /* no converter has stood between it and the bytes */
@@ -56,16 +55,6 @@ struct contents {
     byte_source text;
 };
 
-static bool check_expansion(const layer *l, dv_error *err)
-{
-    const contents *c = l->owner;
-    if (l->given <= FREE_EXPANSION_BYTES || l->given / EXPANSION_LIMIT <= c->layers[0].given)
-        return true;
-    error_set(err, DV_BAD_INPUT, "file \"%s\" expands to more than %d times its size", c->file_name,
-              EXPANSION_LIMIT);
-    return error_hint(err, "If its contents are meant, have it delivered with less compression.");
-}
-
 static bool read_layer(void *context, buffer *out, size_t most, dv_error *err)
 {
     layer *l = context;
@@ -75,7 +64,7 @@ static bool read_layer(void *context, buffer *out, size_t most, dv_error *err)
     if (out->length == before && !byte_source_read(l->from, out, most, err))
         return false;
     l->given += out->length - before;
-    return check_expansion(l, err);
+    return format_check_expansion(l->owner->file_name, l->owner->layers[0].given, l->given, err);
 }
 
 static layer *last_layer(contents *c)
@@ -159,6 +148,8 @@ static bool open_member(contents *c, arena *a, const reader_options *options, co
     if (!l->container)
         return false;
     const names members = container_members(l->container);
+    if (options->members && !c->member_is_chosen)
+        *options->members = names_copy(a, members);
     const char *wanted = c->member_is_chosen ? NULL : options->source->format.member;
     const size_t index = member_choose(a, options, wanted, c->file_name, members, err);
     if (index == NOT_FOUND || !container_start(l->container, index, err))
@@ -217,8 +208,10 @@ static bool unpack(contents *c, arena *a, const reader_options *options, dv_erro
         !spool_add_all(&c->table_bytes, c->text, err))
         return false;
     c->table = c->table_ops->open(a, options, &c->table_bytes, err);
-    c->text = (byte_source){c->table_ops->read, c->table};
-    return c->table != NULL;
+    if (!c->table)
+        return false;
+    add_layer(c);
+    return finish_layer(c, (byte_source){c->table_ops->read, c->table}, err);
 }
 
 static const char *preamble_for(arena *a, file_kind kind)
@@ -254,6 +247,10 @@ static void choose_dialect(contents *c)
     f->escape = 0;
     f->long_delimiter = f->encoding = NULL;
     f->width_count = 0;
+    if (c->kind == FILE_PARQUET) {
+        f->trailer = NULL;
+        f->footer_lines = 0;
+    }
 }
 
 /* The name of what is read first: the file's, or without its ending that of a converter's output.

@@ -21,6 +21,12 @@
 
 enum { RECORD_LIMIT = 20 << 20, COLUMN_LIMIT = 1500, RECORD_SOUND = 0 };
 
+/* Text that repeats itself compresses about 100 times, and a run of one byte 1000 times or more. */
+enum { EXPANSION_LIMIT = 1000, FREE_EXPANSION_BYTES = 256 << 20 };
+
+/* Fails if `given` bytes are too many to have come out of `stored` ones. */
+bool format_check_expansion(const char *file_name, uint64_t stored, uint64_t given, dv_error *err);
+
 /* One row, not yet decoded. */
 typedef struct {
     /* Any bytes that decode can read. Change detection compares them, so under one signature equal
@@ -66,6 +72,8 @@ typedef struct {
     bool is_one_row;    /* if ragged: it is surely a single row, so a leading key can be read */
     bool may_be_joined; /* if rejected: it may be several rows; see take_joined_row */
     const span *values; /* one for each column of the header, in valid UTF-8; empty ones are NULL */
+    /* NULL, or for each value whether the file holds it as a number, a date or a boolean. */
+    const bool *native;
     size_t found;       /* how many fields the record had */
     const char *reason; /* if rejected: the cause, to follow "line 7 ", and any setting for it */
 } fields;
@@ -84,6 +92,11 @@ typedef struct {
      * from its first rows, and fails with CAUSE_MORE_COLUMNS at any later point if that was wrong.
      */
     bool guess_columns;
+    file_kind origin; /* set by the reader for a text's format: what the text came from */
+    /* For `init`. If set, they get what `member` and `sheet` have to choose from, also on failure.
+     */
+    names *members;
+    names *sheets;
 } reader_options;
 
 /* `file` is what open gave, and `decoder` what decoder_new gave. Faults of the file's contents are

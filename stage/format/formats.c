@@ -2,12 +2,16 @@
 
 #include "common/base/compression.h"
 #include "stage/csv/csv_format.h"
+#include "stage/parquet/parquet.h"
+#include "stage/xlsx/xlsx.h"
 
 static const struct {
     const format_ops *text;
     const table_ops *table;
 } FORMATS[FILE_XLSX + 1] = {
     [FILE_CSV] = {.text = &CSV_FORMAT},
+    [FILE_PARQUET] = {.table = &PARQUET_TABLE},
+    [FILE_XLSX] = {.table = &XLSX_TABLE},
 };
 
 static const struct {
@@ -32,4 +36,13 @@ const format_ops *formats_text(file_kind kind)
 const table_ops *formats_table(file_kind kind)
 {
     return FORMATS[kind].table;
+}
+
+bool format_check_expansion(const char *file_name, uint64_t stored, uint64_t given, dv_error *err)
+{
+    if (given <= FREE_EXPANSION_BYTES || given / EXPANSION_LIMIT <= stored)
+        return true;
+    error_set(err, DV_BAD_INPUT, "file \"%s\" expands to more than %d times its size", file_name,
+              EXPANSION_LIMIT);
+    return error_hint(err, "If its contents are meant, have it delivered with less compression.");
 }

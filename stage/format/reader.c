@@ -21,6 +21,7 @@ static bool open_contents(reader *r, const reader_options *options, dv_error *er
         r->format = contents_format(r->contents);
     reader_options for_text = *options;
     for_text.source = contents_source(r->contents);
+    for_text.origin = contents_kind(r->contents);
     r->format_file = r->format->open(r->arena, &for_text, contents_text(r->contents), err);
     return r->format_file != NULL;
 }

@@ -8,6 +8,7 @@
 #include "stage/csv/fields.h"
 #include "stage/csv/header/header_check.h"
 #include "stage/csv/splitter.h"
+#include "stage/csv/typed_csv.h"
 
 static const char DELIMITERS[] = ",;\t|";
 
@@ -47,7 +48,9 @@ static header_search search_new(const reader_options *options, file_start start)
     const file_format *format = &s->format;
     header_search q = {.options = options, .start = start, .base = {.format = format}};
     q.base.empty_is_text = options->model->hash.rules == RULES_DATAVAULT4DBT;
-    q.base.verbatim = s->kind == SOURCE_QUERY || s->kind == SOURCE_STAGE_QUERY;
+    q.base.verbatim =
+        s->kind == SOURCE_QUERY || s->kind == SOURCE_STAGE_QUERY || options->origin == FILE_PARQUET;
+    q.base.typed = options->origin == FILE_PARQUET || options->origin == FILE_XLSX;
     if (!q.base.verbatim) {
         q.base.comment = span_or_empty(format->comment);
         q.base.long_delimiter = span_or_empty(format->long_delimiter);
@@ -259,8 +262,9 @@ static const char *signature(arena *a, const dialect *d)
 {
     const char *text =
         d->header_rows.count > 0 ? names_join(a, d->header_rows, "\n") : d->header_line;
-    return text_digest(a, arena_printf(a, "%d %d %d %d %d %zu %d %d %s\n%s", d->delimiter, d->quote,
-                                       d->escape, d->space_after_delimiter, d->delimiter_ends_line,
+    return text_digest(a, arena_printf(a, "%s%d %d %d %d %d %zu %d %d %s\n%s",
+                                       d->typed ? "typed " : "", d->delimiter, d->quote, d->escape,
+                                       d->space_after_delimiter, d->delimiter_ends_line,
                                        d->spare_fields, d->empty_is_text, d->verbatim,
                                        names_join(a, d->header, ","), text ? text : ""));
 }
@@ -288,6 +292,15 @@ static bool choose_header(arena *a, header_search *q, header_line *out, dv_error
     return check(a, q, out, err);
 }
 
+/* The number of the line that follows the text. The header of a Parquet file is not one of its
+ * rows. */
+static int64_t line_after(const dialect *d, span text)
+{
+    if (d->typed)
+        return typed_csv_count_rows(text) + !d->verbatim;
+    return splitter_count_lines(text) + 1;
+}
+
 bool header_find(arena *a, const reader_options *options, file_start start, file_shape *out,
                  dv_error *err)
 {
@@ -303,7 +316,7 @@ bool header_find(arena *a, const reader_options *options, file_start start, file
         h.end++;
     line_start first_row = {.offset = h.end};
     (void)line_at(&q, &first_row);
-    h.dialect.first_row_line = 1 + splitter_count_lines((span){text, first_row.offset});
-    *out = (file_shape){h.dialect, h.end, 1 + splitter_count_lines((span){text, h.end})};
+    h.dialect.first_row_line = line_after(&h.dialect, (span){text, first_row.offset});
+    *out = (file_shape){h.dialect, h.end, line_after(&h.dialect, (span){text, h.end})};
     return true;
 }

@@ -1,0 +1,336 @@
+#include "stage/xlsx/part.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <expat.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include "common/thread/interrupt.h"
+#include "stage/format/format.h"
+#include "stage/xlsx/cell_text.h"
+
+enum {
+    STEP_BYTES = 64 << 10,
+    PART_LIMIT = 10000,
+    PARSER_BYTES = 32 << 20,
+};
+
+struct part {
+    const package *zip;
+    const char *name;
+    part_handlers handlers;
+    struct archive *archive;
+    XML_Parser parser;
+    size_t parser_bytes;
+    uint64_t bytes_read;
+    bool paused;
+    bool ended;
+    dv_error failure;
+
+    buffer *text; /* where character data goes, if anywhere */
+    size_t text_start;
+    bool in_phonetic;
+};
+
+/* The zip */
+
+bool package_damaged(const package *zip, const char *what, dv_error *err)
+{
+    error_set(err, DV_BAD_INPUT, "workbook \"%s\" is damaged or cut short: %s", zip->name, what);
+    return error_hint(err, "Have it delivered again.");
+}
+
+static bool zip_failed(const package *zip, struct archive *archive, dv_error *err)
+{
+    const char *cause = archive_error_string(archive);
+    return package_damaged(zip, cause ? cause : "its zip cannot be read", err);
+}
+
+/* Only the directory at the zip's end is trusted, so a zip that was cut does not open. */
+static struct archive *zip_open(const package *zip, dv_error *err)
+{
+    struct archive *archive = archive_read_new();
+    if (!archive)
+        memory_exhausted();
+    (void)archive_read_support_format_zip_seekable(archive);
+    (void)lseek(zip->fd, 0, SEEK_SET);
+    if (archive_read_open_fd(archive, zip->fd, STEP_BYTES) == ARCHIVE_OK)
+        return archive;
+    (void)archive_read_free(archive);
+    package_damaged(zip, "the end of its zip is missing", err);
+    return NULL;
+}
+
+/* The next part's name, which is NULL at the end. */
+static bool zip_next(const package *zip, struct archive *archive, const char **name, dv_error *err)
+{
+    struct archive_entry *entry = NULL;
+    const int status = archive_read_next_header(archive, &entry);
+    *name = NULL;
+    if (status == ARCHIVE_EOF)
+        return true;
+    if (status < ARCHIVE_WARN)
+        return zip_failed(zip, archive, err);
+    if (archive_entry_is_encrypted(entry)) {
+        error_set(err, DV_BAD_INPUT, "workbook \"%s\" is encrypted", zip->name);
+        return error_hint(err, "Have it saved without a password, or decrypt it with \"convert\".");
+    }
+    const char *path = archive_entry_pathname(entry);
+    *name = path ? path : "";
+    return true;
+}
+
+bool package_list(arena *a, const package *zip, names *out, dv_error *err)
+{
+    *out = (names){0};
+    struct archive *archive = zip_open(zip, err);
+    if (!archive)
+        return false;
+    const char *name = NULL;
+    bool ok = zip_next(zip, archive, &name, err);
+    while (ok && name && out->count < PART_LIMIT) {
+        names_add(a, out, arena_copy(a, name));
+        ok = zip_next(zip, archive, &name, err);
+    }
+    if (ok && name)
+        ok = error_set(err, DV_BAD_INPUT, "workbook \"%s\" has more than %d parts", zip->name,
+                       PART_LIMIT);
+    (void)archive_read_free(archive);
+    return ok;
+}
+
+/* Expat's memory. One budget bounds the depth of elements, the length of a tag and the number of
+ * different names. Its allocator gets no context, so each call into expat first sets this. */
+
+static _Thread_local part *parsing;
+
+static void *budget_realloc(void *memory, size_t size)
+{
+    const size_t others = parsing->parser_bytes - malloc_usable_size(memory);
+    if (size > PARSER_BYTES || others + size > PARSER_BYTES)
+        return NULL;
+    memory = memory_resize(memory, size, 1);
+    parsing->parser_bytes = others + malloc_usable_size(memory);
+    return memory;
+}
+
+static void *budget_malloc(size_t size)
+{
+    return budget_realloc(NULL, size);
+}
+
+static void budget_free(void *memory)
+{
+    parsing->parser_bytes -= malloc_usable_size(memory);
+    free(memory);
+}
+
+/* Expat's calls */
+
+static const char *local_name(const char *name)
+{
+    for (const char *c = name; *c; c++)
+        if (*c == ':')
+            return c + 1;
+    return name;
+}
+
+static void on_start(void *context, const char *element, const char **attributes)
+{
+    part *p = context;
+    if (p->failure.code == DV_OK)
+        p->handlers.start(p->handlers.context, p, local_name(element), attributes);
+}
+
+static void on_end(void *context, const char *element)
+{
+    part *p = context;
+    if (p->failure.code == DV_OK && p->handlers.end)
+        p->handlers.end(p->handlers.context, p, local_name(element));
+    p->text = NULL;
+}
+
+static void on_text(void *context, const char *text, int length)
+{
+    part *p = context;
+    if (!p->text || p->failure.code != DV_OK)
+        return;
+    buffer_add(p->text, text, (size_t)length);
+    if (p->text->length - p->text_start > RECORD_LIMIT)
+        error_set(part_fail(p), DV_BAD_INPUT, "workbook \"%s\" has a cell of more than %d MiB",
+                  p->zip->name, RECORD_LIMIT >> 20);
+}
+
+/* Without one there are no entities to expand. */
+static void on_doctype(void *context, const char *name, const char *system_id,
+                       const char *public_id, int has_subset)
+{
+    (void)name, (void)system_id, (void)public_id, (void)has_subset;
+    part *p = context;
+    error_set(part_fail(p), DV_BAD_INPUT,
+              "workbook \"%s\" has a DOCTYPE in \"%s\", which XLSX does not allow", p->zip->name,
+              p->name);
+}
+
+/* Reading */
+
+static bool find_member(part *p, dv_error *err)
+{
+    for (const char *name = NULL; zip_next(p->zip, p->archive, &name, err);) {
+        if (!name)
+            return package_damaged(p->zip, "a part is missing", err);
+        if (strcmp(name, p->name) == 0)
+            return true;
+    }
+    return false;
+}
+
+part *part_open(const package *zip, const char *name, part_handlers handlers, dv_error *err)
+{
+    static const XML_Memory_Handling_Suite BUDGET = {budget_malloc, budget_realloc, budget_free};
+    part *p = memory_new(1, sizeof *p);
+    *p = (part){.zip = zip, .name = name, .handlers = handlers, .archive = zip_open(zip, err)};
+    if (!p->archive || !find_member(p, err)) {
+        part_close(p);
+        return NULL;
+    }
+    parsing = p;
+    p->parser = XML_ParserCreate_MM(NULL, &BUDGET, NULL);
+    XML_SetUserData(p->parser, p);
+    XML_SetElementHandler(p->parser, on_start, on_end);
+    XML_SetCharacterDataHandler(p->parser, on_text);
+    XML_SetStartDoctypeDeclHandler(p->parser, on_doctype);
+    return p;
+}
+
+static bool xml_failed(const part *p, dv_error *err)
+{
+    const enum XML_Error code = XML_GetErrorCode(p->parser);
+    if (p->failure.code != DV_OK) {
+        *err = p->failure;
+        return false;
+    }
+    if (code == XML_ERROR_NO_MEMORY)
+        return error_set(err, DV_BAD_INPUT,
+                         "the XML of workbook \"%s\" is nested too deeply, or has too long a tag",
+                         p->zip->name);
+    package_damaged(p->zip, "its XML is not well-formed", err);
+    return error_detail(err, "Line %lu of \"%s\": %s.", XML_GetCurrentLineNumber(p->parser),
+                        p->name, XML_ErrorString(code));
+}
+
+static bool parse_more(part *p, enum XML_Status *status, dv_error *err)
+{
+    void *room = XML_GetBuffer(p->parser, STEP_BYTES);
+    if (!room)
+        return xml_failed(p, err);
+    const la_ssize_t length = archive_read_data(p->archive, room, STEP_BYTES);
+    if (length < 0)
+        return zip_failed(p->zip, p->archive, err);
+    p->bytes_read += (uint64_t)length;
+    if (!format_check_expansion(p->zip->name, p->zip->bytes, p->bytes_read, err))
+        return false;
+    *status = XML_ParseBuffer(p->parser, (int)length, length == 0);
+    return true;
+}
+
+bool part_step(part *p, dv_error *err)
+{
+    if (!interrupt_check(err))
+        return false;
+    parsing = p;
+    enum XML_Status status = XML_STATUS_OK;
+    if (p->paused)
+        status = XML_ResumeParser(p->parser);
+    else if (!parse_more(p, &status, err))
+        return false;
+    if (status == XML_STATUS_ERROR || p->failure.code != DV_OK)
+        return xml_failed(p, err);
+    XML_ParsingStatus now;
+    XML_GetParsingStatus(p->parser, &now);
+    p->paused = now.parsing == XML_SUSPENDED;
+    p->ended = now.parsing == XML_FINISHED;
+    return true;
+}
+
+bool part_ended(const part *p)
+{
+    return p->ended;
+}
+
+void part_close(part *p)
+{
+    if (!p)
+        return;
+    parsing = p;
+    XML_ParserFree(p->parser);
+    parsing = NULL;
+    (void)archive_read_free(p->archive);
+    free(p);
+}
+
+bool part_read(const package *zip, const char *name, part_handlers handlers, dv_error *err)
+{
+    part *p = part_open(zip, name, handlers, err);
+    bool ok = p != NULL;
+    while (ok && !p->ended)
+        ok = part_step(p, err);
+    part_close(p);
+    return ok;
+}
+
+/* For handlers */
+
+const char *part_attribute(const char **attributes, const char *name)
+{
+    for (; *attributes; attributes += 2)
+        if (strcmp(local_name(*attributes), name) == 0)
+            return attributes[1];
+    return NULL;
+}
+
+bool part_number(span text, uint32_t *out)
+{
+    uint64_t number = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        if (text.data[i] < '0' || text.data[i] > '9' || number > UINT32_MAX)
+            return false;
+        number = number * 10 + (uint64_t)(text.data[i] - '0');
+    }
+    *out = (uint32_t)number;
+    return text.length > 0 && number <= UINT32_MAX;
+}
+
+void part_collect_text(part *p, buffer *out)
+{
+    p->text = out;
+    p->text_start = out->length;
+}
+
+void part_string_start(part *p, const char *element, buffer *out)
+{
+    if (strcmp(element, "t") == 0 && !p->in_phonetic)
+        part_collect_text(p, out);
+    else if (strcmp(element, "rPh") == 0)
+        p->in_phonetic = true;
+}
+
+void part_string_end(part *p, const char *element, buffer *out)
+{
+    if (p->text == out)
+        cell_text_unescape(out, p->text_start);
+    else if (strcmp(element, "rPh") == 0)
+        p->in_phonetic = false;
+}
+
+void part_pause(part *p)
+{
+    (void)XML_StopParser(p->parser, XML_TRUE);
+}
+
+dv_error *part_fail(part *p)
+{
+    (void)XML_StopParser(p->parser, XML_FALSE);
+    return &p->failure;
+}
