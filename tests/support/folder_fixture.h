@@ -86,7 +86,7 @@ static inline void put_gzip(const char *path, const char *text, size_t times)
     assert_int_equal(gzclose(file), Z_OK);
 }
 
-static inline const char *contents(const char *path)
+static inline const char *file_text(const char *path)
 {
     FILE *file = fopen(path, "r");
     assert_non_null(file);

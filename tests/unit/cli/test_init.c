@@ -66,15 +66,15 @@ static void keys_are_unique_as_a_hub_sees_them(void **state)
     assert_string_equal(key_of("name,shop_id,order_id\nx,1,1\ny,2,2\n"), "order_id");
     assert_string_equal(key_of("id,code,name\na,1,x\nA ,,y\n"), "name");
     assert_string_equal(key_of(",name\n0,x\n1,y\n"), "name");
-    assert_null(strstr(contents("dvload.ini"), "alike in every column"));
+    assert_null(strstr(file_text("dvload.ini"), "alike in every column"));
     assert_string_equal(key_of("id,v\n1,x\n1,x\n2,x\n"), "id");
-    assert_has(contents("dvload.ini"), "alike in every column");
+    assert_has(file_text("dvload.ini"), "alike in every column");
     assert_string_equal(key_of("v,order_id,line_no\nx,1,1\nx,1,2\nx,2,1\n"), "order_id line_no");
     assert_string_equal(key_of("a,b,c\n1,1,1\n1,1,2\n1,2,1\n2,1,1\n"), "a b c");
     assert_string_equal(key_of("a,b\n1,\n1,x\n"), "");
-    assert_has(contents("dvload.ini"), "multi_active = yes");
+    assert_has(file_text("dvload.ini"), "multi_active = yes");
     assert_string_equal(key_of("a,b\n1,\n,x\n"), "");
-    assert_has(contents("dvload.ini"), "No key was found");
+    assert_has(file_text("dvload.ini"), "No key was found");
 
     /* The first column repeats only after the rows that are kept in memory. */
     buffer large = {0};
@@ -89,7 +89,7 @@ static void a_first_row_is_not_taken_for_a_header(void **state)
 {
     (void)state;
     assert_string_equal(key_of("1\tBolt\t0\t0\t\n2\tNut\t0\t0\tx\n"), "column_1");
-    assert_has(contents("dvload.ini"),
+    assert_has(file_text("dvload.ini"),
                "header = no\ncolumns = column_1, column_2, column_3, column_4, column_5\n");
     assert_string_equal(key_of("A1,Bolt,1.5\nA2,Nut,1.5\n"), "column_1");
     assert_string_equal(key_of("country,2024,2025-01\nDE,1,2\nFR,1,2\n"), "country");
@@ -106,7 +106,7 @@ static void several_sources_and_days(void **state)
         drafted("dvload.ini", "a_20260101.csv|b_20260101.csv|a_20260102.csv.gz");
     assert_int_equal(summary.source_count, 2);
     assert_int_equal(summary.sources[0].column_count, 7);
-    const char *text = contents("dvload.ini");
+    const char *text = file_text("dvload.ini");
     assert_has(text, "from.a = code\n");
     assert_has(text, "\noptional = new\n");
     assert_null(strstr(text, "max_rejects"));
@@ -124,7 +124,7 @@ static void types_are_suggested_with_their_formats(void **state)
         "id,uk,us,either,at,kilos,grade\n"
         "1,13/02/2026,2/13/26,01/02/2026,13/02/2026 18:40,NA,NA\n"
         "2,01/03/2026,3/1/2026,02/03/2026,01/03/2026 07:05,8.5,top\n");
-    const char *text = contents("dvload.ini");
+    const char *text = file_text("dvload.ini");
     assert_has(text,
                "# type.uk = date %d/%m/%Y\n# type.us = date %m/%d/%Y or %m/%d/%y\n"
                "# type.at = timestamp %d/%m/%Y %H:%M\n"
@@ -144,7 +144,7 @@ static void nothing_is_overwritten(void **state)
     put("dvload.ini", "mine");
     assert_false(init_config(pool_of_test, "dvload.ini", samples, &summary, &err));
     assert_int_equal(err.code, DV_USAGE);
-    assert_string_equal(contents("dvload.ini"), "mine");
+    assert_string_equal(file_text("dvload.ini"), "mine");
 }
 
 int main(void)

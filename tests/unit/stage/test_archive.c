@@ -42,7 +42,7 @@ static void copy_is_exact_and_read_again(void **state)
     assert_string_equal(file.sha256, SHA256);
     assert_int_equal(file.bytes, strlen(TEXT));
     const char *copy = "archive/a/" SHA256 "_2026_a.csv";
-    assert_string_equal(contents(copy), TEXT);
+    assert_string_equal(file_text(copy), TEXT);
     struct stat status;
     assert_int_equal(stat(copy, &status), 0);
     assert_int_equal(status.st_mode & 0777, 0600);

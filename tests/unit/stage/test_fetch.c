@@ -20,7 +20,7 @@ static source source_of(fixture *f, source_kind kind)
 }
 
 /* It also removes the file. */
-static const char *contents(fixture *f, const fetched *result)
+static const char *file_text(fixture *f, const fetched *result)
 {
     const size_t length = (size_t)result->file.bytes;
     char *text = arena_alloc(f->a, length + 1, 1);
@@ -49,7 +49,7 @@ static void a_command_gets_its_source_and_date_but_no_url(void **state)
     expect_ok(f, fetch_command(f->a, f->model, &s, DATE, &result, &f->err));
     assert_string_equal(result.file.name, "s_20260102T030405.csv");
     assert_int_equal(result.rows, -1);
-    assert_string_equal(contents(f, &result), "dvload.ini\ns 2026-01-02T03:04:05 none\n");
+    assert_string_equal(file_text(f, &result), "dvload.ini\ns 2026-01-02T03:04:05 none\n");
 }
 
 static void a_failing_command_leaves_nothing(void **state)
@@ -74,7 +74,7 @@ static void standard_input_is_taken_whole(void **state)
     assert_non_null(freopen(put_file(f, "in", "id\n1\n").path, "r", stdin));
     fetched result;
     expect_ok(f, fetch_standard_input(f->a, f->model, &s, DATE, &result, &f->err));
-    assert_string_equal(contents(f, &result), "id\n1\n");
+    assert_string_equal(file_text(f, &result), "id\n1\n");
 }
 
 static const char *fetch_since(fixture *f, const source *s, const char **mark)
@@ -82,7 +82,7 @@ static const char *fetch_since(fixture *f, const source *s, const char **mark)
     fetched result;
     expect_ok(f, fetch_query(f->a, f->model, s, DATE, *mark, &result, &f->err));
     *mark = result.watermark;
-    return contents(f, &result);
+    return file_text(f, &result);
 }
 
 static void a_watermark_loses_no_row_at_its_edge(void **state)
@@ -176,7 +176,7 @@ static void a_query_on_the_stage_sees_one_date(void **state)
         expect_ok(
             f, fetch_stage_query(f->a, f->model, &s, DATE, f->conn, &input, 1, &result, &f->err));
         assert_int_equal(result.rows, 2);
-        assert_string_equal(contents(f, &result), "id\n1\n2\n");
+        assert_string_equal(file_text(f, &result), "id\n1\n2\n");
     }
     s.query = "SELECT * FROM stage.other";
     expect_failure(

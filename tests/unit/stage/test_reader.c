@@ -35,7 +35,7 @@ static void check_file(const char *settings, const char *required, const char *p
         const char *actual = outcome(m, required, path, SIZES[i], false);
         if (*expected == '!' ? *actual != '!' || !strstr(actual, expected + 1)
                              : strcmp(actual, expected) != 0)
-            fail_msg("file: %.200s\nrequired: %s\nexpected: %s\nactual: %s", contents(path),
+            fail_msg("file: %.200s\nrequired: %s\nexpected: %s\nactual: %s", file_text(path),
                      required, expected, actual);
     }
 }
