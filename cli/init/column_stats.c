@@ -66,11 +66,11 @@ static uint64_t hash_row(const stats_reader *p)
     return XXH3_64bits(p->file.record->raw.data, p->file.record->raw.length);
 }
 
-static void note_value(column_stats *column, span value, type_scratch *scratch)
+static void note_value(column_stats *column, span value, bool native, type_scratch *scratch)
 {
     value = trim_spaces(value);
     column->gaps |= value.length == 0;
-    guess_type_add_value(&column->type, value, scratch);
+    guess_type_add_value(&column->type, value, native, scratch);
 }
 
 static void note_header(arena *a, source_stats *s, sample_stats *sample, names header)
@@ -107,7 +107,8 @@ static void read_rows(arena *a, stats_reader *p, source_stats *s, sample_stats *
     type_scratch scratch = type_scratch_new(a);
     for (fields row; stats_reader_next(p, &row, err); sample->rows++) {
         for (size_t i = 0; i < sample->width; i++)
-            note_value(&s->columns[sample->slots[i]], row.values[i], &scratch);
+            note_value(&s->columns[sample->slots[i]], row.values[i], row.native && row.native[i],
+                       &scratch);
         if (sample->kept_rows < room)
             keep_row(p, s, sample, row.values);
     }

@@ -10,6 +10,7 @@
 #include "common/base/compression.h"
 #include "common/model/identifier.h"
 #include "stage/inbox/listing.h"
+#include "stage/io/container.h"
 #include "stage/storage/storage.h"
 
 enum { NAME_BYTES = 30, LONGEST_DATE = 32, COUNTER_DIGITS = 6 };
@@ -226,7 +227,7 @@ names guess_pattern_variants(arena *a, const char *file_pattern, names paths)
     return readings;
 }
 
-static const char *words_of(arena *a, span text)
+const char *guess_pattern_name(arena *a, span text)
 {
     char *words = arena_copy_bytes(a, text.data, text.length);
     for (char *open = words; (open = strchr(open, '{'));) {
@@ -244,16 +245,20 @@ static const char *words_of(arena *a, span text)
 const char *guess_pattern_source_name(arena *a, const char *file_pattern)
 {
     char *path = arena_copy(a, file_pattern);
-    char *dot = strrchr(path, '.');
-    if (dot && !strpbrk(dot, "/}"))
-        *dot = '\0';
+    /* As in orders.csv.zip. */
+    const int endings = container_of_name((span){path, strlen(path)}) == CONTAINER_NONE ? 1 : 2;
+    for (int i = 0; i < endings; i++) {
+        char *dot = strrchr(path, '.');
+        if (dot && !strpbrk(dot, "/}"))
+            *dot = '\0';
+    }
     /* The slashes of {date:%Y/%m/%d} part no folders of their own here. */
     for (char *slash = path; (slash = strstr(slash, "/%"));)
         *slash = ' ';
     for (const char *end = path + strlen(path); end > path;) {
         const char *slash = memrchr(path, '/', (size_t)(end - path));
         const char *start = slash ? slash + 1 : path;
-        const char *name = words_of(a, (span){start, (size_t)(end - start)});
+        const char *name = guess_pattern_name(a, (span){start, (size_t)(end - start)});
         if (*name)
             return name;
         end = slash ? slash : path;

@@ -19,4 +19,7 @@ names guess_pattern_variants(arena *a, const char *file_pattern, names paths);
 /* A name for the source: the words of the pattern's file name, or else of its folder. */
 const char *guess_pattern_source_name(arena *a, const char *file_pattern);
 
+/* The same for any text, such as a sheet's name. It may be empty. */
+const char *guess_pattern_name(arena *a, span text);
+
 #endif

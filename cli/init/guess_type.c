@@ -57,8 +57,11 @@ static bool is_null_word(type_evidence *e, span value)
            memcmp(e->null_word, value.data, value.length) == 0;
 }
 
-static bool fits(const value_format *format, span value, type_scratch *scratch)
+static bool fits(const value_format *format, span value, bool native, type_scratch *scratch)
 {
+    /* The next time will not be midnight. */
+    if (format->type == TYPE_DATE && native && memchr(value.data, ':', value.length))
+        return false;
     /* 500.00 is an integer, but the next amount will not be. */
     if (format->type == TYPE_INTEGER && memchr(value.data, '.', value.length))
         return false;
@@ -73,14 +76,15 @@ static bool possible(const type_evidence *e, size_t format)
     return !(e->ruled_out & 1U << format);
 }
 
-void guess_type_add_value(type_evidence *e, span value, type_scratch *scratch)
+void guess_type_add_value(type_evidence *e, span value, bool native, type_scratch *scratch)
 {
     if (value.length == 0 || e->ruled_out == (1U << COUNT_OF(FORMATS)) - 1 ||
         is_null_word(e, value))
         return;
     e->filled = true;
+    e->has_text |= !native;
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
-        if (possible(e, i) && !fits(&scratch->formats[i], value, scratch))
+        if (possible(e, i) && !fits(&scratch->formats[i], value, native, scratch))
             e->ruled_out |= 1U << i;
 }
 

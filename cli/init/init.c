@@ -1,6 +1,7 @@
 /* How `dvload init` drafts a config. For each source:
  *
- *   guess_pattern.c        the samples' paths -> `files` patterns; one pattern is one source
+ *   guess_pattern.c        the samples' paths -> `files` patterns
+ *   format/guess_tables.c  their members and sheets, each of which is one source, and `format`
  *   format/guess_format.c  their bytes -> encoding, delimiter, comments, header and footer
  *   column_stats.c         their rows -> each column's gaps and type (guess_type.c), and a key
  *   this file              those findings -> [source], [hub] and [satellite]
@@ -44,6 +45,7 @@ typedef struct {
     arena *arena;
     const char *name;
     const sample_group *group;
+    const table_guess *table;
     names patterns;
     format_guess format;
     source_stats stats;
@@ -97,14 +99,32 @@ static void write_header_columns(const draft *d, draft_text *t)
         draft_write(t, "type.%s = text", d->header_columns.items[i]);
 }
 
+/* Parquet has a schema. Anywhere else the next file may break a type, so it is only suggested. */
+static bool has_declared_type(const draft *d, const column_stats *column)
+{
+    return d->table->kind == FILE_PARQUET && !column->type.has_text && !column->type.null_word[0];
+}
+
+static void write_declared_types(const draft *d, draft_text *t)
+{
+    for (size_t i = 0; i < d->stats.column_count; i++) {
+        const column_stats *column = &d->stats.columns[i];
+        const value_type type = guess_type(&column->type).type;
+        if (type != TYPE_TEXT && has_declared_type(d, column) &&
+            !names_have(d->key.columns, column->name))
+            draft_write(t, "type.%s = %s", column->name, value_type_name(type));
+    }
+}
+
 static void write_types(const draft *d, draft_text *t)
 {
+    write_declared_types(d, t);
     const size_t before = t->lines.count;
     for (size_t i = 0; i < d->stats.column_count; i++) {
         const column_stats *column = &d->stats.columns[i];
         const value_format format = guess_type(&column->type);
         if (format.type == TYPE_TEXT || names_have(d->key.columns, column->name) ||
-            names_have(d->header_columns, column->name))
+            names_have(d->header_columns, column->name) || has_declared_type(d, column))
             continue;
         if (t->lines.count == before)
             draft_write(t, "# Columns are text. These also fit a type in the samples:");
@@ -238,40 +258,41 @@ static bool contradicting_names(const sample_group *group, dv_error *err)
     return error_hint(err, "Name only samples of one kind.");
 }
 
-/* Adds the sections to `text`, and fills in `out`, which has its name. */
-static bool draft_source(arena *a, sample_group *group, init_source *out, buffer *text,
-                         dv_error *err)
+/* A source as it is drafted, or why it could not be. */
+typedef struct {
+    init_source summary;
+    draft_text sections;
+    dv_error fault;
+} drafted_source;
+
+static bool draft_source(draft *d, drafted_source *out, dv_error *err)
 {
-    draft d = {.arena = a, .name = out->name, .group = group};
-    d.patterns = guess_pattern_variants(a, group->pattern, group->relative_paths);
-    if (d.patterns.count == 0)
-        return contradicting_names(group, err);
+    arena *a = d->arena;
+    const sample_group *group = d->group;
     sample_dry_run dry_run;
-    if (!guess_format(a, group->samples, group->count, &d.format, err))
+    if (!guess_format(a, d->table, group->samples, group->count, &d->format, err))
         return false;
-    if (!column_stats_read(a, d.format.model, group->samples, group->count, &d.stats, err))
+    if (!column_stats_read(a, d->format.model, group->samples, group->count, &d->stats, err))
         return false;
-    if (!column_stats_choose_key(a, &d.stats, d.name, &d.key, err) || !try_draft(&d, &dry_run, err))
+    if (!column_stats_choose_key(a, &d->stats, d->name, &d->key, err) ||
+        !try_draft(d, &dry_run, err))
         return false;
     const draft_text warnings = notes_on_dry_run(a, &dry_run);
-    const draft_text sections = write_sections(&d, &warnings);
-    buffer_printf(text, "\n%s", draft_joined(&sections));
-    *out = (init_source){.name = d.name,
-                         .pattern = d.patterns.count == 1 ? d.patterns.items[0] : NULL,
-                         .key = d.key.unique ? d.key.columns : (names){0},
-                         .column_count = d.stats.column_count,
-                         .sample_count = group->count,
-                         .rows = dry_run.rows,
-                         .rejects = dry_run.rejects,
-                         .held = warnings.notes.count > 0,
-                         .asks_header = d.format.question.lines.count > 0,
-                         .notes = sections.notes};
+    out->sections = write_sections(d, &warnings);
+    out->summary = (init_source){.name = d->name,
+                                 .pattern = d->patterns.count == 1 ? d->patterns.items[0] : NULL,
+                                 .key = d->key.unique ? d->key.columns : (names){0},
+                                 .column_count = d->stats.column_count,
+                                 .sample_count = group->count,
+                                 .rows = dry_run.rows,
+                                 .rejects = dry_run.rejects,
+                                 .held = warnings.notes.count > 0,
+                                 .asks_header = d->format.question.lines.count > 0};
     return true;
 }
 
-static const char *unused_name(arena *a, const char *file_pattern, names *taken)
+static const char *unused_name(arena *a, const char *base, names *taken)
 {
-    const char *base = guess_pattern_source_name(a, file_pattern);
     const char *name = base;
     for (size_t n = 2; names_have(*taken, name); n++)
         name = arena_printf(a, "%s_%zu", base, n);
@@ -279,12 +300,87 @@ static const char *unused_name(arena *a, const char *file_pattern, names *taken)
     return name;
 }
 
-static bool group_samples(arena *a, const char *config_path, names samples, init_summary *out,
-                          sample_group *groups, dv_error *err)
+/* The config so far. */
+typedef struct {
+    arena *arena;
+    names taken; /* as names of sources */
+    buffer text;
+    init_summary *summary;
+} whole_draft;
+
+typedef enum { NO_TABLE, DOUBTFUL_TABLE, PLAIN_TABLE } table_rank;
+
+static table_rank rank_of(const drafted_source *s)
+{
+    if (s->fault.code != DV_OK)
+        return NO_TABLE;
+    return s->summary.column_count > 1 && s->summary.rows > 0 ? PLAIN_TABLE : DOUBTFUL_TABLE;
+}
+
+/* A zip's README and a workbook's cover sheet are left out, with a note on the first source. */
+static bool keep_best(whole_draft *w, table_guesses tables, drafted_source *drafts, dv_error *err)
+{
+    drafted_source *best = drafts;
+    for (size_t i = 0; i < tables.count; i++)
+        best = rank_of(&drafts[i]) > rank_of(best) ? &drafts[i] : best;
+    if (rank_of(best) == NO_TABLE) {
+        *err = best->fault;
+        return false;
+    }
+    for (size_t i = 0; i < tables.count; i++)
+        if (rank_of(&drafts[i]) < rank_of(best))
+            draft_note(&best->sections, "No source reads %s: %s.", tables.items[i].title,
+                       drafts[i].fault.code != DV_OK ? drafts[i].fault.message
+                                                     : "it has only one column, or no rows");
+    for (drafted_source *s = drafts; s < drafts + tables.count; s++) {
+        if (rank_of(s) < rank_of(best))
+            continue;
+        s->summary.notes = s->sections.notes;
+        *ARENA_PUSH(w->arena, w->summary->sources, w->summary->source_count) = s->summary;
+        buffer_printf(&w->text, "\n%s", draft_joined(&s->sections));
+    }
+    return true;
+}
+
+static bool draft_group(whole_draft *w, const sample_group *group, dv_error *err)
+{
+    arena *a = w->arena;
+    const names patterns = guess_pattern_variants(a, group->pattern, group->relative_paths);
+    if (patterns.count == 0)
+        return contradicting_names(group, err);
+    table_guesses tables;
+    if (!guess_tables(a, group->samples, group->count, &tables, err))
+        return false;
+    drafted_source *drafts = ARENA_NEW(a, drafted_source, tables.count);
+    for (size_t i = 0; i < tables.count; i++) {
+        const table_guess *table = &tables.items[i];
+        dv_error *fault = &drafts[i].fault;
+        *fault = table->fault;
+        if (fault->code != DV_OK)
+            continue;
+        const char *name = table->name && *table->name
+                               ? table->name
+                               : guess_pattern_source_name(a, group->pattern);
+        draft d = {.arena = a,
+                   .name = unused_name(a, name, &w->taken),
+                   .group = group,
+                   .table = table,
+                   .patterns = patterns};
+        if (draft_source(&d, &drafts[i], fault)) {
+            fault->code = DV_OK;
+        } else if (fault->code != DV_BAD_INPUT) {
+            *err = *fault;
+            return false;
+        }
+    }
+    return keep_best(w, tables, drafts, err);
+}
+
+/* `groups` has room for one of each sample. Those that are not needed stay empty. */
+static bool group_samples(arena *a, const char *config_path, names samples, sample_group *groups,
+                          dv_error *err)
 {
     names patterns = {0};
-    names taken = {0};
-    names_add(a, &taken, "cache"); /* the archive's own folder */
     for (size_t i = 0; i < samples.count; i++) {
         const char *sample = samples.items[i];
         struct stat status;
@@ -298,10 +394,7 @@ static bool group_samples(arena *a, const char *config_path, names samples, init
         if (!path)
             return false;
         const char *text = guess_pattern(a, path);
-        if (!names_have(patterns, text)) {
-            names_add(a, &patterns, text);
-            ARENA_PUSH(a, out->sources, out->source_count)->name = unused_name(a, text, &taken);
-        }
+        names_add_new(a, &patterns, text);
         sample_group *group = &groups[names_find(patterns, text)];
         group->pattern = text;
         if (names_find(samples, sample) < i)
@@ -342,14 +435,15 @@ bool init_config(arena *a, const char *config_path, names samples, init_summary 
     if (access(config_path, F_OK) == 0)
         return already_there(config_path, err);
     sample_group *groups = ARENA_NEW(a, sample_group, samples.count);
-    buffer text = {0};
-    buffer_add_text(&text, OPENING);
-    bool ok = group_samples(a, config_path, samples, out, groups, err);
-    for (size_t i = 0; ok && i < out->source_count; i++)
-        ok = draft_source(a, &groups[i], &out->sources[i], &text, err);
+    whole_draft w = {.arena = a, .summary = out};
+    names_add(a, &w.taken, "cache"); /* the archive's own folder */
+    buffer_add_text(&w.text, OPENING);
+    bool ok = group_samples(a, config_path, samples, groups, err);
+    for (size_t i = 0; ok && i < samples.count && groups[i].count > 0; i++)
+        ok = draft_group(&w, &groups[i], err);
     if (ok)
-        ok = write_new_file(config_path, &text, err);
-    buffer_free(&text);
+        ok = write_new_file(config_path, &w.text, err);
+    buffer_free(&w.text);
     /* No batch is held here: the user has named a file that is of no use as a sample. */
     if (!ok && err->code == DV_BAD_INPUT)
         err->code = DV_USAGE;

@@ -23,7 +23,7 @@ typedef struct {
 } init_summary;
 
 /* Writes a new file at `config_path`; DV_USAGE if there is one. Samples whose names differ only in
- * their date are one source. */
+ * their date are one source, or one for each of their members or sheets. */
 bool init_config(arena *a, const char *config_path, names samples, init_summary *out,
                  dv_error *err);
 

@@ -3,7 +3,6 @@
 #include "cli/init/sample_reader.h"
 
 #include "common/model/layout.h"
-#include "stage/csv/csv_format.h"
 
 bool sample_reader_open(sample_reader *p, const model *m, const sample_file *sample, dv_error *err)
 {
@@ -11,9 +10,9 @@ bool sample_reader_open(sample_reader *p, const model *m, const sample_file *sam
         (sample_reader){.arena = arena_new(), .file = {.path = sample->path, .name = sample->name}};
     const reader_options options = {
         .model = m, .source = &m->sources[0], .file = &p->file, .required = sample->header};
-    p->reader = reader_open_as(p->arena, &CSV_FORMAT, &options, err);
-    p->parser =
-        p->reader ? field_parser_new(csv_format_dialect(reader_format_file(p->reader))) : NULL;
+    p->reader = reader_open(p->arena, &options, err);
+    if (p->reader)
+        p->decoder = row_decoder_new(p->reader);
     p->failed = !p->reader;
     return !p->failed;
 }
@@ -35,7 +34,7 @@ bool sample_reader_record(sample_reader *p, dv_error *err)
 bool sample_reader_row(sample_reader *p, fields *row, dv_error *err)
 {
     while (sample_reader_record(p, err)) {
-        *row = fields_parse(p->parser, p->record);
+        *row = row_decoder_decode(p->decoder, p->record);
         if (row->outcome != FIELDS_BLANK)
             return true;
     }
@@ -44,7 +43,8 @@ bool sample_reader_row(sample_reader *p, fields *row, dv_error *err)
 
 bool sample_reader_close(sample_reader *p)
 {
-    field_parser_free(p->parser);
+    if (p->reader)
+        row_decoder_free(p->decoder);
     chunk_free(&p->chunk);
     reader_close(p->reader);
     arena_free(p->arena);

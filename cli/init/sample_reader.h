@@ -16,7 +16,7 @@ typedef struct {
     arena *arena; /* lasts until the reader is closed */
     batch_file file;
     reader *reader;
-    field_parser *parser;
+    row_decoder decoder;
     chunk chunk;
     size_t next;
     const record *record; /* the current one */

@@ -23,7 +23,8 @@ const char DUCKDB_SETUP[] =
     "    hour(x), minute(x), rtrim(rtrim(printf('%.6f', microsecond(x) / 1e6), '0'), '.'));\n"
     "CREATE MACRO bytea(x) AS '\\x' || lower(hex(x));\n"
     "CREATE MACRO string(x) AS to_json(x::VARCHAR)::VARCHAR;\n"
-    "CREATE MACRO real(x) AS CASE WHEN isfinite(x) THEN x::VARCHAR ELSE string(x) END;\n"
+    "CREATE MACRO number(x) AS CASE WHEN isfinite(x) THEN x::VARCHAR ELSE string(x) END;\n"
+    "CREATE MACRO as_json(x) AS x::JSON;\n"
     "CREATE MACRO or_null(x) AS coalesce(x, 'null');\n"
     "CREATE MACRO wrap(opening, items, closing) AS\n"
     "    opening || list_reduce(items, lambda x, y: x || ',' || y, '')[2:] || closing;";
@@ -53,8 +54,8 @@ static const scalar_form *form_of(const column_type *type)
     static const scalar_form FORMS[] = {
         {"BOOLEAN", "", "", true},
         {"DECIMAL", "", "", true},
-        {"FLOAT", "", "real", true},
-        {"DOUBLE", "", "real", true},
+        {"FLOAT", "", "number", true},
+        {"DOUBLE", "", "number", true},
         {"DATE", "", "string", true},
         {"TIMESTAMP", "iso", "string", true},
         {"TIMESTAMP_S", "iso", "string", true},
@@ -63,7 +64,7 @@ static const scalar_form *form_of(const column_type *type)
         {"TIMESTAMP WITH TIME ZONE", "utc", "string", true},
         {"INTERVAL", "duration", "string", false},
         {"BLOB", "bytea", "string", false},
-        {"VARIANT", "to_json", "", false},
+        {"VARIANT", "as_json", "", false},
     };
     for (size_t i = 0; i < COUNT_OF(FORMS); i++)
         if (strcmp(FORMS[i].type, type->scalar) == 0)

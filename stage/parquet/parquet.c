@@ -66,7 +66,8 @@ static bool explain_failure(const parquet *p, dv_error *err)
     }
     error_set(err, DV_BAD_INPUT, "file \"%s\" cannot be read as Parquet", p->name);
     error_detail(err, "DuckDB says: %.*s", (int)strcspn(o.errors, "\n"), o.errors);
-    return error_hint(err, "If it is damaged or cut short, have it delivered again.");
+    return error_hint(err,
+                      "Have it delivered again: whole, or without what DuckDB does not support.");
 }
 
 static bool too_wide(const parquet *p, dv_error *err)

@@ -55,7 +55,9 @@ static bool not_a_table(const sample_file *sample, const char *what, dv_error *e
 {
     error_set(err, DV_BAD_INPUT, "file \"%s\" is %s, not a table of delimited or fixed-width text",
               sample->name, what);
-    return error_hint(err, "Have it delivered as CSV, or convert it in a \"command\" source.");
+    return error_hint(
+        err,
+        "Have it delivered as CSV, JSON Lines or a JSON array of objects, or turn it into one of those with \"convert\".");
 }
 
 /* Comments may outnumber the rows, and say nothing of their delimiter. */
@@ -172,18 +174,32 @@ static bool is_prose(const sample_lines *e)
     return cell_count_words(e->lines[0].raw) > 2 && words >= SENTENCE_WORDS * e->count;
 }
 
+static bool read_first_lines(const draft_text *reading, const sample_file *sample,
+                             delimiter_guess *out, dv_error *err)
+{
+    if (!read_with(reading, sample, out, err))
+        return false;
+    if (out->first.count > 0)
+        return true;
+    error_set(err, DV_BAD_INPUT, "file \"%s\" has only blank lines", sample->name);
+    return error_hint(err, "Name a sample that has rows.");
+}
+
+bool guess_delimiter_of_sheet(const draft_text *reading, const sample_file *sample,
+                              delimiter_guess *out, dv_error *err)
+{
+    *out = (delimiter_guess){.key = "delimiter = comma"};
+    return read_first_lines(reading, sample, out, err);
+}
+
 bool guess_delimiter(const draft_text *reading, const sample_file *sample, delimiter_guess *out,
                      dv_error *err)
 {
     arena *a = reading->arena;
     delimiter_guess whole = {.key = "delimiter = tab"};
-    if (!read_with(reading, sample, &whole, err))
+    if (!read_first_lines(reading, sample, &whole, err))
         return false;
     const sample_lines *lines = &whole.first;
-    if (lines->count == 0) {
-        error_set(err, DV_BAD_INPUT, "file \"%s\" has only blank lines", sample->name);
-        return error_hint(err, "Name a sample that has rows.");
-    }
     if (other_format(lines))
         return not_a_table(sample, other_format(lines), err);
 

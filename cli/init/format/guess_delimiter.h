@@ -16,4 +16,8 @@ typedef struct {
 bool guess_delimiter(const draft_text *reading, const sample_file *sample, delimiter_guess *out,
                      dv_error *err);
 
+/* A sheet's text always has commas. */
+bool guess_delimiter_of_sheet(const draft_text *reading, const sample_file *sample,
+                              delimiter_guess *out, dv_error *err);
+
 #endif

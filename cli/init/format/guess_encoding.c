@@ -53,9 +53,9 @@ static bool count_sample(const model *m, const sample_file *sample, byte_counts 
 }
 
 /* The reader knows packed files by their first bytes, when it looks for a header. */
-static bool not_text(arena *a, const sample_file *sample, dv_error *err)
+static bool not_text(const draft_text *reading, const sample_file *sample, dv_error *err)
 {
-    const model *m = draft_format_model(&(draft_text){.arena = a}, err);
+    const model *m = draft_format_model(reading, err);
     sample_reader p;
     if (!m)
         return false;
@@ -73,6 +73,7 @@ bool guess_encoding(const sample_file *samples, size_t count, draft_text *draft,
                     draft_text *reading, dv_error *err)
 {
     draft_text lines = {.arena = draft->arena};
+    draft_append(&lines, reading);
     draft_write(&lines, "quote = none");
     sample_lines_write_columns(&lines, 1);
     const model *m = draft_format_model(&lines, err);
@@ -89,7 +90,7 @@ bool guess_encoding(const sample_file *samples, size_t count, draft_text *draft,
             return true;
         }
         if (counts.binary)
-            return not_text(draft->arena, &samples[i], err);
+            return not_text(reading, &samples[i], err);
     }
     if (counts.invalid <= counts.utf8)
         return true;

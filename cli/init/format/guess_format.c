@@ -1,4 +1,7 @@
-/* First the encoding is guessed, and then for each sample its delimiter, comments, header and
+/* JSON and Parquet name their columns, and need nothing guessed. A sheet has no encoding or
+ * delimiter. Otherwise:
+ *
+ * First the encoding is guessed, and then for each sample its delimiter, comments, header and
  * footer. That gives the format keys. If a dry run by those keys rejects rows, keys such as
  * `escape` and `short_rows` are tried as well.
  *
@@ -29,9 +32,10 @@ typedef struct {
     arena *arena;
     sample_file *samples;
     size_t count;
-    draft_text encoding; /* by which to read */
-    draft_text keys;     /* all but the encoding */
-    draft_text pins;     /* header.<column>, for labels that give one name */
+    bool is_sheet;
+    draft_text reading; /* the table's keys, and the encoding by which to read */
+    draft_text keys;    /* all others */
+    draft_text pins;    /* header.<column>, for labels that give one name */
     names pinned;
     comments_guess *comments; /* of each sample */
     bool comment_key;
@@ -86,7 +90,7 @@ static bool name_columns(format_search *f, draft_text *format, const sample_layo
 
 static draft_text split_format(const format_search *f, const sample_layout *s)
 {
-    draft_text format = concatenated(&f->encoding, &(draft_text){0});
+    draft_text format = concatenated(&f->reading, &(draft_text){0});
     draft_write(&format, "%s", s->split.key);
     return format;
 }
@@ -95,7 +99,12 @@ static bool find_splits(format_search *f, sample_layout *layouts, dv_error *err)
 {
     f->comments = ARENA_NEW(f->arena, comments_guess, f->count);
     for (size_t i = 0; i < f->count; i++) {
-        if (!guess_delimiter(&f->encoding, &f->samples[i], &layouts[i].split, err))
+        if (f->is_sheet) {
+            if (!guess_delimiter_of_sheet(&f->reading, &f->samples[i], &layouts[i].split, err))
+                return false;
+            continue;
+        }
+        if (!guess_delimiter(&f->reading, &f->samples[i], &layouts[i].split, err))
             return false;
         const draft_text format = split_format(f, &layouts[i]);
         if (!guess_comments(&format, &layouts[i].split, &f->samples[i], &f->comments[i], err))
@@ -199,7 +208,7 @@ static void write_layouts(format_search *f, const sample_layout *layouts, format
 {
     const sample_layout *lead = longest(layouts, f->count);
     footer_guess *footers = ARENA_NEW(f->arena, footer_guess, f->count);
-    bool same_split = true;
+    bool same_split = !f->is_sheet; /* and worth a key */
     const char *comment_note = NULL;
     for (size_t i = 0; i < f->count; i++) {
         const sample_layout *s = &layouts[i];
@@ -233,7 +242,7 @@ static void write_layouts(format_search *f, const sample_layout *layouts, format
 /* With one more key, unless that is NULL. */
 static bool try_keys(const format_search *f, const char *key, sample_dry_run *out, dv_error *err)
 {
-    draft_text format = concatenated(&f->encoding, &f->keys);
+    draft_text format = concatenated(&f->reading, &f->keys);
     if (key)
         draft_write(&format, "%s", key);
     const model *m = draft_format_model(&format, err);
@@ -289,25 +298,40 @@ static bool resolve_rejects(format_search *f, dv_error *err)
     return true;
 }
 
-bool guess_format(arena *a, sample_file *samples, size_t count, format_guess *out, dv_error *err)
+static bool guess_layout(format_search *f, format_guess *out, dv_error *err)
 {
-    *out = (format_guess){.text = {.arena = a}, .question = {.arena = a}};
-    format_search f = {a,   samples, count, {.arena = a}, {.arena = a}, {.arena = a},
-                       {0}, NULL,    false};
-    if (!guess_encoding(samples, count, &out->text, &f.encoding, err))
+    if (!f->is_sheet && !guess_encoding(f->samples, f->count, &out->text, &f->reading, err))
         return false;
-    out->readable = names_without(a, f.encoding.lines, out->text.lines).count == 0;
-    sample_layout *layouts = ARENA_NEW(a, sample_layout, count);
-    if (!find_splits(&f, layouts, err))
+    out->readable = names_without(f->arena, f->reading.lines, out->text.lines).count == 0;
+    sample_layout *layouts = ARENA_NEW(f->arena, sample_layout, f->count);
+    if (!find_splits(f, layouts, err))
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (!find_layout(&f, i, &layouts[i], err))
+    for (size_t i = 0; i < f->count; i++)
+        if (!find_layout(f, i, &layouts[i], err))
             return false;
-    write_layouts(&f, layouts, out);
-    if (!resolve_rejects(&f, err))
+    write_layouts(f, layouts, out);
+    return resolve_rejects(f, err);
+}
+
+bool guess_format(arena *a, const table_guess *table, sample_file *samples, size_t count,
+                  format_guess *out, dv_error *err)
+{
+    *out = (format_guess){.text = {.arena = a}, .question = {.arena = a}, .readable = true};
+    format_search f = {.arena = a,
+                       .samples = samples,
+                       .count = count,
+                       .is_sheet = table->kind == FILE_XLSX,
+                       .reading = {.arena = a},
+                       .keys = {.arena = a},
+                       .pins = {.arena = a}};
+    draft_append(&f.reading, &table->keys);
+    draft_append(&out->text, &table->keys);
+    for (size_t i = 0; i < count; i++)
+        samples[i].header = (names){0};
+    if ((table->kind == FILE_CSV || f.is_sheet) && !guess_layout(&f, out, err))
         return false;
     draft_append(&out->text, &f.keys);
-    const draft_text reading = concatenated(&f.encoding, &f.keys);
+    const draft_text reading = concatenated(&f.reading, &f.keys);
     out->model = draft_format_model(&reading, err);
     return out->model != NULL;
 }

@@ -2,8 +2,7 @@
 #ifndef DV_CLI_INIT_FORMAT_GUESS_FORMAT_H
 #define DV_CLI_INIT_FORMAT_GUESS_FORMAT_H
 
-#include "cli/init/draft_text.h"
-#include "cli/init/sample_reader.h"
+#include "cli/init/format/guess_tables.h"
 
 typedef struct {
     draft_text text;       /* for the draft */
@@ -14,6 +13,7 @@ typedef struct {
 } format_guess;
 
 /* Also fills in the header of each sample. */
-bool guess_format(arena *a, sample_file *samples, size_t count, format_guess *out, dv_error *err);
+bool guess_format(arena *a, const table_guess *table, sample_file *samples, size_t count,
+                  format_guess *out, dv_error *err);
 
 #endif

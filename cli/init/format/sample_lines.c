@@ -54,6 +54,12 @@ static bool walk_open(line_scan *w, const draft_text *format, size_t widths,
         (void)sample_reader_close(&w->pass);
         return false;
     }
+    if (contents_format(reader_contents(w->pass.reader)) != &CSV_FORMAT) {
+        (void)sample_reader_close(&w->pass);
+        error_set(err, DV_BAD_INPUT, "sample \"%s\" has another format than the first",
+                  sample->name);
+        return error_hint(err, "Name only samples of one format.");
+    }
     w->dialect = *csv_format_dialect(reader_format_file(w->pass.reader));
     w->dialect.header = w->dialect.labels = (names){0};
     w->parser = field_parser_new(&w->dialect);
@@ -103,7 +109,7 @@ static bool walk_next(line_scan *w, placed_record *out, dv_error *err)
         if (is_empty(r->raw))
             continue;
         *out = (placed_record){*r, w->records - 1, w->lines - lines, lines, r->line > w->next_line};
-        w->next_line = r->line + splitter_count_lines(r->raw) + 1;
+        w->next_line = r->line + 1 + (w->dialect.typed ? 0 : splitter_count_lines(r->raw));
         return true;
     }
     return false;
