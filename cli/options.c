@@ -5,8 +5,10 @@
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "cli/output/humanize.h"
+#include "common/base/address.h"
 
 enum { LONGEST_NUMBER = 18, LISTED_CHOICES = 30 };
 
@@ -115,7 +117,9 @@ bool options_refuse(arena *a, const char *what, const char *word, names choices,
 /* Any word but the value of --url may be quoted in a message, so none may hold a password. */
 static bool check_not_secret(const char *word, dv_error *err)
 {
-    if (!strstr(word, "://") && !strcasestr(word, "password="))
+    if (strncasecmp(word, "postgres", strlen("postgres")) != 0 && !address_check(word, err))
+        return false;
+    if ((address_is_remote(word) || !strstr(word, "://")) && !strcasestr(word, "password="))
         return true;
     error_set(err, DV_USAGE, "a database URL stands where none is expected");
     return error_hint(err, "Put it after --url, or in DVLOAD_URL.");

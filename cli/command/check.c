@@ -209,9 +209,21 @@ bool command_check(session *s, dv_error *err)
     if (!check_warehouse(s, err))
         return false;
     inbox *box = inbox_new(s->a, m);
-    for (size_t i = 0; i < m->source_count; i++)
-        if (session_wants(s, m->sources[i].name) && !check_source(&c, box, &m->sources[i], err))
+    dv_error first_failure = {0};
+    for (const source *from = m->sources; from < m->sources + m->source_count; from++) {
+        if (!session_wants(s, from->name) || check_source(&c, box, from, err))
+            continue;
+        if (err->code != DV_FAILED || !inbox_is_remote(from))
             return false;
+        if (first_failure.code == DV_OK)
+            first_failure = *err;
+        else
+            run_log_note(s->log, arena_printf(s->a, "Source \"%s\" failed too: %s.", from->name,
+                                              err->message));
+    }
+    *err = first_failure;
+    if (err->code != DV_OK)
+        return false;
     names strays = {0};
     if (s->sources.count == 0 && !inbox_strays(box, &strays, err))
         return false;

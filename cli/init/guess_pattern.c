@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "common/base/address.h"
 #include "common/base/compression.h"
 #include "common/model/identifier.h"
 #include "stage/inbox/listing.h"
@@ -152,7 +153,8 @@ static bool finds(arena *a, const char *text, const char *path)
 static const char *generalise(arena *a, const char *path, const char *from)
 {
     buffer out = {0};
-    for (const char *at = path; *at;) {
+    buffer_add(&out, path, address_of(path).root_length);
+    for (const char *at = path + out.length; *at;) {
         if (isdigit((unsigned char)*at)) {
             at = add_number(a, &out, path, at, at >= from);
             continue;
@@ -185,6 +187,8 @@ static const char *relative_path(arena *a, const char *from, const char *folder,
 const char *guess_pattern_relative_path(arena *a, const char *config_path, const char *sample,
                                         dv_error *err)
 {
+    if (address_is_remote(sample))
+        return arena_copy_bytes(a, sample, compression_stem(sample).length);
     const char *from = real_folder_of(a, config_path, err);
     const char *folder = from ? real_folder_of(a, sample, err) : NULL;
     return folder ? relative_path(a, from, folder, compression_stem(listing_base_name(sample)))
@@ -244,7 +248,7 @@ const char *guess_pattern_name(arena *a, span text)
 
 const char *guess_pattern_source_name(arena *a, const char *file_pattern)
 {
-    char *path = arena_copy(a, file_pattern);
+    char *path = arena_copy(a, file_pattern + address_of(file_pattern).root_length);
     /* As in orders.csv.zip. */
     const int endings = container_of_name((span){path, strlen(path)}) == CONTAINER_NONE ? 1 : 2;
     for (int i = 0; i < endings; i++) {

@@ -21,6 +21,7 @@
 #include "cli/init/guess_pattern.h"
 #include "cli/output/humanize.h"
 #include "stage/inbox/listing.h"
+#include "stage/storage/storage.h"
 
 static const char OPENING[] =
     "# Drafted by `dvload init`. Paths are relative to this file.\n"
@@ -384,7 +385,10 @@ static bool group_samples(arena *a, const char *config_path, names samples, samp
     for (size_t i = 0; i < samples.count; i++) {
         const char *sample = samples.items[i];
         struct stat status;
-        if (stat(sample, &status) != 0 || !S_ISREG(status.st_mode))
+        const char *local = storage_local_copy(a, sample, err);
+        if (!local)
+            return false;
+        if (stat(local, &status) != 0 || !S_ISREG(status.st_mode))
             return error_set(err, DV_USAGE, "there is no sample file \"%s\"", sample);
         if (status.st_size == 0) {
             error_set(err, DV_USAGE, "sample file \"%s\" is empty", sample);
@@ -401,7 +405,7 @@ static bool group_samples(arena *a, const char *config_path, names samples, samp
             continue;
         names_add(a, &group->relative_paths, path);
         *ARENA_PUSH(a, group->samples, group->count) =
-            (sample_file){.path = sample, .name = listing_printable(a, sample)};
+            (sample_file){.path = local, .name = listing_printable(a, sample)};
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "common/base/address.h"
 #include "common/ledger/batch_state.h"
 #include "common/model/builder.h"
 
@@ -17,6 +18,18 @@ static const char *code_of(const section *s, const char *key)
 {
     const setting *where = config_find(s, key);
     return where ? where->value : NULL;
+}
+
+/* A faulty address gives a harmless text, since any other message might quote a password. */
+static const char *read_pattern(config *c, const setting *where)
+{
+    const char *text = config_text(c, where);
+    dv_error fault;
+    if (!text || address_check(text, &fault))
+        return text;
+    config_fail(c, where->line, "%s", fault.message);
+    config_hint(c, "%s", fault.hint);
+    return "*";
 }
 
 static void check_placeholders(config *c, const setting *where, const char *pattern)
@@ -76,7 +89,7 @@ static void read_origin(config *c, const section *s, source *out)
     config_needs(c, s, "after", "query");
     config_needs(c, s, "watermark", "connect");
     config_needs(c, s, "overlap", "watermark");
-    out->files = config_text(c, config_find(s, "files"));
+    out->files = read_pattern(c, config_find(s, "files"));
     out->command = code_of(s, "command");
     out->query = code_of(s, "query");
     out->connect = config_text(c, config_find(s, "connect"));
@@ -152,8 +165,8 @@ static void read_delivery(config *c, const section *s, source *out)
     out->full = config_choice(c, extract, EXTRACTS, 0) == 0;
     read_parts(c, s, out);
     out->settle_seconds = read_settle(c, config_find(s, "settle"));
-    out->done_marker = config_text(c, config_find(s, "done_marker"));
-    out->checksum_file = config_text(c, config_find(s, "checksum_file"));
+    out->done_marker = read_pattern(c, config_find(s, "done_marker"));
+    out->checksum_file = read_pattern(c, config_find(s, "checksum_file"));
     const setting *every = config_find(s, "every");
     out->every_seconds = config_seconds(c, every);
     if (every && out->every_seconds == 0)

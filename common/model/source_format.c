@@ -3,6 +3,7 @@
 #include <iconv.h>
 #include <strings.h>
 
+#include "common/base/address.h"
 #include "common/model/builder.h"
 #include "common/model/identifier.h"
 
@@ -25,10 +26,12 @@ static void read_packaging(config *c, const section *s, file_format *format)
     if (sheet && kind && format->kind != FILE_XLSX && !s->dated)
         config_fail(c, sheet->line, "\"sheet\" does not go with \"format = %s\"",
                     file_kind_word(format->kind));
-    if (timeout && !convert && config_find(s, "files") && !s->dated)
-        config_fail(c, timeout->line,
-                    "\"timeout\" does not go with \"files\" in %s, unless it has \"convert\"",
-                    s->title);
+    const char *files = config_text(c, config_find(s, "files"));
+    if (timeout && !convert && files && !address_is_remote(files) && !s->dated)
+        config_fail(
+            c, timeout->line,
+            "\"timeout\" does not go with \"files\" in %s, unless it has \"convert\" or a remote inbox",
+            s->title);
 }
 
 /* A comment's prefix, or a delimiter of several bytes. */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "common/base/address.h"
 #include "stage/inbox/listing.h"
 #include "stage/io/decoder.h"
 #include "stage/storage/storage.h"
@@ -71,7 +72,7 @@ static bool read_text(const char *path, buffer *text, dv_error *err)
     return ok;
 }
 
-checksum_file checksum_file_read(arena *a, const char *path)
+bool checksum_file_read(arena *a, const char *path, checksum_file *out, dv_error *err)
 {
     buffer text = {0};
     dv_error cause = {0};
@@ -83,7 +84,11 @@ checksum_file checksum_file_read(arena *a, const char *path)
     else
         list = checksum_file_parse(a, (span){text.data, text.length});
     buffer_free(&text);
-    return list;
+    *out = list;
+    if (cause.code == DV_OK || cause.code == DV_NOT_READY || !address_is_remote(path))
+        return true;
+    *err = cause;
+    return error_context(err, "could not read file \"%s\"", path);
 }
 
 static bool ends_in_name(const char *path, const char *name, size_t length)

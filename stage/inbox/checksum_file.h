@@ -16,7 +16,9 @@ typedef struct {
 } checksum_file;
 
 checksum_file checksum_file_parse(arena *a, span text);
-checksum_file checksum_file_read(arena *a, const char *path);
+
+/* It fails only if a remote store does, which is no fault of the file. */
+bool checksum_file_read(arena *a, const char *path, checksum_file *out, dv_error *err);
 
 /* The digest of a file, by its path or else its base name; NULL if there is none. If the checksum
  * file is `for_one` file, its only line counts whatever name it has. */

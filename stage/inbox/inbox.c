@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/base/address.h"
 #include "common/base/compression.h"
 #include "common/time/calendar.h"
 #include "stage/inbox/sidecar.h"
@@ -41,6 +42,11 @@ typedef struct {
     sidecars *checksums;
     listed_files unknown_parts; /* they fit the pattern, but with a name that `parts` lacks */
 } source_files;
+
+struct delivery_origin {
+    const source_files *found;
+    listed_files parts;
+};
 
 static void add_sidecar_pattern(inbox *box, const char *text, names parts)
 {
@@ -277,6 +283,19 @@ static const char *waits_for(arena *a, const source_files *found, listed_files p
     return cause;
 }
 
+bool inbox_examine(inbox *box, delivery *d, dv_error *err)
+{
+    const source_files *found = d->origin->found;
+    const listed_files parts = d->origin->parts;
+    for (size_t i = 0; found->checksums && i < parts.count; i++) {
+        const sidecar_query query = {&parts.items[i], d->extract_dts, parts.count == 1};
+        if (!sidecar_read_checksum_file(found->checksums, query, err))
+            return error_context(err, "source \"%s\"", found->source->name);
+    }
+    d->waits_for = waits_for(box->arena, found, parts, d);
+    return true;
+}
+
 static instant date_of(const pattern *p, listed_files parts)
 {
     instant date = parts.items[0].values.date;
@@ -316,7 +335,9 @@ static delivery make_delivery(arena *a, const source_files *found, listed_files 
     }
     if (!d.dated && found->pattern->has_part && found->pattern->parts.count == 0)
         note_oldest_part(parts, &d);
-    d.waits_for = waits_for(a, found, parts, &d);
+    delivery_origin *origin = ARENA_NEW(a, delivery_origin, 1);
+    *origin = (delivery_origin){found, parts};
+    d.origin = origin;
     return d;
 }
 
@@ -353,6 +374,17 @@ static int by_date_and_name(const void *left, const void *right)
     return order ? order : strcmp(x->files[0].name, y->files[0].name);
 }
 
+/* So that a remote store is asked once for all the folders of a pattern. */
+static void survey_folders(arena *a, const source *s)
+{
+    const char *const texts[] = {s->files, s->done_marker, s->checksum_file};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const pattern *p = texts[i] ? pattern_compile(a, texts[i], &(dv_error){0}) : NULL;
+        if (p && address_is_remote(p->folder))
+            storage_survey(p->folder, p->depth, s->timeout_seconds);
+    }
+}
+
 /* Adds the period's deliveries to `out`, and their files to `taken`. */
 static bool find_in_period(inbox *box, pattern_period p, file_set *taken, deliveries *out,
                            dv_error *err)
@@ -360,22 +392,24 @@ static bool find_in_period(inbox *box, pattern_period p, file_set *taken, delive
     const source *s = p.source;
     if (taken->count > 0)
         qsort(taken->items, taken->count, sizeof *taken->items, by_address);
-    source_files found = {.source = s};
-    if (!find_data(box, s, *taken, &found, err) || !find_unknown_parts(box, &found, err) ||
-        !find_sidecars(box, s->done_marker, &found, &found.markers, err) ||
-        !find_sidecars(box, s->checksum_file, &found, &found.checksums, err))
+    survey_folders(box->arena, s);
+    source_files *found = ARENA_NEW(box->arena, source_files, 1);
+    found->source = s;
+    if (!find_data(box, s, *taken, found, err) || !find_unknown_parts(box, found, err) ||
+        !find_sidecars(box, s->done_marker, found, &found->markers, err) ||
+        !find_sidecars(box, s->checksum_file, found, &found->checksums, err))
         return false;
 
-    listed_file *files = found.files.items;
-    for (size_t first = 0, end = 0; first < found.files.count; first = end) {
+    listed_file *files = found->files.items;
+    for (size_t first = 0, end = 0; first < found->files.count; first = end) {
         do
             end++;
-        while (found.pattern->has_part && end < found.files.count &&
+        while (found->pattern->has_part && end < found->files.count &&
                files[end].values.date == files[first].values.date);
         const listed_files parts = {files + first, end - first};
-        if (!covers(p, date_of(found.pattern, parts)))
+        if (!covers(p, date_of(found->pattern, parts)))
             continue;
-        *ARENA_PUSH(box->arena, out->items, out->count) = make_delivery(box->arena, &found, parts);
+        *ARENA_PUSH(box->arena, out->items, out->count) = make_delivery(box->arena, found, parts);
         for (size_t i = first; i < end; i++) {
             *files[i].claimed = true;
             *ARENA_PUSH(box->arena, taken->items, taken->count) = (uintptr_t)files[i].claimed;
@@ -391,7 +425,21 @@ static bool same_patterns(const source *x, const source *y)
            settle_seconds(x) == settle_seconds(y);
 }
 
-bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err)
+/* A local folder that is missing may be made at any time. A remote one is more likely misspelled.
+ */
+static bool check_remote_folder(arena *a, const source *s, dv_error *err)
+{
+    const pattern *p = pattern_compile(a, s->files, &(dv_error){0});
+    stored_status status;
+    if (!p || !address_is_remote(p->folder) ||
+        storage_status(p->folder, &status, err) == STORAGE_OK)
+        return true;
+    if (!*err->hint)
+        error_hint(err, "Correct \"files\", or have the folder made.");
+    return error_context(err, "source \"%s\": could not list folder \"%s\"", s->name, p->folder);
+}
+
+bool inbox_list(inbox *box, const source *s, deliveries *out, dv_error *err)
 {
     *out = (deliveries){0};
     if (!s->files)
@@ -408,6 +456,16 @@ bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err)
         qsort(out->items, out->count, sizeof *out->items, by_date_and_name);
     else
         out->items = ARENA_NEW(box->arena, delivery, 0);
+    return check_remote_folder(box->arena, s, err);
+}
+
+bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err)
+{
+    if (!inbox_list(box, s, out, err))
+        return false;
+    for (size_t i = 0; i < out->count; i++)
+        if (!inbox_examine(box, &out->items[i], err))
+            return false;
     return true;
 }
 
@@ -415,7 +473,7 @@ bool inbox_strays(inbox *box, names *out, dv_error *err)
 {
     for (size_t i = 0; i < box->model->source_count; i++) {
         deliveries claimed;
-        if (!inbox_find(box, &box->model->sources[i], &claimed, err))
+        if (!inbox_list(box, &box->model->sources[i], &claimed, err))
             return false;
     }
     *out = listing_unclaimed(box->listing);
@@ -426,15 +484,26 @@ const char *inbox_missing_folder(arena *a, const model *m, const source *s)
 {
     /* A mistake in the pattern is reported when its files are looked for. */
     const pattern *p = s->files ? pattern_compile(a, s->files, &(dv_error){0}) : NULL;
-    if (!p)
+    if (!p || address_is_remote(p->folder))
         return NULL;
-    const char *path =
-        *p->folder == '/' ? p->folder : arena_printf(a, "%s/%s", m->directory, p->folder);
+    const char *path = listing_root(a, p, arena_printf(a, "%s/", m->directory));
     stored_status status;
     if (storage_status(path, &status, &(dv_error){0}) != STORAGE_MISSING)
         return NULL;
     return arena_printf(a, "the folder \"%s\" of source \"%s\" is missing",
                         listing_printable(a, path), s->name);
+}
+
+bool inbox_is_remote(const source *s)
+{
+    for (size_t i = 0; i <= s->dated_count; i++) {
+        const source *then = period_of(s, i).source;
+        const char *const texts[] = {then->files, then->done_marker, then->checksum_file};
+        for (size_t k = 0; k < COUNT_OF(texts); k++)
+            if (texts[k] && address_is_remote(texts[k]))
+                return true;
+    }
+    return false;
 }
 
 bool inbox_counts_parts(arena *a, const source *s, const batch *b)
@@ -474,11 +543,17 @@ static bool name_by_pattern(arena *a, const source *s, const char *path, instant
 bool inbox_single(arena *a, const source *s, const char *path, instant date, delivery *out,
                   dv_error *err)
 {
-    stored_status status;
-    if (storage_status(path, &status, err) != STORAGE_OK) {
-        error_context(err, "could not open file \"%s\"", path);
-        err->code = DV_USAGE;
+    if (!address_check(path, err))
         return false;
+    storage_forget();
+    storage_survey(arena_copy_bytes(a, path, (size_t)(listing_base_name(path) - path)), 0,
+                   s->timeout_seconds);
+    stored_status status;
+    const storage_result result = storage_status(path, &status, err);
+    if (result != STORAGE_OK) {
+        if (result == STORAGE_MISSING || !address_is_remote(path))
+            err->code = DV_USAGE;
+        return error_context(err, "could not open file \"%s\"", path);
     }
     if (status.kind != STORED_FILE)
         return error_set(err, DV_USAGE, "\"%s\" is not a regular file", path);

@@ -5,6 +5,8 @@
 #include "common/ledger/batch.h"
 #include "common/model/model.h"
 
+typedef struct delivery_origin delivery_origin;
+
 typedef struct {
     instant extract_dts;
     bool dated;        /* by its name, not by its modification time */
@@ -16,6 +18,7 @@ typedef struct {
     /* Of numbered parts without a date, the one that was written first, and when; else NULL. */
     const char *oldest_part;
     instant oldest_modified;
+    const delivery_origin *origin; /* for inbox_examine */
 } delivery;
 
 typedef struct {
@@ -31,14 +34,22 @@ inbox *inbox_new(arena *a, const model *m);
 /* `s` is the undated source. The patterns of its dated sections are searched too. */
 bool inbox_find(inbox *box, const source *s, deliveries *out, dv_error *err);
 
+/* The two steps of inbox_find. The first opens no file, and leaves out `waits_for` and the
+ * checksums. The second adds them to one delivery, so old deliveries need not cost a read. */
+bool inbox_list(inbox *box, const source *s, deliveries *out, dv_error *err);
+bool inbox_examine(inbox *box, delivery *d, dv_error *err);
+
 /* Paths, relative to the config, of files in the sources' folders that are no source's data, done
  * marker or checksum file. */
 bool inbox_strays(inbox *box, names *out, dv_error *err);
 
 /* If the folder that the source's pattern starts with is not there, a message that says so; else
- * NULL. */
+ * NULL. For a remote folder that is an error of inbox_list instead. */
 const char *inbox_missing_folder(arena *a, const model *m, const source *s);
 #define INBOX_FOLDER_HINT "Mount or create it, or correct \"files\"."
+
+/* Whether any of its patterns, of any period, names a remote store. */
+bool inbox_is_remote(const source *s);
 
 /* Whether `parts`, or a name such as 2of3, shows that the batch has all its files. */
 bool inbox_counts_parts(arena *a, const source *s, const batch *b);

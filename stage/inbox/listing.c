@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "common/base/address.h"
 #include "common/base/compression.h"
 
 typedef struct {
@@ -33,6 +34,7 @@ struct listing {
 listing *listing_new(arena *a, const model *m)
 {
     listing *l = ARENA_NEW(a, listing, 1);
+    storage_forget();
     l->arena = a;
     l->model = m;
     l->base = arena_printf(a, "%s/", m->directory);
@@ -44,15 +46,15 @@ listing *listing_new(arena *a, const model *m)
 
 const char *listing_base_name(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    return address_base_name(path);
 }
 
 const char *listing_last_parts(const char *path, size_t folders)
 {
     const char *name = listing_base_name(path);
-    for (size_t i = 0; i < folders && name > path; i++)
-        for (name--; name > path && name[-1] != '/';)
+    const char *start = path + address_of(path).root_length;
+    for (size_t i = 0; i < folders && name > start; i++)
+        for (name--; name > start && name[-1] != '/';)
             name--;
     return name;
 }
@@ -114,6 +116,8 @@ static bool look_at(const char *path, stored_status *status, dv_error *err)
     if (result == STORAGE_OK || result == STORAGE_MISSING)
         return true;
     *err = cause;
+    if (address_is_remote(path))
+        return error_context(err, "could not list folder \"%s\"", path);
     return error_context(err, "could not look at \"%s\"", path);
 }
 
@@ -223,12 +227,17 @@ static bool visit(listing *l, folder_walk *w, const char *below, dv_error *err)
     return true;
 }
 
+const char *listing_root(arena *a, const pattern *p, const char *base)
+{
+    const bool is_absolute = p->folder[0] == '/' || address_is_remote(p->folder);
+    return arena_printf(a, "%s%s", is_absolute ? "" : base, p->folder);
+}
+
 bool listing_find(listing *l, const pattern *p, const char *beside, bool data, listed_files *out,
                   dv_error *err)
 {
-    const char *base = beside ? beside : l->base;
     folder_walk w = {.pattern = p, .data = data, .files = out};
-    w.root = arena_printf(l->arena, "%s%s", p->folder[0] == '/' ? "" : base, p->folder);
+    w.root = listing_root(l->arena, p, beside ? beside : l->base);
     if (data && is_ours(l, w.root)) {
         error_set(err, DV_USAGE, "pattern \"%s\" looks inside dvload's own folders", p->text);
         return error_hint(err, "Keep deliveries outside \"archive\" and .dvload.");

@@ -21,7 +21,11 @@ typedef struct {
     size_t count;
 } listed_files;
 
+/* It sees remote folders as they are from now on. */
 listing *listing_new(arena *a, const model *m);
+
+/* The pattern's fixed folder, in `base` unless it is absolute or remote. */
+const char *listing_root(arena *a, const pattern *p, const char *base);
 
 /* Adds the regular files that match. The pattern's folder is taken to be in `beside`, which is
  * absolute and ends in a slash, or in the config's directory if that is NULL. For `data`, a

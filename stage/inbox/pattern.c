@@ -1,6 +1,7 @@
 /* A pattern's text becomes a list of tokens, for pattern_match.c. */
 #include "stage/inbox/pattern.h"
 
+#include "common/base/address.h"
 #include "common/base/compression.h"
 #include "stage/inbox/pattern_token.h"
 
@@ -134,8 +135,8 @@ const pattern *pattern_compile(arena *a, const char *text, dv_error *err)
 
 const pattern *pattern_compile_with_parts(arena *a, const char *text, names parts, dv_error *err)
 {
-    const char *slash = memrchr(text, '/', strcspn(text, "*{"));
-    const char *rest = slash ? slash + 1 : text;
+    const char *fixed = arena_copy_bytes(a, text, strcspn(text, "*{"));
+    const char *rest = text + (address_base_name(fixed) - fixed);
     pattern_builder b = {.arena = a};
     if (!add_tokens(&b, text, rest, err))
         return NULL;

@@ -23,7 +23,7 @@ struct sidecars {
 
 static bool beside_data(const pattern *p)
 {
-    return !strchr(p->text, '/');
+    return listing_base_name(p->text) == p->text;
 }
 
 static span folder_of(const char *path)
@@ -152,14 +152,20 @@ const char *sidecar_marker(sidecars *c, sidecar_query query)
                         describe(c, "done marker", found, query));
 }
 
-const char *sidecar_checksum(sidecars *c, sidecar_query query, const char **digest)
+bool sidecar_read_checksum_file(sidecars *c, sidecar_query query, dv_error *err)
 {
     sidecar *found = find(c, query);
+    if (!found || found->sums.count > 0 || found->sums.fault)
+        return true;
+    return checksum_file_read(c->arena, found->file->path, &found->sums, err);
+}
+
+const char *sidecar_checksum(sidecars *c, sidecar_query query, const char **digest)
+{
+    const sidecar *found = find(c, query);
     if (!found)
         return describe(c, "checksum file", NULL, query);
-    checksum_file *sums = &found->sums;
-    if (sums->count == 0 && !sums->fault)
-        *sums = checksum_file_read(c->arena, found->file->path);
+    const checksum_file *sums = &found->sums;
     const bool per_file = query.alone || c->pattern->has_file || c->pattern->has_part;
     const bool bare = sums->count == 1 && !*sums->lines[0].name;
     *digest = checksum_file_find(sums, query.file->name,

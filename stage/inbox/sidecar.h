@@ -19,6 +19,9 @@ sidecars *sidecar_find(arena *a, listing *l, const pattern *p, listed_files data
 /* Whether the pattern would take this file for a sidecar. */
 bool sidecar_named(const pattern *p, const char *path);
 
+/* Comes before sidecar_checksum. */
+bool sidecar_read_checksum_file(sidecars *c, sidecar_query query, dv_error *err);
+
 /* These give what the file waits for, or NULL. */
 const char *sidecar_marker(sidecars *c, sidecar_query query);
 const char *sidecar_checksum(sidecars *c, sidecar_query query, const char **digest);

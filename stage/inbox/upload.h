@@ -17,6 +17,10 @@ typedef struct {
 
 upload upload_look(arena *a, const delivery *d);
 
+/* The same, before the files are read. It may first wait for some seconds, so that reading will
+ * show whether a remote file is still growing. */
+upload upload_watch(arena *a, const delivery *d);
+
 /* For a file that turned out to change while it was read. */
 upload upload_of_changing(arena *a, const batch_file *file);
 

@@ -1,16 +1,12 @@
 #include "stage/storage/storage.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "common/base/address.h"
+#include "stage/io/temp_file.h"
 #include "stage/storage/local_storage.h"
-
-/* The first row whose prefix starts the path wins. The last one takes any path. */
-static const struct {
-    const char *prefix;
-    const storage_driver *driver;
-} DRIVERS[] = {
-    {"", &LOCAL_STORAGE},
-};
+#include "stage/storage/rclone_storage.h"
 
 struct stored_file {
     const storage_driver *driver;
@@ -19,11 +15,19 @@ struct stored_file {
 
 static const storage_driver *driver_for(const char *path)
 {
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(DRIVERS) &&
-           strncmp(path, DRIVERS[i].prefix, strlen(DRIVERS[i].prefix)) != 0)
-        i++;
-    return DRIVERS[i].driver;
+    return address_is_remote(path) ? &RCLONE_STORAGE : &LOCAL_STORAGE;
+}
+
+void storage_survey(const char *folder, size_t depth, int64_t timeout_seconds)
+{
+    const storage_driver *driver = driver_for(folder);
+    if (driver->survey)
+        driver->survey(folder, depth, timeout_seconds);
+}
+
+void storage_forget(void)
+{
+    RCLONE_STORAGE.forget();
 }
 
 bool storage_list(arena *a, const char *folder, stored_entries *out, dv_error *err)
@@ -75,4 +79,43 @@ void storage_close(stored_file *file)
         return;
     file->driver->close(file->handle);
     free(file);
+}
+
+static bool copy_to(stored_file *file, int fd, const char *folder, dv_error *err)
+{
+    enum { PIECE_BYTES = 256 << 10 };
+    buffer piece = {0};
+    uint64_t offset = 0;
+    bool ok = true;
+    do {
+        piece.length = 0;
+        ok = storage_read(file, &piece, PIECE_BYTES, err);
+        if (ok)
+            ok = temp_file_write(fd, folder, buffer_span(&piece), offset, err);
+        offset += piece.length;
+    } while (ok && piece.length > 0);
+    buffer_free(&piece);
+    return ok;
+}
+
+const char *storage_local_copy(arena *a, const char *path, dv_error *err)
+{
+    if (!address_check(path, err))
+        return NULL;
+    if (!address_is_remote(path))
+        return path;
+    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    const int fd = temp_file_open(folder, err);
+    if (fd < 0)
+        return NULL;
+    stored_file *file = NULL;
+    bool ok = storage_open(path, &file, err) == STORAGE_OK;
+    if (ok)
+        ok = copy_to(file, fd, folder, err);
+    storage_close(file);
+    if (ok)
+        return arena_printf(a, "/proc/self/fd/%d", fd);
+    close(fd);
+    error_context(err, "could not read file \"%s\"", path);
+    return NULL;
 }

@@ -66,7 +66,7 @@ static bool take_in(const warehouse *w, arena *a, const source *s, const deliver
 {
     const neighbours around = find_neighbours(s, d, *ledger);
     const bool late = batch_date_is_late(d->extract_dts, around.newest);
-    if ((!late && !around.has_same_name) || d->waits_for || upload_look(a, d).waits_for)
+    if ((!late && !around.has_same_name) || d->waits_for || upload_watch(a, d).waits_for)
         return true;
     delivery_match found;
     if (!delivery_match_judge(w, a, s, d, &found, err))
@@ -91,7 +91,16 @@ static bool take_in(const warehouse *w, arena *a, const source *s, const deliver
 bool late_files_take_in(const warehouse *w, arena *a, names sources, instant from, bool dry_run,
                         batches *ledger, dv_error *err)
 {
-    const deliveries *unseen = delivery_match_unseen(w, a, inbox_new(a, w->model), sources, err);
+    const dv_error **faults = ARENA_NEW(a, const dv_error *, sources.count);
+    const deliveries *unseen =
+        delivery_match_reachable(w, a, inbox_new(a, w->model), sources, faults, err);
+    /* Nothing is lost: a later run holds a late file, and asks for another replay. */
+    for (size_t i = 0; i < sources.count; i++)
+        if (faults[i])
+            warehouse_note(w, arena_printf(a,
+                                           "The replay uses only the archive, and no late or "
+                                           "corrected file from the inbox of %s.",
+                                           faults[i]->message));
     for (size_t i = 0; unseen && i < sources.count; i++)
         for (const delivery *d = unseen[i].items; d < unseen[i].items + unseen[i].count; d++) {
             const source *s = model_source_at(w->model, sources.items[i], d->extract_dts);

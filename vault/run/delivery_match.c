@@ -24,24 +24,20 @@ static const char BATCH_BETWEEN[] =
     "SELECT FROM {ledger}.batches WHERE source = $1 AND extract_dts > $2 AND extract_dts < $3\n"
     "   AND status NOT IN ('skipped', 'replaced') LIMIT 1";
 
-deliveries *delivery_match_unseen(const warehouse *w, arena *a, inbox *box, names sources,
-                                  dv_error *err)
+/* Takes out of `found` the deliveries that the ledger has seen as they are. */
+static bool drop_seen(const warehouse *w, arena *a, names sources, deliveries *found, dv_error *err)
 {
-    deliveries *found = ARENA_NEW(a, deliveries, sources.count);
     names columns[3] = {{0}};
-    for (size_t i = 0; i < sources.count; i++) {
-        const source *s = model_source(w->model, sources.items[i]);
-        if (s->kind == SOURCE_FILES && !inbox_find(box, s, &found[i], err))
-            return NULL;
-        for (const delivery *d = found[i].items; d < found[i].items + found[i].count; d++)
-            for (size_t f = 0; f < d->file_count; f++) {
-                names_add(a, &columns[0], s->name);
-                names_add(a, &columns[1], d->files[f].name);
-                names_add(a, &columns[2], d->files[f].identity);
+    for (size_t i = 0; i < sources.count; i++)
+        for (size_t d = 0; d < found[i].count; d++)
+            for (size_t f = 0; f < found[i].items[d].file_count; f++) {
+                const batch_file *file = &found[i].items[d].files[f];
+                names_add(a, &columns[0], sources.items[i]);
+                names_add(a, &columns[1], file->name);
+                names_add(a, &columns[2], file->identity);
             }
-    }
     if (!w->exists || columns[0].count == 0)
-        return found;
+        return true;
     const db_rows *seen =
         warehouse_query(w, a, SEEN,
                         DB_ARGS(db_array_text(a, columns[0]), db_array_text(a, columns[1]),
@@ -50,15 +46,59 @@ deliveries *delivery_match_unseen(const warehouse *w, arena *a, inbox *box, name
     for (size_t i = 0, row = 0; seen && i < sources.count; i++) {
         const deliveries all = found[i];
         found[i] = (deliveries){0};
-        for (const delivery *d = all.items; d < all.items + all.count; d++) {
+        for (size_t d = 0; d < all.count; d++) {
             bool unseen = false;
-            for (size_t f = 0; f < d->file_count; f++)
+            for (size_t f = 0; f < all.items[d].file_count; f++)
                 unseen |= !db_boolean(seen, row++, 0);
             if (unseen)
-                *ARENA_PUSH(a, found[i].items, found[i].count) = *d;
+                *ARENA_PUSH(a, found[i].items, found[i].count) = all.items[d];
         }
     }
-    return seen ? found : NULL;
+    return seen != NULL;
+}
+
+/* False unless the error is that of a remote inbox, and `fault` can take it. */
+static bool set_aside(arena *a, const source *s, deliveries *found, const dv_error **fault,
+                      dv_error *err)
+{
+    if (!fault || err->code != DV_FAILED || !inbox_is_remote(s))
+        return false;
+    dv_error *copy = ARENA_NEW(a, dv_error, 1);
+    *copy = *err;
+    *fault = copy;
+    *found = (deliveries){0};
+    *err = (dv_error){0};
+    return true;
+}
+
+deliveries *delivery_match_reachable(const warehouse *w, arena *a, inbox *box, names sources,
+                                     const dv_error **faults, dv_error *err)
+{
+    deliveries *found = ARENA_NEW(a, deliveries, sources.count);
+    for (size_t i = 0; i < sources.count; i++) {
+        const source *s = model_source(w->model, sources.items[i]);
+        if (s->kind != SOURCE_FILES || inbox_list(box, s, &found[i], err))
+            continue;
+        if (!set_aside(a, s, &found[i], faults ? &faults[i] : NULL, err))
+            return NULL;
+    }
+    if (!drop_seen(w, a, sources, found, err))
+        return NULL;
+    for (size_t i = 0; i < sources.count; i++)
+        for (size_t d = 0; d < found[i].count; d++) {
+            if (inbox_examine(box, &found[i].items[d], err))
+                continue;
+            const source *s = model_source(w->model, sources.items[i]);
+            if (!set_aside(a, s, &found[i], faults ? &faults[i] : NULL, err))
+                return NULL;
+        }
+    return found;
+}
+
+deliveries *delivery_match_unseen(const warehouse *w, arena *a, inbox *box, names sources,
+                                  dv_error *err)
+{
+    return delivery_match_reachable(w, a, box, sources, NULL, err);
 }
 
 /* Inboxes are often compressed in place some time after they have been loaded. */

@@ -9,6 +9,11 @@
 deliveries *delivery_match_unseen(const warehouse *w, arena *a, inbox *box, names sources,
                                   dv_error *err);
 
+/* The same, except that a source whose remote inbox fails has no deliveries, and its error in
+ * `faults`. That has an element for each source, all NULL at first. */
+deliveries *delivery_match_reachable(const warehouse *w, arena *a, inbox *box, names sources,
+                                     const dv_error **faults, dv_error *err);
+
 typedef struct {
     batch *same;      /* the batch whose bytes it has, so that it is a duplicate; or NULL */
     batch *same_name; /* the newest batch under its name, or NULL */

@@ -153,6 +153,10 @@ bool next_batch_find(const warehouse *w, arena *a, const work_item *item,
                      next_batch_setting setting, next_batch *out, dv_error *err)
 {
     *out = (next_batch){0};
+    if (item->fault) {
+        *err = *item->fault;
+        return false;
+    }
     if (item->fetches)
         return find_fetched(w, a, item, setting, out, err);
     if (!item->delivery) {
@@ -168,7 +172,7 @@ bool next_batch_find(const warehouse *w, arena *a, const work_item *item,
         return false;
     if (out->same)
         return true;
-    const upload sending = out->batch ? upload_look(a, d) : upload_of_changing(a, d->files);
+    const upload sending = out->batch ? upload_watch(a, d) : upload_of_changing(a, d->files);
     const batch *before = setting.before ? setting.before : setting.newest;
     const bool becomes_batch =
         !sending.waits_for && (!d->waits_for || stalls(w, item, setting.newest));

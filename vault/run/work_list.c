@@ -104,7 +104,7 @@ static bool add_stage_query(const warehouse *w, arena *a, work_list *list, const
     instant *dates = NULL;
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (names_have(s->after, list->items[i].source->name))
+        if (!list->items[i].fault && names_have(s->after, list->items[i].source->name))
             *ARENA_PUSH(a, dates, count) = list->items[i].date;
     if (!stage_query_days(w, a, s, &dates, &count, err))
         return false;
@@ -141,11 +141,16 @@ static bool add_new(const warehouse *w, arena *a, names sources, instant now, wo
 {
     const size_t open_count = list->count;
     list->searched = sources;
-    const deliveries *unseen = delivery_match_unseen(w, a, inbox_new(a, w->model), sources, err);
+    const dv_error **faults = ARENA_NEW(a, const dv_error *, sources.count);
+    const deliveries *unseen =
+        delivery_match_reachable(w, a, inbox_new(a, w->model), sources, faults, err);
     if (!unseen)
         return false;
     for (size_t i = 0; i < sources.count; i++) {
         const source *s = model_source(w->model, sources.items[i]);
+        /* It comes first, since the inbox may correct any of the source's open batches. */
+        if (faults[i])
+            add(a, list, s, NO_INSTANT)->fault = faults[i];
         for (size_t d = 0; d < unseen[i].count; d++)
             add_delivery(a, w->model, list, open_count, s, &unseen[i].items[d], d > 0);
         if (s->kind == SOURCE_COMMAND || s->kind == SOURCE_QUERY)

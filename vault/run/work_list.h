@@ -15,6 +15,7 @@ typedef struct {
     batch *open;              /* a batch that is in the ledger and not loaded, or NULL */
     const delivery *delivery; /* or NULL */
     bool fetches;             /* a command or query has yet to make the delivery */
+    const dv_error *fault;    /* or NULL; the item stands for an inbox that could not be listed */
     /* Its source has a later delivery, or a later batch that is not held for a future date. */
     bool is_followed;
     size_t position; /* in which it was added; keeps the sort stable */
