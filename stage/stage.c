@@ -67,8 +67,7 @@ static const char *working_folder(arena *a, const stage_request *r, dv_error *er
 {
     if (r->archive)
         return archive_cache(a, r->model, r->source->name, err);
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
+    return temp_file_folder();
 }
 
 /* Covers everything, besides a record's own bytes, that decides which row it becomes. Fingerprints
@@ -268,6 +267,9 @@ static bool plan_rules(stage_state *st, const layout *l, dv_error *err)
         return false;
     st->scan.rules = rule_check_layout(conn, st->a, r->source, l, err);
     pool_give(r->connections, conn, st->scan.rules != NULL);
+    /* A rule may name a key that only later rows have. */
+    if (!st->scan.rules && err->code == DV_BAD_INPUT && dispatcher_has_guessed(st->scan.dispatcher))
+        err->cause = CAUSE_MORE_COLUMNS;
     if (!st->scan.rules && err->code == DV_BAD_INPUT)
         error_context(err, "cannot stage file \"%s\"", r->files[0].name);
     return st->scan.rules && rule_plan_check_parts(st->a, st->scan.rules, r, err);
@@ -332,7 +334,7 @@ static void release(stage_state *st)
     dispatcher_free(st->scan.dispatcher);
 }
 
-bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_error *err)
+static bool stage_once(arena *a, const stage_request *request, stage_result *out, dv_error *err)
 {
     const meter m = meter_start(NULL);
     const size_t workers = clamp(request->model->jobs, 1, THREAD_POOL_MAX_THREADS);
@@ -358,7 +360,7 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
 
     bool ok = run_steps(&st, out, err);
     /* A batch that will be held is archived too. */
-    const bool is_kept = ok || err->code == DV_BAD_INPUT;
+    const bool is_kept = ok || (err->code == DV_BAD_INPUT && err->cause != CAUSE_MORE_COLUMNS);
     if (is_kept && !dispatcher_checksum_all(a, st.scan.dispatcher, err))
         ok = false;
     if (ok)
@@ -382,4 +384,28 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
     out->new_rows_last = st.scan.kept_bytes > 0 && !st.totals.new_in_place;
     out->costs = share_costs(&st, meter_stop(&m, "read", NULL, out->rows_read));
     return ok;
+}
+
+bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_error *err)
+{
+    progress *bar = request->progress;
+    const int64_t bytes_done = bar ? bar->bytes_done : 0;
+    const int64_t rows_done = bar ? bar->rows_done : 0;
+    if (stage_once(a, request, out, err))
+        return true;
+    if (err->cause != CAUSE_MORE_COLUMNS)
+        return false;
+    *err = (dv_error){0};
+    if (bar) {
+        bar->bytes_done = bytes_done;
+        bar->rows_done = rows_done;
+    }
+    if (request->depth == STAGE_COPY && !stage_table_drop(a, request, err))
+        return false;
+    stage_request *again = ARENA_NEW(a, stage_request, 1);
+    *again = *request;
+    again->without_guess = true;
+    if (request->file_count > 1)
+        again->labels_before = dispatcher_labels_of_all(a, request);
+    return stage_once(a, again, out, err);
 }

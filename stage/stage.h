@@ -4,8 +4,8 @@
  *
  *   inbox/ finds the files, or fetch/ writes one from a command or a query
  *     |
- *   format/reader   storage/ -> archive/file_stream (SHA-256, archive copy) -> io/gunzip
- *     |             -> the file's format (csv/) -> chunks of records
+ *   format/reader   storage/ -> archive/file_stream (SHA-256, archive copy) -> format/contents
+ *     |             -> the text's format (csv/, json/) -> chunks of records
  *   copy/dispatcher hands out the chunks, in the order of the files
  *     |
  *   copy/copy_workers, for each record:
@@ -18,6 +18,9 @@
  *   a second scan, from the archive, if some skipped records are needed after all
  *     |
  *   copy/key_stats -> key_summary
+ *
+ * JSON has no header, so its columns are guessed from the batch before and the first rows. If a
+ * later row has another key, all this is done again, after a reading that only collects the keys.
  *
  * Threads. The caller is the first worker, and starts up to `jobs` - 1 more as chunks keep coming.
  * There is no reader thread: a worker reads its next chunk itself, under the dispatcher's lock.

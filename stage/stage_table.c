@@ -75,3 +75,14 @@ const char *stage_table_create(arena *a, const stage_request *request, const lay
     }
     return ok ? sql_render(q, COPY_ROWS, err) : NULL;
 }
+
+bool stage_table_drop(arena *a, const stage_request *request, dv_error *err)
+{
+    const char *table = sql_quote_table(a, request->model->stage_schema, request->table);
+    db *conn = pool_take(request->connections, err);
+    if (!conn)
+        return false;
+    const bool ok = db_run(conn, arena_printf(a, "DROP TABLE IF EXISTS %s", table), err);
+    pool_give(request->connections, conn, ok);
+    return ok;
+}

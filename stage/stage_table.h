@@ -8,4 +8,6 @@
 const char *stage_table_create(arena *a, const stage_request *request, const layout *l,
                                dv_error *err);
 
+bool stage_table_drop(arena *a, const stage_request *request, dv_error *err);
+
 #endif

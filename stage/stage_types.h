@@ -30,6 +30,7 @@ typedef struct {
     bool archive; /* archive the files, also on DV_BAD_INPUT, and leave a fingerprint file */
     names required;
     names labels_before; /* the header of the batch before, as its file spelled it */
+    bool without_guess;  /* set by stage_files, once a guess of the columns has been wrong */
     column_orders orders;
     const char *fingerprints_before; /* the name of the file that the batch before left, or NULL */
     stage_depth depth;

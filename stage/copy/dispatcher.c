@@ -28,6 +28,7 @@ struct dispatcher {
     size_t chunk_bytes;
     size_t heavy_bytes;
     bool again;
+    bool has_guessed;
     names header;
     names labels;
     batch_part *parts;
@@ -81,6 +82,8 @@ static bool match_columns(const dispatcher *d, batch_part *p, dv_error *err)
                   first);
         error_detail(err, "Only \"%s\" has %s.", lacking.count > 0 ? first : p->file.name,
                      names_join(p->a, lacking.count > 0 ? lacking : extra, ", "));
+        if (reader_columns(p->reader)->is_guess)
+            err->cause = CAUSE_MORE_COLUMNS;
         return error_hint(err, "Deliver all parts of a batch with the same columns.");
     }
     size_t *positions = ARENA_NEW(p->a, size_t, own.count);
@@ -98,6 +101,7 @@ static bool open_part(const dispatcher *d, batch_part *p, dv_error *err)
                                     .file = &p->file,
                                     .required = r->required,
                                     .labels_before = p == d->parts ? r->labels_before : d->labels,
+                                    .guess_columns = !r->without_guess,
                                     .archive = r->archive && p->file.path,
                                     .chunk_bytes = d->chunk_bytes};
     p->a = arena_new();
@@ -142,7 +146,27 @@ dispatcher *dispatcher_new(arena *a, const stage_request *request, size_t chunk_
         return d;
     d->header = names_copy(a, reader_columns(d->parts[0].reader)->header);
     d->labels = names_copy(a, reader_columns(d->parts[0].reader)->labels);
+    d->has_guessed = reader_columns(d->parts[0].reader)->is_guess;
     return d;
+}
+
+names dispatcher_labels_of_all(arena *a, const stage_request *request)
+{
+    names labels = request->labels_before;
+    for (size_t i = 0; i < request->file_count; i++) {
+        batch_file file = request->files[i];
+        const reader_options options = {.model = request->model,
+                                        .source = request->source,
+                                        .file = &file,
+                                        .labels_before = labels};
+        arena *scratch = arena_new();
+        reader *r = reader_open(scratch, &options, &(dv_error){0});
+        if (r)
+            labels = names_copy(a, reader_columns(r)->labels);
+        reader_close(r);
+        arena_free(scratch);
+    }
+    return labels;
 }
 
 dispatcher *dispatcher_again(arena *a, const dispatcher *first)
@@ -178,6 +202,11 @@ names dispatcher_header(const dispatcher *d)
 names dispatcher_labels(const dispatcher *d)
 {
     return d->labels;
+}
+
+bool dispatcher_has_guessed(const dispatcher *d)
+{
+    return d->has_guessed;
 }
 
 fingerprint dispatcher_shape(const dispatcher *d)

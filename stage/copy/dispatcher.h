@@ -28,6 +28,7 @@ void dispatcher_free(dispatcher *d);
 /* Of the first file. */
 names dispatcher_header(const dispatcher *d);
 names dispatcher_labels(const dispatcher *d);
+bool dispatcher_has_guessed(const dispatcher *d); /* see guess_columns */
 fingerprint dispatcher_shape(const dispatcher *d);
 
 /* Any thread may call these three. dispatcher_next is false at the end and after a failure. */
@@ -50,6 +51,10 @@ bool dispatcher_ends_lines(const dispatcher *d);
 
 /* Fills in the files' sha256 and bytes, and reads and archives those that were not finished. */
 bool dispatcher_checksum_all(arena *a, dispatcher *d, dv_error *err);
+
+/* For files without a header: the labels that they have together. It reads each to its end, and
+ * leaves a file's faults for the dispatcher to meet. */
+names dispatcher_labels_of_all(arena *a, const stage_request *request);
 
 /* For a second reading, from the archive. It counts no rows, and takes those of the first. */
 dispatcher *dispatcher_again(arena *a, const dispatcher *first);

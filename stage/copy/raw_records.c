@@ -27,7 +27,11 @@ bool raw_records_find(arena *a, const model *m, const source *s, batch_file *fil
 {
     *out = (names){0};
     batch_file archived = {.name = file->name, .sha256 = file->sha256, .bytes = file->bytes};
-    reader_options options = {.model = m, .source = s, .file = &archived, .required = required};
+    reader_options options = {.model = m,
+                              .source = s,
+                              .file = &archived,
+                              .required = required,
+                              .labels_before = required};
     reader *r = reader_open(a, &options, err);
     /* A dry run has archived nothing. */
     if (!r && file->path) {

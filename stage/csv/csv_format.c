@@ -62,35 +62,6 @@ static bool starts_with(span text, const char *mark)
     return text.length >= strlen(mark) && memcmp(text.data, mark, strlen(mark)) == 0;
 }
 
-/* A byte order mark that contradicts the setting. The last three are such marks read as Latin-1. */
-static bool check_mark(const csv_file *r, span text, dv_error *err)
-{
-    static const struct {
-        span mark;
-        const char *name;
-        const char *setting;
-    } MARKS[] = {
-        {{"\xff\xfe\0\0", 4}, "UTF-32", "utf-32"},
-        {{"\0\0\xfe\xff", 4}, "UTF-32", "utf-32"},
-        {{"\xff\xfe", 2}, "UTF-16", "utf-16"},
-        {{"\xfe\xff", 2}, "UTF-16", "utf-16"},
-        {{"\xc3\xbf\xc3\xbe", 4}, "UTF-16", "utf-16"},
-        {{"\xc3\xbe\xc3\xbf", 4}, "UTF-16", "utf-16"},
-        {{"\xc3\xaf\xc2\xbb\xc2\xbf", 6}, "UTF-8", "utf-8"},
-    };
-    /* The last one is no mark of anything in a file that is read as UTF-8. */
-    const size_t count = COUNT_OF(MARKS) - !r->encoding;
-    for (size_t i = 0; i < count; i++) {
-        const span mark = MARKS[i].mark;
-        if (text.length < mark.length || memcmp(text.data, mark.data, mark.length) != 0)
-            continue;
-        error_set(err, DV_BAD_INPUT, "line 1 of file \"%s\" is %s, not %s", r->name, MARKS[i].name,
-                  r->encoding ? r->encoding : "UTF-8");
-        return error_hint(err, "Set \"encoding = %s\".", MARKS[i].setting);
-    }
-    return true;
-}
-
 static bool read_header(csv_file *r, const reader_options *options, dv_error *err)
 {
     /* Any number of the first lines may be comments. */
@@ -110,7 +81,7 @@ static bool read_header(csv_file *r, const reader_options *options, dv_error *er
     while (starts_with(text, UTF8_BOM))
         text = (span){text.data + strlen(UTF8_BOM), text.length - strlen(UTF8_BOM)};
     file_shape shape;
-    if (!check_mark(r, text, err) ||
+    if (!decoder_check_mark(text, r->name, r->encoding, err) ||
         !header_find(r->arena, options, (file_start){text, r->text_ended}, &shape, err))
         return false;
     r->dialect = shape.dialect;
@@ -142,7 +113,7 @@ static void *open_file(arena *a, const reader_options *options, byte_source cont
         close_file(r);
         return NULL;
     }
-    r->columns = (file_columns){r->dialect.header, r->dialect.labels, r->dialect.signature};
+    r->columns = (file_columns){r->dialect.header, r->dialect.labels, r->dialect.signature, false};
     return r;
 }
 

@@ -31,12 +31,9 @@ splitter splitter_start(const dialect *d, int64_t line)
 INLINED void end_record(splitter *s, const char *text, size_t end, int64_t next_line, chunk *out)
 {
     if (end > s->record_start || s->dialect->verbatim) {
-        if (out->count == out->capacity) {
-            out->capacity = out->capacity * 2 + 64;
-            out->records = memory_resize(out->records, out->capacity, sizeof *out->records);
-        }
-        out->records[out->count++] =
-            (record){{text + s->record_start, end - s->record_start}, s->record_line, s->flaw};
+        chunk_add(
+            out,
+            (record){{text + s->record_start, end - s->record_start}, s->record_line, s->flaw});
     }
     s->record_start = end + 1;
     s->record_line = s->dialect->typed ? s->record_line + 1 : next_line;

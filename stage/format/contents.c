@@ -102,6 +102,14 @@ static bool open_spool(arena *a, const reader_options *options, spool *out, dv_e
     return folder && spool_open(out, folder, err);
 }
 
+bool contents_spool(arena *a, const reader_options *options, byte_source from, spool *out,
+                    dv_error *err)
+{
+    if (!open_spool(a, options, out, err))
+        return false;
+    return spool_add_all(out, from, err);
+}
+
 static span whole(const char *text)
 {
     return (span){text, strlen(text)};
@@ -142,7 +150,7 @@ static bool open_member(contents *c, arena *a, const reader_options *options, co
                         dv_error *err)
 {
     layer *l = add_layer(c);
-    if (!open_spool(a, options, &l->spool, err) || !spool_add_all(&l->spool, c->text, err))
+    if (!contents_spool(a, options, c->text, &l->spool, err))
         return false;
     l->container = container_open(&l->spool, kind, c->file_name, err);
     if (!l->container)
@@ -204,8 +212,7 @@ static bool unpack(contents *c, arena *a, const reader_options *options, dv_erro
     c->table_ops = formats_table(c->kind);
     if (!c->table_ops)
         return true;
-    if (!open_spool(a, options, &c->table_bytes, err) ||
-        !spool_add_all(&c->table_bytes, c->text, err))
+    if (!contents_spool(a, options, c->text, &c->table_bytes, err))
         return false;
     c->table = c->table_ops->open(a, options, &c->table_bytes, err);
     if (!c->table)
@@ -238,8 +245,6 @@ static void choose_dialect(contents *c)
     file_format *f = &c->source.format;
     const table_ops *table = formats_table(c->kind);
     f->kind = table ? table->text : c->kind;
-    if (!table && !formats_text(f->kind))
-        f->kind = FILE_CSV;
     if (!table)
         return;
     f->delimiter = ',';

@@ -8,6 +8,7 @@
 #define DV_STAGE_FORMAT_CONTENTS_H
 
 #include "stage/format/format.h"
+#include "stage/io/temp_file.h"
 
 typedef struct contents contents;
 
@@ -38,5 +39,10 @@ bool contents_has_others(const contents *c);
 const char *contents_preamble(const contents *c);
 
 void contents_close(contents *c);
+
+/* Copies a stream to a working file: in the source's cache if the file is being archived, and else
+ * in TMPDIR. The caller closes the spool, also after a failure. */
+bool contents_spool(arena *a, const reader_options *options, byte_source from, spool *out,
+                    dv_error *err);
 
 #endif

@@ -45,6 +45,15 @@ typedef struct {
     buffer earlier; /* for records that were read with an earlier chunk, and held back */
 } chunk;
 
+static inline void chunk_add(chunk *c, record r)
+{
+    if (c->count == c->capacity) {
+        c->capacity = c->capacity * 2 + 64;
+        c->records = memory_resize(c->records, c->capacity, sizeof *c->records);
+    }
+    c->records[c->count++] = r;
+}
+
 static inline void chunk_free(chunk *c)
 {
     buffer_free(&c->bytes);
@@ -57,6 +66,7 @@ typedef struct {
     names header;          /* by identifier_column, with aliases resolved */
     names labels;          /* the header as the file spells it */
     const char *signature; /* files with equal signatures decode equal records alike */
+    bool is_guess;         /* see guess_columns */
 } file_columns;
 
 typedef enum {

@@ -2,6 +2,7 @@
 
 #include "common/base/compression.h"
 #include "stage/csv/csv_format.h"
+#include "stage/json/json_format.h"
 #include "stage/parquet/parquet.h"
 #include "stage/xlsx/xlsx.h"
 
@@ -9,8 +10,8 @@ static const struct {
     const format_ops *text;
     const table_ops *table;
 } FORMATS[FILE_XLSX + 1] = {
-    [FILE_CSV] = {.text = &CSV_FORMAT},
-    [FILE_PARQUET] = {.table = &PARQUET_TABLE},
+    [FILE_CSV] = {.text = &CSV_FORMAT},   [FILE_JSONL] = {.text = &JSON_FORMAT},
+    [FILE_JSON] = {.text = &JSON_FORMAT}, [FILE_PARQUET] = {.table = &PARQUET_TABLE},
     [FILE_XLSX] = {.table = &XLSX_TABLE},
 };
 

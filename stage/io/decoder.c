@@ -188,3 +188,32 @@ void decoder_close(decoder *d)
     buffer_free(&d->raw);
     free(d);
 }
+
+/* The last three are marks that were read as Latin-1. */
+bool decoder_check_mark(span text, const char *name, const char *encoding, dv_error *err)
+{
+    static const struct {
+        span mark;
+        const char *name;
+        const char *setting;
+    } MARKS[] = {
+        {{"\xff\xfe\0\0", 4}, "UTF-32", "utf-32"},
+        {{"\0\0\xfe\xff", 4}, "UTF-32", "utf-32"},
+        {{"\xff\xfe", 2}, "UTF-16", "utf-16"},
+        {{"\xfe\xff", 2}, "UTF-16", "utf-16"},
+        {{"\xc3\xbf\xc3\xbe", 4}, "UTF-16", "utf-16"},
+        {{"\xc3\xbe\xc3\xbf", 4}, "UTF-16", "utf-16"},
+        {{"\xc3\xaf\xc2\xbb\xc2\xbf", 6}, "UTF-8", "utf-8"},
+    };
+    /* The last one is no mark of anything in a file that is read as UTF-8. */
+    const size_t count = COUNT_OF(MARKS) - !encoding;
+    for (size_t i = 0; i < count; i++) {
+        const span mark = MARKS[i].mark;
+        if (text.length < mark.length || memcmp(text.data, mark.data, mark.length) != 0)
+            continue;
+        error_set(err, DV_BAD_INPUT, "line 1 of file \"%s\" is %s, not %s", name, MARKS[i].name,
+                  encoding ? encoding : "UTF-8");
+        return error_hint(err, "Set \"encoding = %s\".", MARKS[i].setting);
+    }
+    return true;
+}

@@ -8,8 +8,7 @@
 #include "stage/csv/non_data_rows.h"
 #include "stage/csv/splitter.h"
 
-/* Whether every row needs a value in the column. */
-static bool is_essential(const source *s, const char *column)
+bool header_check_is_essential(const source *s, const char *column)
 {
     for (size_t k = 0; k < s->key_count; k++)
         for (size_t i = 0; s->keys[k].is_grain && i < s->keys[k].part_count; i++)
@@ -65,7 +64,8 @@ static bool hint_at_missing(arena *a, const header_site *site, const header_line
     const char *column = h->missing.items[0];
     if (names_have(s->excluded_columns, column))
         return error_hint(err, "Correct its name under \"exclude\", or remove it there.");
-    const char *gone = is_essential(s, column) ? "" : " If it is gone, list it under \"optional\".";
+    const char *gone =
+        header_check_is_essential(s, column) ? "" : " If it is gone, list it under \"optional\".";
     if (h->line == 0)
         return error_hint(err, "If the file has it, name it under \"columns\".%s", gone);
     const char *shape = h->dialect.verbatim ? NULL : shape_hint(a, site, h);

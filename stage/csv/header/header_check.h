@@ -1,5 +1,4 @@
-/* Whether the line that was taken for the header will do, and if not, what to change.
- * For header.c. */
+/* Whether the line that was taken for the header will do, and if not, what to change. */
 #ifndef DV_STAGE_CSV_HEADER_HEADER_CHECK_H
 #define DV_STAGE_CSV_HEADER_HEADER_CHECK_H
 
@@ -13,5 +12,8 @@ typedef struct {
 
 /* DV_BAD_INPUT if not. A header line on line 0 is the config's `columns`. */
 bool header_check(arena *a, const header_site *site, const header_line *h, dv_error *err);
+
+/* Whether every row needs a value in the column. */
+bool header_check_is_essential(const source *s, const char *column);
 
 #endif

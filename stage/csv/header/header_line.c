@@ -34,6 +34,14 @@ static void apply_alias(const column_alias *alias, names *header)
                 header->items[at] = alias->column;
 }
 
+names header_line_names(arena *a, const file_format *format, names labels)
+{
+    names header = header_collisions_name(a, format, labels);
+    for (size_t i = 0; i < format->alias_count; i++)
+        apply_alias(&format->aliases[i], &header);
+    return header;
+}
+
 static void name_columns(arena *a, header_line *h)
 {
     dialect *d = &h->dialect;
@@ -43,9 +51,7 @@ static void name_columns(arena *a, header_line *h)
         if (strpbrk(label, "0123456789") && label[strspn(label, "0123456789 +-.,:/_")] == '\0')
             h->wordy = false;
     }
-    d->header = header_collisions_name(a, d->format, d->labels);
-    for (size_t i = 0; i < d->format->alias_count; i++)
-        apply_alias(&d->format->aliases[i], &d->header);
+    d->header = header_line_names(a, d->format, d->labels);
 }
 
 /* Joins a row of the header to the labels that the rows above it have given. */

@@ -38,6 +38,9 @@ typedef struct {
     size_t widest;  /* the most fields that one of those fills */
 } row_widths;
 
+/* The column of each label, with aliases resolved. */
+names header_line_names(arena *a, const file_format *format, names labels);
+
 /* Reads the record that starts at `offset`, and any further `header_lines`, in the dialect `d`. */
 header_line header_line_read(arena *a, const reader_options *options, const dialect *d,
                              file_start start, size_t offset, int64_t line);
