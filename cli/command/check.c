@@ -16,7 +16,7 @@ typedef struct {
     session *s;
     json_t *files;
     int64_t held;
-    names labels; /* of the newest loaded batch of the source being checked */
+    names labels; /* of the file before, in the source being checked */
 } check_state;
 
 /* `fault` is NULL for a file that is fine. */
@@ -40,22 +40,20 @@ static void record_file(check_state *c, const source *from, const char *name, co
 }
 
 /* `*header` is that of the batch before, and becomes this file's if it fits. */
-static bool check_header(const check_state *c, const source *from, batch_file file, names *header,
+static bool check_header(check_state *c, const source *from, batch_file file, names *header,
                          dv_error *err)
 {
     arena *a = c->s->a;
     const reader_options options = {.model = c->s->model,
                                     .source = from,
                                     .file = &file,
-                                    .labels_before = c->labels,
+                                    .labels_before = c->labels.count > 0 ? c->labels : *header,
                                     .required = layout_required(a, from, *header, (names){0})};
     reader *r = reader_open(a, &options, err);
     if (!r)
         return false;
-    const names found = reader_columns(r)->header;
-    *header = (names){0};
-    for (size_t i = 0; i < found.count; i++)
-        names_add(a, header, arena_copy(a, found.items[i]));
+    *header = names_copy(a, reader_columns(r)->header);
+    c->labels = names_copy(a, reader_columns(r)->labels);
     reader_close(r);
     db *conn = c->s->warehouse->conn;
     if (!conn || from->rule_count == 0)
