@@ -96,7 +96,7 @@ static bool read_entries(arena *a, span text, rclone_entries *out, dv_error *err
             return false;
         at += length + 1;
     }
-    return not_understood(err);
+    return out->has_gaps ? true : not_understood(err);
 }
 
 bool rclone_call_list(arena *a, const rclone_access *to, const char *folder, size_t depth,
@@ -108,7 +108,11 @@ bool rclone_call_list(arena *a, const rclone_access *to, const char *folder, siz
         NULL};
     buffer text = {0};
     bool ok = collect(to, words, folder, &text, failure, err);
-    if (ok)
+    /* rclone goes on past a folder such as lost+found, and gives each of the others whole. */
+    const bool has_entries = text.length > strlen("[\n]\n");
+    out->has_gaps = !ok && depth > 0 && has_entries &&
+                    (*failure == RCLONE_PATH_DENIED || *failure == RCLONE_PATH_MISSING);
+    if (ok || out->has_gaps)
         ok = read_entries(a, buffer_span(&text), out, err);
     buffer_free(&text);
     return ok;

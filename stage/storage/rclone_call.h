@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     rclone_entry *items;
     size_t count;
+    bool has_gaps; /* a folder below that seems empty may be closed to us, or gone */
 } rclone_entries;
 
 /* Works out how to reach the store of a path. It connects to nothing. */

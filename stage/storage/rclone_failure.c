@@ -49,7 +49,7 @@ static const known_cause CAUSES[] = {
     {"incorrect region|PermanentRedirect|AuthorizationHeaderMalformed",
      "the bucket is in another region", RCLONE_CALL_FAILED, HINT_TEXT,
      "Set AWS_REGION, or the remote's \"region\"."},
-    {"permission denied|AccessDenied|Forbidden", "permission denied", RCLONE_CALL_FAILED, HINT_TEXT,
+    {"permission denied|AccessDenied|Forbidden", "permission denied", RCLONE_PATH_DENIED, HINT_TEXT,
      "The account must be allowed to list the folder and to read its files."},
 };
 

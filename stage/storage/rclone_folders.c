@@ -23,10 +23,11 @@ struct known_store {
 
 typedef struct {
     const char *path;
-    size_t depth; /* of the levels below it that are known too, or that a survey failed for */
+    size_t depth; /* of the levels below it that are known too */
     rclone_access access;
     instant listed;
     rclone_entries entries; /* by name */
+    bool is_doubtful;       /* it seems empty, in a survey with gaps */
     storage_result result;
     const dv_error *failure;
 } known_folder;
@@ -132,11 +133,13 @@ static void deal_out(known_folder top, rclone_entries all)
         if (!parent || !*e.name)
             continue;
         *ARENA_PUSH(a, parent->entries.items, parent->entries.count) = e;
+        parent->is_doubtful = false;
         if (!e.is_folder || parent->depth == 0)
             continue;
         known_folder below = top;
         below.path = arena_printf(a, "%s/", path);
         below.depth = parent->depth - 1;
+        below.is_doubtful = all.has_gaps;
         (void)add_folder(below);
     }
 }
@@ -159,15 +162,8 @@ static known_folder *list_folder(const char *path, size_t depth, int64_t timeout
         deal_out(f, all);
         return find_folder(path);
     }
-    const bool is_store_down = failure != RCLONE_CALL_FAILED && failure != RCLONE_PATH_MISSING;
-    if (s && is_store_down)
+    if (s && rclone_failure_is_of_store(failure))
         s->failure = *err;
-    /* The cause may be a folder below that no pattern looks in. */
-    if (depth > 0 && !is_store_down) {
-        known_folder *alone = list_folder(path, 0, timeout_seconds);
-        alone->depth = depth;
-        return alone;
-    }
     f.result = failure == RCLONE_PATH_MISSING ? STORAGE_MISSING : STORAGE_FAILED;
     f.failure = err;
     return add_folder(f);
@@ -187,7 +183,7 @@ static int64_t inherited_timeout(arena *a, const char *path)
 static const known_folder *open_folder(arena *a, const char *path)
 {
     const known_folder *f = find_folder(path);
-    return f ? f : list_folder(path, 0, inherited_timeout(a, path));
+    return f && !f->is_doubtful ? f : list_folder(path, 0, inherited_timeout(a, path));
 }
 
 static const rclone_entry *find_entry(rclone_entries entries, const char *name, bool is_folder)
@@ -214,7 +210,7 @@ static bool is_imaginary(arena *a, const known_folder *f)
     const char *path = arena_copy_bytes(a, f->path, strlen(f->path) - 1);
     const char *parent = folder_of(a, path);
     const known_folder *above = find_folder(parent);
-    if (!above)
+    if (!above || above->is_doubtful)
         above = list_folder(parent, 0, f->access.timeout_seconds);
     const rclone_entry *e = find_entry(above->entries, address_base_name(path), true);
     return above->result == STORAGE_OK && !(e && e->is_folder);
@@ -274,7 +270,7 @@ void rclone_folders_survey(const char *folder, size_t depth, int64_t timeout_sec
 {
     pthread_mutex_lock(&known.lock);
     known_folder *f = find_folder(folder);
-    if (!f || f->depth < depth)
+    if (!f || f->is_doubtful || f->depth < depth)
         (void)list_folder(folder, depth, timeout_seconds);
     else if (f->access.timeout_seconds < timeout_seconds)
         f->access.timeout_seconds = timeout_seconds;

@@ -127,7 +127,7 @@ static bool explain_failure(const remote_file *file, dv_error *err)
 {
     const rclone_failure failure =
         rclone_failure_explain(&file->seen.access.store, child_look(file->cat), err);
-    if (err->code != DV_FAILED || (failure != RCLONE_CALL_FAILED && failure != RCLONE_PATH_MISSING))
+    if (err->code != DV_FAILED || rclone_failure_is_of_store(failure))
         return false;
     dv_error other = {0};
     if (!check_unchanged(file, &other) &&
