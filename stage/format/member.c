@@ -22,14 +22,16 @@ static instant date_of_file(arena *a, const reader_options *options)
     return p && pattern_match_file(p, options->file->name, &values) ? values.date : NO_INSTANT;
 }
 
-/* A pattern without a folder matches in any. Its date must be on the delivered file's day. */
+/* A pattern without a folder matches in any, and ./ is the top one. Its date must be on the
+ * delivered file's day. */
 static bool matches(const pattern *p, const char *member, instant date)
 {
-    const size_t folder = strlen(p->folder);
+    const char *folder = p->folder + (strncmp(p->folder, "./", 2) == 0 ? 2 : 0);
     if (!strchr(p->text, '/'))
         member = listing_base_name(member);
     pattern_values values;
-    if (strncmp(member, p->folder, folder) != 0 || !pattern_match_file(p, member + folder, &values))
+    if (strncmp(member, folder, strlen(folder)) != 0 ||
+        !pattern_match_file(p, member + strlen(folder), &values))
         return false;
     return !p->has_date || date == NO_INSTANT || day_of(values.date) == day_of(date);
 }

@@ -161,6 +161,8 @@ static void members_are_chosen_by_pattern(void **state)
     static const char *const CASES[][2] = {
         {"member = item_{date}.csv", ROWS},
         {"member = out/*02.csv", ROWS},
+        {"member = ./c*", ROWS},
+        {"member = ./item_{date}.csv", "!no member"},
         {"member = café.csv", ROWS},
         {"member = münchen.csv", ROWS},
         {"member = item_*", "!2 members of file \"a_2026-03-02.zip\" match"},
