@@ -1,17 +1,23 @@
+/* Expat reads everything but plain items (plain_xml.h). It is fed up to the end of one item at a
+ * time. If it reports an element's end right there, no comment or tag is open, and the plain
+ * elements that follow can be read without it. To expat they were never in the file. */
 #include "stage/xlsx/part.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <expat.h>
 #include <malloc.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "common/thread/interrupt.h"
 #include "stage/format/format.h"
 #include "stage/xlsx/cell_text.h"
+#include "stage/xlsx/plain_xml.h"
 
 enum {
-    STEP_BYTES = 64 << 10,
+    READ_BYTES = 256 << 10,
+    AHEAD_BYTES = 32 << 10,
     PART_LIMIT = 10000,
     PARSER_BYTES = 32 << 20,
 };
@@ -21,9 +27,17 @@ struct part {
     const char *name;
     part_handlers handlers;
     struct archive *archive;
+    uint64_t bytes_read;
+    buffer input;
+    size_t used; /* of the input */
+    bool input_ended;
+
+    plain_element *plain; /* NULL if expat must read everything */
     XML_Parser parser;
     size_t parser_bytes;
-    uint64_t bytes_read;
+    XML_Index bytes_fed;
+    XML_Index last_end; /* where the last end tag that expat has reported ends */
+    bool in_expat;
     bool paused;
     bool ended;
     dv_error failure;
@@ -55,7 +69,7 @@ static struct archive *zip_open(const package *zip, dv_error *err)
         memory_exhausted();
     (void)archive_read_support_format_zip_seekable(archive);
     (void)lseek(zip->fd, 0, SEEK_SET);
-    if (archive_read_open_fd(archive, zip->fd, STEP_BYTES) == ARCHIVE_OK)
+    if (archive_read_open_fd(archive, zip->fd, AHEAD_BYTES) == ARCHIVE_OK)
         return archive;
     (void)archive_read_free(archive);
     package_damaged(zip, "the end of its zip is missing", err);
@@ -151,6 +165,23 @@ static void on_end(void *context, const char *element)
     p->text = NULL;
 }
 
+static void on_expat_end(void *context, const char *element)
+{
+    part *p = context;
+    p->last_end = XML_GetCurrentByteIndex(p->parser) + XML_GetCurrentByteCount(p->parser);
+    on_end(p, element);
+}
+
+static void on_declaration(void *context, const char *version, const char *encoding, int standalone)
+{
+    (void)version, (void)standalone;
+    part *p = context;
+    if (!encoding || strcasecmp(encoding, "UTF-8") == 0)
+        return;
+    free(p->plain);
+    p->plain = NULL;
+}
+
 static void on_text(void *context, const char *text, int length)
 {
     part *p = context;
@@ -195,10 +226,14 @@ part *part_open(const package *zip, const char *name, part_handlers handlers, dv
         part_close(p);
         return NULL;
     }
+    p->last_end = -1;
+    if (handlers.item_end)
+        p->plain = memory_resize(NULL, 1, sizeof *p->plain);
     parsing = p;
     p->parser = XML_ParserCreate_MM(NULL, &BUDGET, NULL);
     XML_SetUserData(p->parser, p);
-    XML_SetElementHandler(p->parser, on_start, on_end);
+    XML_SetElementHandler(p->parser, on_start, on_expat_end);
+    XML_SetXmlDeclHandler(p->parser, on_declaration);
     XML_SetCharacterDataHandler(p->parser, on_text);
     XML_SetStartDoctypeDeclHandler(p->parser, on_doctype);
     return p;
@@ -216,42 +251,85 @@ static bool xml_failed(const part *p, dv_error *err)
                          "the XML of workbook \"%s\" is nested too deeply, or has too long a tag",
                          p->zip->name);
     package_damaged(p->zip, "its XML is not well-formed", err);
-    return error_detail(err, "Line %lu of \"%s\": %s.", XML_GetCurrentLineNumber(p->parser),
-                        p->name, XML_ErrorString(code));
+    return error_detail(err, "In \"%s\": %s.", p->name, XML_ErrorString(code));
 }
 
-static bool parse_more(part *p, enum XML_Status *status, dv_error *err)
+/* Keeps enough input ahead that an item is seldom cut off, and a NUL behind it. */
+static bool read_ahead(part *p, dv_error *err)
 {
-    void *room = XML_GetBuffer(p->parser, STEP_BYTES);
-    if (!room)
-        return xml_failed(p, err);
-    const la_ssize_t length = archive_read_data(p->archive, room, STEP_BYTES);
-    if (length < 0)
-        return zip_failed(p->zip, p->archive, err);
-    p->bytes_read += (uint64_t)length;
-    if (!format_check_expansion(p->zip->name, p->zip->bytes, p->bytes_read, err))
-        return false;
-    *status = XML_ParseBuffer(p->parser, (int)length, length == 0);
+    buffer *input = &p->input;
+    while (!p->input_ended && input->length - p->used < AHEAD_BYTES) {
+        input->length -= p->used;
+        if (p->used > 0)
+            memmove(input->data, input->data + p->used, input->length);
+        p->used = 0;
+        const la_ssize_t length =
+            archive_read_data(p->archive, buffer_reserve(input, READ_BYTES + 1), READ_BYTES);
+        if (length < 0)
+            return zip_failed(p->zip, p->archive, err);
+        input->length += (size_t)length;
+        input->data[input->length] = '\0';
+        p->input_ended = length == 0;
+        p->bytes_read += (uint64_t)length;
+        if (!format_check_expansion(p->zip->name, p->zip->bytes, p->bytes_read, err) ||
+            !interrupt_check(err))
+            return false;
+    }
     return true;
 }
 
-bool part_step(part *p, dv_error *err)
+static bool read_plain_item(part *p)
 {
-    if (!interrupt_check(err))
+    if (!p->plain || p->last_end != p->bytes_fed)
         return false;
+    const size_t length = plain_xml_read(p->input.data + p->used, p->plain);
+    p->used += length;
+    for (size_t i = 0; length > 0 && i < p->plain->count; i++) {
+        const plain_event *e = &p->plain->events[i];
+        if (e->kind == PLAIN_START)
+            on_start(p, e->text.data, e->attributes);
+        else if (e->kind == PLAIN_TEXT)
+            on_text(p, e->text.data, (int)e->text.length);
+        else
+            on_end(p, e->text.data);
+    }
+    return length > 0;
+}
+
+static enum XML_Status feed_expat(part *p)
+{
+    const char *start = p->input.data + p->used;
+    const char *mark = p->handlers.item_end;
+    size_t length = p->input.length - p->used;
+    const char *found = mark ? memmem(start, length, mark, strlen(mark)) : NULL;
+    if (found)
+        length = (size_t)(found - start) + strlen(mark);
+    p->used += length;
+    p->bytes_fed += (XML_Index)length;
+    return XML_Parse(p->parser, start, (int)length, length == 0);
+}
+
+static bool run_expat(part *p)
+{
     parsing = p;
-    enum XML_Status status = XML_STATUS_OK;
-    if (p->paused)
-        status = XML_ResumeParser(p->parser);
-    else if (!parse_more(p, &status, err))
-        return false;
-    if (status == XML_STATUS_ERROR || p->failure.code != DV_OK)
-        return xml_failed(p, err);
+    p->in_expat = true;
+    const enum XML_Status status = p->paused ? XML_ResumeParser(p->parser) : feed_expat(p);
+    p->in_expat = false;
     XML_ParsingStatus now;
     XML_GetParsingStatus(p->parser, &now);
     p->paused = now.parsing == XML_SUSPENDED;
     p->ended = now.parsing == XML_FINISHED;
-    return true;
+    return status != XML_STATUS_ERROR;
+}
+
+bool part_step(part *p, dv_error *err)
+{
+    if (!read_ahead(p, err))
+        return false;
+    const bool is_plain = !p->paused && read_plain_item(p);
+    if (!is_plain && !run_expat(p))
+        return xml_failed(p, err);
+    return p->failure.code == DV_OK || xml_failed(p, err);
 }
 
 bool part_ended(const part *p)
@@ -267,6 +345,8 @@ void part_close(part *p)
     XML_ParserFree(p->parser);
     parsing = NULL;
     (void)archive_read_free(p->archive);
+    buffer_free(&p->input);
+    free(p->plain);
     free(p);
 }
 
@@ -326,11 +406,13 @@ void part_string_end(part *p, const char *element, buffer *out)
 
 void part_pause(part *p)
 {
-    (void)XML_StopParser(p->parser, XML_TRUE);
+    if (p->in_expat)
+        (void)XML_StopParser(p->parser, XML_TRUE);
 }
 
 dv_error *part_fail(part *p)
 {
-    (void)XML_StopParser(p->parser, XML_FALSE);
+    if (p->in_expat)
+        (void)XML_StopParser(p->parser, XML_FALSE);
     return &p->failure;
 }

@@ -25,6 +25,7 @@ typedef struct {
     void (*start)(void *context, part *p, const char *element, const char **attributes);
     void (*end)(void *context, part *p, const char *element);
     void *context;
+    const char *item_end; /* for a long list: what each item's end tag ends in, such as "row>" */
 } part_handlers;
 
 /* NULL on failure. `zip` and `name` must outlive the part. */
@@ -54,7 +55,7 @@ void part_collect_text(part *p, buffer *out);
 void part_string_start(part *p, const char *element, buffer *out);
 void part_string_end(part *p, const char *element, buffer *out);
 
-/* Ends the current step early. */
+/* Ends the current step soon. */
 void part_pause(part *p);
 
 /* Fails the step with the error that the caller then fills in. No handler is called again. */

@@ -323,7 +323,8 @@ sheet *sheet_open(const workbook *w, const worksheet *which, size_t width, dv_er
 {
     sheet *s = memory_new(1, sizeof *s);
     *s = (sheet){.book = w, .which = which, .width = width};
-    s->part = part_open(&w->zip, which->part, (part_handlers){start_element, end_element, s}, err);
+    s->part = part_open(&w->zip, which->part,
+                        (part_handlers){start_element, end_element, s, "row>"}, err);
     if (s->part)
         return s;
     free(s);

@@ -154,7 +154,7 @@ static bool read_relationships(loading *l, const char *owner, dv_error *err)
     const char *name =
         resolve(l, arena_printf(l->arena, "_rels/%s.rels", slash ? slash + 1 : owner));
     return !name ||
-           part_read(&l->book->zip, name, (part_handlers){start_relationship, NULL, l}, err);
+           part_read(&l->book->zip, name, (part_handlers){start_relationship, NULL, l, NULL}, err);
 }
 
 static const relationship *link_of_kind(const loading *l, const char *kind)
@@ -219,7 +219,7 @@ static bool read_main_part(loading *l, dv_error *err)
     if (strcasestr(name, ".bin"))
         return not_xlsx(zip, "a binary workbook (.xlsb)", err);
     if (!read_relationships(l, name, err) ||
-        !part_read(zip, name, (part_handlers){start_in_workbook, NULL, l}, err))
+        !part_read(zip, name, (part_handlers){start_in_workbook, NULL, l, NULL}, err))
         return false;
     return l->book->sheet_count > 0 || not_xlsx(zip, "a document without worksheets", err);
 }
@@ -328,11 +328,11 @@ bool workbook_read(arena *a, package zip, workbook *out, dv_error *err)
         return false;
     if (!read_main_part(&l, err))
         return false;
-    if (!read_linked(&l, "styles", (part_handlers){start_in_styles, end_in_styles, &l}, err))
+    if (!read_linked(&l, "styles", (part_handlers){start_in_styles, end_in_styles, &l, NULL}, err))
         return false;
     resolve_styles(&l);
-    return read_linked(&l, "sharedStrings", (part_handlers){start_in_strings, end_in_strings, &l},
-                       err);
+    return read_linked(&l, "sharedStrings",
+                       (part_handlers){start_in_strings, end_in_strings, &l, "si>"}, err);
 }
 
 void workbook_free(workbook *w)

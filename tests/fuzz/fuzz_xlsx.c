@@ -1,6 +1,6 @@
 /* The input is three lines: a number format, the shared strings, and a sheet's rows. They are
- * zipped into a workbook, whose text must be whole rows. The first line is also tried as the type
- * of a Parquet column. */
+ * zipped into a workbook, whose text must be whole rows, and the same if expat reads all of it. The
+ * first line is also tried as the type of a Parquet column. */
 #include <archive.h>
 #include <archive_entry.h>
 #include <sys/mman.h>
@@ -24,7 +24,8 @@ static void add_part(struct archive *zip, const char *name, const char *xml)
     archive_entry_free(entry);
 }
 
-static spool make_workbook(arena *a, const char *code, const char *strings, const char *rows)
+static spool make_workbook(arena *a, const char *declaration, const char *code, const char *strings,
+                           const char *rows)
 {
     const int fd = memfd_create("workbook", 0);
     struct archive *zip = archive_write_new();
@@ -40,29 +41,33 @@ static spool make_workbook(arena *a, const char *code, const char *strings, cons
                           "<s><numFmts><numFmt numFmtId='164' formatCode='%s'/></numFmts>"
                           "<cellXfs><xf/><xf numFmtId='164'/></cellXfs></s>",
                           code));
-    add_part(zip, "xl/sharedStrings.xml", arena_printf(a, "<sst>%s</sst>", strings));
-    add_part(zip, "xl/s.xml", arena_printf(a, "<sheetData>%s</sheetData>", rows));
+    add_part(zip, "xl/sharedStrings.xml", arena_printf(a, "%s<sst>%s</sst>", declaration, strings));
+    add_part(zip, "xl/s.xml", arena_printf(a, "%s<sheetData>%s</sheetData>", declaration, rows));
     (void)archive_write_free(zip);
     return (spool){.fd = fd, .size = (uint64_t)lseek(fd, 0, SEEK_END)};
 }
 
-static void read_workbook(arena *a, const spool *bytes)
+/* NULL if it is refused. */
+static const char *text_of(arena *a, spool bytes)
 {
     const reader_options options = {.source = &(source){0}, .file = &(batch_file){.name = "x"}};
     dv_error err = {0};
-    void *table = XLSX_TABLE.open(a, &options, bytes, &err);
+    void *table = XLSX_TABLE.open(a, &options, &bytes, &err);
     buffer text = {0};
-    while (table && XLSX_TABLE.read(table, &text, 16, &err) && text.length > 0) {
-        const span all_but_last = {text.data, text.length - 1};
-        if (typed_csv_count_rows(buffer_span(&text)) != typed_csv_count_rows(all_but_last) + 1)
-            abort();
-        text.length = 0;
+    for (size_t before = SIZE_MAX; table && err.code == DV_OK && text.length != before;) {
+        before = text.length;
+        (void)XLSX_TABLE.read(table, &text, 16, &err);
     }
     if (err.code != DV_OK && err.code != DV_BAD_INPUT)
         abort();
-    buffer_free(&text);
     if (table)
         XLSX_TABLE.close(table);
+    close(bytes.fd);
+    if (err.code == DV_OK && typed_csv_count_rows(buffer_span(&text)) !=
+                                 typed_csv_count_rows((span){text.data, text.length - 1}) + 1)
+        abort();
+    const char *whole = buffer_finish(&text, a);
+    return err.code == DV_OK ? whole : NULL;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -77,9 +82,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         (void)duckdb_sql_rows(a, &type, 1, &(names){0});
     }
     if (rest) {
-        const spool bytes = make_workbook(a, code, strings, rest);
-        read_workbook(a, &bytes);
-        close(bytes.fd);
+        /* Only UTF-8 takes the short cut. */
+        const char *ascii = "<?xml version='1.0' encoding='US-ASCII'?>";
+        const char *quick = text_of(a, make_workbook(a, "", code, strings, rest));
+        const char *slow = text_of(a, make_workbook(a, ascii, code, strings, rest));
+        if (slow && !text_equal(quick, slow))
+            abort();
     }
     arena_free(a);
     return 0;
