@@ -1,5 +1,6 @@
 #include "vault/run/delivery_match.h"
 
+#include "common/base/address.h"
 #include "stage/archive/archive.h"
 
 /* The files of a held batch are looked at again: one of its parts may have been taken away. */
@@ -7,7 +8,8 @@ static const char SEEN[] =
     "SELECT i.identity IS NOT DISTINCT FROM f.identity AND (source, name) NOT IN\n"
     "       (SELECT source, (SELECT name FROM {ledger}.files WHERE batch_id = b.batch_id AND part = 0)\n"
     "          FROM {ledger}.batches b WHERE " LEDGER_OPEN
-    " AND hold <> 'late')\n"
+    " AND hold <> 'late'),\n"
+    "       CASE WHEN i.identity = f.identity THEN i.sha256 END\n"
     "  FROM unnest($1::text[], $2::text[], $3::text[])\n"
     "       WITH ORDINALITY f(source, name, identity, position)\n"
     "  LEFT JOIN {ledger}.inbox i USING (source, name) ORDER BY position";
@@ -48,8 +50,13 @@ static bool drop_seen(const warehouse *w, arena *a, names sources, deliveries *f
         found[i] = (deliveries){0};
         for (size_t d = 0; d < all.count; d++) {
             bool unseen = false;
-            for (size_t f = 0; f < all.items[d].file_count; f++)
-                unseen |= !db_boolean(seen, row++, 0);
+            for (size_t f = 0; f < all.items[d].file_count; f++, row++) {
+                batch_file *file = &all.items[d].files[f];
+                unseen |= !db_boolean(seen, row, 0);
+                /* So that a held batch's files are not downloaded at each run. */
+                if (address_is_remote(file->path))
+                    file->sha256 = db_text(seen, row, 1);
+            }
             if (unseen)
                 *ARENA_PUSH(a, found[i].items, found[i].count) = all.items[d];
         }

@@ -84,6 +84,14 @@ test_s3_downloads_only_what_is_new_or_changed() {
     ok replay --from 2026-03-03
     assert_history 1 'A B C D late E'
 
+    day 5 1,F 2,A,A
+    aged
+    held 'has 3 fields'
+    : >calls
+    held 'has 3 fields'
+    assert_lacks calls cat
+    ok skip "$(batch_of 5)"
+
     kill "$RELAY"
     dump >before
     RCLONE_LOW_LEVEL_RETRIES=1 ok replay --from start
