@@ -43,6 +43,8 @@ static const command_row COMMANDS[] = {
      "time each step of the next batch and name the bottleneck"},
     {"report", command_report, "-o FILE", 0, 0, TAKES(OUTPUT),
      "write one HTML page on the sources and their history"},
+    {"export", command_export, "dbt [-o FILE]", 1, 1, TAKES(OUTPUT),
+     "write a dbt sources.yml with the tables, keys and freshness"},
     {"sql", command_sql, "[QUERY]", 0, 1, TAKES(FORMAT),
      "query the warehouse; without a query, read one or start psql"},
     {"server", command_server, "start|stop|status", 1, 1, 0, "control the private server"},

@@ -44,8 +44,8 @@ static const option_row OPTIONS[OPTION_COUNT] = {
                       "exit with 3 if a source needs attention or is overdue", false},
     [OPTION_DRY_RUN] = {"--dry-run", 0, TAKES_NOTHING, "",
                         "show what would happen and change nothing", false},
-    [OPTION_SINCE] = {"--since", 0, TAKES_DATE, "DATE",
-                      "only what ran on or after this day or time (UTC)", false},
+    [OPTION_SINCE] = {"--since", 0, TAKES_TEXT, "X",
+                      "history: a day or time (UTC); changes: the last cursor", false},
     [OPTION_UNTIL] = {"--until", 0, TAKES_DATE, "DATE",
                       "only what ran up to and on this day or time (UTC)", false},
     [OPTION_BATCH] = {"--batch", 0, TAKES_NUMBER, "N", "the batch with this id", false},
@@ -57,7 +57,7 @@ static const option_row OPTIONS[OPTION_COUNT] = {
     [OPTION_ANALYZE] = {"--analyze", 0, TAKES_NOTHING, "",
                         "show measured plans, not estimated ones", false},
     [OPTION_OUTPUT] = {"--output", 'o', TAKES_TEXT, "FILE",
-                       "where the page goes; - is standard output", false},
+                       "where the result goes; - is standard output", false},
     [OPTION_CONFIG] = {"--config", 'c', TAKES_TEXT, "FILE", "the config file (dvload.ini)", false},
     [OPTION_URL] = {"--url", 0, TAKES_TEXT, "URL",
                     "the warehouse; else DVLOAD_URL, the config, a private server", false},
@@ -125,6 +125,21 @@ static bool check_not_secret(const char *word, dv_error *err)
     return error_hint(err, "Put it after --url, or in DVLOAD_URL.");
 }
 
+static bool check_date(const option_row *o, const char *value, dv_error *err)
+{
+    if (clock_parse(value) != NO_INSTANT)
+        return true;
+    error_set(err, DV_USAGE, "option \"%s\" takes a date, not \"%s\"", o->name, value);
+    return error_hint(err, "Write 2026-01-31, or 2026-01-31T18:30:00 for a time in UTC.");
+}
+
+bool options_check_date(const command_line *args, option_id id, dv_error *err)
+{
+    if (!options_have(args, id))
+        return true;
+    return check_date(&OPTIONS[id], options_text(args, id), err);
+}
+
 static bool check_value(arena *a, const option_row *o, const char *value, dv_error *err)
 {
     if (!value || !*value)
@@ -135,10 +150,8 @@ static bool check_value(arena *a, const option_row *o, const char *value, dv_err
     if (o->kind == TAKES_NUMBER && options_parse_number(value) == 0)
         return error_set(err, DV_USAGE, "option \"%s\" takes a whole number above 0, not \"%s\"",
                          o->name, value);
-    if (o->kind == TAKES_DATE && clock_parse(value) == NO_INSTANT) {
-        error_set(err, DV_USAGE, "option \"%s\" takes a date, not \"%s\"", o->name, value);
-        return error_hint(err, "Write 2026-01-31, or 2026-01-31T18:30:00 for a time in UTC.");
-    }
+    if (o->kind == TAKES_DATE)
+        return check_date(o, value, err);
     if (o->kind == TAKES_FORMAT && !names_have(FORMATS, value))
         return options_refuse(a, "format", value, FORMATS, err);
     return true;

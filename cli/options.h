@@ -70,6 +70,9 @@ int64_t options_number(const command_line *args, option_id id);
 instant options_date(const command_line *args, option_id id);
 export_format options_format(const command_line *args);
 
+/* For an option that is a date only to some commands. */
+bool options_check_date(const command_line *args, option_id id, dv_error *err);
+
 /* A whole number above zero; 0 for any other text. */
 int64_t options_parse_number(const char *text);
 

@@ -87,6 +87,35 @@ bool session_configure(session *s, names source_names, dv_error *err)
            find_sources(s, s->args.values[OPTION_SOURCE], err);
 }
 
+bool session_target(const session *s, const target **out, dv_error *err)
+{
+    const char *word = options_text(&s->args, OPTION_TARGET);
+    if (!word)
+        return true;
+    const char *dot = strrchr(word, '.');
+    const char *name =
+        identifier_normalise(s->a, (span){dot ? dot + 1 : word, strlen(dot ? dot + 1 : word)});
+    *out = model_target(s->model, name);
+    if (*out)
+        return true;
+    names tables = {0};
+    names matches = {0};
+    for (size_t i = 0; i < s->model->target_count; i++) {
+        const target *t = &s->model->targets[i];
+        names_add(s->a, &tables, t->table);
+        if (text_equal(t->name, name)) {
+            names_add(s->a, &matches, t->table);
+            *out = t;
+        }
+    }
+    if (matches.count == 1)
+        return true;
+    if (matches.count == 0)
+        return options_refuse(s->a, "target", word, tables, err);
+    error_set(err, DV_USAGE, "more than one target is named \"%s\"", word);
+    return error_hint(err, "Choose from: %s.", names_join(s->a, matches, ", "));
+}
+
 bool session_wants(const session *s, const char *source_name)
 {
     return s->sources.count == 0 || names_have(s->sources, source_name);
@@ -212,6 +241,23 @@ void session_say(const session *s, const char *format, ...)
     free(text);
 }
 
+bool session_write_output(const session *s, const char *path, const buffer *text, dv_error *err)
+{
+    if (text_equal(path, "-")) {
+        print_bytes(stdout, text->data, text->length);
+        return true;
+    }
+    FILE *file = fopen(path, "we");
+    const bool written = file && fwrite(text->data, 1, text->length, file) == text->length;
+    const bool closed = file && fclose(file) == 0;
+    if (!written || !closed)
+        return error_system(err, "could not write \"%s\"", path);
+    session_set(s, "bytes", json_integer((json_int_t)text->length));
+    if (s->format == FORMAT_TEXT)
+        session_say(s, "Wrote %s.", path);
+    return true;
+}
+
 void session_stream_start(session *s, const char *name)
 {
     s->streamed = 0;
@@ -219,13 +265,20 @@ void session_stream_start(session *s, const char *name)
         print_text(stdout, TONE_PLAIN, "{\"%s\":[", name);
 }
 
-void session_stream(session *s, json_t *item)
+void session_stream_text(session *s, const char *json)
 {
     if (s->format == FORMAT_JSON && s->streamed > 0)
         print_bytes(stdout, ",", 1);
     s->streamed++;
-    export_json(item, 0);
+    export_json_text(json);
     if (s->format != FORMAT_JSON)
         print_end(stdout);
+}
+
+void session_stream(session *s, json_t *item)
+{
+    char *text = export_json_dump(item, 0);
+    session_stream_text(s, text);
+    free(text);
     json_decref(item);
 }

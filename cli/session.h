@@ -34,6 +34,9 @@ const char *session_config_path(const session *s);
 /* Reads the config, and finds the sources that --source and `source_names` name. */
 bool session_configure(session *s, names source_names, dv_error *err);
 
+/* Finds the target that --target names. Without that option it leaves `*out` as it is. */
+bool session_target(const session *s, const target **out, dv_error *err);
+
 /* Whether the arguments name this source, or name none. */
 bool session_wants(const session *s, const char *source_name);
 
@@ -61,9 +64,13 @@ void session_set(const session *s, const char *name, json_t *value);
 /* A sentence of the readable result; other formats get it as a note. */
 void session_say(const session *s, const char *format, ...) DV_PRINTF(2, 3);
 
+/* Writes the file of --output, or for "-" to standard output, and sets the field "bytes". */
+bool session_write_output(const session *s, const char *path, const buffer *text, dv_error *err);
+
 /* Writes items as they come: with --json as the elements of one field, else as JSON Lines. Takes
  * over the item. */
 void session_stream_start(session *s, const char *name);
 void session_stream(session *s, json_t *item);
+void session_stream_text(session *s, const char *json); /* an item that is JSON already */
 
 #endif

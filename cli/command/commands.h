@@ -23,6 +23,8 @@ bool command_history(session *s, dv_error *err);
 bool command_explain(session *s, dv_error *err);
 bool command_profile(session *s, dv_error *err);
 bool command_report(session *s, dv_error *err);
+bool command_export(session *s, dv_error *err);
+bool command_changes(session *s, dv_error *err);
 bool command_sql(session *s, dv_error *err);
 bool command_server(session *s, dv_error *err);
 

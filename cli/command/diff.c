@@ -5,7 +5,6 @@
 #include "cli/output/humanize.h"
 #include "cli/output/text_table.h"
 #include "common/db/transaction.h"
-#include "common/model/identifier.h"
 #include "vault/verify/changeset.h"
 
 enum { SHOWN_CHANGES = 5, SHOWN_COLUMNS = 8, SHOWN_VALUE_WIDTH = 60 };
@@ -217,40 +216,11 @@ static bool show_loaded(diff_printer *d, const batch *b, dv_error *err)
     return ok;
 }
 
-static bool find_target(const session *s, const target **out, dv_error *err)
-{
-    const char *word = options_text(&s->args, OPTION_TARGET);
-    if (!word)
-        return true;
-    const char *dot = strrchr(word, '.');
-    const char *name =
-        identifier_normalise(s->a, (span){dot ? dot + 1 : word, strlen(dot ? dot + 1 : word)});
-    *out = model_target(s->model, name);
-    if (*out)
-        return true;
-    names tables = {0};
-    names matches = {0};
-    for (size_t i = 0; i < s->model->target_count; i++) {
-        const target *t = &s->model->targets[i];
-        names_add(s->a, &tables, t->table);
-        if (text_equal(t->name, name)) {
-            names_add(s->a, &matches, t->table);
-            *out = t;
-        }
-    }
-    if (matches.count == 1)
-        return true;
-    if (matches.count == 0)
-        return options_refuse(s->a, "target", word, tables, err);
-    error_set(err, DV_USAGE, "more than one target is named \"%s\"", word);
-    return error_hint(err, "Choose from: %s.", names_join(s->a, matches, ", "));
-}
-
 bool command_diff(session *s, dv_error *err)
 {
     diff_printer d = {.s = s};
     const int64_t id = options_number(&s->args, OPTION_BATCH);
-    if (!session_configure(s, s->args.operands, err) || !find_target(s, &d.only, err) ||
+    if (!session_configure(s, s->args.operands, err) || !session_target(s, &d.only, err) ||
         !session_connect(s, id > 0 ? SERVER_IF_PRESENT : SERVER_ALWAYS, err))
         return false;
     const batch *b = id > 0 ? ledger_get(s->warehouse, s->a, id, err) : NULL;

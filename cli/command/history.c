@@ -162,6 +162,8 @@ static void print_findings(arena *a, const attempt *one, bool with_steps)
 
 bool command_history(session *s, dv_error *err)
 {
+    if (!options_check_date(&s->args, OPTION_SINCE, err))
+        return false;
     if (!session_configure(s, s->args.operands, err) ||
         !session_connect(s, SERVER_IF_PRESENT, err) || !session_begin_reading(s, err))
         return false;

@@ -147,14 +147,20 @@ static bool read_fetches(const session *s, const overview *out, dv_error *err)
 }
 
 /* The extract of a day comes some time during that day, so the next one gets as much grace. */
+int64_t overview_overdue_seconds(const source *s)
+{
+    return s->every_seconds + (s->every_seconds < DAY_SECONDS ? s->every_seconds : DAY_SECONDS);
+}
+
 static instant overdue_since(const source_overview *state)
 {
-    const int64_t every = state->source->every_seconds;
-    if (every == 0 || !state->newest)
+    const source *s = state->source;
+    if (s->every_seconds == 0 || !state->newest)
         return NO_INSTANT;
-    const instant due = state->newest->extract_dts + every * MICROSECONDS;
-    const int64_t grace = every < DAY_SECONDS ? every : DAY_SECONDS;
-    return clock_now() >= due + grace * MICROSECONDS ? due : NO_INSTANT;
+    const instant newest = state->newest->extract_dts;
+    if (clock_now() < newest + overview_overdue_seconds(s) * MICROSECONDS)
+        return NO_INSTANT;
+    return newest + s->every_seconds * MICROSECONDS;
 }
 
 static bool is_stalled(const model *m, const source_overview *state)

@@ -57,6 +57,9 @@ const char *overview_condition_name(condition c); /* rolled_back */
 const char *overview_condition_text(condition c); /* rolled back */
 tone overview_condition_tone(condition c);
 
+/* How long after its newest extract date a source is overdue; 0 without `every`. */
+int64_t overview_overdue_seconds(const source *s);
+
 /* Something about a source that the user should act on or know. */
 typedef struct {
     const char *label; /* held, waiting, overdue... */

@@ -7,12 +7,17 @@
 #include "cli/output/print.h"
 #include "common/ledger/ledger.h"
 
-/* jansson escapes only the controls below a space. Outside strings its output is plain ASCII. */
-void export_json(const json_t *value, size_t flags)
+char *export_json_dump(const json_t *value, size_t flags)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(9) | flags);
     if (!text)
         abort();
+    return text;
+}
+
+/* jansson and PostgreSQL escape only the controls below a space. Outside strings JSON is ASCII. */
+void export_json_text(const char *text)
+{
     const char *written = text;
     const char *at = text;
     while (*at) {
@@ -27,6 +32,12 @@ void export_json(const json_t *value, size_t flags)
         written = at;
     }
     print_bytes(stdout, written, (size_t)(at - written));
+}
+
+void export_json(const json_t *value, size_t flags)
+{
+    char *text = export_json_dump(value, flags);
+    export_json_text(text);
     free(text);
 }
 

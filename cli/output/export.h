@@ -11,6 +11,10 @@ typedef enum { FORMAT_TEXT, FORMAT_JSONL, FORMAT_CSV, FORMAT_RAW_CSV, FORMAT_JSO
 /* On one line, without a line end. `flags` are jansson's. */
 void export_json(const json_t *value, size_t flags);
 
+/* Its two halves: the text, which the caller frees, and the printing of any valid JSON text. */
+char *export_json_dump(const json_t *value, size_t flags);
+void export_json_text(const char *text);
+
 /* One line. NULL is an empty cell, and an empty string a quoted one. FORMAT_CSV puts an apostrophe
  * before a cell that a spreadsheet would take for a formula. */
 void export_csv(export_format format, const char *const *cells, size_t count);

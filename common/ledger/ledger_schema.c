@@ -93,6 +93,17 @@ static const char LEDGER[] =
     "    wait_seconds double precision NOT NULL, peak_memory bigint NOT NULL);\n"
     "CREATE INDEX ON {ledger}.steps (batch_id, run_id)";
 
+const char LEDGER_CHANGE_LOG[] =
+    "ALTER TABLE {ledger}.targets ADD change_log uuid NOT NULL DEFAULT gen_random_uuid(),\n"
+    "    ADD change_number bigint NOT NULL DEFAULT 0,\n"
+    "    ADD change_mark uuid NOT NULL DEFAULT gen_random_uuid();\n"
+    "CREATE TABLE {ledger}.change_notes (\n"
+    "    change_log uuid, number bigint, part bigint, noted_at timestamptz NOT NULL DEFAULT now(),\n"
+    "    follows uuid, batch_id bigint, scan boolean, hashes bytea[], surrogate_keys bigint[],\n"
+    "    PRIMARY KEY (change_log, number, part));\n"
+    /* Hashes do not compress. */
+    "ALTER TABLE {ledger}.change_notes ALTER hashes SET STORAGE EXTERNAL";
+
 static const char IDENTIFY_ROWS[] =
     "SELECT string_agg(format('ALTER TABLE %s REPLICA IDENTITY FULL', c.oid::regclass), ';')\n"
     "  FROM pg_class c WHERE relnamespace = to_regnamespace(quote_ident($1)) AND relkind = 'r'\n"
@@ -149,7 +160,9 @@ static bool create_missing(warehouse *w, dv_error *err)
     sql_bind_number(q, "format", LEDGER_FORMAT);
     sql_bind_literal(q, "id", text_random(w->a));
     sql_bind_sql(q, "distributed", w->model->distributed ? "true" : "false");
-    if (!sql_run(w->conn, q, LEDGER, DB_NO_ARGS, err) || !ledger_identify_rows(w, w->a, err))
+    if (!sql_run(w->conn, q, LEDGER, DB_NO_ARGS, err) ||
+        !sql_run(w->conn, q, LEDGER_CHANGE_LOG, DB_NO_ARGS, err) ||
+        !ledger_identify_rows(w, w->a, err))
         return false;
     w->exists = true;
     return true;

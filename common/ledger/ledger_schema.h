@@ -10,6 +10,9 @@
 /* Of the ledger and of the journal: see migrate.h. */
 enum { LEDGER_FORMAT = 2 };
 
+/* A template that adds what vault/changes/change_log.h describes to a ledger. */
+extern const char LEDGER_CHANGE_LOG[];
+
 /* Whether there is a ledger now: another process may have made one since we connected. */
 bool ledger_exists(const warehouse *w, bool *exists, dv_error *err);
 

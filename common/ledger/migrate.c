@@ -106,6 +106,7 @@ static bool to_format_2(const warehouse *w, arena *a, dv_error *err)
 {
     batches all;
     if (!ledger_identify_rows(w, a, err) || !warehouse_run(w, FORMAT_2_TABLES, DB_NO_ARGS, err) ||
+        !warehouse_run(w, LEDGER_CHANGE_LOG, DB_NO_ARGS, err) ||
         !warehouse_run(w, FORMAT_2_QUEUE, DB_NO_ARGS, err) || !ledger_all(w, a, &all, err))
         return false;
     migrate_batches(a, w->model, all);

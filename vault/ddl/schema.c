@@ -5,6 +5,7 @@
 #include "common/db/transaction.h"
 #include "common/ledger/locks.h"
 #include "common/types/hash_sql.h"
+#include "vault/changes/change_log.h"
 #include "vault/ddl/comments.h"
 #include "vault/rebuild/carry_over.h"
 #include "vault/target/mart.h"
@@ -204,6 +205,9 @@ static bool sync_target(const warehouse *w, arena *a, const schema_review *revie
                         const target_review *r, dv_error *err)
 {
     if (r->fit == FIT_CONFLICT && !clear(w, a, r, err))
+        return false;
+    const bool starts_anew = r->fit == FIT_CONFLICT || r->fit == FIT_NEW;
+    if (starts_anew && !change_log_restart(w, r->target, err))
         return false;
     if (r->fit == FIT_SAME && !review->to_distribute)
         return true;

@@ -1,6 +1,7 @@
 #include "vault/replay/undo.h"
 
 #include "common/db/transaction.h"
+#include "vault/changes/change_log.h"
 #include "vault/ddl/schema.h"
 #include "vault/load/job.h"
 #include "vault/target/mart.h"
@@ -36,9 +37,11 @@ typedef struct {
     bool all; /* no batch is left */
 } share;
 
-static bool undo_table(const warehouse *w, arena *a, sql *q, const table *t, bool is_own, share s,
-                       dv_error *err)
+static bool undo_table(const warehouse *w, arena *a, sql *q, const target_review *r, size_t index,
+                       share s, dv_error *err)
 {
+    const table *t = &r->tables.items[index];
+    const bool is_own = index == 0;
     names columns;
     names types;
     if (t->role == TABLE_KEYS || t->role == TABLE_SNAPSHOTS || (is_own && s.written == 0 && !s.all))
@@ -49,6 +52,12 @@ static bool undo_table(const warehouse *w, arena *a, sql *q, const table *t, boo
         return true;
     sql_bind_sql(q, "table", t->quoted);
     sql_bind_list(q, "columns", (names){columns.items + 1, columns.count - 1}, (names){0});
+    const char *undone = s.all ? "batch_id <> 0" : "batch_id = ANY ({ids})";
+    if (is_own && !change_log_note_rows(w, a, q, r->target, undone, err))
+        return false;
+    if (t->role == TABLE_BEFORE_IMAGES && !s.all &&
+        !change_log_note_rows(w, a, q, r->target, "_changed_by = ANY ({ids})", err))
+        return false;
     if (s.all) {
         if (!sql_run(w->conn, q, "DELETE FROM {table} WHERE batch_id <> 0", DB_NO_ARGS, err))
             return false;
@@ -66,7 +75,7 @@ static bool undo_target(const warehouse *w, arena *a, const sql *parent, const t
     if (ops->before_undo && s.changed && !ops->before_undo(w, a, q, r->target, err))
         return false;
     for (size_t i = 0; r->fit != FIT_CONFLICT && i < r->tables.count; i++)
-        if (!undo_table(w, a, q, &r->tables.items[i], i == 0, s, err))
+        if (!undo_table(w, a, q, r, i, s, err))
             return error_context(err, "could not undo %s", r->target->table);
     return true;
 }

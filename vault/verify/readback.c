@@ -9,7 +9,7 @@ enum { FIRST_PAGE_ROWS = 16, MOST_PAGE_ROWS = 4096, PAGE_BYTES = 1 << 20 };
 /* Every row is wanted, so the plan should not be chosen for its first ones. */
 static const char DECLARE[] =
     "SET LOCAL cursor_tuple_fraction = 1;\n"
-    "DECLARE readback NO SCROLL CURSOR FOR {select}";
+    "DECLARE readback NO SCROLL CURSOR {hold} HOLD FOR {select}";
 
 bool readback_describe(const warehouse *w, arena *a, const target *t, stored_table *out,
                        dv_error *err)
@@ -73,16 +73,33 @@ static bool take_page(db *conn, size_t *size, row_taker *taker, dv_error *err)
     return ok;
 }
 
-bool readback_rows(db *conn, const sql *q, const char *select, row_taker *taker, dv_error *err)
+static bool declare(db *conn, const sql *q, const char *select, bool hold, dv_error *err)
 {
     arena *a = arena_new();
     sql *own = sql_new(a, q);
     sql_bind_template(own, "select", select);
-    bool ok = sql_run(conn, own, DECLARE, DB_NO_ARGS, err);
+    sql_bind_sql(own, "hold", hold ? "WITH" : "WITHOUT");
+    const bool ok = sql_run(conn, own, DECLARE, DB_NO_ARGS, err);
     arena_free(a);
-    for (size_t size = FIRST_PAGE_ROWS; ok && size > 0;)
-        ok = take_page(conn, &size, taker, err);
-    if (!ok)
-        return false;
+    return ok;
+}
+
+bool readback_hold(db *conn, const sql *q, const char *select, dv_error *err)
+{
+    return declare(conn, q, select, true, err);
+}
+
+bool readback_fetch(db *conn, row_taker *taker, dv_error *err)
+{
+    for (size_t size = FIRST_PAGE_ROWS; size > 0;)
+        if (!take_page(conn, &size, taker, err))
+            return false;
     return db_run(conn, "CLOSE readback", err);
+}
+
+bool readback_rows(db *conn, const sql *q, const char *select, row_taker *taker, dv_error *err)
+{
+    if (!declare(conn, q, select, false, err))
+        return false;
+    return readback_fetch(conn, taker, err);
 }

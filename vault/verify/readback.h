@@ -30,4 +30,9 @@ struct row_taker {
 /* Hands each row of a SELECT to the taker, through a cursor. Call it inside a transaction. */
 bool readback_rows(db *conn, const sql *q, const char *select, row_taker *taker, dv_error *err);
 
+/* The same in two steps. At the commit the server keeps the rows, in a temporary file if they are
+ * many, and they are fetched afterwards, with no lock or snapshot held. */
+bool readback_hold(db *conn, const sql *q, const char *select, dv_error *err);
+bool readback_fetch(db *conn, row_taker *taker, dv_error *err);
+
 #endif

@@ -1,0 +1,50 @@
+/* Notes which rows of a satellite, dimension or fact each transaction has changed, for
+ * change_stream.h. A note holds no values, only hash keys or surrogate keys: the reader looks the
+ * rows up as they are by then, and a row that it does not find is a delete.
+ *
+ * Each target has a log, whose notes are numbered. Every note gives the target a new random mark,
+ * and keeps the mark that it follows:
+ *
+ *   number  follows  batch  scan  hashes
+ *   1       m0       1      yes             a first load: look for the batch's id in the table
+ *   2       m1       2            A B       a load changed A, and deleted B
+ *   3       m2                    A B       its rollback
+ *   dvload.targets: change_number 3, change_mark m3
+ *
+ * A cursor has a number and a mark, say 1 and m1. It can be followed if that is where the target
+ * stands, or if the next note follows that mark. In another database, after a restore, and once
+ * the notes are gone, neither holds.
+ *
+ * Call all of these in the transaction that changes the rows, under the lock for loading. They do
+ * nothing for other kinds of target. */
+#ifndef DV_VAULT_CHANGES_CHANGE_LOG_H
+#define DV_VAULT_CHANGES_CHANGE_LOG_H
+
+#include "vault/load/task.h"
+
+bool change_log_covers(const target *t);
+
+/* The column by which its rows are noted: a surrogate key, or else the hash key. */
+const char *change_log_key(arena *a, const target *t);
+
+/* After the apply of a task that has a feed: notes what its diff has found. */
+bool change_log_note_diff(const task *t, dv_error *err);
+
+/* What an apply changes besides. The first takes a SELECT of hash keys, which in a dimension stand
+ * for the members' versions that the job's batch has written; the second one of surrogate keys. */
+bool change_log_note_hashes(const task *t, query_spec select, dv_error *err);
+bool change_log_note_versions(const task *t, query_spec select, dv_error *err);
+
+/* For an undo: notes the rows of {table} in `q` that meet the condition, which is a template. That
+ * table is the target's own, or its before-images. */
+bool change_log_note_rows(const warehouse *w, arena *a, const sql *q, const target *t,
+                          const char *condition, dv_error *err);
+
+/* Forgets the target's notes, and with them every key in them. No earlier cursor is good after
+ * that. It is for a table that is rebuilt, or has a key erased. */
+bool change_log_restart(const warehouse *w, const target *t, dv_error *err);
+
+/* Forgets the target's notes that were written before this time. */
+bool change_log_trim(const warehouse *w, arena *a, const target *t, instant before, dv_error *err);
+
+#endif
