@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "common/base/compression.h"
 #include "stage/archive/archive_layout.h"
+#include "stage/format/formats.h"
 #include "stage/io/temp_file.h"
 
 static const char *file_name(arena *a, const source *s, instant date)
@@ -14,7 +16,11 @@ static const char *file_name(arena *a, const source *s, instant date)
     for (const char *at = clock_iso(a, date); *at != '.'; at++)
         if (*at != '-' && *at != ':')
             buffer_add(&name, at, 1);
-    buffer_add_text(&name, ".csv");
+    /* Standard input is in the format of the source's own files. */
+    const bool has_ending = s->files && !s->format.convert;
+    buffer_printf(
+        &name, ".%s",
+        file_kind_word(has_ending ? formats_of_name(compression_stem(s->files)) : FILE_CSV));
     return buffer_finish(&name, a);
 }
 

@@ -139,10 +139,12 @@ static bool fail_as_wrapper(const survey *v, const char *name, dv_error *err)
 {
     error_set(err, DV_BAD_INPUT, "file \"%s\" is one object, with an array under \"%s\"", name,
               v->nested_rows);
-    return error_hint(err,
-                      "If that array has the rows, set \"format = jsonl\" and: convert = jq -c "
-                      "'.%s[]'. If the object is a row, set only \"format = jsonl\".",
-                      v->nested_rows);
+    const char *key = v->nested_rows;
+    const char *quote = strpbrk(key, " -@$:/#") ? "\"" : "";
+    return error_hint(
+        err,
+        "Set \"format = jsonl\". If the rows are those in the array, also set \"convert = jq -c '.%s%s%s[]'\", with jq 1.7 or later, which keeps long numbers.",
+        quote, key, quote);
 }
 
 /* The required columns that are not known, and those that every row needs but none has. */

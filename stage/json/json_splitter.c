@@ -225,7 +225,7 @@ static bool too_long(const json_splitter *s, dv_error *err)
               s->line, s->name, RECORD_LIMIT >> 20);
     return error_hint(
         err,
-        "If the rows are an array inside one object, set \"format = jsonl\" and, with that array's key: convert = jq -c '.KEY[]'");
+        "If the rows are in an array under a key, set \"format = jsonl\" and \"convert = jq -c '.KEY[]'\", with jq 1.7 or later, which keeps long numbers.");
 }
 
 static bool add_record(json_splitter *s, span raw, chunk *out, dv_error *err)
@@ -300,7 +300,7 @@ static bool split_by_brackets(json_splitter *s, span *text, chunk *out, dv_error
             fail_at(s, s->line, "has text after the end of its array", err);
             return error_hint(
                 err,
-                "If it has several arrays of rows, set \"format = jsonl\" and: convert = jq -c '.[]'");
+                "If it has several arrays of rows, set \"format = jsonl\" and \"convert = jq -c '.[]'\", with jq 1.7 or later, which keeps long numbers.");
         }
         if (!in_array && *text->data != '{')
             return fail_at(s, s->line, "has text between its objects", err);

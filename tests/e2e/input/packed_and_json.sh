@@ -11,7 +11,7 @@ json_day() {
 }
 
 test_each_compression_is_the_same_delivery() {
-    vault full
+    vault full '[warehouse]' 'compress_archive = yes'
     day 1 1,a
     day 2 1,b
     day 3 1,c
@@ -23,6 +23,10 @@ test_each_compression_is_the_same_delivery() {
     assert_history 1 'a b c'
     assert_statuses 'loaded loaded loaded'
     cmp inbox/*01.csv.zst archive/item/*01.csv.zst
+    rm inbox/*
+    ok replay --from 2026-03-01
+    assert_history 1 'a b c'
+    ok verify
 }
 
 test_two_sources_read_one_zip() {
@@ -130,4 +134,7 @@ test_a_bad_line_is_a_reject_and_no_delete() {
     json_day 3 '{"key": 1, "v": "a"}'
     held 'lacks column "id"' 'alias.id'
     assert_current '1=a 2=b 3=d'
+    rm inbox/*03.jsonl
+    echo '{"id": 1, "v": "e"}' | ok run item --file - --date 2026-03-03
+    assert_current '1=e'
 }
