@@ -16,7 +16,7 @@
 #include "stage/inbox/listing.h"
 #include "stage/io/decoder.h"
 
-enum { TABLE_LIMIT = 100, START_BYTES = 4096 };
+enum { TABLE_LIMIT = 100, START_BYTES = 256 << 10 };
 
 /* What opening a sample shows. */
 typedef struct {
@@ -41,7 +41,11 @@ static void open_contents(arena *a, const reader_options *options, file_stream *
     if (!c)
         return;
     buffer start = {0};
-    (void)byte_source_read(contents_text(c), &start, START_BYTES, &out->fault);
+    for (size_t before = SIZE_MAX; start.length != before && start.length < START_BYTES;) {
+        before = start.length;
+        if (!byte_source_read(contents_text(c), &start, START_BYTES, &out->fault))
+            break;
+    }
     out->kind = contents_kind(c);
     out->start = buffer_finish(&start, a);
     contents_close(c);
@@ -130,9 +134,10 @@ static file_kind evident_kind(const opening *o)
     const char *first = skip_spaces(o->start + (has_mark ? strlen(UTF8_BOM) : 0));
     if (*first == '[' && *skip_spaces(first + 1) == '{')
         return FILE_JSON;
-    if (*first == '{' && first[1 + strspn(first + 1, " \t")] == '"')
-        return FILE_JSONL;
-    return FILE_BY_NAME;
+    if (*first != '{' || *skip_spaces(first + 1) != '"' || o->kind == FILE_JSONL)
+        return FILE_BY_NAME;
+    /* A lone object may be one row, or a wrapper around many. The reader of arrays asks which. */
+    return *skip_spaces(strchrnul(first, '\n')) == '{' ? FILE_JSONL : FILE_JSON;
 }
 
 /* For a file or a member, which `o` shows as the table's keys open it. */
@@ -144,6 +149,10 @@ static bool add_file(const table_search *s, table_guess table, opening *o, dv_er
         if (!open_sample(&table.keys, s->samples, o, err))
             return false;
     }
+    /* For delimited text that is left to guess_encoding.c. */
+    const bool is_json = o->kind == FILE_JSON || o->kind == FILE_JSONL;
+    if (is_json && (strncmp(o->start, "\xff\xfe", 2) == 0 || strncmp(o->start, "\xfe\xff", 2) == 0))
+        table = with_key(&table, "encoding", "utf-16");
     /* A later sample may have more sheets than the first. */
     bool needs_sheet = o->sheets.count > 1;
     for (size_t i = 1; i < s->count && o->sheets.count == 1 && !needs_sheet; i++) {
