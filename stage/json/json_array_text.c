@@ -1,5 +1,6 @@
 #include "stage/json/json_array_text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -45,7 +46,8 @@ static void add_quoted(buffer *out, span text)
         done = i + 1;
         const char *sign = memchr(SIGNS, c, sizeof SIGNS - 1);
         char code[] = "\\u0000";
-        text_hex(&c, 1, code + 4);
+        /* In upper case, as DuckDB writes the lists of a Parquet file. */
+        (void)snprintf(code + 4, sizeof code - 4, "%02X", c);
         if (sign)
             code[1] = LETTERS[sign - SIGNS];
         buffer_add(out, code, sign ? 2 : sizeof code - 1);

@@ -4,7 +4,8 @@
  *   ship STRUCT(at TIMESTAMP,         ship_at     iso(field(c2, 1))
  *               tags VARCHAR[])       ship_tags   wrap('[', ... each element's JSON ..., ']')
  *
- * The JSON is put together here, since DuckDB's own rounds decimals and spells times otherwise. */
+ * The JSON is put together here, since DuckDB's own rounds decimals and spells times otherwise.
+ * It has the form that stage/json gives an array: no spaces, and an object's keys in order. */
 #include "stage/parquet/duckdb_sql.h"
 
 const char DUCKDB_SETUP[] =
@@ -27,7 +28,10 @@ const char DUCKDB_SETUP[] =
     "CREATE MACRO as_json(x) AS x::JSON;\n"
     "CREATE MACRO or_null(x) AS coalesce(x, 'null');\n"
     "CREATE MACRO wrap(opening, items, closing) AS\n"
-    "    opening || list_reduce(items, lambda x, y: x || ',' || y, '')[2:] || closing;";
+    "    opening || coalesce(list_aggr(items, 'string_agg', ','), '') || closing;\n"
+    "CREATE MACRO member(name, x) AS [string(name)[:-2], or_null(x)];\n"
+    "CREATE MACRO object(members) AS\n"
+    "    wrap('{', list_transform(list_sort(members), lambda m: m[1] || '\":' || m[2]), '}');";
 
 const char DUCKDB_DESCRIBE[] =
     "SELECT json_object(\n"
@@ -104,42 +108,38 @@ typedef struct {
 
 static const char *json_of(arena *a, const column_type *type, const char *value, int depth);
 
-static const char *json_of_struct(arena *a, const column_type *type, const char *value, int depth)
+/* A key of any type becomes a string. */
+static const char *text_of_key(arena *a, const column_type *type, const char *value, int depth)
 {
-    names members = {0};
-    for (size_t i = 0; i < type->part_count; i++)
-        names_add(a, &members,
-                  arena_printf(a, "string(%s) || ':' || or_null(%s)",
-                               literal(a, type->parts[i].name),
-                               json_of(a, &type->parts[i], field(a, value, i), depth)));
-    return arena_printf(a, "CASE WHEN %s IS NOT NULL THEN '{' || concat_ws(',', %s) || '}' END",
-                        value, names_join(a, members, ", "));
+    return type->shape == COLUMN_SCALAR ? call(a, form_of(type)->as_text, value)
+                                        : json_of(a, type, value, depth);
 }
 
-/* A key of any type is a string. */
-static const char *json_of_key(arena *a, const column_type *type, const char *value, int depth)
-{
-    return call(a, "string",
-                type->shape == COLUMN_SCALAR ? call(a, form_of(type)->as_text, value)
-                                             : json_of(a, type, value, depth));
-}
-
-/* SQL for the JSON text of a value, which is NULL for NULL. `depth` names the lambdas' variables.
- */
-static const char *json_of(arena *a, const column_type *type, const char *value, int depth)
+static const char *json_of_parts(arena *a, const column_type *type, const char *value, int depth)
 {
     const char *item = arena_printf(a, "item%d", depth);
-    if (type->shape == COLUMN_STRUCT)
-        return json_of_struct(a, type, value, depth);
     if (type->shape == COLUMN_LIST)
         return arena_printf(a, "wrap('[', list_transform(%s, lambda %s: or_null(%s)), ']')", value,
                             item, json_of(a, type->parts, item, depth + 1));
     if (type->shape == COLUMN_MAP)
-        return arena_printf(
-            a,
-            "wrap('{', list_transform(map_entries(%s), lambda %s: %s || ':' || or_null(%s)), '}')",
-            value, item, json_of_key(a, &type->parts[0], field(a, item, 0), depth + 1),
-            json_of(a, &type->parts[1], field(a, item, 1), depth + 1));
+        return arena_printf(a, "object(list_transform(map_entries(%s), lambda %s: member(%s, %s)))",
+                            value, item,
+                            text_of_key(a, &type->parts[0], field(a, item, 0), depth + 1),
+                            json_of(a, &type->parts[1], field(a, item, 1), depth + 1));
+    names members = {0};
+    for (size_t i = 0; i < type->part_count; i++)
+        names_add(a, &members,
+                  arena_printf(a, "member(%s, %s)", literal(a, type->parts[i].name),
+                               json_of(a, &type->parts[i], field(a, value, i), depth)));
+    return arena_printf(a, "object([%s])", names_join(a, members, ", "));
+}
+
+/* SQL for a value's JSON text, which is NULL for NULL. `depth` names the lambdas' variables. */
+static const char *json_of(arena *a, const column_type *type, const char *value, int depth)
+{
+    if (type->shape != COLUMN_SCALAR)
+        return arena_printf(a, "CASE WHEN %s IS NOT NULL THEN %s END", value,
+                            json_of_parts(a, type, value, depth));
     const scalar_form *form = form_of(type);
     return arena_printf(a, "%s::VARCHAR", call(a, form->as_json, call(a, form->as_text, value)));
 }

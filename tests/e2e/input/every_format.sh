@@ -7,19 +7,19 @@ source "$ROOT/tests/e2e/support/tables.sh"
 # Writes one table as table.csv, .jsonl, .json, .xlsx and .parquet, each in its own spelling.
 write_tables() {
     lines 'id,name,amount,born,seen,active,ship_city,tags' \
-        '1,"Zoë, ""Z""",1234.50,1990-02-28,2024-03-01 08:30:00.250,yes,Köln,"[1.50,null]"' \
+        '1,"Zoë, ""Z""",1234.50,1990-02-28,2024-03-01 08:30:00.250,yes,Köln,"[{""a"":1.50,""a b"":""\u001F""},null]"' \
         '4006381333931,007,-0.001,,2024-03-01 02:00:00+02,no,,[]' >table.csv
-    lines '{"id":1,"name":"Zo\u00eb, \"Z\"","amount":1.2345e3,"born":"1990-02-28","seen":"2024-03-01T08:30:00.25Z","active":true,"ship":{"city":"Köln"},"tags":[1.50, null]}' \
+    lines '{"id":1,"name":"Zo\u00eb, \"Z\"","amount":1.2345e3,"born":"1990-02-28","seen":"2024-03-01T08:30:00.25Z","active":true,"ship":{"city":"Köln"},"tags":[{"a b": "\u001f", "a": 1.50}, null]}' \
         '{"tags":[],"id":4006381333931,"name":"007","amount":-0.001,"seen":"2024-03-01T00:00:00","active":false}' >table.jsonl
     echo "[$(paste -sd , table.jsonl)]" >table.json
     workbook table.xlsx "$(
         row ID Name Amount Born Seen Active 'Ship city' Tags
-        row 1 'Zoë, "Z"' 1234.5 1:32932 2:45352.354169560182 '<c t="b"><v>1</v></c>' Köln '[1.50,null]'
+        row 1 'Zoë, "Z"' 1234.5 1:32932 2:45352.354169560182 '<c t="b"><v>1</v></c>' Köln '[{"a":1.50,"a b":"\u001F"},null]'
         row 4.006381333931E+12 "$(text_cell 007)" -1E-3 '' 2:45352 '<c t="b"><v>0</v></c>' '' '[]'
     )"
     parquet table.parquet "FROM (VALUES
         (1, 'Zoë, \"Z\"', 1234.5, DATE '1990-02-28', TIMESTAMPTZ '2024-03-01 08:30:00.25Z', true,
-         {city: 'Köln'}, [1.50, NULL]),
+         {city: 'Köln'}, [{'a b': chr(31), a: 1.50}, NULL]),
         (4006381333931, '007', -0.001, NULL, TIMESTAMPTZ '2024-03-01 00:00:00Z', false, NULL, []))
         t(id, name, amount, born, seen, active, ship, tags)"
 }
@@ -43,7 +43,7 @@ test_one_typed_table_makes_no_new_version_in_any_format() {
     assert_sql 'SELECT batch_id, name, amount, born, seen, active, ship_city, tags
                   FROM vault.sat_item WHERE batch_id > 0 ORDER BY amount' \
         '1|007|-0.001||2024-03-01 00:00:00+00|f||[]
-1|Zoë, "Z"|1234.50|1990-02-28|2024-03-01 08:30:00.25+00|t|Köln|[1.50,null]'
+1|Zoë, "Z"|1234.50|1990-02-28|2024-03-01 08:30:00.25+00|t|Köln|[{"a":1.50,"a b":"\u001F"},null]'
     ok verify --deep
 }
 

@@ -72,7 +72,7 @@ static void values_keep_their_text(void **state)
              "a|b / 😀\xf4\x8f\xbf\xbfé/\\ud800|\t"),
         ROWS(
             "{\"t\":[ 1.50, {\"b\": \"\\u00e9\\u000a\\u001F\\\"\", \"ab\": {\"z\":[], \"y\":{}}, \"a\": null}, [true] ]}",
-            "t / [1.50,{\"a\":null,\"ab\":{\"y\":{},\"z\":[]},\"b\":\"é\\n\\u001f\\\"\"},[true]]"),
+            "t / [1.50,{\"a\":null,\"ab\":{\"y\":{},\"z\":[]},\"b\":\"é\\n\\u001F\\\"\"},[true]]"),
         {.text = "{\"a\":\" x \",\"b\":\"N/A\",\"c\":-9,\"d\":-9}",
          .settings = "trim = yes\nnull = N/A\nnull.c = -9",
          .expected = "a|b|c|d / x|~|~|-9"}};
