@@ -1,17 +1,18 @@
-/* The contents of a delivered file: inflated if its name or its first bytes say gzip, and otherwise
- * as they are. */
+/* The contents of a file whose name has the ending of a compression. */
 #ifndef DV_STAGE_IO_GUNZIP_H
 #define DV_STAGE_IO_GUNZIP_H
 
-#include "stage/io/byte_source.h"
+#include "stage/io/decompress.h"
 
-typedef struct gunzip gunzip;
+typedef decompressor gunzip;
 
-gunzip *gunzip_open(byte_source input, const char *name, dv_error *err);
+static inline gunzip *gunzip_open(byte_source input, const char *name, dv_error *err)
+{
+    (void)err;
+    return decompress_open(input, compression_of_name((span){name, strlen(name)}), name);
+}
 
-/* Reading fails with DV_BAD_INPUT if the file is damaged or cut short. */
-byte_source gunzip_bytes(gunzip *g);
-
-void gunzip_close(gunzip *g);
+#define gunzip_bytes decompress_bytes
+#define gunzip_close decompress_close
 
 #endif
