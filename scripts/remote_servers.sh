@@ -40,6 +40,7 @@ remote_serve_sftp() {
     rclone serve sftp "$1" --addr 127.0.0.1:0 --key host_ed25519 --key host_ecdsa --user me \
         --pass "$SFTP_PASSWORD" --authorized-keys "$HOME/.ssh/id_ed25519.pub" \
         --dir-cache-time 0 &>sftp.log &
+    # shellcheck disable=SC2034
     SFTP_PORT=$(remote_port sftp.log)
 }
 

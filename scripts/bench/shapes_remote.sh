@@ -31,7 +31,7 @@ nothing_new() {
     timed "$PLACE.idle" dvload run
 }
 
-shape_remote() {
+shape_remote_inbox() {
     local files
     files=$(scaled 1000)
     mkdir -p "$WORK/servers"

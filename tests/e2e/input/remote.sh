@@ -210,6 +210,13 @@ test_a_failing_store_is_named_and_other_sources_go_on() {
     assert_said 'the program rclone is not in PATH'
     assert_loaded '1 2' note
 
+    # rclone quotes this URL in its error.
+    echo cut 0 >relay.fault
+    export RCLONE_CONFIG_WEB_TYPE=http RCLONE_CONFIG_WEB_URL="http://hunter2@127.0.0.1:$PORT/?sig=hunter2"
+    expect_exit 1 run item --file rclone:web:x.csv
+    assert_said "http://***@127.0.0.1:$PORT/?***"
+    assert_unseen hunter2
+
     echo stall 0 >relay.fault
     HUB=$NOTE_KEY vault full 'timeout = 1s' "${NOTES[@]}"
     failing 'the server did not answer in time'
