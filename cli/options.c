@@ -48,6 +48,8 @@ static const option_row OPTIONS[OPTION_COUNT] = {
                       "history: a day or time (UTC); changes: the last cursor", false},
     [OPTION_UNTIL] = {"--until", 0, TAKES_DATE, "DATE",
                       "only what ran up to and on this day or time (UTC)", false},
+    [OPTION_BEFORE] = {"--before", 0, TAKES_DATE, "DATE",
+                       "the first extract date to keep, in place of keep_archive", false},
     [OPTION_BATCH] = {"--batch", 0, TAKES_NUMBER, "N", "the batch with this id", false},
     [OPTION_LIMIT] = {"--limit", 0, TAKES_NUMBER, "N", "at most N runs and N batches (20)", false},
     [OPTION_TARGET] = {"--target", 0, TAKES_TEXT, "TABLE", "only this target, such as sat_customer",

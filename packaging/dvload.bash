@@ -10,7 +10,7 @@ _dvload_sections() {
 _dvload_choices() {
     case $4 in
     -c | --config | -o | --output | --file) return 1 ;;
-    --url | --date | --since | --until | --batch | --limit | --without) return 0 ;;
+    --url | --date | --before | --since | --until | --batch | --limit | --without) return 0 ;;
     --format) echo text jsonl csv raw-csv && return ;;
     --from) echo start && return ;;
     --source) _dvload_sections "$3" 's/^source //p' && return ;;

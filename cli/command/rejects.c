@@ -37,6 +37,8 @@ static bool print_batch(session *s, const batch *b, dv_error *err)
                    humanize_number(s->a, b->rows_rejected),
                    humanize_count(s->a, b->rows_read, "row"), humanize_batch(s->a, b),
                    humanize_status(b->status));
+    if (b->pruned)
+        session_say(s, "The batch is pruned, and its rejected rows are gone.");
     bool ok = ledger_query_open_rejects(s->warehouse, s->a, b->id, err);
     for (size_t fetched = 1; ok && fetched > 0 && print_is_open();) {
         arena *a = arena_new();

@@ -50,7 +50,9 @@ static json_t *export_tables(arena *a, table_changes changes)
 
 static bool is_empty(const replay_result *result)
 {
-    return result->undone.count + result->reloaded.count + result->dropped.count == 0;
+    return result->undone.count + result->reloaded.count + result->dropped.count +
+               result->restored.count ==
+           0;
 }
 
 static void show_result(const session *s, const replay_result *result, bool dry_run)
@@ -60,9 +62,14 @@ static void show_result(const session *s, const replay_result *result, bool dry_
         session_set(s, "undone", export_batches(result->undone));
         session_set(s, "reloaded", export_batches(result->reloaded));
         session_set(s, "dropped", export_batches(result->dropped));
+        session_set(s, "restored", json_integer((json_int_t)result->restored.count));
         session_set(s, "tables", export_tables(s->a, result->tables));
         return;
     }
+    if (result->restored.count > 0)
+        session_say(s, "The rows of %s %s from the baseline.",
+                    humanize_count(s->a, (int64_t)result->restored.count, "pruned batch"),
+                    dry_run ? "would come" : "came");
     if (dry_run && !is_empty(result))
         print_plan(s, result);
     if (result->tables.count > 0)

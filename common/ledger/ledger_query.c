@@ -14,7 +14,7 @@ static const char OLDEST_OPEN[] =
     " WHERE place <= 10";
 
 static const char NEWEST_WITH_REJECTS[] =
-    "SELECT max(batch_id) FROM {ledger}.batches WHERE rows_rejected > 0 GROUP BY source";
+    "SELECT max(batch_id) FROM {ledger}.batches WHERE rows_rejected > 0 AND NOT pruned GROUP BY source";
 
 static const char OPEN_COUNTS[] =
     "SELECT source, status, count(*) FROM {ledger}.batches WHERE " LEDGER_OPEN " GROUP BY 1, 2";

@@ -749,7 +749,8 @@ contradicted AS (
       LEFT JOIN LATERAL (SELECT _hd FROM "dvload"."sat_product_trail" h
                           WHERE h._hk = v._hk AND h._order <= v._order
                           ORDER BY h._order DESC LIMIT 1) h ON true
-     WHERE v._order <= v._newest AND v._hd IS DISTINCT FROM h._hd)
+     WHERE v._order <= v._newest AND v._hd IS DISTINCT FROM h._hd
+       AND (v._hd IS NULL OR h._hd IS DISTINCT FROM ''))
 SELECT r._line, 'is no newer by "changed_at" than what sat_product has for its key, and differs from what it had at that point'::text AS reason
   FROM keyed r JOIN contradicted v ON v._hk = r._hk AND v._order = r._order;
 
@@ -831,7 +832,8 @@ contradicted AS (
       LEFT JOIN LATERAL (SELECT _hd FROM "dvload"."dim_product_trail" h
                           WHERE h._hk = v._hk AND h._order <= v._order
                           ORDER BY h._order DESC LIMIT 1) h ON true
-     WHERE v._order <= v._newest AND v._hd IS DISTINCT FROM h._hd)
+     WHERE v._order <= v._newest AND v._hd IS DISTINCT FROM h._hd
+       AND (v._hd IS NULL OR h._hd IS DISTINCT FROM ''))
 SELECT r._line, 'is no newer by "changed_at" than what dim_product has for its key, and differs from what it had at that point'::text AS reason
   FROM keyed r JOIN contradicted v ON v._hk = r._hk AND v._order = r._order;
 

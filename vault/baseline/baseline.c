@@ -11,6 +11,10 @@
 #include "common/time/clock.h"
 #include "vault/baseline/checked_file.h"
 
+static const char LOST_HINT[] =
+    "Restore it from a backup. Or, on the database that still has the rows, \"dvload prune\" writes "
+    "the baseline anew.";
+
 enum { MANIFEST_FORMAT = 1, PIECE_BYTES = 64 * 1024 };
 
 static const char *manifest_path(arena *a, const model *m, const char *sha256)
@@ -27,9 +31,12 @@ const char *baseline_table_path(arena *a, const model *m, const baseline_table *
 bool baseline_refuse_file(const char *path, const char *state, dv_error *err)
 {
     error_set(err, DV_FAILED, "the baseline's file \"%s\" is %s", path, state);
-    return error_hint(err,
-                      "Restore it from a backup. Or, on the database that still has the rows, "
-                      "\"dvload prune\" writes the baseline anew.");
+    return error_hint(err, "%s", LOST_HINT);
+}
+
+bool baseline_is_lost(const dv_error *err)
+{
+    return text_equal(err->hint, LOST_HINT);
 }
 
 const baseline_table *baseline_find(const baseline *b, const char *table_name, const char *part)

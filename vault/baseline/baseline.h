@@ -85,6 +85,7 @@ const char *baseline_table_path(arena *a, const model *m, const baseline_table *
 
 /* The error for a file of the baseline that cannot be used. `state` is "missing" or "damaged". */
 bool baseline_refuse_file(const char *path, const char *state, dv_error *err);
+bool baseline_is_lost(const dv_error *err); /* it is that error */
 
 /* Outside a transaction, under the lock for loading: makes the journal durable, and then removes
  * every file that is no part of the baseline in force. */

@@ -1,6 +1,7 @@
 #include "vault/ddl/schema_review.h"
 
 #include "common/ledger/ledger.h"
+#include "vault/ddl/key_definition.h"
 #include "vault/target/target_ops.h"
 
 static const char STORED[] =
@@ -21,6 +22,7 @@ static const char HISTORY[] =
 static const char MISSED[] =
     "SELECT n.target, n.source,\n"
     "       (SELECT count(*) FROM {ledger}.batches b WHERE source = n.source AND status = 'loaded'\n"
+    "           AND NOT pruned\n"
     "           AND NOT EXISTS (SELECT FROM {ledger}.changes c\n"
     "                            WHERE c.batch_id = b.batch_id AND c.target = n.target))\n"
     "  FROM unnest($1::text[], $2::text[]) n(target, source)\n"
@@ -70,16 +72,6 @@ static target_review wanted(arena *a, const model *m, const target *t)
         names_add(a, &settings, t->feeds[i]->source->signature);
     r.settings = text_digest(a, names_join(a, settings, "\n"));
     return r;
-}
-
-/* An entry of a key definition reads "topic = value". Finds the one with the same topic. */
-static const char *same_topic(names entries, const char *entry)
-{
-    const size_t length = (size_t)(strstr(entry, " = ") - entry) + strlen(" = ");
-    for (size_t i = 0; i < entries.count; i++)
-        if (strncmp(entries.items[i], entry, length) == 0)
-            return entries.items[i];
-    return NULL;
 }
 
 static void conflict(target_review *r, const char *why)
@@ -144,8 +136,9 @@ static bool compare_order_column(const warehouse *w, arena *a, target_review *r,
                                  names stored_definition, dv_error *err)
 {
     const target *t = r->target;
-    if (t->kind != TARGET_SATELLITE || text_equal(same_topic(stored_definition, "order_by = "),
-                                                  same_topic(r->key_definition, "order_by = ")))
+    if (t->kind != TARGET_SATELLITE ||
+        text_equal(key_definition_find(stored_definition, "order_by = "),
+                   key_definition_find(r->key_definition, "order_by = ")))
         return true;
     const table *own = &r->tables.items[0];
     names present;
@@ -175,7 +168,7 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
     r->fed_by = names_without(a, fed_by, names_without(a, fed_by, target_sources(a, r->target)));
     const names stored = db_array(a, rows, row, 0);
     for (size_t i = 0; i < r->target->key_definition.count; i++) {
-        const char *was = same_topic(stored, r->key_definition.items[i]);
+        const char *was = key_definition_find(stored, r->key_definition.items[i]);
         if (was && !names_have(r->target->key_definition, was) &&
             strncmp(was, "derive.", strlen("derive.")) == 0)
             r->advice =
@@ -192,7 +185,7 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
         conflict(r, missing ? "is missing from the database" : "has other columns than it needs");
     /* What is no longer in the config must come back as it was. */
     for (size_t i = 0; r->fit == FIT_ADJUST && i < stored.count; i++)
-        if (!same_topic(r->key_definition, stored.items[i]))
+        if (!key_definition_find(r->key_definition, stored.items[i]))
             names_add(a, &r->key_definition, stored.items[i]);
     if (r->fit != FIT_CONFLICT)
         return true;

@@ -86,14 +86,16 @@ static const char EVENT_CHANGES[] =
     "SELECT *, (row_number() OVER (PARTITION BY _hk ORDER BY _order) - 1)::integer AS _step\n"
     "  FROM {found} v WHERE _hd IS DISTINCT FROM _before";
 
-/* Old events that differ from what the key had at their time. */
+/* Old events that differ from what the key had at their time. An empty hashdiff in the log is from
+ * a baseline that no longer knows it. */
 static const char CONTRADICTIONS[] =
     "WITH contradicted AS (\n"
     "    SELECT v._hk, v._order FROM {dated} v\n"
     "      LEFT JOIN LATERAL (SELECT _hd FROM {event_log} h\n"
     "                          WHERE h._hk = v._hk AND h._order <= v._order\n"
     "                          ORDER BY h._order DESC LIMIT 1) h ON true\n"
-    "     WHERE v._order <= v._newest AND v._hd IS DISTINCT FROM h._hd)\n"
+    "     WHERE v._order <= v._newest AND v._hd IS DISTINCT FROM h._hd\n"
+    "       AND (v._hd IS NULL OR h._hd IS DISTINCT FROM ''))\n"
     "SELECT r._line, {reason}::text AS reason\n"
     "  FROM {keyed} r JOIN contradicted v ON v._hk = r._hk AND v._order = r._order";
 

@@ -65,6 +65,10 @@ static const char LOADED_UNDER_SAME_NAME[] =
     "', '', 'i'))\n"
     " ORDER BY batch_id DESC LIMIT 1";
 
+static const char PRUNED_SINCE[] =
+    "SELECT max(extract_dts) FROM {ledger}.batches\n"
+    " WHERE source = $1 AND extract_dts >= $2 AND status = 'loaded' AND pruned";
+
 static const char FIRST_REJECTS[] =
     "SELECT part, line_number, reason FROM {ledger}.rejects\n"
     " WHERE batch_id = $1 ORDER BY part, line_number LIMIT 3";
@@ -121,7 +125,17 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
     else
         error_set(&out->why, DV_BAD_INPUT, "the delta \"%s\" was loaded before, with other %s",
                   b->files[0].name, b->file_count > 1 ? "bytes or parts" : "bytes");
-    if (is_future(newest->extract_dts) && late)
+    const db_rows *pruned =
+        warehouse_query(w, a, PRUNED_SINCE, DB_ARGS(b->source, clock_iso(a, b->extract_dts)), err);
+    if (!pruned)
+        return false;
+    if (db_text(pruned, 0, 0))
+        error_hint(
+            &out->why,
+            "The source is pruned up to %s, so no replay can merge it in. %s\"dvload skip %s\" sets it aside.",
+            clock_brief(a, db_instant(pruned, 0, 0)),
+            late ? "" : arena_printf(a, "\"dvload accept %s\" adds it; ", id), id);
+    else if (is_future(newest->extract_dts) && late)
         error_hint(&out->why,
                    "If the later date is wrong, \"dvload replay --from %" PRId64
                    " --without %" PRId64

@@ -57,7 +57,7 @@ static bool apply_task(task *t, dv_error *err)
 static bool apply_all(job *j, load *l, dv_error *err)
 {
     for (task *t = j->tasks; t < j->tasks + j->task_count; t++) {
-        if (!t->feed && !is_derived(t))
+        if (!t->feed && (!is_derived(t) || l->defers_snapshots))
             continue;
         const meter started = meter_start(j->w->conn);
         warehouse_step(j->w, j->batch, "apply", t->target->table);

@@ -24,6 +24,7 @@ typedef struct {
     plan_mode plans;
     scratch_pool *replay_scratch; /* NULL outside a replay */
     names private_tables;         /* the targets whose tables this transaction has made */
+    bool defers_snapshots;        /* the caller works pits and bridges out afterwards */
 
     verdict verdict;
     bool lacks_columns; /* in a table that is not private, so nothing was applied */

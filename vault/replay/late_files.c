@@ -1,5 +1,6 @@
 #include "vault/replay/late_files.h"
 
+#include "common/time/clock.h"
 #include "stage/archive/archive.h"
 #include "stage/inbox/upload.h"
 #include "vault/guard/guards.h"
@@ -9,9 +10,10 @@
 
 /* What the ledger has of a delivery's source. */
 typedef struct {
-    const batch *newest; /* of the loaded and rolled-back batches, or NULL */
-    bool has_same_name;  /* one of those has its date and name */
-    batch *held;         /* whose place the delivery takes, or NULL */
+    const batch *newest;      /* of the loaded and rolled-back batches, or NULL */
+    const batch *last_pruned; /* of the loaded ones, or NULL */
+    bool has_same_name;       /* one of those has its date and name */
+    batch *held;              /* whose place the delivery takes, or NULL */
 } neighbours;
 
 static neighbours find_neighbours(const source *s, const delivery *d, batches ledger)
@@ -26,6 +28,8 @@ static neighbours find_neighbours(const source *s, const delivery *d, batches le
             continue;
         if (!found.newest || b->extract_dts > found.newest->extract_dts)
             found.newest = b;
+        if (b->pruned && (!found.last_pruned || b->extract_dts > found.last_pruned->extract_dts))
+            found.last_pruned = b;
         found.has_same_name |=
             b->extract_dts == d->extract_dts && batch_shares_name(b, d->files, d->file_count);
     }
@@ -77,7 +81,11 @@ static bool take_in(const warehouse *w, arena *a, const source *s, const deliver
     dv_error why;
     error_set(&why, DV_BAD_INPUT, "\"%s\" %s", d->files[0].name,
               late ? "is late" : "was sent again");
-    error_hint(&why, "%s merges it in.", guards_replay_command(a, b));
+    if (around.last_pruned && around.last_pruned->extract_dts >= d->extract_dts)
+        error_hint(&why, "The source is pruned up to %s, so no replay can merge it in. Skip it.",
+                   clock_brief(a, around.last_pruned->extract_dts));
+    else
+        error_hint(&why, "%s merges it in.", guards_replay_command(a, b));
     if (!batch_hold(a, b, late ? HOLD_LATE : HOLD_REDELIVERY, &why, err))
         return false;
     if (dry_run && !record_for_dry_run(w, a, b, around.held, err))

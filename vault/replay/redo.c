@@ -1,8 +1,10 @@
 #include "vault/replay/redo.h"
+#include "vault/baseline/baseline_restore.h"
 
 #include "common/settings/read_settings.h"
 #include "stage/archive/archive.h"
 #include "vault/guard/guards.h"
+#include "vault/replay/recover_baseline.h"
 #include "vault/replay/surrogate_keys.h"
 #include "vault/replay/undo.h"
 #include "vault/stage_one/stage_task.h"
@@ -60,10 +62,18 @@ bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_erro
             : arena_printf(a, "give \"dvload replay --from %s --without %s\"", id, id));
 }
 
+batches redo_joined(arena *a, batches first, batches second)
+{
+    batches both = {ARENA_NEW(a, batch, first.count + second.count), 0};
+    for (size_t i = 0; i < first.count + second.count; i++)
+        both.items[both.count++] = i < first.count ? first.items[i] : second.items[i - first.count];
+    return both;
+}
+
 batches redo_undone(arena *a, const replay_plan *plan, const recovery *recovered)
 {
     if (!recovered)
-        return plan->undone;
+        return redo_joined(a, plan->restored, plan->undone);
     batches undone = {0};
     for (const batch *b = plan->undone.items; b < plan->undone.items + plan->undone.count; b++)
         if (b->load_dts != NO_INSTANT && b->load_dts < recovered->lacks_from)
@@ -154,6 +164,57 @@ static bool carry_keys_over(const warehouse *w, arena *a, const redo_request *re
     return true;
 }
 
+/* A backup's pruned batches are compared with the journal's by their signatures. Their fingerprints
+ * were taken against rows that may have come back otherwise. */
+static bool sign_restored(const warehouse *w, batches restored, dv_error *err)
+{
+    for (size_t i = 0; i < restored.count; i++) {
+        batch b = restored.items[i];
+        const source *s = model_source_at(w->model, b.source, b.extract_dts);
+        if (!s || (text_equal(b.signature, s->signature) && !b.fingerprint_file))
+            continue;
+        b.signature = s->signature;
+        b.fingerprint_file = NULL;
+        if (!ledger_save(w, &b, err))
+            return false;
+    }
+    return true;
+}
+
+/* Adds what it restores to `undo`, so that all that is derived from it is worked out. */
+static bool restore(const rebuild *rebuilt, arena *a, batches restored, undo_result *undo,
+                    dv_error *err)
+{
+    const warehouse *w = rebuilt->building;
+    if (restored.count == 0)
+        return true;
+    for (size_t i = 0; i < restored.count; i++)
+        if (restored.items[i].extract_dts < undo->earliest)
+            undo->earliest = restored.items[i].extract_dts;
+    for (size_t i = 0; i < w->model->target_count; i++)
+        names_add_new(a, &undo->changed, w->model->targets[i].table);
+    if (!baseline_restore(w, a, restored, rebuilt->private_tables, err))
+        return false;
+    return sign_restored(w, restored, err);
+}
+
+/* Each step would take all snapshots of the later pruned batches again, so they are taken once, at
+ * the end. And a pruned batch may rely on a key that only an earlier step puts into its hub. */
+static bool finish_among_pruned(const warehouse *w, arena *a, batches steps, undo_result undo,
+                                dv_error *err)
+{
+    for (size_t i = 0; i < steps.count; i++)
+        if (steps.items[i].extract_dts - ONE_DAY < undo.earliest)
+            undo.earliest = steps.items[i].extract_dts - ONE_DAY;
+    undo.changed = (names){0};
+    for (const target *t = w->model->targets; t < w->model->targets + w->model->target_count; t++)
+        if (target_ops_of(t)->is_derived)
+            names_add(a, &undo.changed, t->table);
+    if (!baseline_restore_check(w, a, err))
+        return false;
+    return undo_rederive(w, a, undo, err);
+}
+
 bool redo_plan(const rebuild *rebuilt, arena *a, const redo_request *request, redo_result *out,
                dv_error *err)
 {
@@ -166,11 +227,13 @@ bool redo_plan(const rebuild *rebuilt, arena *a, const redo_request *request, re
     undo_result undo;
     if (!undo_batches(w, a, undone, &undo, err))
         return false;
-    if (request->recovery && !recover_apply(w, a, request->recovery, err))
+    if (request->recovery && (!recover_apply(w, a, request->recovery, err) ||
+                              !recover_baseline_apply(w, a, request->recovery, err)))
         return false;
     if (!record_undo(w, a, request->plan, err) || !rebuild_tables(rebuilt, a, err))
         return false;
     if (!carry_keys_over(building, a, request, undo.changed, &out->saved_keys, err) ||
+        !restore(rebuilt, a, request->plan->restored, &undo, err) ||
         !undo_rederive(building, a, undo, err))
         return false;
     if (request->command)
@@ -178,6 +241,10 @@ bool redo_plan(const rebuild *rebuilt, arena *a, const redo_request *request, re
     const reload_request reload = {.steps = request->plan->steps,
                                    .private_tables = rebuilt->private_tables,
                                    .command = request->command,
-                                   .needs = request->needs};
-    return reload_batches(building, a, &reload, &out->loaded, err);
+                                   .needs = request->needs,
+                                   .defers_snapshots = request->plan->precedes_pruned};
+    if (!reload_batches(building, a, &reload, &out->loaded, err))
+        return false;
+    return reload.defers_snapshots ? finish_among_pruned(building, a, reload.steps, undo, err)
+                                   : true;
 }

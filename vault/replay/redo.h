@@ -29,8 +29,11 @@ bool redo_check_settings(arena *a, const model *m, batches ledger, const replay_
  * Damage shows when the file is read. */
 bool redo_check_files(arena *a, const model *m, const replay_plan *plan, dv_error *err);
 
-/* The batches that have rows in the database and lose them, in the order of their loading. */
+/* The batches that have rows in the database and lose them: the pruned ones, and then the others
+ * in the order of their loading. */
 batches redo_undone(arena *a, const replay_plan *plan, const recovery *recovered);
+
+batches redo_joined(arena *a, batches first, batches second);
 
 /* The sources of these batches. */
 names redo_sources(arena *a, batches list);

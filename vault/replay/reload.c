@@ -173,7 +173,8 @@ static bool load_step(const reloader *r, active_step *t, guard_set *guards, dv_e
               .previous = steps_of(r, &t->batch)->newest,
               .from = &from,
               .replay_scratch = r->scratch,
-              .private_tables = r->request->private_tables};
+              .private_tables = r->request->private_tables,
+              .defers_snapshots = r->request->defers_snapshots};
     meter_add_all(t->a, &l.costs, s->result.costs);
     const bool applied = load_apply(r->w, t->a, &l, err);
     if (applied && l.lacks_columns)

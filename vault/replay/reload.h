@@ -10,6 +10,7 @@ typedef struct {
     names private_tables;  /* the targets whose tables this transaction has made */
     command *command;      /* gets the costs; NULL if the transaction will be rolled back */
     needed_columns *needs; /* gets the columns that another table lacks */
+    bool defers_snapshots; /* as in load */
 } reload_request;
 
 typedef struct {

@@ -41,13 +41,16 @@ static bool list_results(replay *r, arena *a, const row_counts *old_rows, const 
     for (size_t i = 0; i < r->done.loaded.count; i++)
         names_add(a, &ids, text_number(a, r->done.loaded.items[i].batch_id));
     const char *loaded = db_array_text(a, ids);
-    r->out->undone = redo_undone(a, &r->scope.plan, r->scope.recovery);
+    r->out->restored = r->scope.plan.restored;
+    r->out->undone = r->scope.recovery ? redo_undone(a, &r->scope.plan, r->scope.recovery)
+                                       : r->scope.plan.undone;
     r->out->dropped = r->scope.plan.dropped;
     warehouse_step(r->base.w, NULL, "check", NULL);
     if (!ledger_find(r->base.w, a, "SELECT unnest($1::bigint[])", DB_ARGS(loaded),
                      &r->out->reloaded, err))
         return false;
-    return row_counts_finish(old_rows, building, loaded, &r->out->tables, err);
+    const char *written = ledger_ids(a, redo_joined(a, r->out->restored, r->out->reloaded));
+    return row_counts_finish(old_rows, building, written, &r->out->tables, err);
 }
 
 /* A rollback has to load other sources' batches again, and one of them may need what is undone. */
@@ -73,7 +76,7 @@ static bool change_history(replay *r, arena *a, dv_error *err)
         return false;
     const row_counts *old_rows =
         row_counts_begin(w, a, &r->review, redo_undone(a, &r->scope.plan, r->scope.recovery),
-                         r->scope.plan.steps, err);
+                         redo_joined(a, r->scope.plan.restored, r->scope.plan.steps), err);
     const redo_request request = {.plan = &r->scope.plan,
                                   .recovery = r->scope.recovery,
                                   .needs = &r->needs,

@@ -8,6 +8,7 @@
 typedef struct {
     batches undone;   /* in the order in which they were loaded */
     batches reloaded; /* in their new order; id 0 for one that only a real replay records */
+    batches restored; /* from the baseline */
     batches dropped;  /* replaced or left out */
     table_changes tables;
 } replay_result;

@@ -19,6 +19,9 @@
  *   asked       replay --from <day 1> a
  *   undone      a1  b1      a3  b3          b1 may rely on hub rows that a1 wrote
  *   steps       a1  b1  a2* a3* b3*         * with a new load_dts
+ *
+ * A pruned batch is never undone by itself. Batches before it may be loaded again as they were, but
+ * a plan that would renew it, or leave something before it undone, is refused.
  */
 #include "vault/replay/replay_plan.h"
 
@@ -47,13 +50,15 @@ typedef struct {
     arena *a;
     const model *m;
     const replay_request *request;
+    batches ledger;
     entries all;        /* the batches in force whose source is in the config */
     plan_entry **by_id; /* of those */
     int64_t last_id;
     entries renewed;
-    /* These three have a mark for each target, followed by one for each source. */
+    /* These four have a mark for each target, followed by one for each source. */
     bool *affected;                    /* an affected batch has touched it */
     bool *changed;                     /* a renewed or dropped batch has touched it */
+    bool *altered;                     /* a batch that is left undone or reread has touched it */
     const plan_entry **first_inserted; /* the earliest inserted batch that touches it, or NULL */
     replay_plan *out;
 } planner;
@@ -109,6 +114,16 @@ bool replay_plan_has_id(batch_ids ids, int64_t id)
 {
     for (size_t i = 0; i < ids.count; i++)
         if (ids.items[i] == id)
+            return true;
+    return false;
+}
+
+bool replay_plan_is_too_old(batches ledger, const batch *b)
+{
+    for (const batch *old = ledger.items;
+         batch_awaits_replay(b) && old < ledger.items + ledger.count; old++)
+        if (old->pruned && old->status == BATCH_LOADED && old->extract_dts >= b->extract_dts &&
+            text_equal(old->source, b->source))
             return true;
     return false;
 }
@@ -189,12 +204,16 @@ static void choose_wanted(planner *p)
         plan_entry *e = p->all.items[i];
         e->asked = is_in_range(request, &e->batch) ||
                    (previous_of_source(p, i) && previous_of_source(p, i)->asked);
+        /* A replay from the start begins behind the baseline. */
+        if (e->batch.pruned && request->reload && !request->at && request->from == NO_INSTANT)
+            e->asked = false;
         if (replay_plan_has_id(request->without, e->batch.id))
             drop(e, EVENT_SKIP);
         else if (is_loaded(e))
             e->wanted = request->reload || !e->asked;
         else
             e->wanted = request->takes_open && e->asked &&
+                        !replay_plan_is_too_old(p->ledger, &e->batch) &&
                         (batch_awaits_replay(&e->batch) || e->batch.status == BATCH_ROLLED_BACK);
         if (e->wanted && batch_awaits_replay(&e->batch) && !e->batch.added)
             replace_corrected(p, i);
@@ -386,6 +405,7 @@ static void place_old_batch(planner *p, plan_entry *e, mark_list marks)
     for (const size_t *mark = marks.items; mark < marks.items + marks.count; mark++) {
         p->affected[*mark] = true;
         p->changed[*mark] |= renewed;
+        p->altered[*mark] |= !e->wanted || e->reread;
     }
     if (is_loaded(e))
         add(p->a, &p->out->undone, &e->batch);
@@ -395,7 +415,34 @@ static void place_old_batch(planner *p, plan_entry *e, mark_list marks)
         add(p->a, e->wanted ? &p->out->steps : &p->out->left_undone, &e->batch);
 }
 
-static void lay_out_steps(planner *p)
+static bool refuse_pruned(const planner *p, const batch *b, dv_error *err)
+{
+    instant last = NO_INSTANT;
+    for (size_t i = 0; i < p->all.count; i++)
+        if (p->all.items[i]->batch.pruned && p->all.items[i]->batch.extract_dts > last)
+            last = p->all.items[i]->batch.extract_dts;
+    error_set(err, DV_USAGE, "cannot %s: that needs batch %s (%s, %s), whose file is pruned",
+              p->request->reload ? "replay" : "roll back", text_number(p->a, b->id), b->source,
+              clock_brief(p->a, b->extract_dts));
+    error_detail(err, "The newest pruned batch is of %s. Nothing was changed.",
+                 clock_brief(p->a, last));
+    return error_hint(err,
+                      "Start behind the pruned batches, and skip a late batch that belongs before "
+                      "them. \"dvload replay --from start\" begins with the baseline.");
+}
+
+static bool is_needed_again(const planner *p, const plan_entry *e, mark_list marks)
+{
+    bool needed = e->asked || e->dropped;
+    for (const size_t *mark = marks.items; mark < marks.items + marks.count; mark++) {
+        const plan_entry **first = &p->first_inserted[*mark];
+        needed |=
+            p->changed[*mark] || p->altered[*mark] || (*first && by_load_order(first, &e) < 0);
+    }
+    return needed;
+}
+
+static bool lay_out_steps(planner *p, dv_error *err)
 {
     mark_list *marks = ARENA_NEW(p->a, mark_list, p->m->source_count);
     for (size_t i = 0; i < p->m->source_count; i++)
@@ -409,14 +456,39 @@ static void lay_out_steps(planner *p)
             push(p->a, &old, e);
     }
     sort(old, by_load_dts);
-    for (size_t i = 0; i < old.count; i++)
-        place_old_batch(p, old.items[i], marks[old.items[i]->source - p->m->sources]);
+    for (size_t i = 0; i < old.count; i++) {
+        plan_entry *e = old.items[i];
+        const mark_list own = marks[e->source - p->m->sources];
+        if (!e->batch.pruned)
+            place_old_batch(p, e, own);
+        else if (is_needed_again(p, e, own))
+            return refuse_pruned(p, &e->batch, err);
+    }
     sort(p->renewed, by_load_order);
     for (size_t i = 0; i < p->renewed.count; i++) {
         batch step = p->renewed.items[i]->batch;
         step.load_dts = NO_INSTANT;
         add(p->a, &p->out->steps, &step);
     }
+    return true;
+}
+
+static void list_pruned(const planner *p)
+{
+    instant last_load = NO_INSTANT;
+    instant last_extract = NO_INSTANT;
+    for (const batch *b = p->ledger.items; b < p->ledger.items + p->ledger.count; b++) {
+        if (!b->pruned || b->status != BATCH_LOADED)
+            continue;
+        last_load = b->load_dts > last_load ? b->load_dts : last_load;
+        last_extract = b->extract_dts > last_extract ? b->extract_dts : last_extract;
+        if (p->request->restores)
+            add(p->a, &p->out->restored, b);
+    }
+    const batches steps = p->out->steps;
+    for (const batch *b = steps.items; b < steps.items + steps.count; b++)
+        p->out->precedes_pruned |=
+            b->extract_dts < last_extract || (b->load_dts != NO_INSTANT && b->load_dts < last_load);
 }
 
 static bool list_dropped(const planner *p, dv_error *err)
@@ -458,8 +530,10 @@ bool replay_plan_make(arena *a, const model *m, batches ledger, const replay_req
     planner p = {.a = a,
                  .m = m,
                  .request = request,
+                 .ledger = ledger,
                  .affected = ARENA_NEW(a, bool, size),
                  .changed = ARENA_NEW(a, bool, size),
+                 .altered = ARENA_NEW(a, bool, size),
                  .first_inserted = ARENA_NEW(a, const plan_entry *, size),
                  .out = out};
     *out = (replay_plan){0};
@@ -469,6 +543,8 @@ bool replay_plan_make(arena *a, const model *m, batches ledger, const replay_req
         query_all_again(&p);
     if (!check_order(&p, err))
         return false;
-    lay_out_steps(&p);
+    if (!lay_out_steps(&p, err))
+        return false;
+    list_pruned(&p);
     return list_dropped(&p, err);
 }

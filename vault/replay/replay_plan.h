@@ -23,6 +23,7 @@ typedef struct {
      * on, and those that have none. */
     bool catches_up;
     instant lacks_from;
+    bool restores; /* every batch is undone, and the pruned ones come back from the baseline */
 } replay_request;
 
 typedef struct {
@@ -32,11 +33,17 @@ typedef struct {
     /* In their new order, each with the load_dts that it keeps, or NO_INSTANT. One without files
      * stands for running a query on the stage for the day that ends at its extract date. */
     batches steps;
+    batches
+        restored; /* the pruned batches, if the request restores them; they are not in `undone` */
+    bool precedes_pruned; /* some step was loaded, or is dated, before a pruned batch */
 } replay_plan;
 
 bool replay_plan_has_id(batch_ids ids, int64_t id);
 
-/* `ledger` has all batches, in any order. */
+/* It waits for a replay that would need a pruned batch of its source. */
+bool replay_plan_is_too_old(batches ledger, const batch *b);
+
+/* `ledger` has all batches, in any order. DV_USAGE if the plan would need a pruned file. */
 bool replay_plan_make(arena *a, const model *m, batches ledger, const replay_request *request,
                       replay_plan *out, dv_error *err);
 

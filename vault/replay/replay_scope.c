@@ -4,6 +4,7 @@
 
 #include "common/settings/read_settings.h"
 #include "vault/replay/late_files.h"
+#include "vault/replay/recover_baseline.h"
 #include "vault/replay/redo.h"
 #include "vault/run/archive_guard.h"
 #include "vault/run/work_list.h"
@@ -74,8 +75,26 @@ static bool read_request(replay_scope *scope, arena *a, dv_error *err)
             return false;
     if (options->from && !read_from(scope, a, err))
         return false;
-    scope->request.sources = with_stage_queries(a, scope->w->model, scope->request.sources);
+    const model *m = scope->w->model;
+    scope->request.sources = with_stage_queries(a, m, scope->request.sources);
+    const bool replays_all = options->reload && replay_scope_is_from_start(options) &&
+                             scope->request.sources.count == m->source_count;
+    scope->request.restores = replays_all || scope->lacks_baseline;
     return true;
+}
+
+static bool plan_recovery(replay_scope *scope, arena *a, bool rebuilds_all, recovery *out,
+                          dv_error *err)
+{
+    const warehouse *w = scope->w;
+    const journal_purpose purpose =
+        scope->options->dry_run ? JOURNAL_FOR_DRY_RUN : JOURNAL_FOR_REBUILD;
+    if (!recover_plan(w, a, rebuilds_all, purpose, out, err) ||
+        !recover_baseline_is_lacking(w, a, out, &scope->lacks_baseline, err))
+        return false;
+    if (!scope->lacks_baseline || rebuilds_all || !w->exists)
+        return true;
+    return recover_plan(w, a, true, purpose, out, err);
 }
 
 /* Finds the batches to plan with, and makes sure that the archive may be used. */
@@ -89,8 +108,7 @@ static bool read_batches(replay_scope *scope, arena *a, bool rebuilds_all, dv_er
     if (options->reload &&
         (standing == JOURNAL_AHEAD || (standing == JOURNAL_TAKEN && options->take_over))) {
         recovery *found = ARENA_NEW(a, recovery, 1);
-        if (!recover_plan(w, a, rebuilds_all,
-                          options->dry_run ? JOURNAL_FOR_DRY_RUN : JOURNAL_FOR_REBUILD, found, err))
+        if (!plan_recovery(scope, a, rebuilds_all, found, err))
             return false;
         scope->recovery = found;
         scope->ledger = found->journal.batches;
@@ -151,13 +169,15 @@ static bool check_without(const replay_scope *scope, arena *a, size_t index, dv_
 }
 
 /* A batch that has never loaded may yet be held, and must then have added no column. */
-static bool note_needed_columns(const replay_scope *scope, needed_columns *needs, dv_error *err)
+static bool note_needed_columns(const warehouse *w, batches list, needed_columns *needs,
+                                dv_error *err)
 {
-    const warehouse *w = scope->w;
     const batch **last_of_source = ARENA_NEW(w->a, const batch *, w->model->source_count);
-    for (const batch *b = scope->plan.steps.items;
-         b < scope->plan.steps.items + scope->plan.steps.count; b++) {
-        const batch **last = &last_of_source[model_source(w->model, b->source) - w->model->sources];
+    for (const batch *b = list.items; b < list.items + list.count; b++) {
+        const source *s = model_source(w->model, b->source);
+        if (!s)
+            continue;
+        const batch **last = &last_of_source[s - w->model->sources];
         if (!b->loaded_before || (*last && names_equal((*last)->header, b->header)) ||
             read_settings_differ(w->a, w->model, b))
             continue;
@@ -196,5 +216,7 @@ bool replay_scope_plan(replay_scope *scope, arena *a, needed_columns *needs, dv_
         return false;
     if (!redo_check_files(a, w->model, &scope->plan, err))
         return false;
-    return note_needed_columns(scope, needs, err);
+    if (!note_needed_columns(w, scope->plan.restored, needs, err))
+        return false;
+    return note_needed_columns(w, scope->plan.steps, needs, err);
 }

@@ -21,6 +21,7 @@ typedef struct {
     const warehouse *w;
     const replay_options *options;
     const recovery *recovery; /* NULL unless the batches come from the archive's journal */
+    bool lacks_baseline;      /* so the recovery keeps no loaded batch */
     batches ledger;           /* all batches */
     int64_t last_recorded;    /* the highest id before this replay */
     replay_request request;

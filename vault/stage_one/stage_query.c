@@ -20,8 +20,9 @@ static const char UNQUERIED[] =
     "WITH eras AS (SELECT * FROM unnest($3::text[], $6::timestamptz[], $7::boolean[])\n"
     "                            era(name, until, is_full)),\n"
     "     loaded AS NOT MATERIALIZED (SELECT *, date_trunc('day', extract_dts) AS day\n"
-    "                                   FROM {ledger}.batches WHERE status = 'loaded'),\n"
-    "     done AS (SELECT coalesce(max(extract_dts), '-infinity') AS up_to FROM loaded WHERE source = $1),\n"
+    "                                   FROM {ledger}.batches WHERE status = 'loaded' AND NOT pruned),\n"
+    "     done AS (SELECT coalesce(max(extract_dts), '-infinity') AS up_to FROM {ledger}.batches\n"
+    "               WHERE source = $1 AND status = 'loaded'),\n"
     "     days AS (SELECT day, max(extract_dts) AS extract_dts FROM loaded\n"
     "               WHERE source = ANY ($2) AND source <> ALL ($8) AND extract_dts <= $5\n"
     "                 AND extract_dts >= CASE WHEN $9 THEN least($4::timestamptz, (TABLE done)) ELSE $4 END\n"
@@ -133,7 +134,8 @@ typedef struct {
     stage_task **stagings; /* one for each input, or NULL */
 } query_run;
 
-/* An input that has been pruned, or lost in a crash, is staged again for this query alone. */
+/* An input that has left the stage, or was lost in a crash, is staged again for this query alone.
+ */
 static const char *table_of(const query_run *run, size_t index, dv_error *err)
 {
     batch *input = &run->inputs.items[index];

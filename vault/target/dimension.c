@@ -20,6 +20,7 @@
  *
  * A version that an undo took out gets its surrogate key back when it is loaded again.
  * {former_keys} keeps such keys; see surrogate_keys.h. */
+#include "vault/baseline/saved_target.h"
 #include "vault/load/bulk_insert.h"
 #include "vault/replay/surrogate_keys.h"
 #include "vault/target/mart.h"
@@ -183,6 +184,14 @@ static const char SHIFT[] =
     "SELECT (SELECT min(_start) FROM {members}),\n"
     "       EXISTS (SELECT FROM {touched} v WHERE _replaced\n"
     "                  AND (SELECT true FROM {table} c WHERE c.{sk} = v._sk) IS NULL)";
+
+/* Members that have lost their only version, and were once inferred for a fact whose before-image
+ * is pruned. */
+static const char ONCE_INFERRED[] =
+    "SELECT DISTINCT ON ({hk}) {hk} AS _hk, 0::bigint AS _line{,key} FROM {before_images} b\n"
+    " WHERE is_inferred AND batch_id IN (SELECT batch_id FROM {ledger}.batches WHERE pruned)\n"
+    "   AND EXISTS (SELECT FROM {members} m WHERE m._hk = b.{hk})\n"
+    "   AND NOT EXISTS (SELECT FROM {table} c WHERE c.{hk} = b.{hk})";
 
 /* The scratch tables that apply reads. A direct diff, and one that found nothing, makes none. */
 typedef struct {
@@ -393,6 +402,20 @@ static bool open_versions(task *t, const dimension_diff *plan, dv_error *err)
     return insert_versions(t, versions, err);
 }
 
+static bool infer_again(task *t, const relation *members, dv_error *err)
+{
+    sql *q = bind_dimension(t);
+    mart_bind_before_images(t, q);
+    sql_bind_list(q, "key", t->target->key_columns, (names){0});
+    const relation *missing = keep(t, "missing", QUERY(q, ONCE_INFERRED, members), err);
+    if (!missing || missing->rows == 0)
+        return missing != NULL;
+    if (!dimension_infer(t, missing, err))
+        return false;
+    const dimension_shift shift = {.members = missing, .earliest = INT64_MAX, .new_members = true};
+    return fact_repoint(t, shift, err);
+}
+
 static bool repoint_facts(task *t, const dimension_diff *plan, dv_error *err)
 {
     const db_rows *found =
@@ -405,7 +428,9 @@ static bool repoint_facts(task *t, const dimension_diff *plan, dv_error *err)
                                    .earliest = db_instant(found, 0, 0),
                                    .new_members = t->change.inserted > 0,
                                    .lost_versions = db_boolean(found, 0, 1)};
-    return fact_repoint(t, shift, err);
+    if (!fact_repoint(t, shift, err))
+        return false;
+    return shift.lost_versions ? infer_again(t, plan->members, err) : true;
 }
 
 static bool apply(task *t, dv_error *err)
@@ -498,4 +523,5 @@ const target_ops DIMENSION = {.section = "dimension",
                               .apply = apply,
                               .before_undo = surrogate_keys_add,
                               .states = states,
+                              .list_saved = saved_dimension,
                               .audit = audit_dimension};

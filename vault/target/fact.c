@@ -9,6 +9,7 @@
  * In the templates, {facts} is the rows at hand, arriving or stored, with _hk, _line, extract_dts
  * and the target's columns. {member} is the column with the hash key that a lookup asks for. */
 #include "common/types/hash_sql.h"
+#include "vault/baseline/saved_target.h"
 #include "vault/load/bulk_insert.h"
 #include "vault/target/mart.h"
 #include "vault/target/target_ops.h"
@@ -488,4 +489,5 @@ const target_ops FACT = {.section = "fact",
                          .diff = diff,
                          .apply = apply,
                          .states = states,
+                         .list_saved = saved_fact,
                          .audit = audit_fact};

@@ -2,6 +2,7 @@
  *
  * Sources may spell a key differently from each other, but each must keep to one spelling. The hub
  * has the first source's, and an auxiliary table has those of the others, by their names. */
+#include "vault/baseline/saved_target.h"
 #include "vault/diff/diff.h"
 #include "vault/guard/duplicate_keys.h"
 #include "vault/load/bulk_insert.h"
@@ -9,8 +10,6 @@
 #include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"
 #include "vault/verify/states.h"
-
-#define SPELLINGS_SUFFIX "case"
 
 /* A row may name the hub several times, once for each of its roles. */
 static const char MENTIONS[] =
@@ -191,4 +190,5 @@ const target_ops HUB = {.section = "hub",
                         .diff = diff,
                         .apply = apply,
                         .states = states_of_new_keys,
+                        .list_saved = saved_hub,
                         .audit = audit_ghost_row};

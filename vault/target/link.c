@@ -1,5 +1,6 @@
 /* Links: each combination of hubs once. A non-historized link also carries values, which never
  * change. */
+#include "vault/baseline/saved_target.h"
 #include "vault/diff/diff.h"
 #include "vault/load/bulk_insert.h"
 #include "vault/target/first_seen.h"
@@ -115,4 +116,5 @@ const target_ops LINK = {.section = "link",
                          .diff = diff,
                          .apply = apply,
                          .states = states_of_new_keys,
+                         .list_saved = saved_link,
                          .audit = audit_link};

@@ -4,15 +4,13 @@
  * relationship: the hash key of the link. So the diff's _hk is the driving key, and its _hd the
  * link. An auxiliary table keeps that history, and each change in it closes the old relationship
  * and opens the new one in the satellite. */
+#include "vault/baseline/saved_target.h"
 #include "vault/diff/diff.h"
 #include "vault/load/bulk_insert.h"
 #include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"
 #include "vault/verify/states.h"
-
-/* In stored names and in messages, a relationship is called a tie. */
-#define RELATIONSHIPS_SUFFIX "ties"
 
 static const char CURRENT[] =
     "SELECT DISTINCT ON ({hk}) {hk} AS _hk, CASE WHEN NOT is_deleted THEN hashdiff END AS _hd\n"
@@ -353,4 +351,5 @@ const target_ops SATELLITE = {.section = "satellite",
                               .diff = diff,
                               .apply = apply,
                               .states = states,
+                              .list_saved = saved_satellite,
                               .audit = audit_satellite};

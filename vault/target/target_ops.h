@@ -7,6 +7,7 @@
 #include "vault/load/task.h"
 
 struct audit;        /* vault/verify/audit.h */
+struct saved_target; /* vault/baseline/saved_target.h */
 struct states_query; /* vault/verify/states.h */
 
 typedef struct {
@@ -48,9 +49,17 @@ typedef struct {
      * for a derived target. */
     const char *(*states)(const struct states_query *s);
 
+    /* For a baseline: lists what it saves, and how that is restored. NULL for a derived target. */
+    void (*list_saved)(struct saved_target *t);
+
     /* For verify: checks its rows against each other and against the rows that they point at. */
     bool (*audit)(const struct audit *u, dv_error *err);
 } target_ops;
+
+/* Auxiliary tables: a hub's other spellings, and a driving key's history. In stored names and in
+ * messages, a relationship is called a tie. */
+#define SPELLINGS_SUFFIX "case"
+#define RELATIONSHIPS_SUFFIX "ties"
 
 extern const target_ops HUB, LINK, SATELLITE, DIMENSION, FACT, PIT, BRIDGE;
 

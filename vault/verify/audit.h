@@ -58,9 +58,10 @@ bool audit_pointer(const audit *u, const char *column, const target *other, dv_e
 bool audit_pit_snapshots(const audit *u, dv_error *err);
 bool audit_bridge_snapshots(const audit *u, dv_error *err);
 
-/* The journal against the ledger; the archived files; every row against a rebuild. Call them
- * outside a transaction. */
+/* The journal against the ledger; the baseline; the archived files; every row against a rebuild.
+ * Call them outside a transaction. */
 bool audit_journal(audit u, dv_error *err);
+bool audit_baseline(audit u, dv_error *err);
 bool audit_files(audit u, dv_error *err);
 bool audit_rebuild(audit u, dv_error *err);
 

@@ -37,7 +37,8 @@ static bool rebuild_from_archive(warehouse *scratch, arena *a, dv_error *err)
     replay_plan plan;
     if (!recover_plan(scratch, a, true, JOURNAL_FOR_AUDIT, &found, err))
         return false;
-    const replay_request request = {.reload = true, .catches_up = true, .lacks_from = NO_INSTANT};
+    const replay_request request = {
+        .reload = true, .catches_up = true, .lacks_from = NO_INSTANT, .restores = true};
     if (!replay_plan_make(a, m, found.journal.batches, &request, &plan, err) ||
         !redo_check_settings(a, m, found.journal.batches, &plan, err) ||
         !redo_check_files(a, m, &plan, err))

@@ -158,6 +158,19 @@ static bool was_touched(arena *a, const model *m, const target *t, const batch *
     return !s || target_is_touched(a, t, s);
 }
 
+/* A dimension's or fact's changes are read from before-images, which a prune removes. */
+static bool pass_over(const warehouse *w, arena *a, const batch *b, const target *t,
+                      const target *only, dv_error *err)
+{
+    const char *id = text_number(a, b->id);
+    if (only)
+        return error_set(err, DV_USAGE, "cannot show what batch %s changed in %s: it is pruned", id,
+                         t->table);
+    warehouse_note(
+        w, arena_printf(a, "Batch %s is pruned, so its changes to %s are left out.", id, t->table));
+    return true;
+}
+
 bool changeset_read(const warehouse *w, const batch *b, const target *only, change_sink *sink,
                     dv_error *err)
 {
@@ -169,6 +182,10 @@ bool changeset_read(const warehouse *w, const batch *b, const target *only, chan
         if (target_ops_of(t)->is_derived || (only && !text_equal(t->table, only->table)) ||
             !was_touched(a, m, t, b))
             continue;
+        if (b->pruned && target_tables(a, m, t, (names){0}).items[0].role == TABLE_MUTABLE) {
+            ok = pass_over(w, a, b, t, only, err);
+            continue;
+        }
         walker k = {.taker.take = take_state, .target = t, .sink = sink};
         ok = read_target(w, a, b, &k, err);
         forget(&k.last);

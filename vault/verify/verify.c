@@ -1,5 +1,6 @@
-/* Under the lock for loading: the journal, the ledger, and each target in a transaction of its own.
- * Then, with loads free to go on, the archived files, which never change. */
+/* Under the lock for loading: the journal, the baseline, the ledger, and each target in a
+ * transaction of its own. Then, with loads free to go on, the archived files, which never change.
+ */
 #include "common/db/citus.h"
 #include "common/db/transaction.h"
 #include "vault/ddl/schema.h"
@@ -9,12 +10,13 @@
 static const audit_rule LEDGER_RULES[] = {
     {"counts", "the rows read are not the staged, unchanged, filtered and unreadable ones",
      "SELECT 'batch ' || batch_id FROM {ledger}.batches b\n"
-     " WHERE status = 'loaded' AND rows_read <> rows_staged + rows_unchanged + rows_filtered +\n"
+     " WHERE status = 'loaded' AND NOT pruned\n"
+     "   AND rows_read <> rows_staged + rows_unchanged + rows_filtered +\n"
      "       (SELECT count(*) FROM {ledger}.rejects r\n"
      "         WHERE r.batch_id = b.batch_id AND NOT staged)"},
     {"counts", "rows_rejected is not the number of rejects",
      "SELECT 'batch ' || batch_id FROM {ledger}.batches b\n"
-     " WHERE status = 'loaded' AND rows_rejected <>\n"
+     " WHERE status = 'loaded' AND NOT pruned AND rows_rejected <>\n"
      "       (SELECT count(DISTINCT (part, line_number)) FROM {ledger}.rejects r\n"
      "         WHERE r.batch_id = b.batch_id)"},
     {"times", "a source's batches are not loaded in the order of their dates and arrival",
@@ -96,7 +98,7 @@ static bool audit_under_lock(const audit *whole, bool deep, dv_error *err)
 {
     const warehouse *w = whole->w;
     const bool locked = deep ? warehouse_lock_everything(w, err) : warehouse_lock_loading(w, err);
-    if (!locked || !audit_journal(*whole, err))
+    if (!locked || !audit_journal(*whole, err) || !audit_baseline(*whole, err))
         return false;
     const bool can_rebuild = whole->result->count == 0;
     if (!audit_tables(whole, err))

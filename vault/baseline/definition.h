@@ -1,0 +1,23 @@
+/* What a target's saved rows depend on, and whether today's config can still take them. Types and
+ * the way of hashing may change, since the baseline has values. Nothing else of the key may. */
+#ifndef DV_VAULT_BASELINE_DEFINITION_H
+#define DV_VAULT_BASELINE_DEFINITION_H
+
+#include "vault/baseline/baseline.h"
+#include "vault/baseline/batch_layouts.h"
+
+/* Sets `definition` and `hashed_as`. */
+void definition_describe(arena *a, const target *t, const batch_layouts *layouts,
+                         baseline_table *out);
+
+typedef struct {
+    bool retypes_key;  /* some part of a key has another type */
+    bool rehashes_key; /* that, or keys are hashed in another way */
+    bool rehashes;     /* any of its hashes may come out differently */
+} definition_change;
+
+/* DV_USAGE if the rows do not fit the target. */
+bool definition_compare(arena *a, const target *t, const batch_layouts *layouts,
+                        const baseline_table *saved, definition_change *out, dv_error *err);
+
+#endif
