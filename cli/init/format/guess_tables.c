@@ -105,7 +105,11 @@ static bool add_sheets(const table_search *s, const table_guess *workbook, names
     for (size_t i = 0; i < sheets.count; i++) {
         table_guess table = with_key(workbook, "sheet", sheets.items[i]);
         table.title = arena_printf(s->arena, "sheet \"%s\"", sheets.items[i]);
-        table.name = guess_pattern_name(s->arena, (span){sheets.items[i], strlen(sheets.items[i])});
+        const char *name =
+            guess_pattern_name(s->arena, (span){sheets.items[i], strlen(sheets.items[i])});
+        /* The workbook's name says more than "Sheet1". */
+        if (strncmp(name, "sheet", strlen("sheet")) != 0)
+            table.name = name;
         if (!add_table(s, table, &(opening){.kind = FILE_XLSX}, err))
             return false;
     }

@@ -148,3 +148,25 @@ test_refuses_what_is_no_whole_workbook() {
     save_book x.xlsx
     init_refuses x.xlsx 'has a DOCTYPE'
 }
+
+# Plain rows take a short cut past the XML parser.
+test_reads_xml_in_any_spelling_alike() {
+    vault full 'header = no' 'columns = id, v'
+    workbook $BOOK "$(
+        row 1 A && row 2 B
+        echo "<!-- $(row 8 X)$(row 9 X) -->"
+        row 3 '<c t="str"><v><![CDATA[</row><row/>]]></v></c>'
+        row 4 'a&amp;b&#10;'
+        row 5 $'<c\r\n t = \'str\' ><v>x\r\ny</v ></c >'
+        row 6 é
+    )"
+    ok run
+    local expected='["A", "B", "</row><row/>", "a&b\n", "x\ny", "é"]'
+    assert_sql 'SELECT json_agg(v ORDER BY id) FROM stage.item' "$expected"
+
+    { echo '<?xml version="1.0" encoding="ISO-8859-1"?>' && cat book/xl/tab1.xml; } >latin
+    mv latin book/xl/tab1.xml
+    save_book inbox/item_2026-03-02.xlsx
+    ok run
+    assert_history 6 'é Ã©'
+}
