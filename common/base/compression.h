@@ -19,10 +19,7 @@ typedef enum {
 /* The ending of a file that the archive has compressed. */
 #define COMPRESSION_ARCHIVE_ENDING ".zst"
 
-/* How many bytes compression_of_bytes needs. */
-enum { COMPRESSION_MAGIC_BYTES = 10 };
-
-/* How a delivered file is compressed: by its ending, in any case, and by its first bytes. */
+/* How a delivered file is compressed: by its ending, in any case, and by its first ten bytes. */
 compression compression_of_name(span name);
 compression compression_of_bytes(span start);
 

@@ -194,8 +194,7 @@ static bool name_columns(const survey *v, const reader_options *options, bool is
         error_set(err, DV_BAD_INPUT, "file \"%s\" has no row that can be read",
                   options->file->name);
         error_detail(err, "%s", v->first_fault);
-        return error_hint(
-            err, "Each row must be a JSON object. If the file is not JSON, set \"format\".");
+        return error_hint(err, "Each row must be a JSON object.");
     }
     const names today = labels_today(v, options->labels_before);
     if (today.count <= COLUMN_LIMIT)

@@ -129,6 +129,16 @@ static row_layout layout_of(span text)
                                                                            : LAYOUT_LINES;
 }
 
+/* Other text may stand only above JSON Lines, where it is rejected line by line. */
+static bool starts_as_json(span text)
+{
+    if (*text.data == '{' || *text.data == '[')
+        return true;
+    while (text.length > 0 && *text.data != '{' && *text.data != '[')
+        text = trimmed(after(text, first_line(text).length));
+    return is_one_object(first_line(text));
+}
+
 static bool fail_at(const json_splitter *s, int64_t line, const char *fault, dv_error *err)
 {
     error_set(err, DV_BAD_INPUT, "line %" PRId64 " of file \"%s\" %s", line, s->name, fault);
@@ -196,6 +206,12 @@ static bool read_start(json_splitter *s, dv_error *err)
         fail_at(s, 1, "has NUL bytes", err);
         return error_hint(err, "If it is UTF-16, set \"encoding = utf-16%s\".",
                           text.data[0] ? "le" : "be");
+    }
+    if (!starts_as_json(text)) {
+        fail_at(s, s->line, "is not JSON", err);
+        return error_hint(
+            err,
+            "Have it delivered with nothing above its rows. If it is in another format, set \"format\".");
     }
     s->layout = layout_of(text);
     if (s->layout == LAYOUT_ARRAY)

@@ -140,7 +140,8 @@ static void a_bad_line_spoils_only_itself(void **state)
         ROWS("[{\"a\":1}]\n[{\"a\":2}]", "!line 2 of file \"a.jsonl\" has text after the end"),
         ROWS("[{\"a\":\"1},\n{\"a\":2}]", "!line 1 of file \"a.jsonl\" opens a quote"),
         ROWS("[[1,2],[3,4]]", "!has no row that can be read"),
-        ROWS("id,v\n1,a\n", "!Line 1 is not a JSON object"),
+        ROWS("id,v\n1,a\n", "!is not JSON"),
+        ROWS("// made today\n[\n{\"a\":1}\n]\n", "!line 1 of file \"a.jsonl\" is not JSON"),
         ROWS(" \n", "!is empty")};
     check_all("a.jsonl", EXAMPLES, COUNT_OF(EXAMPLES));
 }
