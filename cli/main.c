@@ -45,6 +45,8 @@ static const command_row COMMANDS[] = {
      "time each step of the next batch and name the bottleneck"},
     {"report", command_report, "-o FILE", 0, 0, TAKES(OUTPUT),
      "write one HTML page on the sources and their history"},
+    {"changes", command_changes, "--target TABLE [--since CURSOR]", 0, 0,
+     TAKES(TARGET) | TAKES(SINCE), "stream the rows that a copy of a target lacks, as JSON Lines"},
     {"export", command_export, "dbt [-o FILE]", 1, 1, TAKES(OUTPUT),
      "write a dbt sources.yml with the tables, keys and freshness"},
     {"sql", command_sql, "[QUERY]", 0, 1, TAKES(FORMAT),

@@ -8,6 +8,7 @@
 #include "common/time/clock.h"
 #include "vault/baseline/batch_counts.h"
 #include "vault/baseline/restore_rows.h"
+#include "vault/changes/change_log.h"
 #include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"
 
@@ -134,6 +135,8 @@ static bool restore_target(const restoration *r, const target *t, dv_error *err)
     if (!widen_tables(restore.target, err) || !restore_parts(r, &restore, rows->rows, err))
         return false;
     if ((restore.change.rehashes || rows->is_edited) && !settle_changes(r, restore.target, err))
+        return false;
+    if (!change_log_note_all(r->w, a, t, err))
         return false;
     return warehouse_run(r->w, RAISE_STATE,
                          DB_ARGS(t->table, text_number(a, rows->last_key),

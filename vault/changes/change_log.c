@@ -47,7 +47,7 @@ static const char TRIM[] =
 typedef struct {
     const target *target;
     const batch *batch; /* NULL in an undo */
-    bool scan;          /* it also stands for all rows that have the batch's id */
+    bool scan;          /* it also stands for all rows of the batch, or without one for every row */
     query_spec keys;    /* its template may be NULL */
     bool has_surrogate_keys;
 } note;
@@ -119,6 +119,11 @@ bool change_log_note_rows(const warehouse *w, arena *a, const sql *parent, const
                     .keys = PLAIN_QUERY(q, "SELECT {key} FROM {table} WHERE {condition}"),
                     .has_surrogate_keys = target_ops_of(t)->has_surrogate_key};
     return write_note(w, a, n, err);
+}
+
+bool change_log_note_all(const warehouse *w, arena *a, const target *t, dv_error *err)
+{
+    return write_note(w, a, (note){.target = t, .scan = true}, err);
 }
 
 bool change_log_restart(const warehouse *w, const target *t, dv_error *err)

@@ -40,6 +40,9 @@ bool change_log_note_versions(const task *t, query_spec select, dv_error *err);
 bool change_log_note_rows(const warehouse *w, arena *a, const sql *q, const target *t,
                           const char *condition, dv_error *err);
 
+/* For a target that is filled in some other way than by a load. It notes no row that is gone. */
+bool change_log_note_all(const warehouse *w, arena *a, const target *t, dv_error *err);
+
 /* Forgets the target's notes, and with them every key in them. No earlier cursor is good after
  * that. It is for a table that is rebuilt, or has a key erased. */
 bool change_log_restart(const warehouse *w, const target *t, dv_error *err);

@@ -32,7 +32,8 @@ static const char NEXT_NOTE[] =
 
 #define NEW_NOTES "{ledger}.change_notes n WHERE change_log = {log} AND number > {since}"
 
-static const char BATCHES_TO_SCAN[] = "SELECT array_agg(batch_id) FROM " NEW_NOTES " AND scan";
+static const char BATCHES_TO_SCAN[] =
+    "SELECT array_agg(batch_id), bool_or(batch_id IS NULL) FROM " NEW_NOTES " AND scan";
 
 /* Each of these has _key, batch_id and _row. */
 static const char ROWS[] =
@@ -208,16 +209,15 @@ static bool check_cursor(const stream *s, const char **since, const char **now, 
 /* Binds {is_scanned}: which rows are sent whether or not a note has their key. */
 static bool bind_scan(const stream *s, bool wants_all, dv_error *err)
 {
-    if (wants_all) {
-        sql_bind_sql(s->q, "is_scanned", "true");
-        return true;
-    }
     const db_rows *found = sql_query(s->w->conn, s->q, BATCHES_TO_SCAN, DB_NO_ARGS, err);
     if (!found)
         return false;
     const char *ids = db_text(found, 0, 0);
     sql_bind_literal(s->q, "ids", ids);
-    sql_bind_template(s->q, "is_scanned", ids ? "(batch_id = ANY ({ids}::bigint[]))" : "false");
+    if (wants_all || db_boolean(found, 0, 1))
+        sql_bind_sql(s->q, "is_scanned", "true");
+    else
+        sql_bind_template(s->q, "is_scanned", ids ? "(batch_id = ANY ({ids}::bigint[]))" : "false");
     return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/db/citus.h"
 #include "common/db/transaction.h"
+#include "vault/changes/change_log.h"
 #include "vault/ddl/add_columns.h"
 #include "vault/ddl/user_objects.h"
 #include "vault/diff/diff_driver.h"
@@ -46,7 +47,7 @@ static bool is_derived(const task *t)
 static bool apply_task(task *t, dv_error *err)
 {
     t->step = "apply";
-    if (!target_ops_of(t->target)->apply(t, err))
+    if (!target_ops_of(t->target)->apply(t, err) || !change_log_note_diff(t, err))
         return false;
     for (size_t i = 0; i < t->tables.count; i++)
         if (!bulk_keys_build(t, &t->tables.items[i], err))

@@ -9,6 +9,7 @@
 #include "vault/baseline/baseline_file.h"
 #include "vault/baseline/baseline_save.h"
 #include "vault/baseline/batch_counts.h"
+#include "vault/changes/change_log.h"
 #include "vault/ddl/schema_review.h"
 #include "vault/prune/prune_check.h"
 #include "vault/replay/redo.h"
@@ -115,6 +116,19 @@ static bool write_baseline(const prune *p, arena *a, const baseline *old, dv_err
     return ledger_save_baseline(w, written.sha256, err);
 }
 
+/* They go by when they were written, since a replay of old batches is news to a consumer. */
+static bool trim_change_logs(const prune *p, arena *a, dv_error *err)
+{
+    const warehouse *w = p->base.w;
+    for (size_t i = 0; i < w->model->source_count; i++) {
+        const source_cut *cut = &p->out->plan.cuts[i];
+        for (size_t f = 0; cut->asked != NO_INSTANT && f < cut->source->feed_count; f++)
+            if (!change_log_trim(w, a, cut->source->feeds[f].target, cut->asked, err))
+                return false;
+    }
+    return true;
+}
+
 static bool change_ledger(const prune *p, arena *a, const baseline *old, bool saves, dv_error *err)
 {
     const warehouse *w = p->base.w;
@@ -122,6 +136,8 @@ static bool change_ledger(const prune *p, arena *a, const baseline *old, bool sa
     if (saves && !write_baseline(p, a, old, err))
         return false;
     if (!remove_records(p, a, q, err) || !sql_run(w->conn, q, FORGET_ATTEMPTS, DB_NO_ARGS, err))
+        return false;
+    if (!trim_change_logs(p, a, err))
         return false;
     return sql_run(w->conn, q, MARK, DB_NO_ARGS, err);
 }

@@ -21,6 +21,7 @@
  * A version that an undo took out gets its surrogate key back when it is loaded again.
  * {former_keys} keeps such keys; see surrogate_keys.h. */
 #include "vault/baseline/saved_target.h"
+#include "vault/changes/change_log.h"
 #include "vault/load/bulk_insert.h"
 #include "vault/replay/surrogate_keys.h"
 #include "vault/target/mart.h"
@@ -362,7 +363,10 @@ static bool rewrite_versions(task *t, const relation *touched, dv_error *err)
     t->change.written += rewritten->affected;
     if (rewritten->affected == touched->rows)
         return true;
-    return task_query(t, QUERY(q, DROP_REPLACED, touched), err) != NULL;
+    if (!task_query(t, QUERY(q, DROP_REPLACED, touched), err))
+        return false;
+    return change_log_note_versions(
+        t, QUERY(q, "SELECT _sk FROM {touched} v WHERE _replaced", touched), err);
 }
 
 /* `plan` is NULL after a direct diff. */
@@ -461,7 +465,9 @@ bool dimension_infer(task *dimension, const relation *missing, dv_error *err)
         .is_in_order = true};
     dimension->step = "apply";
     dimension->change.inferred += missing->rows;
-    return insert_versions(dimension, members, err);
+    if (!insert_versions(dimension, members, err))
+        return false;
+    return change_log_note_hashes(dimension, QUERY(q, "SELECT _hk FROM {missing} v", missing), err);
 }
 
 /* Change sets. A closed version that kept its range (_past) only had its type 1 values overwritten.

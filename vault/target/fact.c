@@ -10,6 +10,7 @@
  * and the target's columns. {member} is the column with the hash key that a lookup asks for. */
 #include "common/types/hash_sql.h"
 #include "vault/baseline/saved_target.h"
+#include "vault/changes/change_log.h"
 #include "vault/load/bulk_insert.h"
 #include "vault/target/mart.h"
 #include "vault/target/target_ops.h"
@@ -408,7 +409,9 @@ static bool repoint(task *t, size_t index, dimension_shift shift, dv_error *err)
     if (!task_bind_narrow(t, p.q, "c.{hk} = ANY (ARRAY(SELECT _hk FROM {moved}))", moved,
                           moved->rows, err))
         return false;
-    return task_query(t, QUERY(p.q, REPOINT, moved), err) != NULL;
+    if (!task_query(t, QUERY(p.q, REPOINT, moved), err))
+        return false;
+    return change_log_note_hashes(t, QUERY(p.q, "SELECT _hk FROM {moved} v", moved), err);
 }
 
 typedef bool lookup_step(task *t, size_t index, dimension_shift shift, dv_error *err);

@@ -2,8 +2,14 @@
 # Random histories against the model of tests/tools/oracle.c.
 # shellcheck source=tests/e2e/support/workload.sh
 source "$ROOT/tests/e2e/support/workload.sh"
+# shellcheck source=tests/e2e/support/consumer.sh
+source "$ROOT/tests/e2e/support/consumer.sh"
 
 ROUNDS=${ROUNDS:-6}
+
+# Consumers of `dvload changes` copy these targets after every step, and those every third day.
+read -ra FOLLOWED <<<"${FOLLOWED:-sat_home dim_customer fact_orders}"
+read -ra LAGGING <<<"${LAGGING:-sat_customer sat_phone dim_product fact_payment}"
 
 load_in_order() {
     local n
@@ -156,6 +162,7 @@ a_rollback_is_replayed() {
         [[ ${file#*_} < $from ]] || rm -f "$file"
     done
     assert_model
+    assert_copies "${FOLLOWED[@]}"
     mv undone/* counted/
     ok replay --from "$from" "${sources[@]}"
     assert_dump before
@@ -165,7 +172,7 @@ load_in_disorder() {
     local today file
     generate "$1" 24
     begin all
-    rm -rf missing
+    rm -rf missing copies
     mkdir missing
     : >keys.ever
     : >keys.before
@@ -176,13 +183,16 @@ load_in_disorder() {
         done
         ok run --date "$(date_of $today)"
         assert_surrogate_keys
+        assert_copies "${FOLLOWED[@]}"
         for _ in 1 2; do
             pick a_missing_file_arrives{,,} a_file_is_corrected{,} the_newest_full_extract_is_overwritten \
                 a_batch_is_left_out the_newest_batch_is_rolled_back_and_skipped a_rollback_is_replayed
             "$PICKED"
             assert_model
             assert_surrogate_keys
+            assert_copies "${FOLLOWED[@]}"
         done
+        if ((today % 3 == 1 || today == ROUNDS)); then assert_copies "${LAGGING[@]}"; fi
     done
     run_files 0
     ok verify

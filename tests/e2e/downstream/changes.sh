@@ -1,0 +1,176 @@
+# shellcheck shell=bash
+# dvload changes. tests/e2e/random/history.sh follows it through random histories.
+# shellcheck source=tests/e2e/support/items.sh
+source "$ROOT/tests/e2e/support/items.sh"
+# shellcheck source=tests/e2e/support/consumer.sh
+source "$ROOT/tests/e2e/support/consumer.sh"
+
+# assert_sent TARGET 'ROW ...': the copy is right, and this is all that came: id=v, or - for a delete.
+assert_sent() {
+    assert_copies "$1"
+    if on_citus; then return; fi
+    assert_eq "$(jq -r 'select(.op) | if .row then "\(.row.id)=\(.row.v)" else "-" end' out | LC_ALL=C sort | xargs)" "$2"
+}
+
+test_only_what_changed_comes_and_a_rollback_takes_it_back() {
+    vault full 'type.v = decimal'
+    expect_exit 1 changes --target sat_item
+    assert_said '"dvload run" creates'
+    ok run
+    assert_sent sat_item ''
+    load 1 1,12345678901234567890.120 2,2 3,3
+    assert_copies sat_item
+    assert_contains out '"v":12345678901234567890.120}}'
+    assert_contains out "{\"op\":\"upsert\",\"key\":{\"hk_item\":\"$(q "SELECT encode(hk_item, 'hex')
+        FROM vault.hub_item WHERE id = '2'")\"},\"row\":{"
+    load 2 1,1 2,2 4,4
+    assert_sent sat_item '- 1=1 4=4'
+    assert_sent sat_item ''
+    ok rollback --from 2 --dry-run
+    assert_sent sat_item ''
+    cp copies/sat_item.cursor earlier
+    ok rollback --from 2
+    assert_copies sat_item
+    assert_eq "$(jq -r .op out | sort | xargs)" 'delete null upsert upsert'
+    ok changes --target sat_item --since "$(<earlier)" --json
+    assert_eq "$(jq -c '[(.changes | length), .cursor]' out)" "[3,\"$(<copies/sat_item.cursor)\"]"
+    ok replay --from start
+    assert_sent sat_item '- 1=1 2=2 4=4'
+
+    HEADER=id,v,w
+    load 3 $'1,1,"a\n\e\u2028""b"' 2,2, 4,4,
+    assert_sent sat_item '1=1 2=2 4=4'
+    assert_contains out '"w":"a\n\u001b\u2028\"b"'
+    ok rollback --from start
+    assert_sent sat_item '- - - -'
+}
+
+test_a_star_follows_inferred_members_overwrites_and_moved_facts() {
+    item_source delta '[dimension item]' 'source = item' 'key = id' 'type1 = name' 'type2 = v' \
+        '[source sale]' 'files = inbox/sale_{date}.csv' 'extract = full' 'type.at = date' \
+        '[fact sale]' 'source = sale' 'key = id' 'lookup.item = item at at' | config
+    HEADER=id,v,name
+    load 1 1,A,Ann 2,A,Bob
+    assert_sent dim_item '1=A 2=A null=null'
+    follow fact_sale
+    lines id,v,item,at s1,x,1,2026-03-09 s2,x,2,2026-03-01 s3,x,3,2026-03-09 | deliver sale_2026-03-01.csv
+    ok run
+    assert_sent dim_item '3=null'
+    assert_sent fact_sale 's1=x s2=x s3=x'
+    load 2 1,B,Ann 3,A,Cy
+    assert_sent dim_item '1=A 1=B 3=A'
+    assert_sent fact_sale 's1=x'
+    load 3 1,B,Anna 2,B,Bob
+    assert_sent dim_item '1=A 1=B 2=A 2=B'
+    assert_sent fact_sale ''
+    load 4 1,C,Anna
+    assert_sent dim_item '1=B 1=C'
+    assert_sent fact_sale 's1=x'
+    # A second file of that day takes the version back.
+    lines "$HEADER" 1,B,Anna >correction.csv
+    ok run item --file correction.csv --date 2026-03-04
+    assert_sent dim_item '- 1=B'
+    assert_sent fact_sale 's1=x'
+    lines id,v,item,at s1,x,1,2026-03-09 s3,y,3,2026-03-09 | deliver sale_2026-03-05.csv
+    ok run
+    assert_sent fact_sale '- s3=y'
+    ok rollback --from 2026-03-02
+    assert_copies dim_item fact_sale
+}
+
+test_a_cursor_that_cannot_be_followed_is_refused() {
+    if on_citus; then skip "restores with pg_dump"; fi
+    local cursor
+    vault full "${DIMENSION[@]}"
+    load 1 1,1 2,2
+    assert_copies sat_item dim_item
+    cursor=$(<copies/sat_item.cursor)
+    expect_exit 2 changes --target hub_item
+    assert_said 'Name a satellite, a dimension or a fact'
+    expect_exit 2 changes
+    assert_said 'needs a target'
+    expect_exit 2 changes --target dim_item --since "$cursor"
+    assert_said 'it is for another target'
+    for cursor in "${cursor%?}" "$cursor." "${cursor/.1./.0.}" 2026-03-01; do
+        expect_exit 2 changes --target sat_item --since "$cursor"
+        assert_said 'it is damaged, or is no cursor'
+    done
+
+    # The backup knows the dimension's cursor, but never saw the satellite's.
+    "$PG_BIN/pg_dump" -f backup.sql "$DVLOAD_URL"
+    load 2 1,1 3,3
+    assert_copies sat_item
+    switch_warehouse
+    restore_dump backup.sql
+    ok replay
+    start_again sat_item 'too old, or from another database'
+    assert_copies sat_item dim_item
+
+    KEY='id' HUB='key_case = exact' vault full 'type.v = integer' "${DIMENSION[@]}"
+    ok replay --from start
+    start_again dim_item 'another shape'
+    assert_copies dim_item
+    sed -i '1i [warehouse]\nhash = md5' dvload.ini
+    ok replay --from start
+    start_again dim_item 'too old'
+    assert_copies dim_item
+
+    switch_warehouse
+    ok replay --from start
+    start_again dim_item 'too old, or from another database'
+    assert_copies dim_item
+    start_over
+    load 1 1,1
+    start_again dim_item 'another warehouse'
+}
+
+test_prune_keeps_recent_notes_and_a_baseline_is_followed() {
+    vault full "${DIMENSION[@]}" '[fact item]' 'source = item' 'key = id'
+    ok run
+    assert_copies sat_item dim_item fact_item
+    load 1 1,A 2,A 3,A
+    load 2 1,B 2,A
+    assert_copies sat_item
+    load 3 1,B 4,A
+    ok prune --before 2026-03-03
+    assert_sent sat_item '- 4=A'
+    ok replay --from start --without 3
+    assert_copies sat_item fact_item
+
+    ok prune --before 2999-01-01
+    assert_sql 'SELECT count(*) FROM dvload.change_notes' 0
+    start_again dim_item 'too old'
+    load 4 1,C 2,A
+    assert_sent fact_item '1=C'
+}
+
+test_a_reader_needs_no_rights_blocks_no_load_and_reads_only_the_changes() {
+    if on_citus; then skip "counts the coordinator's reads"; fi
+    local role=reader_$SRANDOM pipe before
+    local read_rows="SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables WHERE schemaname IN ('vault', 'mart')"
+    local alone="SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database() AND usename = user"
+    vault delta "${DIMENSION[@]}" '[fact item]' 'source = item' 'key = id'
+    DVLOAD=$DVLOAD_PLAIN load 1 "$(numbered 3000)"
+    follow sat_item && follow dim_item && follow fact_item
+    load 2 7,B 3001,A
+    wait_for "$alone"
+    before=$(q "$read_rows")
+    follow sat_item && follow dim_item && follow fact_item
+    wait_for "$alone"
+    assert_sql "SELECT ($read_rows) - $before BETWEEN 1 AND 50" t
+
+    admin "CREATE ROLE $role LOGIN"
+    q "GRANT USAGE ON SCHEMA dvload, vault TO $role;
+       GRANT SELECT ON dvload.warehouse, dvload.targets, dvload.change_notes, vault.sat_item_current TO $role"
+    # The stream stalls on a full pipe, while a load alters the table.
+    exec {pipe}< <("$DVLOAD" changes --target sat_item --url "$DVLOAD_URL?user=$role")
+    read -r _ <&"$pipe"
+    HEADER=id,v,w load 3 1,C,x 3002,C,x
+    cat <&"$pipe" >stream
+    assert_eq "$(grep -c '"op"' stream)" 3000
+    assert_lacks stream '"C"'
+    assert_eq "$(tail -n 1 stream | jq -r .cursor)" "$(<copies/sat_item.cursor)"
+
+    "$DVLOAD" changes --target sat_item 2>err >/dev/full && fail "a full disk went unnoticed"
+    assert_contains err 'No space left'
+}
