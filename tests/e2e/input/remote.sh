@@ -23,8 +23,8 @@ serve() {
         AT=sftp://me@127.0.0.1:$PORT/bucket/in
         remote_trust "$PORT"
     fi
-    printf '#!/bin/sh\necho "$*" >>"%s/calls"\nexec "%s" "$@"\n' \
-        "$PWD" "${CLIENT_RCLONE:-$(command -v rclone)}" >bin/rclone
+    lines '#!/bin/sh' "echo \"\$*\" >>'$PWD/calls'" "trap \": >'$PWD/call.ended'\" EXIT" \
+        "'${CLIENT_RCLONE:-$(command -v rclone)}' \"\$@\"" >bin/rclone
     chmod +x bin/rclone
     PATH=$PWD/bin:$PATH
     FROM="files = $AT/item_{date}.csv"
@@ -133,12 +133,12 @@ test_an_upload_is_waited_for_whatever_the_servers_clock_says() {
     held 'to stay unchanged for 3600 s'
 
     # Its clock is behind, so the file looks old. It grows only after the listing.
-    vault full 'settle = 2s'
+    vault full 'settle = 3s'
     aged
-    : >calls
+    rm call.ended
     start run
-    until [[ -s calls ]]; do sleep 0.02; done
-    sleep 1
+    until [[ -e call.ended ]]; do sleep 0.02; done
+    sleep 0.5
     echo 2,A >>inbox/item_2026-03-01.csv
     aged '-59 minutes'
     finish_with 0
