@@ -106,10 +106,10 @@ static names merge_labels(arena *a, const file_format *format, names before, nam
     const names columns_today = names_alone(a, format, today);
     names labels = {0};
     for (size_t i = 0; i < before.count; i++) {
-        const size_t successor = names_find(columns_today, columns_before.items[i]);
-        if (names_have(today, before.items[i]))
-            names_add_new(a, &labels, today.items[names_find(today, before.items[i])]);
-        else if (successor != NOT_FOUND)
+        size_t successor = names_find(today, before.items[i]);
+        if (successor == NOT_FOUND)
+            successor = names_find(columns_today, columns_before.items[i]);
+        if (successor < today.count)
             names_add_new(a, &labels, today.items[successor]);
         else if (names_find(columns_before, columns_before.items[i]) == i)
             names_add(a, &labels, arena_copy(a, before.items[i]));

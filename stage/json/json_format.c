@@ -162,10 +162,11 @@ static void note_key(json_decoder *d, span path, size_t column)
     const size_t key = row_parser_key(d->parser, path);
     if (key == NOT_FOUND)
         return;
-    if (key == d->key_count)
-        d->columns = memory_resize(d->columns, ++d->key_count, sizeof *d->columns);
-    else if (column == OBJECT_KEY)
+    if (key < d->key_count && column == OBJECT_KEY)
         return;
+    if (key == d->key_count)
+        d->key_count++;
+    d->columns = memory_resize(d->columns, d->key_count, sizeof *d->columns);
     d->columns[key] = column;
 }
 

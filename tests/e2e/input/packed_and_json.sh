@@ -56,10 +56,10 @@ test_two_sources_read_one_zip() {
 }
 
 test_convert_loads_all_or_nothing_and_runs_again_in_a_replay() {
-    # shellcheck disable=SC2016
     FROM='files = inbox/item_{date}.jsonl.gz.b64' vault full 'timeout = 1s' \
         'convert = SECRET=hunter2 sh filter | base64 -d'
     lines '{"id": 1, "v": "a"}' '{"id": 2, "v": "b"}' | gzip | base64 | deliver item_2026-03-01.jsonl.gz.b64
+    # shellcheck disable=SC2016
     echo 'cat; echo "no key for $DVLOAD_FILE" >&2; exit 2' >filter
     expect_exit 1 run
     assert_said 'exited with status 2'

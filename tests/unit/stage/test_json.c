@@ -11,7 +11,7 @@ typedef struct {
 
 #define ROWS(json, rows)                                                                           \
     {                                                                                              \
-        .text = json, .expected = rows                                                             \
+        .text = (json), .expected = (rows)                                                         \
     }
 
 static void check_file(const char *path, example e)

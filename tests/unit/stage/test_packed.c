@@ -98,7 +98,7 @@ static void check_every_fault(const char *path, span bytes, size_t whole_at, boo
         if (*cut != '!' && at != whole_at)
             fail_msg("%s, cut at %zu, gives %s", path, at, cut);
         char *copy = arena_copy_bytes(pool_of_test, bytes.data, bytes.length);
-        copy[at] ^= (char)(1 << at % 8);
+        copy[at] = (char)(copy[at] ^ 1 << at % 8);
         const char *changed = has_checksum ? outcome(m, path, (span){copy, bytes.length}) : ROWS;
         if (*changed != '!' && !text_equal(changed, ROWS))
             fail_msg("%s, changed at %zu, gives %s", path, at, changed);
