@@ -91,6 +91,12 @@ test_the_hard_rules_page() {
     walk_through rules
 }
 
+test_the_downstream_page() {
+    cp -R "$ROOT/conf/orders/"{dvload.ini,categories.csv,inbox} .
+    follow docs/guide/downstream.md
+    assert_contains models/sources.yml sat_customer_current
+}
+
 test_the_backup_command_gives_a_warehouse_that_catches_up() {
     cp -R "$ROOT/conf/star/"{dvload.ini,inbox} .
     blocks docs/guide/operations.md

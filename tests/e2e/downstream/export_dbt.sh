@@ -31,12 +31,12 @@ section() {
     awk -v name="      - name: \"$1\"" '/^(  |      )- name/ { on = $0 == name } on' out | sed 's/^ *//'
 }
 
-# is_fresh TABLE: t or f, by its query and limit in ./out.
+# is_fresh TABLE: t or f, by its query and limit in ./out, as ROLE.
 is_fresh() {
     local query limit
     query=$(section "$1" | sed -n 's/^loaded_at_query: //p' | jq -r .)
     limit=$(section "$1" | sed -nE 's/^freshness: \{error_after: \{count: (.*), period: (.*)\}\}/\1 \2/p')
-    q "SELECT now() - ($query) <= interval '$limit'"
+    DVLOAD_URL=$DVLOAD_URL?user=$ROLE q "SELECT now() - ($query) <= interval '$limit'"
 }
 
 test_the_file_has_every_table_column_key_and_reference() {
@@ -76,7 +76,12 @@ test_the_file_has_every_table_column_key_and_reference() {
 }
 
 test_schemas_texts_and_freshness() {
+    if on_citus; then skip "creates a role"; fi
     awkward_warehouse
+    ROLE=dbt_$SRANDOM
+    admin "CREATE ROLE $ROLE LOGIN"
+    q "GRANT USAGE ON SCHEMA dv_dvload TO $ROLE;
+       GRANT SELECT (source, status, extract_dts) ON dv_dvload.batches TO $ROLE"
     ok export dbt
     assert_eq "$(grep -E '^(  - name|    schema):' out | xargs)" \
         '- name: vault schema: dv_vault - name: vault_pii schema: dv_vault_pii'
