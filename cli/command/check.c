@@ -161,8 +161,9 @@ static bool has_rules(const model *m)
     return false;
 }
 
-/* Config and inbox can be checked where the database is out of reach. */
-static bool check_warehouse(session *s, dv_error *err)
+/* Config and inbox can be checked where the database is out of reach. `stop` gets why a source
+ * is stopped, which is no reason to leave the others unchecked. */
+static bool check_warehouse(session *s, dv_error *stop, dv_error *err)
 {
     if (!session_connect(s, has_rules(s->model) ? SERVER_ALWAYS : SERVER_IF_PRESENT, err)) {
         if (err->code != DV_DISCONNECTED)
@@ -175,13 +176,19 @@ static bool check_warehouse(session *s, dv_error *err)
         *err = (dv_error){0};
         return true;
     }
-    names notes = {0};
-    if (s->warehouse->conn && (!rule_check_model(s->warehouse->conn, s->model, err) ||
-                               !schema_check_names(s->warehouse, s->a, err) ||
-                               !pending_warehouse(s->warehouse, s->a, &notes, err)))
+    const warehouse *w = s->warehouse;
+    if (w->conn && (!rule_check_model(w->conn, s->model, err) || !schema_check_names(w, s->a, err)))
         return false;
+    pending_changes pending = {0};
+    if (w->conn && !pending_warehouse(w, s->a, s->sources, &pending, stop) &&
+        pending.stopped.count == 0) {
+        *err = *stop;
+        return false;
+    }
+    const names notes = pending.notes;
     session_set(s, "warehouse", export_text(s->warehouse->exists ? "ok" : "empty"));
-    if (s->format == FORMAT_TEXT)
+    session_set(s, "stopped", export_names(pending.stopped));
+    if (s->format == FORMAT_TEXT && pending.stopped.count == 0)
         print_problem(stdout, TONE_GOOD, "ok",
                       s->warehouse->exists ? "the warehouse agrees with the config"
                                            : "nothing is loaded yet",
@@ -204,10 +211,10 @@ bool command_check(session *s, dv_error *err)
                       NULL, NULL);
     check_state c = {.s = s, .files = json_array()};
     session_set(s, "files", c.files);
-    if (!check_warehouse(s, err))
+    dv_error first_failure = {0};
+    if (!check_warehouse(s, &first_failure, err))
         return false;
     inbox *box = inbox_new(s->a, m);
-    dv_error first_failure = {0};
     for (const source *from = m->sources; from < m->sources + m->source_count; from++) {
         if (!session_wants(s, from->name) || check_source(&c, box, from, err))
             continue;

@@ -9,6 +9,7 @@ static const struct {
     const char *text;
     tone tone;
 } CONDITIONS[] = {
+    [CONDITION_STOPPED] = {"stopped", "stopped", TONE_BAD},
     [CONDITION_HELD] = {"held", "held", TONE_BAD},
     [CONDITION_FAILED] = {"failed", "failed", TONE_BAD},
     [CONDITION_ROLLED_BACK] = {"rolled_back", "rolled back", TONE_BAD},
@@ -85,7 +86,13 @@ static bool read_inboxes(const session *s, overview *out, dv_error *err)
     }
     if (readable && s->sources.count == 0 && !inbox_strays(box, &out->strays, err))
         return false;
-    if (!s->warehouse->conn || pending_warehouse(s->warehouse, s->a, &out->notes, err))
+    pending_changes pending = {0};
+    const bool is_fine =
+        !s->warehouse->conn || pending_warehouse(s->warehouse, s->a, s->sources, &pending, err);
+    out->notes = pending.notes;
+    for (size_t i = 0; i < out->source_count; i++)
+        out->sources[i].is_stopped = names_have(pending.stopped, out->sources[i].source->name);
+    if (is_fine)
         return true;
     return keep_fault(s->a, &out->refusal, err);
 }
@@ -180,6 +187,7 @@ static bool is_stalled(const model *m, const source_overview *state)
 static condition condition_of(const model *m, const source_overview *state)
 {
     bool applies[CONDITION_CURRENT + 1] = {
+        [CONDITION_STOPPED] = state->is_stopped,
         [CONDITION_HELD] = state->open_counts[BATCH_HELD] > 0,
         [CONDITION_FAILED] = state->open_counts[BATCH_FAILED] > 0 || state->failure,
         [CONDITION_ROLLED_BACK] = state->open_counts[BATCH_ROLLED_BACK] > 0,

@@ -9,6 +9,7 @@
 
 /* A source has the first of these that applies. */
 typedef enum {
+    CONDITION_STOPPED,
     CONDITION_HELD,
     CONDITION_FAILED,
     CONDITION_ROLLED_BACK,
@@ -25,6 +26,7 @@ typedef enum {
 typedef struct {
     const source *source;
     condition condition;
+    bool is_stopped;     /* by a change of the model; the refusal says which */
     const batch *newest; /* loaded; NULL if none is */
     batches open;        /* staged, held, failed or rolled back: the oldest few of each */
     int64_t open_counts[BATCH_ROLLED_BACK + 1];
@@ -42,7 +44,7 @@ typedef struct {
     run_records runs; /* those that are at work */
     names strays;
     names notes;
-    const dv_error *refusal; /* why `run` would not start, or NULL */
+    const dv_error *refusal; /* why `run` would not start, or not load every source; or NULL */
 } overview;
 
 /* An overview of the session's sources, or of all, takes two calls. The first looks at the inboxes,

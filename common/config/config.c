@@ -108,10 +108,12 @@ static const key_row KEYS[] = {
     {SECTION_SOURCE, "derive.", HOLDS_SQL, ANY},
     {SECTION_SOURCE, "where", HOLDS_SQL, ANY},
     {SECTION_SOURCE, "check.", HOLDS_SQL, ANY},
+    {SECTION_SOURCE, "renamed_from", HOLDS_KEYWORD, ANY},
 
     {SECTION_HUB, "from.", HOLDS_NAMES, 0},
     {SECTION_HUB, "key", HOLDS_NAMES, 0},
     {SECTION_HUB, "key_case", HOLDS_KEYWORD, 0},
+    {SECTION_HUB, "renamed_from", HOLDS_KEYWORD, 0},
 
     {SECTION_LINK, "source", HOLDS_KEYWORD, 0},
     {SECTION_LINK, "hubs", HOLDS_KEYWORD, 0},
@@ -120,6 +122,7 @@ static const key_row KEYS[] = {
     {SECTION_LINK, "driving_key", HOLDS_KEYWORD, 0},
     {SECTION_LINK, "columns", HOLDS_NAMES, 0},
     {SECTION_LINK, "key_case", HOLDS_KEYWORD, 0},
+    {SECTION_LINK, "renamed_from", HOLDS_KEYWORD, 0},
 
     {SECTION_SATELLITE, "source", HOLDS_KEYWORD, 0},
     {SECTION_SATELLITE, "parent", HOLDS_KEYWORD, 0},
@@ -127,6 +130,7 @@ static const key_row KEYS[] = {
     {SECTION_SATELLITE, "exclude", HOLDS_NAMES, 0},
     {SECTION_SATELLITE, "multi_active", HOLDS_KEYWORD, 0},
     {SECTION_SATELLITE, "schema", HOLDS_KEYWORD, 0},
+    {SECTION_SATELLITE, "renamed_from", HOLDS_KEYWORD, 0},
 
     {SECTION_DIMENSION, "source", HOLDS_KEYWORD, 0},
     {SECTION_DIMENSION, "key", HOLDS_NAMES, 0},
@@ -134,6 +138,7 @@ static const key_row KEYS[] = {
     {SECTION_DIMENSION, "type2", HOLDS_NAMES, 0},
     {SECTION_DIMENSION, "key_case", HOLDS_KEYWORD, 0},
     {SECTION_DIMENSION, "schema", HOLDS_KEYWORD, 0},
+    {SECTION_DIMENSION, "renamed_from", HOLDS_KEYWORD, 0},
 
     {SECTION_FACT, "source", HOLDS_KEYWORD, 0},
     {SECTION_FACT, "key", HOLDS_NAMES, 0},
@@ -142,11 +147,14 @@ static const key_row KEYS[] = {
     {SECTION_FACT, "no_match", HOLDS_KEYWORD, 0},
     {SECTION_FACT, "key_case", HOLDS_KEYWORD, 0},
     {SECTION_FACT, "schema", HOLDS_KEYWORD, 0},
+    {SECTION_FACT, "renamed_from", HOLDS_KEYWORD, 0},
 
     {SECTION_PIT, "parent", HOLDS_KEYWORD, 0},
     {SECTION_PIT, "satellites", HOLDS_KEYWORD, 0},
+    {SECTION_PIT, "renamed_from", HOLDS_KEYWORD, 0},
 
     {SECTION_BRIDGE, "path", HOLDS_KEYWORD, 0},
+    {SECTION_BRIDGE, "renamed_from", HOLDS_KEYWORD, 0},
 };
 
 bool config_ok(const config *c)

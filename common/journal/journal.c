@@ -28,6 +28,9 @@ static const char NEW_REVISIONS[] =
     "            FROM {ledger}.warehouse WHERE takeover_revision > $1\n"
     "UNION ALL SELECT baseline_revision, 'baseline', jsonb_build_object('sha256', baseline)::text, 0\n"
     "            FROM {ledger}.warehouse WHERE baseline_revision > $1\n"
+    "UNION ALL SELECT renames_revision, 'renames', to_jsonb(renames)::text, 0\n"
+    "            FROM {ledger}.warehouse\n"
+    "           WHERE renames_revision > $1 AND renames_revision <= revision\n"
     "ORDER BY 1, 4";
 
 static const char TAKE_OVER[] =
@@ -261,6 +264,11 @@ static bool index_entry(arena *a, const json_t *entry, size_t at, size_t *last_l
             ledger_names_from_json(a, json_object_get(order, "columns"))};
         take_order(a, taken, &out->orders);
         return taken.payload != NULL;
+    }
+    const json_t *renames = json_object_get(entry, "renames");
+    if (renames) {
+        out->renames = ledger_names_from_json(a, renames);
+        return true;
     }
     const json_t *baseline = json_object_get(entry, "baseline");
     if (baseline)

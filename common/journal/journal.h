@@ -1,9 +1,9 @@
 /* The journal: a copy of the ledger that makes the archive describe itself.
  *
  * Line 1 has the format and the warehouse's id. Each later line has a revision, a holder, and the
- * whole record of a batch, a column order, the baseline or a takeover; the last line for each
- * counts. The ledger commits first, so the journal can only lag, unless the database has been put
- * back to an earlier state.
+ * whole record of a batch, a column order, the renames, the baseline or a takeover; the last line
+ * for each counts. The ledger commits first, so the journal can only lag, unless the database has
+ * been put back to an earlier state.
  *
  * An archive serves one database, its holder. A database takes it over by a rebuild, by writing a
  * lost journal anew, or by being a copy of the holder that is the first to write. It then gives
@@ -40,6 +40,7 @@ typedef struct {
     int64_t revision;
     batches batches; /* by id */
     column_orders orders;
+    names renames;        /* as for ledger_renames */
     const char *baseline; /* as for ledger_baseline */
 } journal_contents;
 

@@ -69,6 +69,12 @@ static const char SAVE_BASELINE[] =
     "WITH {next_revision} SELECT revision FROM next;\n"
     "UPDATE {ledger}.warehouse SET baseline = {baseline}, baseline_revision = revision";
 
+static const char REVISE[] = "WITH {next_revision} SELECT revision FROM next";
+
+static const char SAVE_RENAMES[] =
+    "UPDATE {ledger}.warehouse SET renames = $1, renames_revision = revision + $2\n"
+    " WHERE coalesce(renames, '{}') <> $1";
+
 static const char *text_of(arena *a, const json_t *object, const char *key)
 {
     return arena_copy(a, json_string_value(json_object_get(object, key)));
@@ -400,6 +406,31 @@ bool ledger_save_baseline(const warehouse *w, const char *sha256, dv_error *err)
     sql_bind_template(q, "next_revision", NEXT_REVISION);
     sql_bind_literal(q, "baseline", sha256);
     const bool ok = sql_run(w->conn, q, SAVE_BASELINE, DB_NO_ARGS, err);
+    arena_free(a);
+    return ok;
+}
+
+bool ledger_renames(const warehouse *w, arena *a, names *out, dv_error *err)
+{
+    *out = (names){0};
+    if (!w->exists)
+        return true;
+    const db_rows *rows = warehouse_query(
+        w, a, "SELECT coalesce(renames, '{}') FROM {ledger}.warehouse", DB_NO_ARGS, err);
+    if (rows)
+        *out = db_array(a, rows, 0, 0);
+    return rows != NULL;
+}
+
+bool ledger_save_renames(const warehouse *w, names renames, bool revises, dv_error *err)
+{
+    arena *a = arena_new();
+    sql *q = sql_new(a, w->names);
+    sql_bind_template(q, "next_revision", NEXT_REVISION);
+    bool ok = !revises || sql_run(w->conn, q, REVISE, DB_NO_ARGS, err);
+    if (ok)
+        ok = sql_run(w->conn, q, SAVE_RENAMES,
+                     DB_ARGS(db_array_text(a, renames), revises ? "0" : "1"), err);
     arena_free(a);
     return ok;
 }

@@ -60,6 +60,11 @@ bool ledger_save_column_order(const warehouse *w, column_order order, dv_error *
 bool ledger_baseline(const warehouse *w, arena *a, const char **sha256, dv_error *err);
 bool ledger_save_baseline(const warehouse *w, const char *sha256, dv_error *err);
 
+/* Every rename so far, the oldest first, as vault/rename/rename_log.h spells them. With `revises`
+ * false, the journal hears of them with the next change. */
+bool ledger_renames(const warehouse *w, arena *a, names *out, dv_error *err);
+bool ledger_save_renames(const warehouse *w, names renames, bool revises, dv_error *err);
+
 /* A batch as the journal has it. NULL if the record is not one. */
 batch *ledger_batch_from_json(arena *a, const json_t *record);
 names ledger_names_from_json(arena *a, const json_t *array);

@@ -9,7 +9,8 @@ static const char LEDGER[] =
     "    format integer NOT NULL, id text NOT NULL, revision bigint NOT NULL DEFAULT 0,\n"
     "    last_load_dts timestamptz, functions text, distributed boolean NOT NULL,\n"
     "    holder text NOT NULL, place text, former_holder text, takeover jsonb,\n"
-    "    takeover_revision bigint, baseline text, baseline_revision bigint);\n"
+    "    takeover_revision bigint, baseline text, baseline_revision bigint,\n"
+    "    renames text[], renames_revision bigint);\n"
     "INSERT INTO {ledger}.warehouse (format, id, holder, distributed)\n"
     "VALUES ({format}, {id}, {id}, {distributed});\n"
 

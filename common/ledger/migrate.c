@@ -12,7 +12,7 @@
 static const char FORMAT_2_TABLES[] =
     "ALTER TABLE {ledger}.warehouse ADD holder text, ADD place text, ADD former_holder text,\n"
     "    ADD takeover jsonb, ADD takeover_revision bigint, ADD baseline text,\n"
-    "    ADD baseline_revision bigint;\n"
+    "    ADD baseline_revision bigint, ADD renames text[], ADD renames_revision bigint;\n"
     "UPDATE {ledger}.warehouse SET holder = id;\n"
     "ALTER TABLE {ledger}.warehouse ALTER holder SET NOT NULL;\n"
     "ALTER TABLE {ledger}.batches ADD arrival bigint, ADD settings text[], ADD labels text[],\n"

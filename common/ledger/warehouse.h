@@ -51,6 +51,8 @@ typedef struct {
     /* Binds {ledger} to its quoted schema, {ghost} to the all-zero key, {hash_size} to its length,
      * and {ghost_dts} and {open_end} to the first and last of times. */
     const sql *names;
+    /* Targets that a schema review passes over: see vault/run/stopped_sources.h. */
+    names stopped_targets;
     bool exists;    /* it has a ledger */
     int64_t run_id; /* of dvload.runs, once a command that changes the warehouse has begun */
 } warehouse;

@@ -170,6 +170,9 @@ void builder_type_lookups(model_builder *b);
 void builder_read_pit(model_builder *b, target_builder *t);
 void builder_read_bridge(model_builder *b, target_builder *t);
 
+/* model_rename.c */
+bool builder_read_old_names(model_builder *b);
+
 /* signature.c: for a model that is otherwise finished. */
 names builder_key_definition(arena *a, const model *m, const target *t);
 const char *builder_signature(arena *a, const model *m, const source *s);

@@ -6,8 +6,9 @@
 #include "common/model/builder.h"
 
 /* These say how the next extract is fetched, which has no past. */
-static const char *const UNDATED_KEYS[] = {"command", "connect", "watermark", "overlap",
-                                           "after",   "every",   "timeout",   "keep_archive"};
+static const char *const UNDATED_KEYS[] = {"command", "connect",      "watermark",
+                                           "overlap", "after",        "every",
+                                           "timeout", "keep_archive", "renamed_from"};
 
 void builder_check_dated_names(model_builder *b)
 {

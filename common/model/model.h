@@ -1,6 +1,6 @@
 /* What the config file says, checked and resolved: the sources, the targets, and the feeds that
  * join one source to one target. model_load.h builds it, and after that only model_locate_target
- * changes it. Every name in it is normalised (see identifier.h). */
+ * and model_rename_back change it. Every name in it is normalised (see identifier.h). */
 #ifndef DV_COMMON_MODEL_MODEL_H
 #define DV_COMMON_MODEL_MODEL_H
 
@@ -153,6 +153,7 @@ typedef enum { SOURCE_FILES, SOURCE_COMMAND, SOURCE_QUERY, SOURCE_STAGE_QUERY } 
 
 struct source {
     const char *name;
+    const char *renamed_from;  /* or NULL */
     const char *record_source; /* its label; NULL if that is its name. See read_settings_label */
     source_kind kind;
     bool full;
@@ -257,6 +258,7 @@ typedef struct {
 struct target {
     target_kind kind;
     const char *name;
+    const char *renamed_from; /* the table's old name, or NULL */
     const char *configured_schema;
     const char *schema; /* where its table is; the configured one, once a run has moved it */
     const char *auxiliary_schema; /* of the tables that it keeps for dvload's own use */
@@ -313,7 +315,7 @@ typedef struct {
     const char *stage_schema;
     const char *ledger_schema;
 
-    const source *sources; /* by name */
+    source *sources; /* by name */
     size_t source_count;
     target *targets; /* by kind, then in the config's order */
     size_t target_count;

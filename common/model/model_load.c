@@ -314,7 +314,7 @@ const model *model_parse(arena *a, const char *path, span text, dv_error *err)
         return NULL;
     const source *first_round = m->sources;
     list_sources(&b);
-    if (!read_sections(&b, first_round))
+    if (!read_sections(&b, first_round) || !builder_read_old_names(&b))
         return NULL;
     for (size_t i = 0; i < m->source_count; i++)
         finish_source(&b, &b.sources[i]);

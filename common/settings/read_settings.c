@@ -284,8 +284,21 @@ names read_settings_of(arena *a, const source *s)
 
 const char *read_settings_label(arena *a, const char *source_name, names settings)
 {
-    const char *value = read_settings_value(read_lines(a, settings), "record_source");
-    return *value ? unquoted(a, value) : source_name;
+    const key_values lines = read_lines(a, settings);
+    const char *value = read_settings_value(lines, "record_source");
+    const char *old_name = read_settings_value(lines, READ_SETTINGS_OLD_NAME);
+    if (*value)
+        return unquoted(a, value);
+    return *old_name ? old_name : source_name;
+}
+
+names read_settings_renewed(arena *a, const source *s, names before)
+{
+    names lines = read_settings_of(a, s);
+    const key_value *old_name = read_settings_find(read_lines(a, before), READ_SETTINGS_OLD_NAME);
+    if (old_name)
+        names_add(a, &lines, read_settings_line(a, *old_name));
+    return lines;
 }
 
 /* A column of a batch, which an alias may have renamed since. */
@@ -412,6 +425,9 @@ key_values read_settings_needs(arena *a, const source *s, const batch *b)
     key_values needs = {0};
     for (size_t i = 0; i < COUNT_OF(FILE_KEYS); i++)
         read_settings_put(a, &needs, FILE_KEYS[i], read_settings_value(then, FILE_KEYS[i]));
+    /* A source that was renamed may keep its old name as its label. */
+    if (text_equal(s->record_source, read_settings_label(a, b->source, b->settings)))
+        read_settings_put(a, &needs, "record_source", quoted(a, s->record_source, ";#"));
     const char *delimiter = read_settings_value(then, "delimiter");
     read_settings_put(a, &needs, "delimiter",
                       s->query && text_equal(delimiter, "comma") ? "" : delimiter);

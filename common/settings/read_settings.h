@@ -9,6 +9,13 @@
  * left out, so that a key which a later release adds changes nothing. */
 names read_settings_of(arena *a, const source *s);
 
+/* The key of one more line, in a batch that was loaded before its source was renamed. It has the
+ * name that the source had then, which stays the batch's label. */
+#define READ_SETTINGS_OLD_NAME "renamed_from"
+
+/* For a batch that is read again: today's lines, and that one. */
+names read_settings_renewed(arena *a, const source *s, names before);
+
 /* The record_source of a batch that has these settings. It tells no source from another: several
  * may share it, and it may change. A row's batch_id does. */
 const char *read_settings_label(arena *a, const char *source_name, names settings);

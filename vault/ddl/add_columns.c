@@ -67,7 +67,8 @@ static bool find_narrow_tables(const warehouse *w, arena *a, const schema_review
     *out = (narrow_tables){0};
     for (size_t i = 0; i < review->count; i++) {
         const target_review *r = &review->items[i];
-        if (r->fit == FIT_NEW || r->reshaped || (r->fit == FIT_SAME && needs.columns[i].count == 0))
+        if (r->fit == FIT_NEW || r->reshaped || r->is_passed_over ||
+            (r->fit == FIT_SAME && needs.columns[i].count == 0))
             continue;
         const tables wanted =
             target_tables(a, w->model, r->target, names_union(a, r->named, needs.columns[i]));
@@ -92,6 +93,9 @@ bool add_columns_find(const warehouse *w, arena *a, const schema_review *review,
         return false;
     for (size_t i = 0; i < narrow.count; i++)
         names_add_new(a, targets, narrow.items[i].target->table);
+    for (const target_review *r = review->items; r < review->items + review->count; r++)
+        if (r->widens)
+            names_add_new(a, targets, r->target->table);
     return true;
 }
 

@@ -22,7 +22,7 @@ bool add_columns_needs_of_batch(needed_columns *needs, const warehouse *w, const
                                 dv_error *err);
 
 /* The targets whose tables exist and are kept, but lack a column that is needed or that the config
- * names. */
+ * names, or have one to be widened. */
 bool add_columns_find(const warehouse *w, arena *a, const schema_review *review,
                       needed_columns needs, names *targets, dv_error *err);
 

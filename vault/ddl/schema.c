@@ -8,6 +8,7 @@
 #include "vault/changes/change_log.h"
 #include "vault/ddl/comments.h"
 #include "vault/rebuild/carry_over.h"
+#include "vault/rebuild/widen.h"
 #include "vault/target/mart.h"
 #include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
@@ -31,7 +32,7 @@ static bool is_dropped(const schema_review *review, const model *m, const target
 /* A satellite's views also read its parent, and a link's hubs. */
 bool schema_loses_views(const model *m, const schema_review *review, const target *t)
 {
-    if (t->kind != TARGET_SATELLITE)
+    if (t->kind != TARGET_SATELLITE || review->items[t - m->targets].is_passed_over)
         return false;
     bool loses = is_dropped(review, m, t) || is_dropped(review, m, t->parent);
     for (size_t i = 0; i < t->parent->role_count; i++)
@@ -146,6 +147,8 @@ static bool build_views(const warehouse *w, arena *a, const target_review *r, dv
 
 static bool is_outdated(const model *m, const schema_review *review, const target_review *r)
 {
+    if (r->is_passed_over)
+        return false;
     return r->fit != FIT_SAME || review->to_distribute || schema_loses_views(m, review, r->target);
 }
 
@@ -211,6 +214,9 @@ static bool sync_target(const warehouse *w, arena *a, const schema_review *revie
         return false;
     if (r->fit == FIT_SAME && !review->to_distribute)
         return true;
+    /* Any other command has widened the tables themselves by now. */
+    if (r->widens && !widen_in_private(w, a, r, err))
+        return false;
     return build(w, a, r, review->to_distribute, err);
 }
 

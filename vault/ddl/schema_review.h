@@ -14,12 +14,17 @@ typedef enum {
 typedef struct {
     const target *target;
     target_fit fit;
-    const char *why;    /* of a conflict */
-    const char *advice; /* NULL, or a further way out of it, with a space before */
-    names history;      /* of a conflict: the sources whose loaded batches are in the table */
-    bool is_back;       /* the last run's config lacked it */
-    bool reshaped;      /* the conflict cannot be settled by emptying the table */
-    names named;        /* the payload columns that the config names */
+    const char *why;          /* of a conflict */
+    const char *advice;       /* NULL, or a further way out of it, with a space before */
+    names history;            /* of a conflict: the sources whose loaded batches are in the table */
+    bool is_back;             /* the last run's config lacked it */
+    bool reshaped;            /* the conflict cannot be settled by emptying the table */
+    bool lacks_fixed_columns; /* so other targets cannot read it either */
+    bool is_hashed_otherwise; /* the conflict is one of `hash` or `hash_rules` */
+    bool widens;              /* it has integer columns that are to be decimals */
+    bool widens_key;          /* its key definition has such columns */
+    bool is_passed_over;      /* it gets no tables, columns or views, whatever the config says */
+    names named;              /* the payload columns that the config names */
     tables tables;
     names key_definition; /* stored in the ledger's column "recipe" */
     const char *structure;
@@ -30,8 +35,9 @@ typedef struct {
 typedef struct {
     target_review *items; /* in the model's order */
     size_t count;
-    bool settled; /* there is nothing to do */
-    bool blocked; /* some conflict has history */
+    bool settled;       /* there is nothing to do */
+    bool blocked;       /* some conflict has history */
+    const char *replay; /* if so, the narrowest command that rebuilds all such targets */
     /* NULL, or the sections that such history needs and the config lacks */
     const char *lost_sources;
     bool to_distribute;       /* the warehouse is on one node, and the model says cluster */
@@ -39,11 +45,14 @@ typedef struct {
     const char *functions;    /* a digest of the installed hash functions */
 } schema_review;
 
-/* Changes nothing. */
+/* Changes nothing. The warehouse's stopped_targets count as fitting, and are passed over. */
 bool schema_review_make(const warehouse *w, arena *a, schema_review *out, dv_error *err);
 
 /* DV_USAGE, with the way to rebuild, if it is blocked. */
 bool schema_allow(const schema_review *review, dv_error *err);
+
+/* The digest of the table's fixed columns, which the ledger keeps as the target's `structure`. */
+const char *schema_structure(arena *a, const table *t);
 
 /* The key definition's entries for those of the columns that are of type 1. */
 names schema_type1_entries(arena *a, const target *t, names columns);

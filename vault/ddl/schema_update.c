@@ -4,6 +4,7 @@
 #include "common/ledger/locks.h"
 #include "vault/ddl/user_objects.h"
 #include "vault/load/bulk_keys.h"
+#include "vault/rebuild/widen.h"
 #include "vault/stage_one/stage_cleanup.h"
 #include "vault/target/satellite_views.h"
 
@@ -110,6 +111,12 @@ bool schema_update_prepare(const warehouse *w, arena *a, needed_columns needs,
     if (!bulk_keys_restore(w, a, err))
         return false;
     if (!add_columns_and_commit(w, a, review, needs, err))
+        return false;
+    if (!schema_review_make(w, a, review, err))
+        return false;
+    if (!widen_is_due(review))
+        return true;
+    if (!widen_and_commit(w, a, review, err))
         return false;
     return schema_review_make(w, a, review, err);
 }

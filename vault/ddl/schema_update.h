@@ -11,8 +11,8 @@ bool schema_update_move_targets(const warehouse *w, arena *a, dv_error *err);
 /* Adds a sentence for each such move that is due. */
 void schema_update_list_moves(arena *a, const model *m, names *notes);
 
-/* What is safe whether or not a replay then commits: restores keys and adds columns. `review` is
- * brought up to date. */
+/* What is safe whether or not a replay then commits: restores keys, and adds and widens
+ * columns. `review` is brought up to date. */
 bool schema_update_prepare(const warehouse *w, arena *a, needed_columns needs,
                            schema_review *review, dv_error *err);
 

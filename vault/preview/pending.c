@@ -3,6 +3,7 @@
 #include "vault/ddl/schema_update.h"
 #include "vault/run/archive_guard.h"
 #include "vault/run/delivery_match.h"
+#include "vault/run/stopped_sources.h"
 #include "vault/stage_one/stage_query.h"
 
 bool pending_inbox(const warehouse *w, arena *a, inbox *box, const source *s, deliveries *out,
@@ -53,13 +54,23 @@ bool pending_query(const warehouse *w, arena *a, const source *s, pending_query_
     return true;
 }
 
-bool pending_warehouse(const warehouse *w, arena *a, names *notes, dv_error *err)
+bool pending_warehouse(const warehouse *w, arena *a, names selected, pending_changes *out,
+                       dv_error *err)
 {
-    schema_review review;
-    schema_update_list_moves(a, w->model, notes);
-    if (!archive_guard_check(w, a, err))
+    *out = (pending_changes){0};
+    schema_update_list_moves(a, w->model, &out->notes);
+    stopped_sources stopped;
+    if (!archive_guard_check(w, a, err) || !stopped_sources_find(w, a, NULL, &stopped, err))
         return false;
-    if (!schema_review_make(w, a, &review, err) || !schema_allow(&review, err))
+    out->stopped = stopped.sources;
+    for (size_t i = 0; i < stopped.widening.count; i++)
+        names_add(a, &out->notes,
+                  arena_printf(a, "The next run widens %s from integer to decimal.",
+                               stopped.widening.items[i]));
+    if (!schema_gaps(w, a, false, &out->notes, err) ||
+        !stopped_sources_allow(&stopped, selected, err))
         return false;
-    return schema_gaps(w, a, false, notes, err);
+    if (stopped.sources.count > 0)
+        names_add(a, &out->notes, stopped_sources_note(a, &stopped));
+    return true;
 }

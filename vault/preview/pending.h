@@ -18,9 +18,14 @@ typedef struct {
 bool pending_query(const warehouse *w, arena *a, const source *s, pending_query_state *out,
                    dv_error *err);
 
-/* Fails as `run` would if the config contradicts the warehouse, or the archive is not this
- * warehouse's or is ahead of it. `notes` gets what `run` would say, such as that a target lacks
- * the past. */
-bool pending_warehouse(const warehouse *w, arena *a, names *notes, dv_error *err);
+typedef struct {
+    names notes;   /* what `run` would say, such as that a target lacks the past */
+    names stopped; /* the sources that wait for a replay */
+} pending_changes;
+
+/* Fails as `run` would if one of the selected sources is stopped, or the archive is not this
+ * warehouse's or is ahead of it. `out` is filled in either case. */
+bool pending_warehouse(const warehouse *w, arena *a, names selected, pending_changes *out,
+                       dv_error *err);
 
 #endif

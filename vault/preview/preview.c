@@ -21,6 +21,7 @@ typedef struct {
     batch *batch;
     const batch *newest;
     fetched fetched;
+    stopped_sources stopped;
 } previewer;
 
 static bool choose(previewer *t, names sources, dv_error *err)
@@ -201,17 +202,21 @@ static bool preview_chosen(previewer *t, dv_error *err)
     return ok;
 }
 
-/* Fails where a run would fail before its first batch. */
-static bool lock_and_check(const previewer *t, names sources, dv_error *err)
+/* Fails where a run would fail before its first batch. Takes the stopped ones from `sources`. */
+static bool lock_and_check(previewer *t, names *sources, dv_error *err)
 {
     command locker = {.w = t->w};
-    if (!command_lock(&locker, t->a, true, sources, err))
+    if (!command_lock(&locker, t->a, true, *sources, err))
         return false;
     meter_add_all(t->a, &t->out->costs, locker.unrecorded_costs);
-    schema_review review;
-    if (!archive_guard_check(t->w, t->a, err) || !schema_review_make(t->w, t->a, &review, err))
+    if (!archive_guard_check(t->w, t->a, err) || !command_find_stopped(&locker, NULL, err))
         return false;
-    return schema_allow(&review, err);
+    t->stopped = locker.stopped;
+    const names others = names_without(t->a, *sources, t->stopped.sources);
+    if (others.count == 0)
+        return stopped_sources_allow(&t->stopped, *sources, err);
+    *sources = others;
+    return true;
 }
 
 bool preview_run(warehouse *w, arena *a, const preview_options *options, preview_result *out,
@@ -223,11 +228,13 @@ bool preview_run(warehouse *w, arena *a, const preview_options *options, preview
     if (options->source)
         names_add(a, &sources, options->source->name);
     sources = work_list_sources(a, w->model, sources);
-    if (!lock_and_check(&t, sources, err))
+    if (!lock_and_check(&t, &sources, err))
         return false;
     bool ok = choose(&t, sources, err);
     if (ok && t.batch)
         ok = preview_chosen(&t, err);
+    else if (ok && !options->source)
+        ok = stopped_sources_allow(&t.stopped, (names){0}, err);
     out->batch = t.batch;
     if (t.fetched.file.path)
         unlink(t.fetched.file.path);

@@ -78,6 +78,8 @@ bool recover_apply(const warehouse *w, arena *a, const recovery *plan, dv_error 
     sql_bind_literal(q, "last_load_dts", clock_iso(a, last));
     if (!journal_take_over(w, a, journal, err) || !sql_run(w->conn, q, FORGET, DB_NO_ARGS, err))
         return false;
+    if (journal->renames.count > 0 && !ledger_save_renames(w, journal->renames, true, err))
+        return false;
     for (size_t i = 0; i < journal->orders.count; i++)
         if (!ledger_save_column_order(w, journal->orders.items[i], err))
             return false;

@@ -117,6 +117,38 @@ static bool report_batch_in_doubt(command *c, arena *a, dv_error *err)
     return true;
 }
 
+bool command_find_stopped(command *c, const dv_error *failed_widening, dv_error *err)
+{
+    warehouse *w = c->w;
+    w->stopped_targets = (names){0};
+    if (!stopped_sources_find(w, w->a, failed_widening, &c->stopped, err))
+        return false;
+    w->stopped_targets = c->stopped.targets;
+    return true;
+}
+
+static bool update_unless_all_stopped(const command *c, arena *a, dv_error *err)
+{
+    const model *m = c->w->model;
+    if (c->stopped.targets.count > 0 && c->stopped.sources.count == m->source_count)
+        return true;
+    return schema_update(c->w, add_columns_needs_new(a, m), err);
+}
+
+/* A widening that fails, as on a user's view that needs an integer, stops only its own sources. */
+static bool update_schema(command *c, arena *a, dv_error *err)
+{
+    if (update_unless_all_stopped(c, a, err))
+        return true;
+    if (err->code != DV_FAILED || c->stopped.widening.count == 0)
+        return false;
+    const dv_error failure = *err;
+    *err = (dv_error){0};
+    if (!command_find_stopped(c, &failure, err))
+        return false;
+    return update_unless_all_stopped(c, a, err);
+}
+
 /* A command that only stages may run beside a load. It takes the lock for loading only if there are
  * tables to create or change, and only for that long. */
 bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *err)
@@ -134,7 +166,7 @@ bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *er
         return false;
     if (!updates_schema)
         return true;
-    if (!schema_update(w, add_columns_needs_new(a, w->model), err) ||
+    if (!command_find_stopped(c, NULL, err) || !update_schema(c, a, err) ||
         !stage_cleanup_drop_scratch(w, err))
         return false;
     if (loads)
@@ -212,6 +244,8 @@ static bool attempt(command *c, dv_error *err)
 {
     arena *a = arena_new();
     c->held = 0;
+    c->stopped = (stopped_sources){0};
+    c->w->stopped_targets = (names){0};
     const bool ok = c->attempt(c, a, err);
     arena_free(a);
     return ok;

@@ -5,6 +5,7 @@
 
 #include "common/ledger/ledger.h"
 #include "stage/fetch/fetch.h"
+#include "vault/run/stopped_sources.h"
 
 /* Embed it in a struct of your own. */
 typedef struct command command;
@@ -18,6 +19,7 @@ struct command {
     size_t loaded;
     step_costs unrecorded_costs; /* waits and undos, which are recorded with the next batch's */
     fetched *fetches;            /* by source; a retry uses them again */
+    stopped_sources stopped;     /* set by command_begin */
     int64_t in_doubt; /* the batch being loaded: if the connection is lost, it may have committed */
 };
 
@@ -29,10 +31,15 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
 /* For a batch that the user named: DV_USAGE unless its source is in the config. */
 bool command_check_source(const warehouse *w, const batch *b, dv_error *err);
 
+/* Finds the stopped sources, and has the warehouse pass over their targets. `failed_widening` is as
+ * for stopped_sources_find. */
+bool command_find_stopped(command *c, const dv_error *failed_widening, dv_error *err);
+
 /* Creates the ledger if it is missing, and records the run. */
 bool command_record_start(command *c, dv_error *err);
 
-/* Checks the archive, starts the run, and brings the tables up to the model. */
+/* Checks the archive, starts the run, and brings the tables up to the model, but for
+ * those of stopped sources. */
 bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *err);
 
 /* Records what the work on a batch cost, and gives its total time. */

@@ -62,6 +62,12 @@ static bool check_folders(command *c, arena *a, names selected, dv_error *err)
     return true;
 }
 
+static void note_stopped(const command *c, arena *a)
+{
+    if (c->stopped.sources.count > 0)
+        warehouse_note(c->w, stopped_sources_note(a, &c->stopped));
+}
+
 static bool attempt_run(command *c, arena *a, dv_error *err)
 {
     const run_options *options = ((run_command *)c)->options;
@@ -79,14 +85,19 @@ static bool attempt_run(command *c, arena *a, dv_error *err)
     work_list list;
     if (!work_list_make(c->w, a, options->sources, options->mode, single, now, &list, err))
         return false;
-    if (!scheduler_work(c, a, list, options->mode, options->date, err))
+    if (!scheduler_work(c, a, list, options->mode, options->date, err)) {
+        note_stopped(c, a);
         return false;
+    }
 
     names notes = {0};
     if (loads && !schema_gaps(c->w, a, true, &notes, err))
         return false;
     for (size_t i = 0; i < notes.count; i++)
         warehouse_note(c->w, notes.items[i]);
+    if (!stopped_sources_allow(&c->stopped, options->sources, err))
+        return false;
+    note_stopped(c, a);
     return true;
 }
 
@@ -178,6 +189,8 @@ static bool attempt_accept(command *c, arena *a, dv_error *err)
         return false;
     if (accept->is_accepted && b->status == BATCH_LOADED)
         return true;
+    if (!stopped_sources_allow(&c->stopped, (names){&b->source, 1}, err))
+        return false;
     if (!accept->is_accepted) {
         if (!batch_allows(b, EVENT_ACCEPT))
             return refuse(a, b, "accept", err);

@@ -2,7 +2,8 @@
  *
  * Each reports through the warehouse's observer, records itself in dvload.runs, and tries again a
  * few times when the connection is lost. A held batch is no failure: `*held` counts them, and
- * whatever else may have arrived and could not be loaded. */
+ * whatever else may have arrived and could not be loaded. If a source that was asked for is
+ * stopped (stopped_sources.h), the others load, and the command then fails with the cause. */
 #ifndef DV_VAULT_RUN_RUN_H
 #define DV_VAULT_RUN_RUN_H
 

@@ -550,6 +550,9 @@ static bool start_sources(scheduler *sc, dv_error *err)
     for (const batch *b = newest.items; b < newest.items + newest.count; b++)
         state_of(sc, model_source(sc->w->model, b->source))->so_far =
             (source_progress){.newest = b, .before = b};
+    const names stopped = sc->c->stopped.sources;
+    for (size_t i = 0; i < stopped.count; i++)
+        state_of(sc, model_source(sc->w->model, stopped.items[i]))->so_far.is_blocked = true;
     return true;
 }
 

@@ -5,8 +5,8 @@
 #include "vault/run/command.h"
 #include "vault/run/work_list.h"
 
-/* A source that is held, or fails, stops there while the others go on; a failure is returned at the
- * end. `date` dates what is fetched, or is NO_INSTANT for now. */
+/* A source that is stopped, held, or fails, stays there while the others go on; a failure is
+ * returned at the end. `date` dates what is fetched, or is NO_INSTANT for now. */
 bool scheduler_work(command *c, arena *a, work_list list, run_mode mode, instant date,
                     dv_error *err);
 

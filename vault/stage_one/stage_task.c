@@ -145,7 +145,7 @@ bool stage_task_save(const warehouse *w, stage_task *s, dv_error *err)
     b->fingerprint_file = arena_copy(s->a, r->state);
     /* The archived output of a query on the stage is still that of the query which made it. */
     if (s->request.source->kind != SOURCE_STAGE_QUERY || b->settings.count == 0)
-        b->settings = read_settings_of(s->a, s->request.source);
+        b->settings = read_settings_renewed(s->a, s->request.source, b->settings);
     if (!batch_move(b, EVENT_STAGE, err) || !ledger_save(w, b, err) || !save_orders(w, s, err))
         return false;
     if (was_recorded && !warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1",
