@@ -166,9 +166,13 @@ static bool take_block(copy_worker *w, const record *records, size_t count)
     const copy_workers_request *request = w->scan->request;
     const known_fingerprints *known = &request->known;
     const fingerprint shape = mix(w->info.shape, w->batch_values);
+    const row_notes *notes = reader_notes(w->info.reader);
     fingerprint block[BLOCK_RECORDS] = {0};
     for (size_t i = 0; request->parsed && i < count; i++) {
         block[i] = mix(fingerprint_of(records[i].raw), shape);
+        const char *note = notes ? row_notes_find(notes, records[i].line) : NULL;
+        if (note)
+            block[i] = mix(block[i], fingerprint_of((span){note, strlen(note)}));
         if (known->slots)
             __builtin_prefetch(&known->slots[fingerprint_file_home(known, block[i])]);
     }

@@ -177,8 +177,10 @@ dispatcher *dispatcher_again(arena *a, const dispatcher *first)
     d->labels = first->labels;
     for (size_t i = 0; i < d->request->file_count; i++) {
         const batch_part *before = &first->parts[i];
-        d->parts[i].file = (batch_file){
-            .name = before->file.name, .sha256 = before->sha256, .bytes = before->file.bytes};
+        d->parts[i].file = (batch_file){.name = before->file.name,
+                                        .sha256 = before->sha256,
+                                        .bytes = before->file.bytes,
+                                        .rewritten_sha256 = before->file.rewritten_sha256};
         d->parts[i].rows = before->rows;
     }
     return d;

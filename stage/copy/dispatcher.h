@@ -13,7 +13,7 @@ typedef struct dispatcher dispatcher;
  * dispatcher_done. */
 typedef struct {
     size_t part;
-    const reader *reader;    /* only for row_encoder_new */
+    const reader *reader;    /* only for row_encoder_new, and its notes */
     const size_t *positions; /* as row_encoder_new takes them */
     fingerprint shape;       /* of the file's columns: equal shapes read equal records alike */
     bool heavy;              /* it has a huge record, so nobody else gets a chunk meanwhile */

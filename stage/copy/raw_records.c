@@ -26,7 +26,10 @@ bool raw_records_find(arena *a, const model *m, const source *s, batch_file *fil
                       const int64_t *lines, size_t count, names *out, dv_error *err)
 {
     *out = (names){0};
-    batch_file archived = {.name = file->name, .sha256 = file->sha256, .bytes = file->bytes};
+    batch_file archived = {.name = file->name,
+                           .sha256 = file->sha256,
+                           .bytes = file->bytes,
+                           .rewritten_sha256 = file->rewritten_sha256};
     reader_options options = {.model = m,
                               .source = s,
                               .file = &archived,

@@ -36,6 +36,8 @@ struct row_encoder {
     uint8_t *hashes;
     key_traits *traits;
     buffer reason;
+    const row_notes *notes;
+    arena *note; /* holds the last one that was read */
 };
 
 row_encoder *row_encoder_new(const row_plan *plan, const reader *file, size_t part,
@@ -50,6 +52,7 @@ row_encoder *row_encoder_new(const row_plan *plan, const reader *file, size_t pa
                        .plan = plan,
                        .positions = positions,
                        .decoder = row_decoder_new(file),
+                       .notes = reader_notes(file),
                        .hasher = h,
                        .cache = key_cache_new(plan->source->key_count, plan->hash_bytes),
                        .ordered = ARENA_NEW(a, span, plan->width),
@@ -74,6 +77,7 @@ void row_encoder_free(row_encoder *e)
         buffer_free(&e->typed[i].binary);
     }
     buffer_free(&e->reason);
+    arena_free(e->note);
     rule_runner_free(e->rules);
     key_cache_free(e->cache);
     hasher_free(e->hasher);
@@ -248,6 +252,7 @@ static encoded_row reject(row_encoder *e, const fields *f)
                          .traits = e->traits,
                          .reason = e->reason.data,
                          .may_be_joined = f->may_be_joined,
+                         .is_whole = f->outcome == FIELDS_OK,
                          .keys_sure = keys_sure};
 }
 
@@ -352,6 +357,16 @@ row_decoder row_encoder_decoder(const row_encoder *e)
     return e->decoder;
 }
 
+void row_encoder_use_notes(row_encoder *e, const row_notes *notes)
+{
+    e->notes = notes;
+}
+
+encoded_values row_encoder_values(const row_encoder *e)
+{
+    return (encoded_values){e->values, e->hashed, e->unknown};
+}
+
 void row_encoder_start_rules(row_encoder *e, const chunk *c)
 {
     e->records = c->records;
@@ -382,25 +397,72 @@ bool row_encoder_run_rules(row_encoder *e, db *conn, dv_error *err)
     return rule_runner_run(e->rules, conn, err);
 }
 
+static void take_noted_values(row_encoder *e, row_note note)
+{
+    if (e->values != e->ordered)
+        e->hashed = e->values = memcpy(e->ordered, e->values, e->plan->width * sizeof(span));
+    for (size_t i = 0; i < note.count; i++) {
+        const size_t column = names_find(e->plan->columns, note.values[i].column);
+        if (column == NOT_FOUND)
+            continue;
+        e->ordered[column] = note.values[i].value;
+        e->unknown[column] = note.values[i].is_unknown;
+    }
+}
+
+/* A note stands in for the rules' verdict, and for the outcome of decoding. */
+static rules_verdict follow_note(row_encoder *e, row_fate fate, fields *f)
+{
+    if (fate != FATE_UNREADABLE)
+        *f = (fields){.outcome = FIELDS_OK};
+    else if (f->outcome != FIELDS_RAGGED)
+        f->outcome = FIELDS_BROKEN;
+    if (fate == FATE_LOADED)
+        return RULES_PASSED;
+    if (fate == FATE_FILTERED)
+        return RULES_FILTERED;
+    buffer_add_text(&e->reason, "was rejected before an erasure removed its values");
+    return RULES_REJECTED;
+}
+
+/* Takes the record's values, with the derived and noted ones. Gives the first typed column whose
+ * value does not fit, or NOT_FOUND. */
+static size_t take_row(row_encoder *e, const record *r, const fields *f, row_note note)
+{
+    const bool has_values = f->outcome == FIELDS_OK || f->outcome == FIELDS_RAGGED;
+    take_values(e, has_values ? f : &(fields){.outcome = FIELDS_RAGGED});
+    if (e->rules && f->outcome == FIELDS_OK)
+        rule_runner_derive(e->rules, (size_t)(r - e->records), e->ordered, e->unknown);
+    if (note.count > 0)
+        take_noted_values(e, note);
+    const size_t type_error = parse_types(e);
+    if (drop_constants_of_empty_keys(e))
+        parse_types(e);
+    return type_error;
+}
+
 encoded_row row_encoder_read(row_encoder *e, const record *r)
 {
-    const fields f = row_decoder_decode(e->decoder, r);
-    if (f.outcome == FIELDS_BLANK)
+    fields f = row_decoder_decode(e->decoder, r);
+    const char *noted = e->notes ? row_notes_find(e->notes, r->line) : NULL;
+    row_note note = {0};
+    if (noted) {
+        arena_free(e->note);
+        e->note = arena_new();
+        note = row_note_read(e->note, noted);
+        memset(e->unknown, 0, e->plan->width * sizeof *e->unknown);
+    } else if (f.outcome == FIELDS_BLANK) {
         return (encoded_row){.outcome = ROW_BLANK};
-    if (f.outcome != FIELDS_BROKEN)
-        take_values(e, &f);
-    const bool has_rules = e->rules && f.outcome == FIELDS_OK;
-    const size_t number = has_rules ? (size_t)(r - e->records) : 0;
-    if (has_rules)
-        rule_runner_derive(e->rules, number, e->ordered, e->unknown);
-    const size_t type_error = f.outcome == FIELDS_BROKEN ? NOT_FOUND : parse_types(e);
-    if (f.outcome != FIELDS_BROKEN && drop_constants_of_empty_keys(e))
-        parse_types(e);
-    const rules_verdict verdict =
-        has_rules ? rule_runner_judge(e->rules, number, row_encoder_is_delete(e), &e->reason)
-                  : RULES_PASSED;
+    }
+    const size_t type_error = take_row(e, r, &f, note);
+    rules_verdict verdict = RULES_PASSED;
+    if (noted)
+        verdict = follow_note(e, note.fate, &f);
+    else if (e->rules && f.outcome == FIELDS_OK)
+        verdict = rule_runner_judge(e->rules, (size_t)(r - e->records), row_encoder_is_delete(e),
+                                    &e->reason);
     if (verdict == RULES_FILTERED)
-        return (encoded_row){.outcome = ROW_FILTERED};
+        return (encoded_row){.outcome = ROW_FILTERED, .is_whole = true};
     if (verdict == RULES_REJECTED)
         return reject(e, &f);
     if (f.outcome != FIELDS_OK)
@@ -408,7 +470,8 @@ encoded_row row_encoder_read(row_encoder *e, const record *r)
     else if (type_error != NOT_FOUND)
         explain_type_error(e, type_error);
     else if (e->plan->depth < STAGE_HASH || hash_row(e))
-        return (encoded_row){.outcome = ROW_SOUND, .keys = e->hashes, .traits = e->traits};
+        return (encoded_row){
+            .outcome = ROW_SOUND, .keys = e->hashes, .traits = e->traits, .is_whole = true};
     return reject(e, &f);
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     const char *reason; /* follows "line 7 " */
     bool keys_sure;
     bool may_be_joined; /* as in `fields` */
+    bool is_whole;      /* it has a value, or NULL, for each column */
 } encoded_row;
 
 /* For one thread and one file. `positions` says where the file has each column of the layout's
@@ -28,6 +29,9 @@ void row_encoder_free(row_encoder *e);
 
 row_decoder row_encoder_decoder(const row_encoder *e);
 
+/* In place of the reader's. */
+void row_encoder_use_notes(row_encoder *e, const row_notes *notes);
+
 /* If there are rules, a record of the chunk can be read only once they have been run for it. */
 void row_encoder_start_rules(row_encoder *e, const chunk *c);
 void row_encoder_offer_to_rules(row_encoder *e, const record *r);
@@ -35,6 +39,16 @@ bool row_encoder_run_rules(row_encoder *e, db *conn, dv_error *err);
 
 /* The result lasts until the next call. */
 encoded_row row_encoder_read(row_encoder *e, const record *r);
+
+/* Of the row that was just read, by column of the layout. A row that is not whole has its leading
+ * values, if any. */
+typedef struct {
+    const span *values;
+    const span *hashed;  /* with the typed ones canonical */
+    const bool *unknown; /* it is derived, and that failed */
+} encoded_values;
+
+encoded_values row_encoder_values(const row_encoder *e);
 
 /* Whether the sound row that was just read meets delete_when. */
 bool row_encoder_is_delete(const row_encoder *e);

@@ -52,6 +52,7 @@ const row_plan *row_plan_make(arena *a, const stage_request *request, const layo
                        .hash_bytes = hash_size(request->model->hash),
                        .depth = request->depth,
                        .with_part = request->file_count > 1,
+                       .columns = l->columns,
                        .width = l->columns.count,
                        .delivered = l->header.count,
                        .constants = plan_constants(a, s, l->columns),

@@ -33,6 +33,7 @@ typedef struct {
     size_t hash_bytes;
     stage_depth depth;
     bool with_part;
+    names columns;            /* the layout's */
     size_t width;             /* of the layout's columns */
     size_t delivered;         /* the first of those, which the file has */
     constant_plan *constants; /* the source's */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/db/db.h"
+#include "stage/csv/csv_editor.h"
 #include "stage/csv/fields.h"
 #include "stage/csv/header/header.h"
 #include "stage/csv/splitter.h"
@@ -269,6 +270,7 @@ const format_ops CSV_FORMAT = {
     .decode = parse,
     .decoder_free = parser_free,
     .raw_text = raw_text,
+    .editor = &CSV_EDITOR,
     .take_joined_row = splitter_take_line,
     .joined_reason = "is inside a quote of the row on line",
 };

@@ -278,7 +278,7 @@ contents *contents_open(arena *a, const reader_options *options, byte_source sto
     c->name_is_sure = !format->convert;
     c->source = *options->source;
     const file_kind evident = c->kind = kind_of(a, format, c->name);
-    const bool is_rewritten = !options->file->path && options->file->rewritten_sha256;
+    const bool is_rewritten = options->file->rewritten_sha256 != NULL;
     add_layer(c);
     if (!finish_layer(c, stored, err) || (!is_rewritten && !unpack(c, a, options, err))) {
         contents_close(c);

@@ -142,6 +142,8 @@ typedef struct {
      * The reason for all but the first is `joined_reason` and the first one's line. */
     bool (*take_joined_row)(record *rest, record *row);
     const char *joined_reason;
+
+    const struct record_editor *editor; /* for erasure */
 } format_ops;
 
 #endif

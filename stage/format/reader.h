@@ -6,6 +6,7 @@
 #define DV_STAGE_FORMAT_READER_H
 
 #include "stage/format/contents.h"
+#include "stage/format/row_notes.h"
 
 typedef struct reader reader;
 
@@ -17,6 +18,14 @@ const file_columns *reader_columns(const reader *r);
 
 /* What the file turned out to be. Its text is the reader's to read. */
 const contents *reader_contents(const reader *r);
+
+/* NULL unless erasure has rewritten the file. */
+const row_notes *reader_notes(const reader *r);
+
+/* Reads a text that the caller has taken out of `origin` already. Such a reader has no position,
+ * contents or notes. */
+reader *reader_open_text(arena *a, const reader_options *options, const contents *origin,
+                         byte_source text, dv_error *err);
 
 /* For a caller that needs one format, whatever the file's name and settings say. reader_format_file
  * is then what that format's open gave. */

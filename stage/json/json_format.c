@@ -5,6 +5,7 @@
 #include "stage/csv/dialect.h"
 #include "stage/format/contents.h"
 #include "stage/json/json_columns.h"
+#include "stage/json/json_editor.h"
 #include "stage/json/json_row.h"
 
 enum { CHUNK_BYTES = 512 << 10, SAMPLE_BYTES = 1 << 20 };
@@ -266,4 +267,5 @@ const format_ops JSON_FORMAT = {
     .decode = decode,
     .decoder_free = decoder_free,
     .raw_text = raw_text,
+    .editor = &JSON_EDITOR,
 };
