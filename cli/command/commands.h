@@ -13,6 +13,7 @@ bool command_accept(session *s, dv_error *err);
 bool command_skip(session *s, dv_error *err);
 bool command_rollback(session *s, dv_error *err);
 bool command_replay(session *s, dv_error *err);
+bool command_archive(session *s, dv_error *err);
 bool command_prune(session *s, dv_error *err);
 bool command_status(session *s, dv_error *err);
 bool command_check(session *s, dv_error *err);

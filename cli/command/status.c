@@ -1,5 +1,6 @@
 /* The status command. */
 #include "cli/command/commands.h"
+#include "cli/diagnose/archive_size.h"
 #include "cli/diagnose/overview.h"
 #include "cli/output/humanize.h"
 #include "cli/output/text_table.h"
@@ -32,7 +33,15 @@ static json_t *export_source(const source_overview *state)
         {"overdue", json_boolean(state->overdue_since != NO_INSTANT)});
 }
 
-static void export_overview(const session *s, const overview *all)
+static json_t *export_archive(archive_size size)
+{
+    return EXPORT_OBJECT(
+        {"bytes", json_integer(size.bytes)},
+        {"delivered_bytes", json_integer(size.delivered_bytes)},
+        {"bytes_per_day", size.bytes_per_day < 0 ? json_null() : json_integer(size.bytes_per_day)});
+}
+
+static void export_overview(const session *s, const overview *all, archive_size size)
 {
     json_t *sources = json_array();
     for (size_t i = 0; i < all->source_count; i++)
@@ -48,6 +57,7 @@ static void export_overview(const session *s, const overview *all)
     }
     session_set(s, "exists", json_boolean(s->warehouse->exists));
     session_set(s, "sources", sources);
+    session_set(s, "archive", export_archive(size));
     session_set(s, "running", running);
     session_set(s, "unmatched_files", export_names(all->strays));
     session_set(s, "refusal", export_error(all->refusal));
@@ -63,7 +73,7 @@ static void print_remarks(remarks list)
         print_problem(stdout, r->tone, r->label, r->message, r->detail, r->hint);
 }
 
-static void print_overview(const session *s, const overview *all)
+static void print_overview(const session *s, const overview *all, archive_size size)
 {
     arena *a = s->a;
     text_table *g = TEXT_TABLE_NEW(a, "llrlrl", "source", "state", "batch", "extract date", "rows",
@@ -80,6 +90,8 @@ static void print_overview(const session *s, const overview *all)
     if (!s->warehouse->exists)
         print_line(stdout, TONE_PLAIN, SESSION_NOTHING_LOADED);
     text_table_print(g, 0);
+    if (size.bytes > 0)
+        print_line(stdout, TONE_FAINT, "%s", archive_size_sentence(a, size));
     for (size_t i = 0; i < all->source_count; i++)
         print_remarks(overview_source_remarks(a, &all->sources[i]));
     print_remarks(overview_remarks(a, all));
@@ -92,14 +104,15 @@ bool command_status(session *s, dv_error *err)
         return false;
     if (!overview_start(s, &all, err) || !session_begin_reading(s, err))
         return false;
-    const bool ok = overview_finish(s, &all, err);
+    archive_size size;
+    const bool ok = overview_finish(s, &all, err) && archive_size_find(s, &size, err);
     session_end_reading(s);
     if (!ok)
         return false;
     if (s->format == FORMAT_JSON)
-        export_overview(s, &all);
+        export_overview(s, &all, size);
     else
-        print_overview(s, &all);
+        print_overview(s, &all, size);
     if (options_have(&s->args, OPTION_CHECK) && overview_needs_attention(&all))
         s->exit = EXIT_HELD;
     return true;

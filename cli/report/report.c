@@ -1,6 +1,7 @@
 /* The report's frame and tables. The files beside this one draw its pictures. */
 #include "cli/report/report.h"
 
+#include "cli/diagnose/archive_size.h"
 #include "cli/diagnose/attempts.h"
 #include "cli/diagnose/overview.h"
 #include "cli/output/html.h"
@@ -128,6 +129,17 @@ static void add_sources(arena *a, const overview *all, buffer *page)
     html(page, "</table></div></section>\n");
 }
 
+static bool add_archive(const session *s, buffer *page, dv_error *err)
+{
+    archive_size size;
+    if (!archive_size_find(s, &size, err))
+        return false;
+    if (size.bytes > 0)
+        html(page, "<section id='archive'><h2>Archive</h2><p>%s</p></section>\n",
+             archive_size_sentence(s->a, size));
+    return true;
+}
+
 static bool add_recent(const session *s, buffer *page, dv_error *err)
 {
     const attempt_filter filter = {
@@ -173,7 +185,7 @@ static bool add_sections(const session *s, const overview *all, buffer *page, dv
     if (!report_calendar(s, page, err) || !report_charts(s, page, err))
         return false;
     report_model(s->a, s->model, page);
-    if (!add_recent(s, page, err))
+    if (!add_archive(s, page, err) || !add_recent(s, page, err))
         return false;
     html(page, "</body></html>\n");
     return true;

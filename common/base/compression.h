@@ -16,9 +16,6 @@ typedef enum {
 /* The endings that compression_of_name knows, for SQL. Match it without regard to case. */
 #define COMPRESSION_ENDING_REGEX "\\.(gz|zst|bz2|xz)$"
 
-/* The ending of a file that the archive has compressed. */
-#define COMPRESSION_ARCHIVE_ENDING ".zst"
-
 /* How a delivered file is compressed: by its ending, in any case, and by its first ten bytes. */
 compression compression_of_name(span name);
 compression compression_of_bytes(span start);

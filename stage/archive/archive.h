@@ -23,7 +23,7 @@ bool archive_store_checked(arena *a, const model *m, const char *source_name, ba
 bool archive_check(arena *a, const model *m, const char *source_name, const batch_file *file,
                    dv_error *err);
 
-/* Whether the archived copy is there, without reading it. */
+/* Whether the archived copy and the files that it needs are there, without reading them. */
 bool archive_has(arena *a, const model *m, const char *source_name, const batch_file *file);
 
 /* Adds the paths of the source's archived files that have none of these checksums. */

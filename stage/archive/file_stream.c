@@ -1,24 +1,17 @@
-/* storage -> zstd, for a compressed archive copy -> SHA-256, the checksum file's digest and the
+/* storage, or the archive's reader -> SHA-256, the checksum file's digest and the
  * archive copy -> caller */
 #include "stage/archive/file_stream.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#include "common/base/compression.h"
 #include "common/db/db.h"
-#include "stage/archive/archive_layout.h"
+#include "stage/archive/archive_reader.h"
 #include "stage/archive/archive_writer.h"
-#include "stage/io/zstd_stream.h"
+#include "stage/archive/digest.h"
 #include "stage/storage/storage.h"
 
 enum { PIECE_BYTES = 256 << 10, MD5_DIGITS = 32, SHA1_DIGITS = 40 };
-
-typedef struct {
-    EVP_MD_CTX *context;
-    char hex[2 * EVP_MAX_MD_SIZE + 1];
-} running_digest;
 
 struct file_stream {
     batch_file file;
@@ -30,34 +23,8 @@ struct file_stream {
     running_digest sha256;
     running_digest promised; /* only if the checksum file has another kind than SHA-256 */
     archive_writer *copy;
-    zstd_reader *zstd; /* only for a compressed archive copy */
+    archive_reader *archived; /* in place of `stored` */
 };
-
-static bool digest_start(running_digest *d, const char *algorithm, const char *properties,
-                         dv_error *err)
-{
-    EVP_MD *kind = EVP_MD_fetch(NULL, algorithm, properties);
-    d->context = EVP_MD_CTX_new();
-    const bool ok = kind && d->context && EVP_DigestInit_ex2(d->context, kind, NULL);
-    EVP_MD_free(kind);
-    if (!ok)
-        return error_set(err, DV_FAILED, "OpenSSL does not offer %s here", algorithm);
-    return true;
-}
-
-static bool digest_add(running_digest *d, const char *bytes, size_t length, bool last)
-{
-    if (!d->context)
-        return true;
-    if (!last)
-        return EVP_DigestUpdate(d->context, bytes, length);
-    uint8_t sum[EVP_MAX_MD_SIZE];
-    unsigned size = 0;
-    if (!EVP_DigestFinal_ex(d->context, sum, &size))
-        return false;
-    text_hex(sum, size, d->hex);
-    return true;
-}
 
 static bool start_digests(file_stream *s, dv_error *err)
 {
@@ -74,18 +41,6 @@ static bool not_ready(const file_stream *s, dv_error *err)
     return error_hint(err, "It is left for the next run.");
 }
 
-static bool restore_hint(dv_error *err)
-{
-    return error_hint(err, "Restore it from a backup of the archive.");
-}
-
-static bool damaged(const file_stream *s, dv_error *err)
-{
-    error_set(err, DV_FAILED, "archived file \"%s\" is damaged", s->path);
-    error_detail(err, "Its contents do not have the SHA-256 in its name.");
-    return restore_hint(err);
-}
-
 static bool check_unchanged(const file_stream *s, dv_error *err)
 {
     stored_status now;
@@ -96,9 +51,8 @@ static bool check_unchanged(const file_stream *s, dv_error *err)
     return true;
 }
 
-static bool read_stored(void *context, buffer *out, size_t most, dv_error *err)
+static bool read_stored(const file_stream *s, buffer *out, size_t most, dv_error *err)
 {
-    const file_stream *s = context;
     if (!storage_read(s->stored, out, most, err))
         return error_context(err, "could not read file \"%s\"", s->path);
     return true;
@@ -120,42 +74,19 @@ static bool open_delivered(file_stream *s, dv_error *err)
     return true;
 }
 
-static bool open_archived(file_stream *s, arena *a, const char *plain, dv_error *err)
-{
-    dv_error cause = {0};
-    s->path = plain;
-    storage_result result = storage_open(s->path, &s->stored, &cause);
-    if (result == STORAGE_OK)
-        return true;
-    if (result == STORAGE_MISSING) {
-        s->path = arena_printf(a, "%s" COMPRESSION_ARCHIVE_ENDING, plain);
-        result = storage_open(s->path, &s->stored, &cause);
-    }
-    if (result == STORAGE_MISSING) {
-        error_set(err, DV_FAILED, "archived file \"%s\" is missing", plain);
-        return restore_hint(err);
-    }
-    if (result != STORAGE_OK) {
-        *err = cause;
-        return error_context(err, "could not open archived file \"%s\"", plain);
-    }
-    s->zstd = zstd_reader_new((byte_source){read_stored, s});
-    if (!s->zstd)
-        return error_system(err, "could not read file \"%s\"", s->path);
-    return true;
-}
-
 static bool open_file(file_stream *s, arena *a, const model *m, const char *source_name,
                       bool archive, dv_error *err)
 {
-    if (!s->file.path)
-        return open_archived(s, a, archive_path(a, m, source_name, &s->file), err);
+    if (!s->file.path) {
+        s->archived = archive_reader_open(archive_source_folder(a, m, source_name),
+                                          archive_entry(a, &s->file), NULL, err);
+        return s->archived != NULL;
+    }
     if (!open_delivered(s, err))
         return false;
-    if (!archive)
-        return true;
-    s->copy = archive_writer_open(a, m, source_name, err);
-    return s->copy != NULL;
+    if (archive)
+        s->copy = archive_writer_open(m, source_name, WRITE_DELIVERY);
+    return true;
 }
 
 file_stream *file_stream_open(arena *a, const model *m, const char *source_name,
@@ -172,12 +103,9 @@ file_stream *file_stream_open(arena *a, const model *m, const char *source_name,
 
 static bool read_as_delivered(file_stream *s, buffer *out, size_t most, dv_error *err)
 {
-    if (!s->zstd)
-        return read_stored(s, out, most, err);
-    const unpack_result result = zstd_reader_read(s->zstd, out, most, err);
-    if (result == UNPACK_DAMAGED)
-        return damaged(s, err);
-    return result == UNPACK_OK;
+    if (s->archived)
+        return byte_source_read(archive_reader_bytes(s->archived), out, most, err);
+    return read_stored(s, out, most, err);
 }
 
 static bool read_more(void *context, buffer *out, size_t most, dv_error *err)
@@ -193,9 +121,10 @@ static bool read_more(void *context, buffer *out, size_t most, dv_error *err)
     s->position += (int64_t)bytes.length;
     if (s->file.path && s->position > s->opened.bytes)
         return not_ready(s, err);
-    if (!digest_add(&s->sha256, bytes.data, bytes.length, s->ended) ||
-        !digest_add(&s->promised, bytes.data, bytes.length, s->ended))
-        return error_set(err, DV_FAILED, "could not checksum file \"%s\"", s->path);
+    if (s->ended)
+        return digest_end(&s->promised, err) && digest_end(&s->sha256, err);
+    if (!digest_add(&s->sha256, bytes, err) || !digest_add(&s->promised, bytes, err))
+        return false;
     if (s->copy)
         return archive_writer_write(s->copy, bytes, err);
     return true;
@@ -225,7 +154,7 @@ static bool check_intact(file_stream *s, dv_error *err)
     if (!read_rest(s, err))
         return false;
     if (!text_equal(s->sha256.hex, batch_file_stored_sha256(&s->file)))
-        return damaged(s, err);
+        return archive_reader_blame(s->archived, err);
     return true;
 }
 
@@ -239,7 +168,7 @@ bool file_stream_finish(file_stream *s, arena *a, batch_file *file, dv_error *er
     if (!s->file.path && s->file.rewritten_sha256)
         return true; /* its sha256 and bytes stay those of the delivery */
     s->file.sha256 = arena_copy(a, s->sha256.hex);
-    if (s->copy && !archive_writer_commit(s->copy, a, &s->file, err))
+    if (s->copy && !archive_writer_commit(s->copy, &s->file, err))
         return false;
     file->sha256 = s->file.sha256;
     file->bytes = s->position;
@@ -273,8 +202,8 @@ void file_stream_close(file_stream *s)
         return;
     storage_close(s->stored);
     archive_writer_close(s->copy);
-    EVP_MD_CTX_free(s->sha256.context);
-    EVP_MD_CTX_free(s->promised.context);
-    zstd_reader_free(s->zstd);
+    digest_free(&s->sha256);
+    digest_free(&s->promised);
+    archive_reader_close(s->archived);
     free(s);
 }

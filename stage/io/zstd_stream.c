@@ -4,7 +4,7 @@
 #include <zstd.h>
 
 /* The fastest level, since the copy is made while the file is staged. */
-enum { LEVEL = 1, PIECE_BYTES = 256 << 10 };
+enum { LEVEL = 1, PIECE_BYTES = 64 << 10 };
 
 struct zstd_reader {
     byte_source input;
@@ -68,6 +68,7 @@ zstd_writer *zstd_writer_new(zstd_sink *sink, void *context)
     if (!packer)
         return NULL;
     ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_checksumFlag, 1);
     zstd_writer *z = memory_new(1, sizeof *z);
     *z = (zstd_writer){.sink = sink, .sink_context = context, .context = packer};
     return z;
@@ -107,4 +108,13 @@ void zstd_writer_free(zstd_writer *z)
     ZSTD_freeCCtx(z->context);
     buffer_free(&z->packed);
     free(z);
+}
+
+size_t zstd_compressed_size(span bytes)
+{
+    const size_t room = ZSTD_compressBound(bytes.length);
+    char *packed = memory_new(room, 1);
+    const size_t size = ZSTD_compress(packed, room, bytes.data, bytes.length, LEVEL);
+    free(packed);
+    return ZSTD_isError(size) ? bytes.length : size;
 }

@@ -32,4 +32,7 @@ bool zstd_writer_write(zstd_writer *z, span bytes, dv_error *err);
 bool zstd_writer_end(zstd_writer *z, dv_error *err);
 void zstd_writer_free(zstd_writer *z);
 
+/* About how much a writer would make of these bytes. */
+size_t zstd_compressed_size(span bytes);
+
 #endif

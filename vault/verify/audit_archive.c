@@ -6,7 +6,7 @@
 static const char FILES[] =
     "SELECT source, name, coalesce(rewritten_sha256, sha256)\n"
     "  FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
-    " WHERE status NOT IN ('replaced', 'skipped')\n"
+    " WHERE status NOT IN ('replaced', 'skipped') AND NOT pruned\n"
     " GROUP BY 1, 2, 3 ORDER BY min(batch_id), min(part)";
 
 static const char ORDERS[] =
@@ -28,7 +28,7 @@ static bool same_record(const batch *x, const batch *y)
     return x->status == y->status && text_equal(x->source, y->source) &&
            x->extract_dts == y->extract_dts && x->load_dts == y->load_dts &&
            x->accepted == y->accepted && x->tolerated_rejects == y->tolerated_rejects &&
-           same_files(x, y);
+           x->pruned == y->pruned && same_files(x, y);
 }
 
 /* A batch that waits may be changing right now, by a `stage` that runs beside the audit. */

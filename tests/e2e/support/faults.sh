@@ -34,3 +34,27 @@ strike() {
     # shellcheck disable=SC2053
     [[ $STATUS == $expected ]] || fail "exit status $STATUS"$'\n'"$(cat out err)"
 }
+
+# kill_within MILLISECONDS ARGUMENT...: runs dvload and kills it at some moment within that time. It
+# counts the kills that hit in `kills`. This and the next two need only items.sh.
+kill_within() {
+    local pause=$(((RANDOM * 32768 + RANDOM) % $1))
+    start "${@:2}"
+    sleep "${pause}e-3"
+    kill -KILL "$PID" 2>/dev/null || true
+    finish
+    [[ $STATUS == @(0|137) ]] || fail "exit status $STATUS"$'\n'"$(cat out err)"
+    if ((STATUS == 137)); then kills=$((kills + 1)); fi
+}
+
+# milliseconds_of COMMAND...
+milliseconds_of() {
+    local began=${EPOCHREALTIME//[.,]/}
+    "$@"
+    echo $(((${EPOCHREALTIME//[.,]/} - began) / 1000 + 1))
+}
+
+# with_little_room KIB COMMAND...: as on a full disk, a write fails once its file has that size.
+with_little_room() {
+    (trap '' XFSZ && ulimit -f "$1" && "${@:2}")
+}
