@@ -5,7 +5,7 @@
 #include "stage/archive/archive_reader.h"
 #include "stage/archive/digest.h"
 #include "stage/archive/file_stream.h"
-#include "stage/io/gunzip.h"
+#include "stage/io/decompress.h"
 #include "stage/storage/storage.h"
 
 static bool read_whole(arena *a, const model *m, const char *source_name, batch_file *file,
@@ -40,13 +40,12 @@ bool archive_store_checked(arena *a, const model *m, const char *source_name, ba
 
 static bool digest_contents(file_stream *s, const char *name, char *hex, dv_error *err)
 {
-    gunzip *contents = gunzip_open(file_stream_bytes(s), name, err);
-    if (!contents)
-        return false;
-    const bool ok = digest_stream(gunzip_bytes(contents), NULL, NULL, hex, err);
+    decompressor *contents = decompress_open(file_stream_bytes(s),
+                                             compression_of_name((span){name, strlen(name)}), name);
+    const bool ok = digest_stream(decompress_bytes(contents), NULL, NULL, hex, err);
     if (!ok)
         file_stream_find_cause(s, err);
-    gunzip_close(contents);
+    decompress_close(contents);
     return ok;
 }
 
