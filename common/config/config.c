@@ -108,6 +108,7 @@ static const key_row KEYS[] = {
     {SECTION_SOURCE, "derive.", HOLDS_SQL, ANY},
     {SECTION_SOURCE, "where", HOLDS_SQL, ANY},
     {SECTION_SOURCE, "check.", HOLDS_SQL, ANY},
+    {SECTION_SOURCE, "personal.", HOLDS_NAMES, ANY},
     {SECTION_SOURCE, "renamed_from", HOLDS_KEYWORD, ANY},
 
     {SECTION_HUB, "from.", HOLDS_NAMES, 0},

@@ -24,6 +24,8 @@ static const char NEW_REVISIONS[] =
     "  FROM {ledger}.batches b WHERE revision > $1\n"
     "UNION ALL SELECT revision, 'column_order', (to_jsonb(c) - 'revision')::text, 0\n"
     "            FROM {ledger}.column_orders c WHERE revision > $1\n"
+    "UNION ALL SELECT revision, 'erasure', (to_jsonb(e) - 'revision' - 'finished')::text, erasure_id\n"
+    "            FROM {ledger}.erasures e WHERE revision > $1\n"
     "UNION ALL SELECT takeover_revision, 'takeover', takeover::text, -1\n"
     "            FROM {ledger}.warehouse WHERE takeover_revision > $1\n"
     "UNION ALL SELECT baseline_revision, 'baseline', jsonb_build_object('sha256', baseline)::text, 0\n"
@@ -156,26 +158,47 @@ static const db_rows *read_head(const warehouse *w, arena *a, const journal_file
     return NULL;
 }
 
+/* The lines for what the ledger has after that revision. */
+static bool list_revisions(const warehouse *w, arena *a, const db_rows *head, int64_t after,
+                           buffer *lines, dv_error *err)
+{
+    sql *q = sql_new(a, w->names);
+    sql_bind_template(q, "record", LEDGER_BATCH_JSON);
+    const db_rows *revisions =
+        sql_query(w->conn, q, NEW_REVISIONS, DB_ARGS(text_number(a, after)), err);
+    for (size_t i = 0; revisions && i < revisions->count; i++)
+        buffer_printf(lines, "{\"revision\": %s, \"holder\": \"%s\", %s\"%s\": %s}\n",
+                      db_text(revisions, i, 0), db_text(head, 0, AT_HOLDER),
+                      i + 1 < revisions->count ? "\"more\": true, " : "", db_text(revisions, i, 1),
+                      db_text(revisions, i, 2));
+    return revisions != NULL;
+}
+
 static bool append_new_revisions(const warehouse *w, arena *a, const journal_file *f, dv_error *err)
 {
     const db_rows *head = read_head(w, a, f, HEAD, err);
     if (!head || db_integer(head, 0, AT_REVISION) == f->revision)
         return head != NULL;
-    sql *q = sql_new(a, w->names);
-    sql_bind_template(q, "record", LEDGER_BATCH_JSON);
-    const db_rows *revisions =
-        sql_query(w->conn, q, NEW_REVISIONS, DB_ARGS(text_number(a, f->revision)), err);
-    if (!revisions)
-        return false;
     buffer lines = {0};
-    for (size_t i = 0; i < revisions->count; i++)
-        buffer_printf(&lines, "{\"revision\": %s, \"holder\": \"%s\", %s\"%s\": %s}\n",
-                      db_text(revisions, i, 0), db_text(head, 0, AT_HOLDER),
-                      i + 1 < revisions->count ? "\"more\": true, " : "", db_text(revisions, i, 1),
-                      db_text(revisions, i, 2));
     const bool ok =
+        list_revisions(w, a, head, f->revision, &lines, err) &&
         journal_file_append(f, db_text(head, 0, AT_ID), (span){lines.data, lines.length}, err);
     buffer_free(&lines);
+    return ok;
+}
+
+bool journal_rewrite(const warehouse *w, dv_error *err)
+{
+    arena *a = arena_new();
+    journal_file f;
+    buffer lines = {0};
+    const bool opened = journal_file_open(a, w->model, JOURNAL_CREATE, &f, err);
+    const db_rows *head = opened ? read_head(w, a, &f, HEAD, err) : NULL;
+    const bool ok = head && list_revisions(w, a, head, 0, &lines, err) &&
+                    journal_file_replace(a, &f, db_text(head, 0, AT_ID), buffer_span(&lines), err);
+    buffer_free(&lines);
+    journal_file_close(&f);
+    arena_free(a);
     return ok;
 }
 
@@ -252,6 +275,17 @@ static void take_order(arena *a, column_order order, column_orders *orders)
     *ARENA_PUSH(a, orders->items, orders->count) = order;
 }
 
+static bool take_erasure(arena *a, const json_t *record, erasures *all)
+{
+    erasure e;
+    if (!erasures_from_json(a, record, &e) || (size_t)e.id > all->count + 1)
+        return false;
+    if ((size_t)e.id > all->count)
+        (void)ARENA_PUSH(a, all->items, all->count);
+    all->items[e.id - 1] = e;
+    return true;
+}
+
 /* Notes where the last line of each batch is, so that the lines it supersedes take no memory. Ids
  * count up from 1, so none is above the number of lines. */
 static bool index_entry(arena *a, const json_t *entry, size_t at, size_t *last_lines,
@@ -270,6 +304,9 @@ static bool index_entry(arena *a, const json_t *entry, size_t at, size_t *last_l
         out->renames = ledger_names_from_json(a, renames);
         return true;
     }
+    const json_t *erased = json_object_get(entry, "erasure");
+    if (erased)
+        return take_erasure(a, erased, &out->erasures);
     const json_t *baseline = json_object_get(entry, "baseline");
     if (baseline)
         out->baseline = arena_copy(a, json_string_value(json_object_get(baseline, "sha256")));

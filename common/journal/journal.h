@@ -1,9 +1,9 @@
 /* The journal: a copy of the ledger that makes the archive describe itself.
  *
  * Line 1 has the format and the warehouse's id. Each later line has a revision, a holder, and the
- * whole record of a batch, a column order, the renames, the baseline or a takeover; the last line
- * for each counts. The ledger commits first, so the journal can only lag, unless the database has
- * been put back to an earlier state.
+ * whole record of a batch, a column order, an erasure, the renames, the baseline or a takeover; the
+ * last line for each counts. The ledger commits first, so the journal can only lag, unless the
+ * database has been put back to an earlier state.
  *
  * An archive serves one database, its holder. A database takes it over by a rebuild, by writing a
  * lost journal anew, or by being a copy of the holder that is the first to write. It then gives
@@ -11,6 +11,7 @@
 #ifndef DV_COMMON_JOURNAL_JOURNAL_H
 #define DV_COMMON_JOURNAL_JOURNAL_H
 
+#include "common/ledger/erasures.h"
 #include "common/ledger/ledger.h"
 
 typedef enum {
@@ -34,12 +35,17 @@ bool journal_claim(const warehouse *w, bool *anew, dv_error *err);
 /* Appends what the ledger has committed since. Call it outside a transaction. */
 bool journal_sync(const warehouse *w, bool durable, dv_error *err);
 
+/* Writes it anew, durably, so that no superseded line is left. Call it outside a transaction, under
+ * every lock. */
+bool journal_rewrite(const warehouse *w, dv_error *err);
+
 typedef struct {
     const char *warehouse_id;
     const char *holder;
     int64_t revision;
     batches batches; /* by id */
     column_orders orders;
+    erasures erasures;
     names renames;        /* as for ledger_renames */
     const char *baseline; /* as for ledger_baseline */
 } journal_contents;

@@ -178,3 +178,20 @@ bool journal_file_flush(const journal_file *f, dv_error *err)
         return error_system(err, "could not write \"%s\"", f->path);
     return disk_sync_parent(f->path, err);
 }
+
+bool journal_file_replace(arena *a, const journal_file *f, const char *warehouse_id, span lines,
+                          dv_error *err)
+{
+    journal_file fresh = {.path = arena_printf(a, "%s.new", f->path)};
+    (void)unlink(fresh.path);
+    fresh.fd = disk_create(fresh.path);
+    if (fresh.fd < 0)
+        return error_system(err, "could not write \"%s\"", fresh.path);
+    bool ok = journal_file_append(&fresh, warehouse_id, lines, err);
+    if (ok && !disk_sync_and_rename(fresh.fd, fresh.path, f->path))
+        ok = error_system(err, "could not write \"%s\"", f->path);
+    close(fresh.fd);
+    if (!ok)
+        (void)unlink(fresh.path);
+    return ok && disk_sync_parent(f->path, err);
+}

@@ -44,4 +44,8 @@ bool journal_file_append(const journal_file *f, const char *warehouse_id, span l
                          dv_error *err);
 bool journal_file_flush(const journal_file *f, dv_error *err);
 
+/* Puts a journal with just these lines in its place, durably. */
+bool journal_file_replace(arena *a, const journal_file *f, const char *warehouse_id, span lines,
+                          dv_error *err);
+
 #endif

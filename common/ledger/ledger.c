@@ -28,7 +28,7 @@ static const char NEXT_ID[] =
 
 /* All changes of one transaction share a revision. The row is written only once, since a replay
  * would otherwise have to step over a dead version of it for each batch before. */
-static const char NEXT_REVISION[] =
+const char LEDGER_NEXT_REVISION[] =
     "raised AS (UPDATE {ledger}.warehouse SET revision = revision + 1\n"
     "            WHERE current_setting('dvload.revised', true) IS DISTINCT FROM 'yes'\n"
     "           RETURNING revision, set_config('dvload.revised', 'yes', true)),\n"
@@ -42,7 +42,9 @@ static const char SAVE[] =
     "                 FROM unnest({file_names}::text[], {digests}::text[], {sizes}::bigint[],\n"
     "                             {rewritten}::text[])\n"
     "                      WITH ORDINALITY f(name, sha256, bytes, rewritten, part)\n"
-    "                   ON CONFLICT DO NOTHING)\n"
+    "                   ON CONFLICT (batch_id, part) DO UPDATE\n"
+    "                  SET rewritten_sha256 = excluded.rewritten_sha256\n"
+    "                WHERE files.rewritten_sha256 IS DISTINCT FROM excluded.rewritten_sha256)\n"
     "INSERT INTO {ledger}.batches ({fields}, revision)\n"
     "VALUES ({fields:$#}, (SELECT revision FROM next))\n"
     "    ON CONFLICT (batch_id) DO UPDATE\n"
@@ -274,7 +276,7 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         names_add(a, &values, row[i][1]);
     }
     sql *q = sql_new(a, w->names);
-    sql_bind_template(q, "next_revision", NEXT_REVISION);
+    sql_bind_template(q, "next_revision", LEDGER_NEXT_REVISION);
     sql_bind_literal(q, "file_names", db_array_text(a, file_names));
     sql_bind_literal(q, "digests", db_array_text(a, digests));
     sql_bind_literal(q, "sizes", db_array_text(a, sizes));
@@ -380,7 +382,7 @@ bool ledger_save_column_order(const warehouse *w, column_order order, dv_error *
 {
     arena *a = arena_new();
     sql *q = sql_new(a, w->names);
-    sql_bind_template(q, "next_revision", NEXT_REVISION);
+    sql_bind_template(q, "next_revision", LEDGER_NEXT_REVISION);
     const bool ok = sql_run(w->conn, q, SAVE_ORDER,
                             DB_ARGS(order.payload, db_array_text(a, order.columns)), err);
     arena_free(a);
@@ -403,7 +405,7 @@ bool ledger_save_baseline(const warehouse *w, const char *sha256, dv_error *err)
 {
     arena *a = arena_new();
     sql *q = sql_new(a, w->names);
-    sql_bind_template(q, "next_revision", NEXT_REVISION);
+    sql_bind_template(q, "next_revision", LEDGER_NEXT_REVISION);
     sql_bind_literal(q, "baseline", sha256);
     const bool ok = sql_run(w->conn, q, SAVE_BASELINE, DB_NO_ARGS, err);
     arena_free(a);
@@ -426,7 +428,7 @@ bool ledger_save_renames(const warehouse *w, names renames, bool revises, dv_err
 {
     arena *a = arena_new();
     sql *q = sql_new(a, w->names);
-    sql_bind_template(q, "next_revision", NEXT_REVISION);
+    sql_bind_template(q, "next_revision", LEDGER_NEXT_REVISION);
     bool ok = !revises || sql_run(w->conn, q, REVISE, DB_NO_ARGS, err);
     if (ok)
         ok = sql_run(w->conn, q, SAVE_RENAMES,

@@ -72,4 +72,7 @@ names ledger_names_from_json(arena *a, const json_t *array);
 /* SQL for such a record of the row `b` of dvload.batches. */
 extern const char LEDGER_BATCH_JSON[];
 
+/* The CTEs of a statement that the journal must hear of. `next` has its revision. */
+extern const char LEDGER_NEXT_REVISION[];
+
 #endif

@@ -76,6 +76,13 @@ static const char LEDGER[] =
     "    run_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, command text NOT NULL,\n"
     "    started_at timestamptz NOT NULL, ended_at timestamptz, exit_code integer, error text,\n"
     "    host text, backend_pid integer, progress text);\n"
+    /* erasures.h describes `matching`. */
+    "CREATE TABLE {ledger}.erasures (\n"
+    "    erasure_id bigint PRIMARY KEY, name text NOT NULL, erased_at timestamptz NOT NULL,\n"
+    "    keys bigint NOT NULL, files bigint NOT NULL, records bigint NOT NULL,\n"
+    "    rows_removed bigint NOT NULL, rows_added bigint NOT NULL, finished boolean NOT NULL,\n"
+    "    matching jsonb NOT NULL, revision bigint NOT NULL);\n"
+
     "CREATE TABLE {ledger}.failures (\n"
     "    source text PRIMARY KEY, run_id bigint NOT NULL, reason text NOT NULL);\n"
     /* One row for each time that a run worked on a batch; its steps have the same two ids. */

@@ -24,6 +24,11 @@ static const char FORMAT_2_TABLES[] =
     "UPDATE {ledger}.targets\n"
     "   SET schema = CASE WHEN target ~ '^(dim|fact)_' THEN 'mart' ELSE 'vault' END,\n"
     "       settings = CASE settings WHEN '' THEN '' ELSE 'outdated' END;\n"
+    "CREATE TABLE {ledger}.erasures (\n"
+    "    erasure_id bigint PRIMARY KEY, name text NOT NULL, erased_at timestamptz NOT NULL,\n"
+    "    keys bigint NOT NULL, files bigint NOT NULL, records bigint NOT NULL,\n"
+    "    rows_removed bigint NOT NULL, rows_added bigint NOT NULL, finished boolean NOT NULL,\n"
+    "    matching jsonb NOT NULL, revision bigint NOT NULL);\n"
     "CREATE TABLE {ledger}.failures (\n"
     "    source text PRIMARY KEY, run_id bigint NOT NULL, reason text NOT NULL);\n"
     /* The guards need more of a batch than format 1 noted, so one that waits is staged again. */

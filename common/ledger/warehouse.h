@@ -53,7 +53,8 @@ typedef struct {
     const sql *names;
     /* Targets that a schema review passes over: see vault/run/stopped_sources.h. */
     names stopped_targets;
-    bool exists;    /* it has a ledger */
+    const struct erasures *erasures; /* see erasures_read */
+    bool exists;                     /* it has a ledger */
     int64_t run_id; /* of dvload.runs, once a command that changes the warehouse has begun */
 } warehouse;
 

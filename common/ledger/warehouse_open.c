@@ -1,6 +1,7 @@
 #include "common/ledger/warehouse_open.h"
 
 #include "common/db/citus.h"
+#include "common/ledger/erasures.h"
 #include "common/ledger/ledger_schema.h"
 #include "common/ledger/migrate.h"
 
@@ -90,9 +91,9 @@ static bool set_up_main(warehouse *w, dv_error *err)
     if (!db_run(w->conn, SETUP, err) || !citus_share_settings(w->conn, w->model, err) ||
         !ledger_exists(w, &w->exists, err))
         return false;
-    if (!w->exists)
-        return true;
-    return migrate_ledger(w, err) && warehouse_locate_targets(w, err);
+    if (w->exists && (!migrate_ledger(w, err) || !warehouse_locate_targets(w, err)))
+        return false;
+    return erasures_read(w, err);
 }
 
 static bool set_up_spare(db *conn, const void *m, dv_error *err)

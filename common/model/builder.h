@@ -154,6 +154,7 @@ void builder_read_source(model_builder *b, source_builder *s);
 void builder_rank_sources(model_builder *b);
 
 /* rules.c */
+void builder_read_personal(model_builder *b, source_builder *s);
 void builder_read_rules(model_builder *b, source_builder *s);
 /* Gives the name of the constant's column. */
 const char *builder_add_constant(model_builder *b, source_builder *s, const setting *where,

@@ -42,6 +42,8 @@ static bool is_datable(const source *s, const char *key)
     for (size_t i = 0; i < COUNT_OF(UNDATED_KEYS); i++)
         if (text_equal(key, UNDATED_KEYS[i]))
             return false;
+    if (text_equal(key, "personal."))
+        return false;
     if (text_equal(key, "files"))
         return s->kind == SOURCE_FILES;
     return !text_equal(key, "query") || s->kind == SOURCE_STAGE_QUERY;

@@ -149,6 +149,12 @@ typedef struct {
     names beside; /* those other columns */
 } key_constant;
 
+/* personal.<name> */
+typedef struct {
+    const char *name; /* of a hub or dimension */
+    names columns;
+} personal_columns;
+
 typedef enum { SOURCE_FILES, SOURCE_COMMAND, SOURCE_QUERY, SOURCE_STAGE_QUERY } source_kind;
 
 struct source {
@@ -182,6 +188,8 @@ struct source {
     const char *delete_value;
     const char *delete_canonical; /* delete_value as canonical text, if its column has a type */
     bool select_changed;
+    const personal_columns *personal;
+    size_t personal_count;
 
     const hard_rule *rules; /* in the config's order */
     size_t rule_count;

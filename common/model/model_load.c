@@ -198,6 +198,7 @@ static bool read_sections(model_builder *b, const source *earlier)
         if (earlier)
             b->sources[i].own_names = own_names(b->a, &earlier[i]);
         builder_read_source(b, &b->sources[i]);
+        builder_read_personal(b, &b->sources[i]);
     }
     for (size_t i = 0; i < b->model->target_count && config_ok(b->config); i++)
         KINDS[b->targets[i].target->kind].read(b, &b->targets[i]);

@@ -20,6 +20,9 @@ static int by_load_dts(const void *left, const void *right)
 
 static bool agree(const batch *x, const batch *y)
 {
+    for (size_t i = 0; i < x->file_count && i < y->file_count; i++)
+        if (!text_equal(x->files[i].rewritten_sha256, y->files[i].rewritten_sha256))
+            return false;
     return x->id == y->id && x->load_dts == y->load_dts && text_equal(x->signature, y->signature);
 }
 
@@ -79,6 +82,8 @@ bool recover_apply(const warehouse *w, arena *a, const recovery *plan, dv_error 
     if (!journal_take_over(w, a, journal, err) || !sql_run(w->conn, q, FORGET, DB_NO_ARGS, err))
         return false;
     if (journal->renames.count > 0 && !ledger_save_renames(w, journal->renames, true, err))
+        return false;
+    if (!erasures_restore(w, journal->erasures, err))
         return false;
     for (size_t i = 0; i < journal->orders.count; i++)
         if (!ledger_save_column_order(w, journal->orders.items[i], err))

@@ -65,6 +65,22 @@ static names checksums_of(arena *a, batches journal, const source *s)
     return checksums;
 }
 
+/* An erasure that is not finished has left the files that it rewrote. */
+static bool is_superseded(arena *a, const model *m, batches journal, const char *path)
+{
+    const size_t digits = strcspn(strrchr(path, '/'), "_");
+    const char *name = strrchr(path, '/') + digits;
+    for (const batch *b = journal.items; b < journal.items + journal.count; b++)
+        for (const batch_file *f = b->files; f < b->files + b->file_count; f++) {
+            if (!f->rewritten_sha256)
+                continue;
+            const char *own = strrchr(archive_path(a, m, b->source, f), '/') + digits;
+            if (strncmp(name, own, strlen(own)) == 0)
+                return true;
+        }
+    return false;
+}
+
 /* A query on the stage is left out: a replay that fails leaves its output behind. */
 bool archive_guard_check_journal(const warehouse *w, arena *a, journal_standing standing,
                                  batches journal, dv_error *err)
@@ -76,6 +92,11 @@ bool archive_guard_check_journal(const warehouse *w, arena *a, journal_standing 
     for (const source *s = m->sources; s < m->sources + m->source_count; s++)
         if (s->kind != SOURCE_STAGE_QUERY)
             archive_list_others(a, m, s->name, checksums_of(a, journal, s), &unlisted);
+    const names others = unlisted;
+    unlisted = (names){0};
+    for (size_t i = 0; i < others.count; i++)
+        if (!is_superseded(a, m, journal, others.items[i]))
+            names_add(a, &unlisted, others.items[i]);
     if (unlisted.count == 0)
         return true;
     error_set(err, DV_FAILED, "the journal of the archive \"%s\" lacks %zu of its files",

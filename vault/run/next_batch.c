@@ -38,15 +38,16 @@ static bool fetch(const warehouse *w, const source *s, next_batch_setting settin
 }
 
 /* The delivery has the open batch's bytes, so that batch stays. If it has never been read whole, it
- * is read from the inbox, where the files have a checksum to meet. */
+ * is read from the inbox, where the files have a checksum to meet, and where an erased key may now
+ * be found by its column. */
 static void keep_open(arena *a, const delivery *d, const batch *open, next_batch *out)
 {
     out->batch = ARENA_NEW(a, batch, 1);
     *out->batch = *open;
     out->batch->files = delivery_match_copy_files(a, open->files, open->file_count);
     for (size_t i = 0; d->file_count == open->file_count && i < d->file_count; i++)
-        if (text_equal(d->files[i].sha256, open->files[i].sha256) && d->files[i].checksum &&
-            open->header.count == 0)
+        if (text_equal(d->files[i].sha256, open->files[i].sha256) &&
+            (d->files[i].checksum || open->files[i].rewritten_sha256) && open->header.count == 0)
             out->batch->files[i] = d->files[i];
 }
 

@@ -40,6 +40,7 @@ stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *
     stage_task *s = ARENA_NEW(a, stage_task, 1);
     s->a = a;
     s->batch = b;
+    s->erasures = w->erasures;
     /* Stage one writes to them on its own thread, while the caller may read the batch's. */
     batch_file *files = ARENA_NEW(a, batch_file, b->file_count);
     for (size_t i = 0; i < b->file_count; i++)
@@ -74,12 +75,24 @@ void stage_task_keep_on_coordinator(stage_task *s)
     s->request.model = citus_on_coordinator(s->a, s->request.model);
 }
 
+static bool stage_filtered(stage_task *s)
+{
+    for (size_t i = 0; s->request.progress && i < s->request.file_count; i++)
+        s->request.progress->bytes_total += s->request.files[i].bytes;
+    if (s->erased.fault.code == DV_OK)
+        return stage_files(s->own, &s->request, &s->result, &s->err);
+    if (s->request.archive && !erased_delivery_archive(s->own, &s->request, &s->err))
+        return false;
+    s->err = s->erased.fault;
+    return false;
+}
+
 static void run_stage_one(void *argument)
 {
     stage_task *s = argument;
-    for (size_t i = 0; s->request.progress && i < s->request.file_count; i++)
-        s->request.progress->bytes_total += s->request.files[i].bytes;
-    s->ok = stage_files(s->own, &s->request, &s->result, &s->err);
+    s->ok = erased_delivery_filter(s->own, s->erasures, &s->request, &s->erased, &s->err) &&
+            stage_filtered(s);
+    erased_delivery_restore(&s->erased, &s->request, s->ok || s->err.code == DV_BAD_INPUT);
 }
 
 void stage_task_start(stage_task *s)
@@ -97,6 +110,8 @@ bool stage_task_wait(stage_task *s, dv_error *err)
     for (size_t i = 0; i < s->request.file_count; i++) {
         s->batch->files[i] = s->request.files[i];
         s->batch->files[i].sha256 = arena_copy(s->a, s->request.files[i].sha256);
+        s->batch->files[i].rewritten_sha256 =
+            arena_copy(s->a, s->request.files[i].rewritten_sha256);
     }
     if (!s->ok)
         *err = s->err;
@@ -233,6 +248,7 @@ void stage_task_free(stage_task *s)
         return;
     s->cancel = true;
     async_call_wait(&s->call);
+    erased_delivery_free(&s->erased, s->batch->files);
     reject_file_free(s->result.rejects);
     arena_free(s->own);
 }

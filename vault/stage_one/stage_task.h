@@ -3,6 +3,7 @@
 #define DV_VAULT_STAGE_ONE_STAGE_TASK_H
 
 #include "common/thread/thread_pool.h"
+#include "vault/stage_one/erased_delivery.h"
 #include "vault/stage_one/stage_catalog.h"
 
 typedef struct {
@@ -10,6 +11,8 @@ typedef struct {
     arena *own; /* of the thread that stages */
     batch *batch;
     stage_request request;
+    const erasures *erasures;
+    erased_delivery erased;
     stage_result result;
     bool ok;
     dv_error err;

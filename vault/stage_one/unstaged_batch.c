@@ -3,13 +3,11 @@
 #include "common/db/transaction.h"
 #include "stage/archive/archive.h"
 #include "vault/load/load.h"
+#include "vault/stage_one/erased_delivery.h"
 #include "vault/stage_one/stage_task.h"
 
-/* A file that does not match its checksum gives a verdict. */
-static bool archive_files(const warehouse *w, arena *a, batch *b, verdict *out, dv_error *err)
+static bool store_files(const warehouse *w, arena *a, batch *b, verdict *out, dv_error *err)
 {
-    if (batch_file_is_archived(&b->files[0]))
-        return true;
     for (size_t i = 0; i < b->file_count; i++) {
         if (archive_store_checked(a, w->model, b->source, &b->files[i], err))
             continue;
@@ -18,6 +16,30 @@ static bool archive_files(const warehouse *w, arena *a, batch *b, verdict *out, 
         *out = (verdict){.hold = HOLD_CHECKSUM, .why = *err};
     }
     return true;
+}
+
+/* A file that does not match its checksum gives a verdict. */
+static bool archive_files(const warehouse *w, arena *a, batch *b, verdict *out, dv_error *err)
+{
+    if (batch_file_is_archived(&b->files[0]))
+        return true;
+    const source *s = model_source_at(w->model, b->source, b->extract_dts);
+    const stage_request request = {.model = w->model,
+                                   .source = s,
+                                   .connections = w->connections,
+                                   .files = b->files,
+                                   .file_count = b->file_count,
+                                   .extract_dts = b->extract_dts,
+                                   .archive = true,
+                                   .required = layout_required(a, s, (names){0}, (names){0})};
+    erased_delivery erased = {0};
+    const bool ok = erased_delivery_filter(a, w->erasures, &request, &erased, err) &&
+                    store_files(w, a, b, out, err);
+    erased_delivery_restore(&erased, &request, ok);
+    erased_delivery_free(&erased, b->files);
+    if (erased.fault.cause == CAUSE_WRONG_CHECKSUM)
+        *out = (verdict){.hold = HOLD_CHECKSUM, .why = erased.fault};
+    return ok;
 }
 
 /* Enters the batch in the ledger. Files with a wrong checksum are not remembered as seen, so that

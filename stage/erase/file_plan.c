@@ -1,0 +1,69 @@
+#include "stage/erase/file_plan.h"
+
+/* False if the file does not give one of its columns. */
+static bool fit_parts(arena *a, const row_plan *rows, fitted_site *fitted)
+{
+    const source *s = rows->source;
+    const key_site *site = fitted->site;
+    fitted->columns = ARENA_NEW(a, size_t, site->columns.count);
+    fitted->formats = ARENA_NEW(a, const value_format *, site->columns.count);
+    for (size_t i = 0; i < site->columns.count; i++) {
+        const char *column = site->columns.items[i];
+        const size_t typed = model_type_index(s, column);
+        fitted->columns[i] = NOT_FOUND;
+        if (site->constants.items[i])
+            continue;
+        fitted->columns[i] = names_find(rows->columns, column);
+        fitted->formats[i] = typed == NOT_FOUND ? NULL : &s->types[typed].format;
+        if (fitted->columns[i] == NOT_FOUND ||
+            (!rows->rules && names_have(s->derived_columns, column)))
+            return false;
+    }
+    return true;
+}
+
+static bool has_any(arena *a, names list, names wanted)
+{
+    return names_without(a, list, wanted).count < list.count;
+}
+
+static void fit_site(arena *a, file_plan *plan, const key_set *set, const key_site *site)
+{
+    const row_plan *rows = plan->rows;
+    const source *s = rows->source;
+    fitted_site fitted = {.set = set, .site = site};
+    if (!fit_parts(a, rows, &fitted)) {
+        plan->lacks_key |= !site->is_guess && !has_any(a, site->columns, s->optional);
+        return;
+    }
+    fitted.roles = ARENA_NEW(a, column_role, rows->width);
+    for (size_t i = 0; i < rows->width; i++)
+        fitted.roles[i] = column_role_of(a, set->sites, site, s, rows->columns.items[i]);
+    plan->derives_key |= has_any(a, site->columns, s->derived_columns);
+    if (site->columns.count > plan->most_parts)
+        plan->most_parts = site->columns.count;
+    *ARENA_PUSH(a, plan->sites, plan->site_count) = fitted;
+}
+
+const file_plan *file_plan_make(arena *a, const erased_keys *keys, const row_plan *rows)
+{
+    file_plan *plan = ARENA_NEW(a, file_plan, 1);
+    plan->rows = rows;
+    for (const key_set *set = keys->sets; set < keys->sets + keys->count; set++)
+        for (size_t i = 0; i < set->sites->count; i++)
+            if (text_equal(set->sites->items[i].source->name, rows->source->name))
+                fit_site(a, plan, set, &set->sites->items[i]);
+    return plan;
+}
+
+const erased_key *file_plan_match(const fitted_site *site, key_finder *finder, const span *values,
+                                  span *parts)
+{
+    bool is_empty = true;
+    for (size_t i = 0; i < site->site->columns.count; i++) {
+        const char *constant = site->site->constants.items[i];
+        parts[i] = constant ? (span){constant, strlen(constant)} : values[site->columns[i]];
+        is_empty &= constant || parts[i].length == 0;
+    }
+    return is_empty ? NULL : key_finder_find(finder, site->set, parts, site->formats);
+}

@@ -1,0 +1,38 @@
+/* Which columns of its inputs a query on the stage copies, computes from and joins on. The query's
+ * words are read, without a server, so a column that it names without a table is taken to be in
+ * every input.
+ *
+ *   SELECT o.cust AS customer_id, sum(o.amount) AS spent      orders.cust   -> customer_id, copied
+ *     FROM orders o JOIN crm c ON c.id = o.cust               orders.amount -> spent, computed
+ *    WHERE c.region = 'EU' GROUP BY 1                         crm.id joins orders.cust */
+#ifndef DV_STAGE_ERASE_QUERY_COLUMNS_H
+#define DV_STAGE_ERASE_QUERY_COLUMNS_H
+
+#include "common/model/model.h"
+
+typedef struct query_columns query_columns;
+
+/* How closely a result follows a column. Each includes those before it. */
+typedef enum {
+    FLOW_COPY,   /* as it is */
+    FLOW_SINGLE, /* through an expression that reads no other column */
+    FLOW_ANY,
+} flow_kind;
+
+/* Of the source's query, and of those of its dated sections. */
+const query_columns *query_columns_read(arena *a, const source *query);
+
+/* The result columns that an input's column goes into, and the other way round. */
+names query_columns_results(arena *a, const query_columns *q, const char *input, const char *column,
+                            flow_kind most);
+names query_columns_origins(arena *a, const query_columns *q, const char *input,
+                            const char *result);
+
+/* The columns of input `other` that the query sets equal to this one. */
+names query_columns_joined(arena *a, const query_columns *q, const char *input, const char *column,
+                           const char *other);
+
+/* Whether it is read outside the select lists, and so decides which rows there are. */
+bool query_columns_tests(const query_columns *q, const char *input, const char *column);
+
+#endif

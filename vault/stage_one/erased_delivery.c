@@ -1,0 +1,135 @@
+#include "vault/stage_one/erased_delivery.h"
+
+#include <unistd.h>
+
+#include "common/base/disk.h"
+#include "stage/archive/archive.h"
+#include "stage/erase/filter.h"
+
+static bool write_to_spool(void *file, span bytes, dv_error *err)
+{
+    return spool_add(file, bytes, err);
+}
+
+static bool write_text(arena *a, const filtered_file *f, const char **path, uint64_t *size,
+                       dv_error *err)
+{
+    const char *folder = f->text.stored.folder;
+    const char *name = arena_printf(a, "%s/erased-%s", folder, text_random(a));
+    spool file = {.fd = disk_create(name), .folder = folder};
+    if (file.fd < 0)
+        return error_system(err, "could not write \"%s\"", name);
+    *path = name;
+    const bool ok = filter_write(f, (byte_sink){write_to_spool, &file}, err);
+    *size = file.size;
+    spool_close(&file);
+    return ok;
+}
+
+static bool take_place(arena *a, const filtered_file *f, batch_file *file, size_t part,
+                       erased_delivery *out, dv_error *err)
+{
+    uint64_t size = 0;
+    if (!write_text(a, f, &out->working_paths[part], &size, err))
+        return false;
+    batch_file text = {
+        .name = file->name, .path = out->working_paths[part], .bytes = (int64_t)size};
+    if (!archive_checksum(a, &text, err))
+        return false;
+    text.rewritten_sha256 = text.sha256;
+    out->delivered[part] = *file;
+    *file = text;
+    if (out->fault.code == DV_OK)
+        out->fault = f->text.fault;
+    return true;
+}
+
+static bool filter_part(arena *a, const filter_request *request, erased_delivery *out,
+                        dv_error *err)
+{
+    batch_file *file = &request->request->files[request->part];
+    arena *scratch = arena_new();
+    filtered_file f;
+    bool ok = filter_open(scratch, request, &f, err);
+    file->sha256 = arena_copy(a, file->sha256);
+    if (ok && f.is_changed)
+        ok = take_place(a, &f, file, request->part, out, err);
+    filter_close(&f);
+    arena_free(scratch);
+    return ok;
+}
+
+static bool filter_parts(arena *a, erasures all, erased_keys *keys, const stage_request *request,
+                         erased_delivery *out, dv_error *err)
+{
+    for (size_t part = 0; part < request->file_count; part++) {
+        const batch_file *file = &request->files[part];
+        if (!file->path || file->rewritten_sha256 ||
+            !filter_concerns(a, keys, request->source, file->name))
+            continue;
+        if (!keys->secret)
+            keys->secret = erased_keys_secret(a, request->model, all, false, err);
+        if (!keys->secret ||
+            !filter_part(a, &(filter_request){request, part, keys, NULL}, out, err))
+            return false;
+    }
+    return true;
+}
+
+bool erased_delivery_filter(arena *a, const erasures *all, const stage_request *request,
+                            erased_delivery *out, dv_error *err)
+{
+    out->count = 0;
+    out->fault.code = DV_OK;
+    bool is_delivered = false;
+    for (size_t i = 0; i < request->file_count; i++)
+        is_delivered |= request->files[i].path != NULL;
+    if (!all || all->count == 0 || !is_delivered)
+        return true;
+    out->count = request->file_count;
+    out->delivered = ARENA_NEW(a, batch_file, out->count);
+    out->working_paths = ARENA_NEW(a, const char *, out->count);
+    erased_keys *keys = erased_keys_new(a, request->model, *all);
+    const bool ok = filter_parts(a, *all, keys, request, out, err);
+    erased_keys_free(keys);
+    /* Bad input is held, and so taken to be in the archive. */
+    if (!ok && err->code == DV_BAD_INPUT)
+        err->code = DV_FAILED;
+    return ok;
+}
+
+bool erased_delivery_archive(arena *a, const stage_request *request, dv_error *err)
+{
+    for (batch_file *file = request->files; file < request->files + request->file_count; file++)
+        if (file->path && !archive_store(a, request->model, request->source->name, file, err))
+            return false;
+    return true;
+}
+
+void erased_delivery_restore(const erased_delivery *d, const stage_request *request,
+                             bool is_archived)
+{
+    for (size_t i = 0; i < d->count; i++) {
+        if (!d->delivered[i].name)
+            continue;
+        const batch_file text = request->files[i];
+        request->files[i] = d->delivered[i];
+        if (request->archive && !is_archived)
+            continue;
+        request->files[i].rewritten_sha256 = text.rewritten_sha256;
+        request->files[i].path = request->archive ? NULL : text.path;
+    }
+}
+
+void erased_delivery_free(const erased_delivery *d, batch_file *files)
+{
+    for (size_t i = 0; i < d->count; i++) {
+        if (!d->working_paths[i])
+            continue;
+        (void)unlink(d->working_paths[i]);
+        if (files[i].path == d->working_paths[i]) {
+            files[i].path = d->delivered[i].path;
+            files[i].rewritten_sha256 = NULL;
+        }
+    }
+}
