@@ -33,8 +33,8 @@ static const command_row COMMANDS[] = {
      TAKES(FROM) | TAKES(SOURCE) | TAKES(WITHOUT) | TAKES(REREAD) | TAKES(TAKE_OVER) |
          TAKES(DRY_RUN),
      "undo the batches from X on and load them again from the archive"},
-    {"archive", command_archive, "get N [-o DIR] | pack [SOURCE...]", 1, ANY_NUMBER, TAKES(OUTPUT),
-     "give back the files of batch N, or compress those in the archive"},
+    {"archive", command_archive, "get N|FILE... [-o DIR] | pack [SOURCE...]", 1, ANY_NUMBER,
+     TAKES(OUTPUT), "give back the files of batch N, or compress those in the archive"},
     {"prune", command_prune, "[--before DATE]", 0, 0, TAKES(BEFORE) | TAKES(DRY_RUN),
      "remove old files from the archive, and keep their rows as a baseline"},
     {"init", command_init, "FILE...", 1, ANY_NUMBER, 0, "draft a config from sample files"},

@@ -28,6 +28,7 @@ _dvload_choices() {
     else
         case ${help%%$'\n'*} in
         *" server "*) echo start stop status ;;
+        *" archive "*) if [[ $4 == archive ]]; then echo get pack; else _dvload_sections "$3" 's/^source //p'; fi ;;
         *" export "*) echo dbt ;;
         *SOURCE*) _dvload_sections "$3" 's/^source //p' ;;
         *FILE...*) return 1 ;;

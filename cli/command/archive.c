@@ -1,13 +1,14 @@
 /* The archive command: get and pack. */
 #include <inttypes.h>
+#include <libgen.h>
 
 #include "cli/command/commands.h"
 #include "cli/output/humanize.h"
 #include "cli/output/print.h"
 #include "cli/output/text_table.h"
 #include "common/journal/journal.h"
+#include "stage/archive/archive_folder.h"
 #include "stage/archive/archive_get.h"
-#include "stage/archive/archive_layout.h"
 #include "stage/archive/archive_pack.h"
 
 static const batch *find_batch(const session *s, int64_t id, dv_error *err)
@@ -30,24 +31,16 @@ static const batch *find_batch(const session *s, int64_t id, dv_error *err)
     return NULL;
 }
 
-static bool get(session *s, names operands, dv_error *err)
+static bool get_files(const session *s, const char *source_folder, const batch_file *files,
+                      size_t count, json_t *written, dv_error *err)
 {
-    const int64_t id = operands.count == 1 ? options_parse_number(operands.items[0]) : 0;
     const char *folder = options_text(&s->args, OPTION_OUTPUT);
-    if (id == 0 || text_equal(folder, "-")) {
-        error_set(err, DV_USAGE, "\"archive get\" takes one batch id, and writes into a folder");
-        return error_hint(err, "Write: dvload archive get N [-o DIR].");
-    }
-    if (!session_configure(s, (names){0}, err))
-        return false;
-    const batch *b = find_batch(s, id, err);
     names paths = {0};
-    if (!b || !archive_get(s->a, s->model, b, folder ? folder : ".", &paths, err))
+    if (!archive_get(s->a, source_folder, files, count, folder ? folder : ".", &paths, err))
         return false;
-    json_t *files = json_array();
-    for (size_t i = 0; i < paths.count; i++) {
-        const batch_file *f = &b->files[i];
-        json_array_append_new(files,
+    for (size_t i = 0; i < count; i++) {
+        const batch_file *f = &files[i];
+        json_array_append_new(written,
                               EXPORT_OBJECT({"name", export_text(f->name)},
                                             {"path", export_text(paths.items[i])},
                                             {"sha256", export_text(batch_file_stored_sha256(f))},
@@ -56,8 +49,43 @@ static bool get(session *s, names operands, dv_error *err)
             session_say(s, "Wrote %s%s.", paths.items[i],
                         f->rewritten_sha256 ? ", as erasure has rewritten it" : "");
     }
-    session_set(s, "batch_id", export_id(id));
-    session_set(s, "files", files);
+    return true;
+}
+
+static bool get_batch(session *s, int64_t id, json_t *written, dv_error *err)
+{
+    if (!s->model && !session_configure(s, (names){0}, err))
+        return false;
+    const batch *b = find_batch(s, id, err);
+    if (!b)
+        return false;
+    return get_files(s, archive_source_folder(s->a, s->model, b->source), b->files, b->file_count,
+                     written, err);
+}
+
+/* This needs neither a config nor a journal. */
+static bool get_by_path(const session *s, const char *path, json_t *written, dv_error *err)
+{
+    archived_file f;
+    if (!archive_describe(s->a, path, &f, err))
+        return false;
+    return get_files(s, dirname(arena_copy(s->a, path)), &f.file, 1, written, err);
+}
+
+static bool get(session *s, names operands, dv_error *err)
+{
+    if (operands.count == 0 || text_equal(options_text(&s->args, OPTION_OUTPUT), "-")) {
+        error_set(err, DV_USAGE, "\"archive get\" takes a batch id, and writes into a folder");
+        return error_hint(err, "Write: dvload archive get N [-o DIR].");
+    }
+    json_t *written = json_array();
+    session_set(s, "files", written);
+    for (size_t i = 0; i < operands.count; i++) {
+        const int64_t id = options_parse_number(operands.items[i]);
+        if (id > 0 ? !get_batch(s, id, written, err)
+                   : !get_by_path(s, operands.items[i], written, err))
+            return false;
+    }
     return true;
 }
 

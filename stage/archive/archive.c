@@ -2,11 +2,11 @@
 
 #include "common/base/compression.h"
 #include "common/model/identifier.h"
+#include "stage/archive/archive_folder.h"
 #include "stage/archive/archive_reader.h"
 #include "stage/archive/digest.h"
 #include "stage/archive/file_stream.h"
 #include "stage/io/decompress.h"
-#include "stage/storage/storage.h"
 
 static bool read_whole(arena *a, const model *m, const char *source_name, batch_file *file,
                        bool archive, dv_error *err)
@@ -80,15 +80,19 @@ bool archive_has(arena *a, const model *m, const char *source_name, const batch_
 void archive_list_others(arena *a, const model *m, const char *source_name, names checksums,
                          names *paths)
 {
-    const char *folder = archive_source_folder(a, m, source_name);
-    stored_entries entries;
-    if (!storage_list(a, folder, &entries, &(dv_error){0}))
+    archived_files all;
+    if (!archive_scan(a, m, source_name, &all, &(dv_error){0}))
         return;
     const names known = identifier_sorted(a, checksums);
-    for (size_t i = 0; i < entries.count; i++) {
-        const char *name = entries.items[i].name;
-        if (archive_is_entry(name) &&
-            !identifier_among(known, arena_copy_bytes(a, name, ARCHIVE_SHA256_DIGITS)))
-            names_add(a, paths, arena_printf(a, "%s/%s", folder, name));
+    bool *is_needed = ARENA_NEW(a, bool, all.count + 1);
+    for (size_t i = 0; i < all.count; i++) {
+        if (!identifier_among(known, all.items[i].file.sha256))
+            continue;
+        for (const archived_file *f = &all.items[i]; f && !is_needed[f - all.items];
+             f = archive_base_of(all, f))
+            is_needed[f - all.items] = true;
     }
+    for (size_t i = 0; i < all.count; i++)
+        if (!is_needed[i])
+            names_add(a, paths, all.items[i].path);
 }

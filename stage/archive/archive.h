@@ -26,7 +26,8 @@ bool archive_check(arena *a, const model *m, const char *source_name, const batc
 /* Whether the archived copy and the files that it needs are there, without reading them. */
 bool archive_has(arena *a, const model *m, const char *source_name, const batch_file *file);
 
-/* Adds the paths of the source's archived files that have none of these checksums. */
+/* Adds the paths of the source's archived files that have none of these checksums, and that no file
+ * with one of them needs. */
 void archive_list_others(arena *a, const model *m, const char *source_name, names checksums,
                          names *paths);
 

@@ -55,7 +55,7 @@ static int by_entry(const void *x, const void *y)
     return strcmp(((const archived_file *)x)->entry, ((const archived_file *)y)->entry);
 }
 
-static archived_file *base_of(archived_files all, const archived_file *f)
+archived_file *archive_base_of(archived_files all, const archived_file *f)
 {
     if (!f->base)
         return NULL;
@@ -68,8 +68,8 @@ static void trace_chains(archived_files all)
         qsort(all.items, all.count, sizeof *all.items, by_entry);
     for (archived_file *f = all.items; f < all.items + all.count; f++) {
         f->depth = 0;
-        for (archived_file *base = base_of(all, f); base && f->depth <= MOST_DIFFERENCES;
-             base = base_of(all, base)) {
+        for (archived_file *base = archive_base_of(all, f); base && f->depth <= MOST_DIFFERENCES;
+             base = archive_base_of(all, base)) {
             base->is_base = true;
             f->depth++;
         }
@@ -121,6 +121,20 @@ bool archive_identify(arena *a, archived_file *f, dv_error *err)
     if (!text_equal(raw.sha256, f->file.sha256))
         set_entry(a, f, shorter);
     return true;
+}
+
+bool archive_describe(arena *a, const char *path, archived_file *out, dv_error *err)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    if (!archive_is_entry(name))
+        return error_set(err, DV_USAGE, "\"%s\" is neither a batch id nor an archived file", path);
+    dv_error cause = {.message = "it is not a regular file"};
+    if (describe(a, path, name, out, &cause) != STORAGE_OK)
+        return error_set(err, DV_FAILED, "archived file \"%s\": %s", path, cause.message);
+    if (out->is_packed)
+        set_entry(a, out, archive_without_ending(a, name));
+    return archive_identify(a, out, err);
 }
 
 bool archive_list(arena *a, const model *m, const char *source_name, archived_files *out,

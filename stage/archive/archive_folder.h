@@ -38,6 +38,12 @@ bool archive_list(arena *a, const model *m, const char *source_name, archived_fi
 bool archive_scan(arena *a, const model *m, const char *source_name, archived_files *out,
                   dv_error *err);
 
+/* NULL if it has none, or the list lacks it. */
+archived_file *archive_base_of(archived_files all, const archived_file *f);
+
+/* The file at a path that a user has given. DV_USAGE if its name is not an archived file's. */
+bool archive_describe(arena *a, const char *path, archived_file *out, dv_error *err);
+
 /* Reads a scanned file if it must, and corrects its entry and name. */
 bool archive_identify(arena *a, archived_file *f, dv_error *err);
 

@@ -79,16 +79,15 @@ static bool restore(archive_reader *r, output *o, dv_error *err)
     return ok;
 }
 
-static bool prepare(arena *a, const model *m, const char *source_name, const batch_file *file,
-                    const char *folder, output *o, dv_error *err)
+static bool prepare(arena *a, const char *source_folder, const batch_file *file, const char *folder,
+                    output *o, dv_error *err)
 {
     const char *name = name_inside(a, file->name);
     const char *slash = strrchr(name, '/');
     o->path = arena_printf(a, "%s/%s", folder, name);
     o->folder = folder;
     o->temporary = arena_printf(a, "%s/.dvload-%s", folder, text_random(a));
-    archive_reader *r = archive_reader_open(archive_source_folder(a, m, source_name),
-                                            archive_entry(a, file), NULL, err);
+    archive_reader *r = archive_reader_open(source_folder, archive_entry(a, file), NULL, err);
     if (!r)
         return false;
     bool ok = disk_make_folder(a, folder,
@@ -110,13 +109,13 @@ static bool check_free(const output *o, dv_error *err)
     return error_hint(err, "Move it away, or name another folder with -o.");
 }
 
-bool archive_get(arena *a, const model *m, const batch *b, const char *folder, names *paths,
-                 dv_error *err)
+bool archive_get(arena *a, const char *source_folder, const batch_file *files, size_t count,
+                 const char *folder, names *paths, dv_error *err)
 {
-    output *outputs = ARENA_NEW(a, output, b->file_count + 1);
+    output *outputs = ARENA_NEW(a, output, count + 1);
     bool ok = true;
-    for (size_t i = 0; ok && i < b->file_count; i++) {
-        ok = prepare(a, m, b->source, &b->files[i], folder, &outputs[i], err);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = prepare(a, source_folder, &files[i], folder, &outputs[i], err);
         if (ok)
             ok = check_free(&outputs[i], err);
     }

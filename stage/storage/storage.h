@@ -1,5 +1,5 @@
 /* Lists and reads files, wherever they are stored. The start of a path chooses the driver, and
- * storage_driver.h describes each call. The inbox and the archive's readers use nothing else. */
+ * storage_driver.h describes each call. The inbox uses nothing else. */
 #ifndef DV_STAGE_STORAGE_STORAGE_H
 #define DV_STAGE_STORAGE_STORAGE_H
 

@@ -52,8 +52,8 @@ static bool refuse_without_journal(const warehouse *w, dv_error *err)
               w->model->archive);
     return error_hint(err,
                       "Mount it, restore its journal.jsonl, or correct \"archive\" under "
-                      "[warehouse]. If only its files are left, copy them to the inbox without the "
-                      "checksum before each name, and give \"dvload run\".");
+                      "[warehouse]. If only its files are left, put them into the inbox with "
+                      "\"dvload archive get FILE... -o DIR\", and give \"dvload run\".");
 }
 
 static names checksums_of(arena *a, batches journal, const source *s)
@@ -105,9 +105,9 @@ bool archive_guard_check_journal(const warehouse *w, arena *a, journal_standing 
                  names_join(a, identifier_sorted(a, unlisted), "\n"));
     return error_hint(
         err,
-        "Restore the whole journal.jsonl. Or move those files out of the archive and "
-        "replay again; put into the inbox without the checksum before each name, they "
-        "load with the next \"dvload run\".");
+        "Restore the whole journal.jsonl. Or get those files back with \"dvload archive get FILE... "
+        "-o DIR\", move them out of the archive and replay again. What you got back loads from the "
+        "inbox with the next \"dvload run\".");
 }
 
 /* The surrogate keys beside a journal that was lost may be lost too, or be another database's. */

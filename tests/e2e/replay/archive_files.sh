@@ -63,6 +63,34 @@ test_files_come_back_without_a_database_and_without_dvload() {
     zstd -dc archive/item/*.zst | cmp - inbox/*01.csv || fail "zstd cannot restore a whole file"
 }
 
+test_a_rebuild_keeps_an_unlisted_base_and_gives_back_unlisted_files() {
+    vault full '[warehouse]' 'compress_archive = yes'
+    extracts 1 1 2000
+    ok run
+    # As if that run had been killed before its batch was recorded, and the file then withdrawn.
+    rm inbox/* archive/journal.jsonl
+    switch_warehouse
+    extracts 2 2 2000
+    ok run
+    cp archive/journal.jsonl older
+    extracts 3 3 2000
+    ok run
+    assert_eq "$(endings)" '01.csv.zst 02.csv.dif 03.csv.dif'
+    mv older archive/journal.jsonl
+    mv inbox delivered
+    switch_warehouse
+    expect_exit 1 replay --from start
+    assert_said 'lacks 1 of its files'
+    assert_said 'dvload archive get FILE... -o DIR'
+    ok archive get archive/item/*03.csv.dif -o inbox
+    cmp inbox/* delivered/*03.csv || fail "the file differs"
+    rm archive/item/*03.csv.dif
+    ok replay --from start
+    ok run
+    assert_sql "SELECT count(*) FROM dvload.batches WHERE status = 'loaded'" 2
+    ok verify
+}
+
 test_get_keeps_a_name_inside_its_folder_and_tells_what_a_file_is_now() {
     vault full '[warehouse]' 'compress_archive = yes'
     day 1 1,A
