@@ -59,7 +59,7 @@ static void read_warehouse(config *c, model *m)
     if (!archive)
         archive = "archive";
     m->archive = *archive == '/' ? archive : arena_printf(c->a, "%s/%s", m->directory, archive);
-    m->compress_archive = config_boolean(c, config_find(s, "compress_archive"), false);
+    m->compress_archive = config_boolean(c, config_find(s, "compress_archive"), true);
     m->keep_archive_seconds = config_retention(c, config_find(s, "keep_archive"), 0);
     m->keep_batches = config_number(c, config_find(s, "keep_batches"), 0, INT32_MAX, 3);
     m->jobs = config_number(c, config_find(s, "jobs"), 1, MAX_JOBS, default_jobs());

@@ -30,7 +30,7 @@ all_come_back() {
 }
 
 test_files_come_back_without_a_database_and_without_dvload() {
-    vault full '[warehouse]' 'compress_archive = yes'
+    vault full
     extracts 1 3 2000
     extracts 4 4 2000 && gzip inbox/*04.csv
     ok run
@@ -64,7 +64,7 @@ test_files_come_back_without_a_database_and_without_dvload() {
 }
 
 test_a_rebuild_keeps_an_unlisted_base_and_gives_back_unlisted_files() {
-    vault full '[warehouse]' 'compress_archive = yes'
+    vault full
     extracts 1 1 2000
     ok run
     # As if that run had been killed before its batch was recorded, and the file then withdrawn.
@@ -92,7 +92,7 @@ test_a_rebuild_keeps_an_unlisted_base_and_gives_back_unlisted_files() {
 }
 
 test_get_keeps_a_name_inside_its_folder_and_tells_what_a_file_is_now() {
-    vault full '[warehouse]' 'compress_archive = yes'
+    vault full
     day 1 1,A
     ok run
     local sum
@@ -105,7 +105,7 @@ test_get_keeps_a_name_inside_its_folder_and_tells_what_a_file_is_now() {
 }
 
 test_verify_names_all_that_one_damaged_file_costs() {
-    vault full '[warehouse]' 'compress_archive = yes'
+    vault full
     extracts 1 4 2000
     ok run
     local second=(archive/item/*02.csv.dif)
@@ -129,7 +129,7 @@ test_pack_converts_the_copies_of_the_first_release_and_back() {
     ok run
     assert_eq "$(endings)" '01.csv 02.csv 03.csv 04.csv'
     zstd -q -1 --no-check --rm archive/item/*0[13].csv
-    vault full '[warehouse]' 'compress_archive = yes'
+    vault full
     ok verify
     echo >>"$(echo archive/item/*04.csv)"
     expect_exit 1 archive pack
@@ -156,7 +156,7 @@ test_pack_survives_kills_and_a_full_disk() {
     vault full '[warehouse]' 'compress_archive = no'
     extracts 1 6 5000
     ok run
-    vault full '[warehouse]' 'compress_archive = yes'
+    vault full
     with_little_room 8 expect_exit 1 archive pack
     assert_said 'could not write to archive'
     assert_eq "$(find archive -name 'incoming-*')" ''

@@ -276,7 +276,7 @@ test_another_warehouses_archive_is_refused() {
 }
 
 test_a_compressed_archive_is_smaller_and_replays() {
-    vault full
+    vault full '[warehouse]' 'compress_archive = no'
     load 1 "$(numbered 2000)"
     vault full '[warehouse]' 'compress_archive = yes'
     load 2 "$(numbered 2000 B)"
