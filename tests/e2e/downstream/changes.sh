@@ -46,6 +46,7 @@ test_only_what_changed_comes_and_a_rollback_takes_it_back() {
 }
 
 test_a_star_follows_inferred_members_overwrites_and_moved_facts() {
+    local DVLOAD=$DVLOAD_PLAIN
     item_source delta '[dimension item]' 'source = item' 'key = id' 'type1 = name' 'type2 = v' \
         '[source sale]' 'files = inbox/sale_{date}.csv' 'extract = full' 'type.at = date' \
         '[fact sale]' 'source = sale' 'key = id' 'lookup.item = item at at' | config
@@ -106,7 +107,7 @@ test_a_cursor_that_cannot_be_followed_is_refused() {
     start_again sat_item 'too old, or from another database'
     assert_copies sat_item dim_item
 
-    KEY='id' HUB='key_case = exact' vault full 'type.v = integer' "${DIMENSION[@]}"
+    vault full 'type.v = integer' "${DIMENSION[@]}"
     ok replay --from start
     start_again dim_item 'another shape'
     assert_copies dim_item
@@ -125,6 +126,7 @@ test_a_cursor_that_cannot_be_followed_is_refused() {
 }
 
 test_prune_keeps_recent_notes_and_a_baseline_is_followed() {
+    local DVLOAD=$DVLOAD_PLAIN
     vault full "${DIMENSION[@]}" '[fact item]' 'source = item' 'key = id'
     ok run
     assert_copies sat_item dim_item fact_item
@@ -144,18 +146,19 @@ test_prune_keeps_recent_notes_and_a_baseline_is_followed() {
     assert_sent fact_item '1=C'
 }
 
-test_a_reader_needs_no_rights_blocks_no_load_and_reads_only_the_changes() {
+test_a_reader_needs_few_rights_blocks_no_load_and_reads_only_the_changes() {
+    local DVLOAD=$DVLOAD_PLAIN
     if on_citus; then skip "counts the coordinator's reads"; fi
-    local role=reader_$SRANDOM pipe before
+    local role=reader_$SRANDOM pipe before target
     local read_rows="SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables WHERE schemaname IN ('vault', 'mart')"
     local alone="SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database() AND usename = user"
     vault delta "${DIMENSION[@]}" '[fact item]' 'source = item' 'key = id'
-    DVLOAD=$DVLOAD_PLAIN load 1 "$(numbered 3000)"
-    follow sat_item && follow dim_item && follow fact_item
+    load 1 "$(numbered 3000)"
+    for target in {sat,dim,fact}_item; do follow "$target"; done
     load 2 7,B 3001,A
     wait_for "$alone"
     before=$(q "$read_rows")
-    follow sat_item && follow dim_item && follow fact_item
+    for target in {sat,dim,fact}_item; do follow "$target"; done
     wait_for "$alone"
     assert_sql "SELECT ($read_rows) - $before BETWEEN 1 AND 50" t
 
@@ -173,4 +176,23 @@ test_a_reader_needs_no_rights_blocks_no_load_and_reads_only_the_changes() {
 
     "$DVLOAD" changes --target sat_item 2>err >/dev/full && fail "a full disk went unnoticed"
     assert_contains err 'No space left'
+}
+
+# Each day gives every key the day's number, so a stream that mixed two moments would show.
+test_streams_beside_loads_and_replays_are_each_of_one_moment() {
+    local DVLOAD=$DVLOAD_PLAIN
+    if on_citus; then skip "workers have no common snapshot"; fi
+    local n
+    vault full
+    load 1 "$(numbered 20 1)"
+    for n in {2..6}; do day "$n" "$(numbered 20 "$n")"; done
+    { "$DVLOAD" run && "$DVLOAD" replay --from 3 --without 6; } &>load.log &
+    PID=$!
+    while kill -0 $PID 2>/dev/null; do
+        follow sat_item
+        [[ $(grep -o '"v":.*' out | sort | uniq -c | xargs) =~ ^(20 v:.\}\})?$ ]] || fail "a mixed stream: $(<out)"
+    done
+    wait $PID || fail "$(<load.log)"
+    assert_copies sat_item
+    assert_sql 'SELECT DISTINCT v FROM vault.sat_item_current' 5
 }

@@ -45,6 +45,10 @@ assert_surrogate_keys() {
     mv keys.now keys.before
 }
 
+assert_followed() {
+    DVLOAD=$DVLOAD_PLAIN assert_copies "$@"
+}
+
 # batch_in FILE: the newest batch of that file's source and date.
 batch_in() {
     local name=${1##*/}
@@ -162,7 +166,7 @@ a_rollback_is_replayed() {
         [[ ${file#*_} < $from ]] || rm -f "$file"
     done
     assert_model
-    assert_copies "${FOLLOWED[@]}"
+    assert_followed "${FOLLOWED[@]}"
     mv undone/* counted/
     ok replay --from "$from" "${sources[@]}"
     assert_dump before
@@ -183,16 +187,16 @@ load_in_disorder() {
         done
         ok run --date "$(date_of $today)"
         assert_surrogate_keys
-        assert_copies "${FOLLOWED[@]}"
+        assert_followed "${FOLLOWED[@]}"
         for _ in 1 2; do
             pick a_missing_file_arrives{,,} a_file_is_corrected{,} the_newest_full_extract_is_overwritten \
                 a_batch_is_left_out the_newest_batch_is_rolled_back_and_skipped a_rollback_is_replayed
             "$PICKED"
             assert_model
             assert_surrogate_keys
-            assert_copies "${FOLLOWED[@]}"
+            assert_followed "${FOLLOWED[@]}"
         done
-        if ((today % 3 == 1 || today == ROUNDS)); then assert_copies "${LAGGING[@]}"; fi
+        if ((today % 3 == 1 || today == ROUNDS)); then assert_followed "${LAGGING[@]}"; fi
     done
     run_files 0
     ok verify
