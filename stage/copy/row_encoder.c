@@ -364,7 +364,7 @@ void row_encoder_use_notes(row_encoder *e, const row_notes *notes)
 
 encoded_values row_encoder_values(const row_encoder *e)
 {
-    return (encoded_values){e->values, e->hashed, e->unknown};
+    return (encoded_values){e->values, e->hashed, e->unknown, e->native};
 }
 
 void row_encoder_start_rules(row_encoder *e, const chunk *c)

@@ -46,6 +46,7 @@ typedef struct {
     const span *values;
     const span *hashed;  /* with the typed ones canonical */
     const bool *unknown; /* it is derived, and that failed */
+    const bool *native;  /* as in `fields`, and so by the file's positions */
 } encoded_values;
 
 encoded_values row_encoder_values(const row_encoder *e);

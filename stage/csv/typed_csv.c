@@ -40,13 +40,30 @@ void typed_csv_add_text(buffer *out, span text)
         buffer_add(out, text.data, text.length);
 }
 
+/* Moves past the next row's line end. False if there is none. */
+static bool take_row(span text, size_t *at)
+{
+    for (bool in_quotes = false; *at < text.length;) {
+        const char c = text.data[(*at)++];
+        in_quotes ^= c == '"';
+        if (c == '\n' && !in_quotes)
+            return true;
+    }
+    return false;
+}
+
 int64_t typed_csv_count_rows(span text)
 {
     int64_t rows = 0;
-    bool in_quotes = false;
-    for (size_t i = 0; i < text.length; i++) {
-        in_quotes ^= text.data[i] == '"';
-        rows += !in_quotes && text.data[i] == '\n';
-    }
+    for (size_t at = 0; take_row(text, &at);)
+        rows++;
     return rows;
+}
+
+size_t typed_csv_skip_rows(span text, int64_t rows)
+{
+    size_t at = 0;
+    while (rows > 0 && take_row(text, &at))
+        rows--;
+    return at;
 }

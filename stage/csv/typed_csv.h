@@ -23,4 +23,7 @@ bool typed_csv_is_native(span field);
 /* How many rows end in the text. */
 int64_t typed_csv_count_rows(span text);
 
+/* The length of so many rows at its start, with their line ends. */
+size_t typed_csv_skip_rows(span text, int64_t rows);
+
 #endif

@@ -212,14 +212,16 @@ static const erased_key *look_up(key_finder *f, const key_set *set, const hash_s
 }
 
 /* A value that does not fit its type is compared as text. */
-static void set_part(key_finder *f, size_t index, span value, const value_format *format)
+static void set_part(key_finder *f, size_t index, delivered_part part)
 {
+    const span value = part.value;
+    const value_format *format = part.format;
     buffer *canonical = &f->canonical[index];
     f->parts[index + 1] = value;
     if (!format || format->type == TYPE_TEXT || !value.data)
         return;
     canonical->length = f->binary.length = 0;
-    if (!value_parse(format, value, canonical, &f->binary))
+    if (!(part.is_native ? value_parse_native : value_parse)(format, value, canonical, &f->binary))
         f->parts[index + 1] = buffer_span(canonical);
 }
 
@@ -234,22 +236,23 @@ static value_type type_then(const key_kind *kind, size_t part, value_type otherw
     return otherwise;
 }
 
-const erased_key *key_finder_find(key_finder *f, const key_set *set, const span *parts,
-                                  const value_format *const *formats)
+const erased_key *key_finder_find(key_finder *f, const key_set *set, const delivered_part *parts)
 {
     const size_t count = set->kind->types.count;
     for (size_t i = 0; i < count; i++)
-        set_part(f, i, parts[i], formats[i]);
+        set_part(f, i, parts[i]);
     const erased_key *key = look_up(f, set, &set->hashes, count);
 
     /* "007" was erased as text, and is an integer today; or the other way round. */
     bool has_other_type = false;
     for (size_t i = 0; !key && i < count; i++) {
-        const value_type now = formats[i] ? formats[i]->type : TYPE_TEXT;
+        const value_type now = parts[i].format ? parts[i].format->type : TYPE_TEXT;
         const value_type then = type_then(set->kind, i, now);
         has_other_type |= then != now;
         if (then != now)
-            set_part(f, i, parts[i], &(value_format){.type = then});
+            set_part(f, i,
+                     (delivered_part){parts[i].value, &(value_format){.type = then},
+                                      parts[i].is_native});
     }
     return has_other_type ? look_up(f, set, &set->hashes, count) : key;
 }
@@ -275,7 +278,7 @@ static const erased_key *find_word(key_finder *f, const key_set *set, span word)
     const erased_key *key = look_up(f, set, &set->words, 1);
     if (key || word.data[0] != '0' || names_have(set->kind->types, value_type_name(TYPE_TEXT)))
         return key;
-    set_part(f, 0, word, &(value_format){.type = TYPE_INTEGER});
+    set_part(f, 0, (delivered_part){word, &(value_format){.type = TYPE_INTEGER}, false});
     return look_up(f, set, &set->words, 1);
 }
 

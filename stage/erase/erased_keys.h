@@ -50,10 +50,15 @@ void key_finder_free(key_finder *f);
 const char *key_finder_hash(key_finder *f, arena *a, const key_kind *kind, const span *parts,
                             size_t count);
 
-/* The key that these values are, or are the token of; or NULL. `formats` has each part's type in
- * the file, or NULL for text. */
-const erased_key *key_finder_find(key_finder *f, const key_set *set, const span *parts,
-                                  const value_format *const *formats);
+/* One part of a key, as a file has it. */
+typedef struct {
+    span value;
+    const value_format *format; /* NULL for text */
+    bool is_native;             /* see `fields` */
+} delivered_part;
+
+/* The key that these values are, or are the token of; or NULL. */
+const erased_key *key_finder_find(key_finder *f, const key_set *set, const delivered_part *parts);
 
 /* A key that stands in the text as a word, or as a few words; or NULL. */
 const erased_key *key_finder_search(key_finder *f, const key_set *set, span text);

@@ -7,6 +7,7 @@ static bool fit_parts(arena *a, const row_plan *rows, fitted_site *fitted)
     const key_site *site = fitted->site;
     fitted->columns = ARENA_NEW(a, size_t, site->columns.count);
     fitted->formats = ARENA_NEW(a, const value_format *, site->columns.count);
+    fitted->is_delivered = ARENA_NEW(a, bool, site->columns.count);
     for (size_t i = 0; i < site->columns.count; i++) {
         const char *column = site->columns.items[i];
         const size_t typed = model_type_index(s, column);
@@ -15,6 +16,8 @@ static bool fit_parts(arena *a, const row_plan *rows, fitted_site *fitted)
             continue;
         fitted->columns[i] = names_find(rows->columns, column);
         fitted->formats[i] = typed == NOT_FOUND ? NULL : &s->types[typed].format;
+        fitted->is_delivered[i] =
+            fitted->columns[i] < rows->delivered && !names_have(s->derived_columns, column);
         if (fitted->columns[i] == NOT_FOUND ||
             (!rows->rules && names_have(s->derived_columns, column)))
             return false;
@@ -57,13 +60,16 @@ const file_plan *file_plan_make(arena *a, const erased_keys *keys, const row_pla
 }
 
 const erased_key *file_plan_match(const fitted_site *site, key_finder *finder, const span *values,
-                                  span *parts)
+                                  const bool *native, delivered_part *parts)
 {
     bool is_empty = true;
     for (size_t i = 0; i < site->site->columns.count; i++) {
         const char *constant = site->site->constants.items[i];
-        parts[i] = constant ? (span){constant, strlen(constant)} : values[site->columns[i]];
-        is_empty &= constant || parts[i].length == 0;
+        const size_t column = site->columns[i];
+        parts[i] =
+            (delivered_part){constant ? (span){constant, strlen(constant)} : values[column],
+                             site->formats[i], native && site->is_delivered[i] && native[column]};
+        is_empty &= constant || parts[i].value.length == 0;
     }
-    return is_empty ? NULL : key_finder_find(finder, site->set, parts, site->formats);
+    return is_empty ? NULL : key_finder_find(finder, site->set, parts);
 }

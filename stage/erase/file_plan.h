@@ -11,6 +11,7 @@ typedef struct {
     const key_site *site;
     size_t *columns;              /* by part: among the layout's; NOT_FOUND for a constant */
     const value_format **formats; /* by part: NULL for text */
+    bool *is_delivered;           /* by part: it is neither a constant nor derived */
     column_role *roles;           /* by column of the layout */
 } fitted_site;
 
@@ -26,8 +27,8 @@ typedef struct {
 const file_plan *file_plan_make(arena *a, const erased_keys *keys, const row_plan *rows);
 
 /* The erased key that a row has at the site, or NULL. `values` are in the layout's order, and
- * `parts` is room for most_parts. */
+ * `native` is that of the row's `fields`. `parts` is room for most_parts. */
 const erased_key *file_plan_match(const fitted_site *site, key_finder *finder, const span *values,
-                                  span *parts);
+                                  const bool *native, delivered_part *parts);
 
 #endif

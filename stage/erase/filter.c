@@ -5,6 +5,7 @@
 
 #include "stage/archive/archive_layout.h"
 #include "stage/csv/splitter.h"
+#include "stage/csv/typed_csv.h"
 #include "stage/inbox/pattern.h"
 #include "stage/io/decoder.h"
 #include "stage/rules/rule_check.h"
@@ -133,6 +134,12 @@ static size_t start_of_line(const file_scan *s, int64_t line)
     if (s->record_line > 0 && line == s->record_line + 1)
         return skip_line_end(text, s->record_end);
     size_t at = s->record_start;
+    const file_kind kind = contents_kind(reader_contents(s->reader));
+    if (kind == FILE_XLSX || kind == FILE_PARQUET) {
+        /* The header of a Parquet file is its line 0. */
+        const int64_t now = s->record_line > 0 ? s->record_line : kind == FILE_XLSX;
+        return at + typed_csv_skip_rows((span){text.data + at, text.length - at}, line - now);
+    }
     for (int64_t now = MAX(s->record_line, 1); now < line && at < text.length; now++) {
         while (at < text.length && text.data[at] != '\r' && text.data[at] != '\n')
             at++;

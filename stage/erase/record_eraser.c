@@ -14,7 +14,7 @@ struct record_eraser {
     key_finder *finder;
     db *conn; /* taken when the rules first need it */
     bool conn_is_sound;
-    span *parts;
+    delivered_part *parts;
     arena *scratch; /* for one chunk */
 };
 
@@ -37,7 +37,7 @@ record_eraser *record_eraser_new(arena *a, const eraser_request *request, eraser
                          .request = request,
                          .rows = plan->rows,
                          .out = out,
-                         .parts = ARENA_NEW(a, span, plan->most_parts)};
+                         .parts = ARENA_NEW(a, delivered_part, plan->most_parts)};
     out->site_is_found = ARENA_NEW(a, bool, plan->site_count);
     out->elsewhere = ARENA_NEW(a, int64_t, e->rows->delivered);
     e->encoder = row_encoder_new(e->rows, request->reader, request->part, NULL, err);
@@ -150,7 +150,7 @@ static bool is_suspect(const record_eraser *e, const record *r)
     if (f.outcome != FIELDS_OK)
         return f.outcome != FIELDS_BLANK && plan->site_count > 0;
     for (size_t i = 0; i < plan->site_count; i++)
-        if (file_plan_match(&plan->sites[i], e->finder, f.values, e->parts))
+        if (file_plan_match(&plan->sites[i], e->finder, f.values, f.native, e->parts))
             return true;
     survey_values(e, f.values);
     return false;
@@ -232,7 +232,8 @@ static bool erase_values(record_eraser *e, found_record *found)
     const file_plan *plan = e->request->plan;
     const encoded_values row = row_encoder_values(e->encoder);
     for (size_t i = 0; i < plan->site_count; i++) {
-        const erased_key *key = file_plan_match(&plan->sites[i], e->finder, row.values, e->parts);
+        const erased_key *key =
+            file_plan_match(&plan->sites[i], e->finder, row.values, row.native, e->parts);
         if (!key)
             continue;
         if (!found->values)
