@@ -313,8 +313,8 @@ const char *change_stream_read(const warehouse *w, arena *a, const target *t, co
                 .key = change_log_key(a, t),
                 .q = sql_new(a, w->names)};
     sql_bind_sql(s.q, "relation", s.relation);
-    const char *before[PART_COUNT];
-    const char *now[PART_COUNT];
+    const char *before[PART_COUNT] = {0};
+    const char *now[PART_COUNT] = {0};
     if (since && !split_cursor(&s, since, before, err))
         return NULL;
     if (!send_changes(&s, since ? before : NULL, now, err))
