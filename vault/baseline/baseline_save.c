@@ -211,12 +211,8 @@ static saved_target *describe(const warehouse *w, arena *a, const target *t, dv_
     saved_target *saved = saved_target_new(w, a, t, names_without(a, stored.columns, bare.columns));
     for (size_t i = 0; saved->part_count > 0 && i < saved->parts[0].column_count; i++) {
         saved_column *c = &saved->parts[0].columns[i];
-        if (!names_have(saved->payload, c->column))
-            continue;
-        const char *sql_type = stored.types.items[names_find(stored.columns, c->column)];
-        for (value_type type = TYPE_TEXT; type <= TYPE_BOOLEAN; type++)
-            if (text_equal(value_sql_type(type), sql_type))
-                c->type = type;
+        if (names_have(saved->payload, c->column))
+            c->type = readback_type(&stored, c->column);
     }
     return saved;
 }

@@ -26,8 +26,9 @@ sql *readback_bind(arena *a, const sql *parent, const target *t)
     return q;
 }
 
-static value_type type_named(const char *sql_type)
+value_type readback_type(const stored_table *stored, const char *column)
 {
+    const char *sql_type = stored->types.items[names_find(stored->columns, column)];
     for (value_type type = TYPE_INTEGER; type <= TYPE_BOOLEAN; type++)
         if (text_equal(value_sql_type(type), sql_type))
             return type;
@@ -43,7 +44,7 @@ names readback_texts(arena *a, const stored_table *stored, names columns)
         names_add(a, &texts,
                   at == NOT_FOUND
                       ? "NULL::text"
-                      : value_canonical_sql(a, type_named(stored->types.items[at]),
+                      : value_canonical_sql(a, readback_type(stored, column),
                                             arena_printf(a, "s.%s", sql_quote(a, column))));
     }
     return texts;

@@ -17,6 +17,9 @@ bool readback_describe(const warehouse *w, arena *a, const target *t, stored_tab
 /* Binds {table} and {hk} to the target's table and hash key. */
 sql *readback_bind(arena *a, const sql *parent, const target *t);
 
+/* Of a column that the table has. */
+value_type readback_type(const stored_table *stored, const char *column);
+
 /* SQL for the canonical text of each of these columns of the row `s`. A NULL name, or one that the
  * table lacks, gives NULL. */
 names readback_texts(arena *a, const stored_table *stored, names columns);
