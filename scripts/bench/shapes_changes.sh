@@ -3,6 +3,7 @@
 
 # read_changes NAME LINES [ARGUMENT...]: leaves the next cursor in CURSOR.
 read_changes() {
+    # shellcheck disable=SC2034
     FILE_ROWS=$2
     timed "$1" dvload changes --target sat_customer "${@:3}"
     CURSOR=$(tail -n 1 log | cut -d '"' -f 4)

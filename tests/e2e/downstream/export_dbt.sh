@@ -36,7 +36,7 @@ is_fresh() {
     local query limit
     query=$(section "$1" | sed -n 's/^loaded_at_query: //p' | jq -r .)
     limit=$(section "$1" | sed -nE 's/^freshness: \{error_after: \{count: (.*), period: (.*)\}\}/\1 \2/p')
-    DVLOAD_URL=$DVLOAD_URL?user=$ROLE q "SELECT now() - ($query) <= interval '$limit'"
+    DVLOAD_URL="$DVLOAD_URL?user=$ROLE" q "SELECT now() - ($query) <= interval '$limit'"
 }
 
 test_the_file_has_every_table_column_key_and_reference() {
