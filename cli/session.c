@@ -9,6 +9,7 @@
 #include "common/ledger/warehouse_open.h"
 #include "common/model/identifier.h"
 #include "common/model/model_load.h"
+#include "vault/rename/rename_plan.h"
 
 session *session_new(arena *a, const command_line *args)
 {
@@ -164,7 +165,7 @@ bool session_url(session *s, server_need need, const char **url, dv_error *err)
     return private_url(s, need, url, err);
 }
 
-bool session_connect(session *s, server_need need, dv_error *err)
+static bool open_warehouse(session *s, server_need need, dv_error *err)
 {
     const char *url = NULL;
     observer *listener = run_log_observer(s->log);
@@ -178,6 +179,33 @@ bool session_connect(session *s, server_need need, dv_error *err)
         *s->warehouse = (warehouse){.a = s->a, .model = s->model, .observer = listener};
     }
     return ok;
+}
+
+static bool begin_renames(session *s, rename_purpose purpose, dv_error *err)
+{
+    if (!s->warehouse->conn)
+        return true;
+    if (!rename_begin(s->warehouse, purpose, &s->renames, err))
+        return false;
+    const renamings list = s->renames.list;
+    for (const renaming *r = list.items; r < list.items + list.count; r++) {
+        const size_t named = r->is_source ? names_find(s->sources, r->to) : NOT_FOUND;
+        if (named != NOT_FOUND)
+            s->sources.items[named] = r->from;
+        if (!purpose.writes)
+            run_log_note(s->log,
+                         arena_printf(s->a,
+                                      "The next run renames %s. Until then it has its old name.",
+                                      rename_plan_text(s->a, *r)));
+    }
+    return true;
+}
+
+bool session_connect(session *s, server_need need, dv_error *err)
+{
+    if (!open_warehouse(s, need, err))
+        return false;
+    return begin_renames(s, (rename_purpose){0}, err);
 }
 
 bool session_begin_reading(const session *s, dv_error *err)
@@ -201,7 +229,10 @@ void session_end_reading(const session *s)
 
 bool session_begin_run(session *s, dv_error *err)
 {
-    if (!session_connect(s, SERVER_ALWAYS, err))
+    const rename_purpose purpose = {.writes = !options_have(&s->args, OPTION_DRY_RUN),
+                                    .catches_up = text_equal(s->args.command->name, "replay"),
+                                    .takes_over = options_have(&s->args, OPTION_TAKE_OVER)};
+    if (!open_warehouse(s, SERVER_ALWAYS, err) || !begin_renames(s, purpose, err))
         return false;
     run_log_start(s->log, s->warehouse, true);
     return true;

@@ -4,14 +4,16 @@
 
 #include "cli/options.h"
 #include "cli/output/run_log.h"
+#include "vault/rename/rename.h"
 
 struct session {
     arena *a;
     command_line args;
     export_format format;
-    const model *model;   /* after session_configure */
-    names sources;        /* likewise: those that the arguments name */
-    warehouse *warehouse; /* after session_connect */
+    const model *model;        /* after session_configure */
+    names sources;             /* likewise: those that the arguments name */
+    warehouse *warehouse;      /* after session_connect */
+    postponed_renames renames; /* likewise; the model and `sources` then have the old names */
     run_log *log;
     json_t *result;   /* the fields of --json */
     int64_t streamed; /* items since session_stream_start; -1 before it */
@@ -45,7 +47,7 @@ bool session_wants(const session *s, const char *source_name);
 bool session_url(session *s, server_need need, const char **url, dv_error *err);
 
 /* Without a server, and after a failure, the warehouse is one that does not exist and has no
- * connection. */
+ * connection. Renames that the config states and no run has made are postponed. */
 bool session_connect(session *s, server_need need, dv_error *err);
 
 /* Around the reading of the ledger: one snapshot, with the planner's usual choices. The function
@@ -53,8 +55,9 @@ bool session_connect(session *s, server_need need, dv_error *err);
 bool session_begin_reading(const session *s, dv_error *err);
 void session_end_reading(const session *s);
 
-/* Around a command that changes the warehouse: connects, shows progress, and then reports what was
- * loaded, even if a later batch failed. `idle` is said if nothing was. The second returns `ok`. */
+/* Around a command that changes the warehouse: connects, renames, shows progress, and then reports
+ * what was loaded, even if a later batch failed. `idle` is said if nothing was. The second returns
+ * `ok`. */
 bool session_begin_run(session *s, dv_error *err);
 bool session_end_run(session *s, bool ok, size_t held, const char *idle);
 

@@ -107,7 +107,7 @@ static bool undo(session *s, bool reload, dv_error *err)
     if (!session_end_run(s, ok, !ok && err->code == DV_BAD_INPUT, is_empty(&result) ? idle : NULL))
         return false;
     show_result(s, &result, options.dry_run);
-    return true;
+    return options.dry_run || rename_finish(s->warehouse, &s->renames, err);
 }
 
 bool command_rollback(session *s, dv_error *err)

@@ -112,6 +112,20 @@ static void rename_keys_back(const model *m, const char *kind, const char *name,
     }
 }
 
+/* A hub and a dimension may share the name, so it stays beside the old one. */
+static void add_personal(arena *a, source *s, const char *name, const char *old)
+{
+    personal_columns *lists = NULL;
+    size_t count = 0;
+    for (const personal_columns *p = s->personal; p < s->personal + s->personal_count; p++) {
+        *ARENA_PUSH(a, lists, count) = *p;
+        if (text_equal(p->name, name))
+            *ARENA_PUSH(a, lists, count) = (personal_columns){old, p->columns};
+    }
+    s->personal = lists;
+    s->personal_count = count;
+}
+
 /* A role or lookup that is called like its hub or dimension has taken that name. */
 static void rename_references_back(arena *a, target *t, const target *renamed, const char *old)
 {
@@ -139,6 +153,9 @@ static void rename_target_back(const model *m, target *t, const char *old_table)
     const char *old = model_rename_section_name(old_table);
     for (size_t i = 0; i < m->target_count; i++)
         rename_references_back(a, &m->targets[i], t, old);
+    const bool names_things = t->kind == TARGET_HUB || t->kind == TARGET_DIMENSION;
+    for (size_t i = 0; names_things && i < m->source_count; i++)
+        add_personal(a, &m->sources[i], t->name, old);
     if (t->kind == TARGET_HUB || t->kind == TARGET_LINK)
         rename_keys_back(m, "", t->name, old);
     if (t->kind == TARGET_LINK)
@@ -171,6 +188,8 @@ static void finish_dated(const model *m, source *s, renamings list)
     for (size_t i = 0; i < s->dated_count; i++) {
         dated[i] = s->dated[i];
         dated[i].keys = s->keys;
+        dated[i].personal = s->personal;
+        dated[i].personal_count = s->personal_count;
         finish_source(m, &dated[i], list);
         dated[i].signature = builder_signature(m->arena, m, &dated[i]);
     }

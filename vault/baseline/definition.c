@@ -1,15 +1,22 @@
 #include "vault/baseline/definition.h"
 
 #include "vault/ddl/key_definition.h"
+#include "vault/ddl/schema_widening.h"
 #include "vault/target/target_ops.h"
+
+/* An integer is hashed like the decimal of its value. */
+static const char *hashed_type(const source *s, const char *column)
+{
+    const value_type type = model_type(s, column);
+    return value_type_name(type == TYPE_INTEGER ? TYPE_DECIMAL : type);
+}
 
 static void describe_slots(buffer *out, const source *s, names slots)
 {
     buffer_add_text(out, "\n");
     for (size_t i = 0; i < slots.count; i++)
         if (slots.items[i])
-            buffer_printf(out, "%zu %s %s,", i, slots.items[i],
-                          value_type_name(model_type(s, slots.items[i])));
+            buffer_printf(out, "%zu %s %s,", i, slots.items[i], hashed_type(s, slots.items[i]));
 }
 
 void definition_describe(arena *a, const target *t, const batch_layouts *layouts,
@@ -73,7 +80,7 @@ bool definition_compare(arena *a, const target *t, const batch_layouts *layouts,
     for (size_t i = 0; i < today.definition.count; i++) {
         const char *is = today.definition.items[i];
         const char *was = key_definition_find(saved->definition, is);
-        if (!was || text_equal(was, is))
+        if (!was || text_equal(was, is) || schema_widening_of_entry(was, is))
             continue;
         const bool is_hash = starts_with(is, "hash = ") || starts_with(is, "hash_rules = ");
         if (!is_hash && saved->rows > 0 && !text_equal(without_types(a, was), without_types(a, is)))

@@ -185,20 +185,20 @@ static bool check_cursor(const stream *s, const char **since, const char **now, 
     if (!text_equal(since[PART_WAREHOUSE], now[PART_WAREHOUSE]))
         return refuse(s, "it is from another warehouse", "Each warehouse has its own cursors.",
                       err);
-    if (!text_equal(since[PART_TARGET], now[PART_TARGET]))
+    sql_bind_number(s->q, "since", strtoll(since[PART_NUMBER], NULL, 10));
+    const db_rows *next = sql_query(s->w->conn, s->q, NEXT_NOTE, DB_ARGS(since[PART_MARK]), err);
+    if (!next)
+        return false;
+    /* A target that was renamed has kept its marks. */
+    const bool is_in_log = text_equal(since[PART_MARK], now[PART_MARK]) || next->count > 0;
+    if (!is_in_log && !text_equal(since[PART_TARGET], now[PART_TARGET]))
         return refuse(s, "it is for another target", "Each target has its own cursors.", err);
     const size_t column_count = strtoul(since[PART_COLUMN_COUNT], NULL, 10);
     if (column_count > s->shown.columns.count ||
         !text_equal(since[PART_SHAPE], shape_digest(s, column_count)))
         return refuse(s, "the rows have another shape now",
                       "A column is gone, or has another name or type.", err);
-    sql_bind_number(s->q, "since", strtoll(since[PART_NUMBER], NULL, 10));
-    if (text_equal(since[PART_MARK], now[PART_MARK]))
-        return true;
-    const db_rows *next = sql_query(s->w->conn, s->q, NEXT_NOTE, DB_ARGS(since[PART_MARK]), err);
-    if (!next)
-        return false;
-    if (next->count > 0)
+    if (is_in_log)
         return true;
     return refuse(s, "it is too old, or from another database",
                   "Since it was given, the table was rebuilt, a key was erased, its changes were "

@@ -2,6 +2,7 @@
 
 #include "common/ledger/ledger.h"
 #include "vault/ddl/key_definition.h"
+#include "vault/ddl/schema_widening.h"
 #include "vault/target/target_ops.h"
 
 static const char STORED[] =
@@ -12,7 +13,8 @@ static const char STORED[] =
 
 static const char WHOLE[] =
     "SELECT distributed, functions,\n"
-    "       EXISTS (SELECT FROM {ledger}.targets WHERE target <> ALL ($1) AND settings <> '')\n"
+    "       EXISTS (SELECT FROM {ledger}.targets WHERE target <> ALL ($1) AND settings <> ''),\n"
+    "       baseline IS NOT NULL\n"
     "  FROM {ledger}.warehouse";
 
 static const char HISTORY[] =
@@ -50,6 +52,11 @@ static const char *describe(arena *a, const table *t, size_t count)
                         names_join(a, (names){t->types.items, count}, ","));
 }
 
+const char *schema_structure(arena *a, const table *t)
+{
+    return text_digest(a, describe(a, t, t->fixed_count));
+}
+
 names schema_type1_entries(arena *a, const target *t, names columns)
 {
     names entries = {0};
@@ -64,7 +71,7 @@ static target_review wanted(arena *a, const model *m, const target *t)
     target_review r = {.target = t, .fit = FIT_NEW, .named = named_columns(a, t)};
     r.tables = target_tables(a, m, t, r.named);
     r.key_definition = names_union(a, t->key_definition, schema_type1_entries(a, t, r.named));
-    r.structure = text_digest(a, describe(a, &r.tables.items[0], r.tables.items[0].fixed_count));
+    r.structure = schema_structure(a, &r.tables.items[0]);
     names settings = names_union(a, r.key_definition, target_sources(a, t));
     for (size_t i = 0; i < r.tables.count; i++)
         names_add(a, &settings, describe(a, &r.tables.items[i], r.tables.items[i].columns.count));
@@ -110,7 +117,7 @@ static bool compare_columns(const warehouse *w, arena *a, target_review *r, name
         if (at == NOT_FOUND)
             continue;
         const char *type = value_sql_type(model_type(t->feeds[0]->source, column));
-        if (!text_equal(types.items[at], type)) {
+        if (!text_equal(types.items[at], type) && !schema_widening_of_type(types.items[at], type)) {
             r->reshaped = true;
             if (!names_have(t->feeds[0]->source->named_columns, column))
                 r->advice = arena_printf(
@@ -136,7 +143,7 @@ static bool compare_order_column(const warehouse *w, arena *a, target_review *r,
                                  names stored_definition, dv_error *err)
 {
     const target *t = r->target;
-    if (t->kind != TARGET_SATELLITE ||
+    if (t->kind != TARGET_SATELLITE || r->fit != FIT_CONFLICT ||
         text_equal(key_definition_find(stored_definition, "order_by = "),
                    key_definition_find(r->key_definition, "order_by = ")))
         return true;
@@ -149,6 +156,26 @@ static bool compare_order_column(const warehouse *w, arena *a, target_review *r,
         const value_type type = model_type(t->feeds[0]->source, present.items[i]);
         r->reshaped |= !text_equal(types.items[i], value_sql_type(type));
     }
+    return true;
+}
+
+/* Finds the integer columns that are to be decimals, and whether the fixed ones differ otherwise.
+ */
+static bool compare_structure(const warehouse *w, arena *a, target_review *r, const char *stored,
+                              dv_error *err)
+{
+    names widened = {0};
+    for (size_t i = 0; i < r->tables.count; i++) {
+        table present = r->tables.items[i];
+        if (!schema_widening_describe(w, a, r->target, present.quoted, &present, &widened, err))
+            return false;
+    }
+    const table narrow = schema_widening_undone(a, &r->tables.items[0], widened);
+    r->lacks_fixed_columns = !text_equal(stored, schema_structure(a, &narrow));
+    r->widens = widened.count > 0;
+    const char *obstacle = schema_widening_obstacle(a, r->target, widened);
+    if (obstacle)
+        conflict(r, obstacle);
     return true;
 }
 
@@ -173,12 +200,21 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
             strncmp(was, "derive.", strlen("derive.")) == 0)
             r->advice =
                 " If the rule is to change from now on, put the old one in a dated section.";
-        if (was && !text_equal(was, r->key_definition.items[i]))
+        if (!was || text_equal(was, r->key_definition.items[i]))
+            continue;
+        r->is_hashed_otherwise |= was == key_definition_find(stored, "hash = ") ||
+                                  was == key_definition_find(stored, "hash_rules = ");
+        if (schema_widening_of_entry(was, r->key_definition.items[i]))
+            r->widens_key = true;
+        else
             differs(a, r, was, r->key_definition.items[i]);
     }
     if (!compare_columns(w, a, r, stored, err) || !compare_order_column(w, a, r, stored, err))
         return false;
-    r->reshaped |= missing || !text_equal(db_text(rows, row, 1), r->structure);
+    if (!compare_structure(w, a, r, db_text(rows, row, 1), err))
+        return false;
+    r->lacks_fixed_columns |= missing;
+    r->reshaped |= r->lacks_fixed_columns;
     if (stale)
         conflict(r, "has rows of batches that were undone while the config lacked it");
     if (r->reshaped)
@@ -189,6 +225,8 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
             names_add(a, &r->key_definition, stored.items[i]);
     if (r->fit != FIT_CONFLICT)
         return true;
+    r->reshaped |= r->widens;
+    r->widens = false;
     const db_rows *history = warehouse_query(w, a, HISTORY, DB_ARGS(r->target->table), err);
     if (history)
         r->history = db_array(a, history, 0, 0);
@@ -203,6 +241,19 @@ static const char *lost_sources(arena *a, const model *m, const schema_review *r
             if (!model_source(m, r->history.items[i]))
                 names_add_new(a, &sections, arena_printf(a, "[source %s]", r->history.items[i]));
     return sections.count > 0 ? names_join(a, sections, ", ") : NULL;
+}
+
+/* Every batch that a table in conflict has must be undone. Only a replay of all
+ * sources brings a baseline back. */
+static const char *narrowest_replay(arena *a, const model *m, const schema_review *review,
+                                    bool has_baseline)
+{
+    names sources = {0};
+    for (const target_review *r = review->items; r < review->items + review->count; r++)
+        sources = names_union(a, sources, r->history);
+    if (has_baseline || sources.count >= m->source_count)
+        return "dvload replay --from start";
+    return arena_printf(a, "dvload replay --from start %s", names_join(a, sources, " "));
 }
 
 bool schema_review_make(const warehouse *w, arena *a, schema_review *out, dv_error *err)
@@ -236,12 +287,16 @@ bool schema_review_make(const warehouse *w, arena *a, schema_review *out, dv_err
     out->has_removed_targets = db_boolean(whole, 0, 2);
     out->settled = !out->to_distribute;
     for (size_t i = 0; i < out->count; i++) {
-        if (!compare(w, a, &out->items[i], rows, i, err))
+        out->items[i].is_passed_over = names_have(w->stopped_targets, m->targets[i].table);
+        if (out->items[i].is_passed_over)
+            out->items[i].fit = FIT_SAME;
+        else if (!compare(w, a, &out->items[i], rows, i, err))
             return false;
         out->settled &= out->items[i].fit == FIT_SAME &&
                         text_equal(m->targets[i].schema, m->targets[i].configured_schema);
         out->blocked |= out->items[i].history.count > 0;
     }
+    out->replay = narrowest_replay(a, m, out, db_boolean(whole, 0, 3));
     out->lost_sources = lost_sources(a, m, out);
     return true;
 }
@@ -262,8 +317,8 @@ bool schema_allow(const schema_review *review, dv_error *err)
                               review->lost_sources);
         return error_hint(err,
                           "Put the config back, or rebuild from the archive under the new one "
-                          "with \"dvload replay --from start\", naming no source.%s",
-                          r->advice ? r->advice : "");
+                          "with \"%s\".%s",
+                          review->replay, r->advice ? r->advice : "");
     }
     return true;
 }

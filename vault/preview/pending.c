@@ -1,6 +1,7 @@
 #include "vault/preview/pending.h"
 
 #include "vault/ddl/schema_update.h"
+#include "vault/rename/rename_plan.h"
 #include "vault/run/archive_guard.h"
 #include "vault/run/delivery_match.h"
 #include "vault/run/stopped_sources.h"
@@ -67,6 +68,8 @@ bool pending_warehouse(const warehouse *w, arena *a, names selected, pending_cha
         names_add(a, &out->notes,
                   arena_printf(a, "The next run widens %s from integer to decimal.",
                                stopped.widening.items[i]));
+    if (stopped.config_has_changed && !rename_plan_suggest(w, a, &out->notes, err))
+        return false;
     if (!schema_gaps(w, a, false, &out->notes, err) ||
         !stopped_sources_allow(&stopped, selected, err))
         return false;

@@ -64,6 +64,22 @@ static void advise_wider_rollback(const replay *r, arena *a, const batch *held, 
                names_join(a, sources, " "));
 }
 
+/* Shared targets may have brought a stopped source's batches into the plan. */
+static bool make_plan(replay *r, arena *a, dv_error *err)
+{
+    const stopped_sources *stopped = &r->base.stopped;
+    const names asked = r->scope.request.sources;
+    if (asked.count > 0 && !stopped_sources_allow(stopped, asked, err))
+        return false;
+    if (!replay_scope_plan(&r->scope, a, &r->needs, err))
+        return false;
+    const replay_plan *plan = &r->scope.plan;
+    const batches loaded = redo_joined(a, plan->restored, plan->steps);
+    const names sources =
+        redo_sources(a, redo_joined(a, redo_undone(a, plan, r->scope.recovery), loaded));
+    return sources.count == 0 || stopped_sources_allow(stopped, sources, err);
+}
+
 /* Everything inside the transaction. */
 static bool change_history(replay *r, arena *a, dv_error *err)
 {
@@ -108,7 +124,7 @@ static bool change_and_roll_back(replay *r, arena *a, dv_error *err)
     const bool existed = w->exists;
     bool ok = ledger_create(w, err);
     if (ok)
-        ok = replay_scope_plan(&r->scope, a, &r->needs, err);
+        ok = make_plan(r, a, err);
     if (ok)
         ok = change_history(r, a, err);
     transaction_roll_back(w->conn);
@@ -222,7 +238,7 @@ static bool carry_out(replay *r, arena *a, dv_error *err)
     /* A recovery takes the archive over inside the transaction. */
     if (!r->scope.recovery && !archive_guard_claim(w, a, err))
         return false;
-    if (!stage_cleanup_drop_scratch(w, err) || !replay_scope_plan(&r->scope, a, &r->needs, err))
+    if (!stage_cleanup_drop_scratch(w, err) || !make_plan(r, a, err))
         return false;
     if (!schema_update_prepare(w, a, r->needs, &r->review, err))
         return false;
@@ -240,6 +256,22 @@ static bool carry_out(replay *r, arena *a, dv_error *err)
     return error_hint(err, "The next \"dvload run\" does the rest.");
 }
 
+/* A replay of stopped sources from the start rebuilds their targets. Any other passes those over.
+ */
+static bool review_tables(replay *r, dv_error *err)
+{
+    warehouse *w = r->base.w;
+    if (!command_find_stopped(&r->base, NULL, err))
+        return false;
+    dv_error ignored = {0};
+    if (r->options->reload && replay_scope_is_from_start(r->options) &&
+        !stopped_sources_allow(&r->base.stopped, r->options->sources, &ignored)) {
+        r->base.stopped = (stopped_sources){0};
+        w->stopped_targets = (names){0};
+    }
+    return schema_review_make(w, w->a, &r->review, err);
+}
+
 /* What it finds must outlive the attempt, so it works in the warehouse's arena. */
 static bool plan_and_carry_out(replay *r, dv_error *err)
 {
@@ -248,9 +280,7 @@ static bool plan_and_carry_out(replay *r, dv_error *err)
     *r->out = (replay_result){0};
     r->scope = (replay_scope){0};
     r->done = (redo_result){0};
-    if (!schema_review_make(w, w->a, &r->review, err))
-        return false;
-    if (!(options->reload && replay_scope_is_from_start(options)) && !schema_allow(&r->review, err))
+    if (!review_tables(r, err))
         return false;
     if (!user_objects_check_foreign_keys(w, w->a, REWRITES_OF_REPLAY, err) ||
         !replay_scope_read(w, w->a, options, r->review.blocked, &r->scope, err))

@@ -47,14 +47,14 @@ static sql *bind_dimension(const warehouse *w, arena *a, const sql *parent, cons
     return q;
 }
 
-static const char *path_of(const warehouse *w, arena *a, const char *table_name)
+const char *surrogate_keys_path(arena *a, const model *m, const char *table_name)
 {
-    return arena_printf(a, "%s/keys/%s.tsv", w->model->archive, table_name);
+    return arena_printf(a, "%s/keys/%s.tsv", m->archive, table_name);
 }
 
 static const char *temporary_path_of(const warehouse *w, arena *a, const char *table_name)
 {
-    return arena_printf(a, "%s.new", path_of(w, a, table_name));
+    return arena_printf(a, "%s.new", surrogate_keys_path(a, w->model, table_name));
 }
 
 bool surrogate_keys_add(const warehouse *w, arena *a, const sql *q, const target *dimension,
@@ -108,7 +108,8 @@ bool surrogate_keys_export(const warehouse *w, arena *a, const target *dimension
 
 bool surrogate_keys_publish(const warehouse *w, arena *a, const char *table_name, dv_error *err)
 {
-    return disk_rename(temporary_path_of(w, a, table_name), path_of(w, a, table_name), err);
+    return disk_rename(temporary_path_of(w, a, table_name),
+                       surrogate_keys_path(a, w->model, table_name), err);
 }
 
 void surrogate_keys_discard(const warehouse *w, arena *a, const char *table_name)
@@ -154,7 +155,7 @@ static bool copy_in(db *conn, arena *a, FILE *file, const char *path, dv_error *
 
 bool surrogate_keys_import(const warehouse *w, arena *a, const target *dimension, dv_error *err)
 {
-    const char *path = path_of(w, a, dimension->table);
+    const char *path = surrogate_keys_path(a, w->model, dimension->table);
     FILE *file = fopen(path, "re");
     if (!file && errno == ENOENT)
         return true;

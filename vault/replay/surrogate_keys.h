@@ -23,4 +23,7 @@ bool surrogate_keys_save_again(const warehouse *w, arena *a, const target *dimen
 
 bool surrogate_keys_import(const warehouse *w, arena *a, const target *dimension, dv_error *err);
 
+/* Where the archive keeps the dimension's keys. */
+const char *surrogate_keys_path(arena *a, const model *m, const char *table_name);
+
 #endif

@@ -11,6 +11,8 @@
 #include "common/ledger/ledger_schema.h"
 #include "common/ledger/warehouse_open.h"
 #include "vault/ddl/schema_update.h"
+#include "vault/rename/rename_log.h"
+#include "vault/rename/rename_plan.h"
 #include "vault/run/archive_guard.h"
 #include "vault/run/work_list.h"
 #include "vault/stage_one/stage_cleanup.h"
@@ -98,7 +100,7 @@ static const db_rows *resume_or_start(const command *c, dv_error *err)
 
 bool command_record_start(command *c, dv_error *err)
 {
-    if (!create_ledger(c->w, err))
+    if (!create_ledger(c->w, err) || !rename_log_note_stated(c->w, c->w->a, err))
         return false;
     const db_rows *run = resume_or_start(c, err);
     c->w->run_id = run ? db_integer(run, 0, 0) : 0;
@@ -130,6 +132,8 @@ bool command_find_stopped(command *c, const dv_error *failed_widening, dv_error 
 static bool update_unless_all_stopped(const command *c, arena *a, dv_error *err)
 {
     const model *m = c->w->model;
+    if (!c->spares_stopped && !stopped_sources_allow(&c->stopped, (names){0}, err))
+        return false;
     if (c->stopped.targets.count > 0 && c->stopped.sources.count == m->source_count)
         return true;
     return schema_update(c->w, add_columns_needs_new(a, m), err);
@@ -149,6 +153,16 @@ static bool update_schema(command *c, arena *a, dv_error *err)
     return update_unless_all_stopped(c, a, err);
 }
 
+static bool suggest_renames(const command *c, arena *a, dv_error *err)
+{
+    names notes = {0};
+    if (c->stopped.config_has_changed && !rename_plan_suggest(c->w, a, &notes, err))
+        return false;
+    for (size_t i = 0; i < notes.count; i++)
+        warehouse_note(c->w, notes.items[i]);
+    return true;
+}
+
 /* A command that only stages may run beside a load. It takes the lock for loading only if there are
  * tables to create or change, and only for that long. */
 bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *err)
@@ -166,8 +180,9 @@ bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *er
         return false;
     if (!updates_schema)
         return true;
-    if (!command_find_stopped(c, NULL, err) || !update_schema(c, a, err) ||
-        !stage_cleanup_drop_scratch(w, err))
+    if (!command_find_stopped(c, NULL, err) || !suggest_renames(c, a, err))
+        return false;
+    if (!update_schema(c, a, err) || !stage_cleanup_drop_scratch(w, err))
         return false;
     if (loads)
         return true;

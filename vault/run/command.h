@@ -14,6 +14,7 @@ struct command {
     const char *name;
     /* Runs from the start each time, and so takes up whatever the ledger says is left. */
     bool (*attempt)(command *self, arena *a, dv_error *err);
+    bool spares_stopped; /* it leaves stopped sources alone, and so need not be refused for them */
     instant started;
     size_t held;
     size_t loaded;

@@ -105,7 +105,9 @@ bool run_batches(warehouse *w, const run_options *options, size_t *held, dv_erro
 {
     static const char *const NAMES[] = {
         [RUN_BOTH] = "run", [RUN_STAGE_ONLY] = "stage", [RUN_LOAD_ONLY] = "load"};
-    run_command run = {{.w = w, .name = NAMES[options->mode], .attempt = attempt_run}, options};
+    run_command run = {
+        {.w = w, .name = NAMES[options->mode], .attempt = attempt_run, .spares_stopped = true},
+        options};
     const bool ok = command_carry_out(&run.base, err);
     *held = run.base.held;
     return ok;
@@ -207,8 +209,9 @@ static bool attempt_accept(command *c, arena *a, dv_error *err)
 
 bool run_accept(warehouse *w, int64_t batch_id, size_t *held, dv_error *err)
 {
-    batch_command accept = {.base = {.w = w, .name = "accept", .attempt = attempt_accept},
-                            .batch_id = batch_id};
+    batch_command accept = {
+        .base = {.w = w, .name = "accept", .attempt = attempt_accept, .spares_stopped = true},
+        .batch_id = batch_id};
     const bool ok = command_carry_out(&accept.base, err);
     *held = accept.base.held;
     return ok;
@@ -229,7 +232,8 @@ static bool attempt_skip(command *c, arena *a, dv_error *err)
 
 bool run_skip(warehouse *w, int64_t batch_id, dv_error *err)
 {
-    batch_command skip = {.base = {.w = w, .name = "skip", .attempt = attempt_skip},
-                          .batch_id = batch_id};
+    batch_command skip = {
+        .base = {.w = w, .name = "skip", .attempt = attempt_skip, .spares_stopped = true},
+        .batch_id = batch_id};
     return command_carry_out(&skip.base, err);
 }

@@ -125,6 +125,7 @@ bool stopped_sources_find(const warehouse *w, arena *a, const dv_error *failed_w
     schema_review review;
     if (!schema_review_make(w, a, &review, err))
         return false;
+    out->config_has_changed = !review.settled;
     if (failed_widening)
         out->why = *failed_widening;
     const bool can_widen = !failed_widening && widen_check(w, a, &review, &out->why);

@@ -20,6 +20,7 @@ typedef struct {
     names targets;  /* that are left as they are, for the warehouse's stopped_targets */
     dv_error why;   /* if there is such a target */
     names widening; /* the other targets, whose integer columns become decimals before a load */
+    bool config_has_changed; /* some table is not yet as the config has it */
 } stopped_sources;
 
 /* The warehouse must have no stopped_targets yet. `failed_widening` is NULL, or the error of an

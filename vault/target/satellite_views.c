@@ -108,6 +108,14 @@ bool satellite_views(const warehouse *w, arena *a, const target *t, names column
     return satellite_views_in(w, a, t, t->schema, columns, err);
 }
 
+names satellite_view_suffixes(arena *a)
+{
+    names suffixes = {0};
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++)
+        names_add(a, &suffixes, SUFFIXES[i]);
+    return suffixes;
+}
+
 names satellite_view_names(arena *a, const target *t)
 {
     names views = {0};

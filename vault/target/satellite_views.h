@@ -26,4 +26,7 @@ bool satellite_views_in(const warehouse *w, arena *a, const target *t, const cha
 /* Quoted and qualified. Other kinds of target have none. */
 names satellite_view_names(arena *a, const target *t);
 
+/* What follows the table's name and an underscore in each. */
+names satellite_view_suffixes(arena *a);
+
 #endif

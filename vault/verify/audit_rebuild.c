@@ -18,6 +18,12 @@ static const char DIFFERENCES[] =
     "                UNION ALL SELECT {hk}, md5(ROW({rebuilt:@})::text), -1 FROM {twin}) r\n"
     "         GROUP BY _hk, digest HAVING sum(weight) <> 0) d";
 
+/* Their rows may have been widened in place, so that a delivered 5.0 is stored as 5. */
+static const char READ_AS_INTEGERS[] =
+    "SELECT DISTINCT substring(line FROM '^type\\.(.*) = integer$')\n"
+    "  FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id), unnest(settings) line\n"
+    " WHERE target = $1 AND line LIKE 'type.% = integer'";
+
 static warehouse *scratch_warehouse(const warehouse *w, arena *a)
 {
     const char *schema = arena_printf(a, "%s_verify_%.8s", w->model->ledger_schema, text_random(a));
@@ -53,12 +59,18 @@ static bool rebuild_from_archive(warehouse *scratch, arena *a, dv_error *err)
 }
 
 /* A column that only one of the two tables has is NULL in the other. */
-static void bind_values(arena *a, sql *q, const char *name, names all, names own)
+static void bind_values(arena *a, sql *q, const char *name, names all, stored_table own,
+                        names integers)
 {
     names values = {0};
-    for (size_t i = 0; i < all.count; i++)
-        names_add(a, &values,
-                  names_have(own, all.items[i]) ? sql_quote(a, all.items[i]) : "NULL::text");
+    for (size_t i = 0; i < all.count; i++) {
+        const size_t at = names_find(own.columns, all.items[i]);
+        const char *value = at != NOT_FOUND ? sql_quote(a, all.items[i]) : "NULL::text";
+        if (at != NOT_FOUND && names_have(integers, all.items[i]) &&
+            text_equal(own.types.items[at], value_sql_type(TYPE_DECIMAL)))
+            value = arena_printf(a, "trim_scale(%s)", value);
+        names_add(a, &values, value);
+    }
     sql_bind_list(q, name, all, values);
 }
 
@@ -69,11 +81,15 @@ static bool compare(audit u, const target *t, const target *twin, dv_error *err)
     if (!readback_describe(u.w, u.a, t, &stored, err) ||
         !readback_describe(u.w, u.a, twin, &rebuilt, err))
         return false;
+    const db_rows *read = warehouse_query(u.w, u.a, READ_AS_INTEGERS, DB_ARGS(t->table), err);
+    if (!read)
+        return false;
+    const names integers = {read->cells, read->count};
     const names all = names_union(u.a, rebuilt.columns, stored.columns);
     sql *q = readback_bind(u.a, u.q, t);
     sql_bind_table(q, "twin", twin->schema, twin->table);
-    bind_values(u.a, q, "stored", all, stored.columns);
-    bind_values(u.a, q, "rebuilt", all, rebuilt.columns);
+    bind_values(u.a, q, "stored", all, stored, integers);
+    bind_values(u.a, q, "rebuilt", all, rebuilt, integers);
     const db_rows *found = sql_query(u.w->conn, q, DIFFERENCES, DB_NO_ARGS, err);
     if (!found)
         return false;
