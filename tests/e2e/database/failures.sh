@@ -46,7 +46,7 @@ test_R1_a_crash_between_stage_and_load_is_no_mass_delete() {
 }
 
 test_R1_a_full_archive_disk_loads_nothing() {
-    vault full
+    vault full '[warehouse]' 'compress_archive = no'
     load 1 1,A 2,A
     dump >before
     day 2 1,B 3,B "$(yes 3,B | head -n 50000)"

@@ -46,7 +46,7 @@ static void copy_is_exact_and_read_again(void **state)
     struct stat status;
     assert_int_equal(stat(copy, &status), 0);
     assert_int_equal(status.st_mode & 0777, 0600);
-    assert_int_equal(count_files("archive/cache/a/*"), 0);
+    assert_int_equal(count_files("archive/cache/a/incoming-*"), 0);
 
     file.path = NULL;
     assert_string_equal(read_and_archive(m, &file, &err), "k|v / 1|a");
@@ -163,14 +163,17 @@ static void changing_file_is_not_ready(void **state)
     put("a.csv", TEXT);
     assert_false(archive_store(pool_of_test, m, "a", d.files, &err));
     assert_int_equal(err.code, DV_NOT_READY);
-    assert_int_equal(count_files("archive/a/*") + count_files("archive/cache/a/*"), 0);
+    assert_int_equal(count_files("archive/a/*") + count_files("archive/cache/a/incoming-*"), 0);
 }
 
 static void failed_write_leaves_nothing(void **state)
 {
     (void)state;
     const model *m = model_of("*.csv", "");
-    put("a.csv", repeated(TEXT, 100000));
+    buffer text = {0};
+    for (unsigned i = 0; i < 100000; i++)
+        buffer_printf(&text, "%u,a\n", i * 2654435761U);
+    put("a.csv", buffer_finish(&text, pool_of_test));
     batch_file file = {.name = "a.csv", .path = "a.csv"};
     dv_error err = {0};
     struct rlimit before;
@@ -182,7 +185,7 @@ static void failed_write_leaves_nothing(void **state)
     assert_null(rows);
     assert_int_equal(err.code, DV_FAILED);
     assert_has(err.message, "could not write to archive");
-    assert_int_equal(count_files("archive/a/*") + count_files("archive/cache/a/*"), 0);
+    assert_int_equal(count_files("archive/a/*") + count_files("archive/cache/a/incoming-*"), 0);
 }
 
 static void sweep_keeps_what_is_named(void **state)

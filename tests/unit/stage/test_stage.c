@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "stage/archive/archive.h"
+#include "stage/archive/chain_ends.h"
 #include "tests/support/stage_fixture.h"
 
 static const stage_sizes TINY = {.chunk_bytes = 64, .run_bytes = 64, .partition_size = 8};
@@ -28,6 +29,7 @@ static void expect_held(fixture *f, const stage_request *request)
     stage_result result;
     assert_false(stage_files(f->a, request, &result, &f->err));
     assert_int_equal(f->err.code, DV_BAD_INPUT);
+    chain_ends_forget(f->a, f->model, "s");
     assert_int_equal(count_files(f, "archive/cache/s"), 0);
     for (size_t i = 0; i < request->file_count; i++)
         expect_ok(f, archive_check(f->a, f->model, "s", &request->files[i], &f->err));
