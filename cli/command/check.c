@@ -179,6 +179,9 @@ static bool check_warehouse(session *s, dv_error *stop, dv_error *err)
     const warehouse *w = s->warehouse;
     if (w->conn && (!rule_check_model(w->conn, s->model, err) || !schema_check_names(w, s->a, err)))
         return false;
+    if (s->renames.configured &&
+        !schema_check_names(warehouse_with_model(w, s->a, s->renames.configured), s->a, err))
+        return false;
     pending_changes pending = {0};
     if (w->conn && !pending_warehouse(w, s->a, s->sources, &pending, stop) &&
         pending.stopped.count == 0) {

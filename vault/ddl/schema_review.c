@@ -243,14 +243,16 @@ static const char *lost_sources(arena *a, const model *m, const schema_review *r
     return sections.count > 0 ? names_join(a, sections, ", ") : NULL;
 }
 
-/* Every batch that a table in conflict has must be undone. Only a replay of all
- * sources brings a baseline back. */
+/* Every batch that a table in conflict has must be undone, and those of its sources loaded. Only a
+ * replay of all sources brings a baseline back. */
 static const char *narrowest_replay(arena *a, const model *m, const schema_review *review,
                                     bool has_baseline)
 {
     names sources = {0};
     for (const target_review *r = review->items; r < review->items + review->count; r++)
-        sources = names_union(a, sources, r->history);
+        if (r->history.count > 0)
+            sources =
+                names_union(a, sources, names_union(a, r->history, target_sources(a, r->target)));
     if (has_baseline || sources.count >= m->source_count)
         return "dvload replay --from start";
     return arena_printf(a, "dvload replay --from start %s", names_join(a, sources, " "));

@@ -2,6 +2,7 @@
 
 #include "common/journal/journal.h"
 #include "common/model/model_copy.h"
+#include "vault/ddl/schema.h"
 #include "vault/rename/rename_archive.h"
 #include "vault/rename/rename_log.h"
 #include "vault/rename/rename_plan.h"
@@ -56,6 +57,8 @@ static bool rename_under_lock(const warehouse *w, const warehouse *locked, dv_er
         return false;
     if (pending.count == 0)
         return true;
+    if (!schema_check_names(w, a, err))
+        return false;
     const warehouse *before = under_old_names(w, pending, err);
     if (!before || !rename_archive_announce(a, w->model, log.count, err))
         return false;

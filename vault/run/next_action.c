@@ -53,18 +53,20 @@ bool next_action_waiting_blocks(const source *s, const work_item *item, const ba
     return !is_incomplete || guards_against_stalls(s);
 }
 
-/* Standard input, or a file whose name comes again tomorrow, may be gone by the next run. */
-static bool may_vanish(const work_item *item)
+/* Standard input, or a file whose name comes again tomorrow, may be gone by the next run. One that
+ * corrects a held batch is read as soon as that batch's turn comes, which for a stopped source it
+ * does not. */
+static bool may_vanish(const work_item *item, source_progress so_far)
 {
     const delivery *d = item->delivery;
-    if (item->open || !d)
+    if (!d || (item->open && !so_far.is_stopped))
         return false;
     return !d->dated || batch_file_is_one_off(&d->files[0]);
 }
 
 bool next_action_passes_over(const work_item *item, source_progress so_far)
 {
-    if (!so_far.is_blocked || may_vanish(item))
+    if (!so_far.is_blocked || may_vanish(item, so_far))
         return false;
     /* A late file waits for a replay, whatever blocks its source, and the user should know. */
     return item->fetches || !batch_date_is_late(item->date, so_far.newest);

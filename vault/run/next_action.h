@@ -10,6 +10,7 @@ typedef struct {
     const batch *newest; /* its newest loaded batch, or NULL */
     const batch *before; /* the loaded or staged batch that its next one follows, or NULL */
     bool is_blocked;     /* an earlier batch or delivery keeps the rest from loading */
+    bool is_stopped;     /* it is blocked from the start, by a change of the model */
 } source_progress;
 
 typedef enum {

@@ -551,8 +551,10 @@ static bool start_sources(scheduler *sc, dv_error *err)
         state_of(sc, model_source(sc->w->model, b->source))->so_far =
             (source_progress){.newest = b, .before = b};
     const names stopped = sc->c->stopped.sources;
-    for (size_t i = 0; i < stopped.count; i++)
-        state_of(sc, model_source(sc->w->model, stopped.items[i]))->so_far.is_blocked = true;
+    for (size_t i = 0; i < stopped.count; i++) {
+        source_state *state = state_of(sc, model_source(sc->w->model, stopped.items[i]));
+        state->so_far.is_blocked = state->so_far.is_stopped = true;
+    }
     return true;
 }
 

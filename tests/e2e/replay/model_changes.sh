@@ -59,6 +59,8 @@ test_a_change_that_needs_a_replay_stops_only_its_sources() {
     four_sources
     all_of_day 1
     ok run
+    HEADER=id,v,w undated '2026-03-01 12:00' 1,too,many,fields
+    held 'batch 5'
     cp dvload.ini first.ini
 
     sed -i '/^type2 = w/s/2/1/' dvload.ini
@@ -86,7 +88,7 @@ test_a_change_that_needs_a_replay_stops_only_its_sources() {
     expect_exit 3 status --check
     ok status --check other
     ok check other
-    expect_exit 2 accept "$(batch_of 2)"
+    expect_exit 2 accept 5
     assert_said 'is stopped by sat_item'
     expect_exit 2 prune --before 2026-03-03
     assert_said 'is stopped by sat_item'

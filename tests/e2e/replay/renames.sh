@@ -163,6 +163,12 @@ test_mistakes_are_named_and_a_new_database_just_works() {
     expect_exit 2 run
     assert_said 'the warehouse has no target "sat_itme"'
     assert_said 'not in the config: item.'
+    sed -i 's/= itme/= item/' dvload.ini
+    q 'CREATE TABLE vault.sat_more ()'
+    expect_exit 2 check
+    assert_said 'table vault.sat_more exists already'
+    expect_exit 2 run
+    q 'DROP TABLE vault.sat_more'
     forget_old_names
     ok run
     assert_said 'sat_more is new, and has the key of sat_item'
