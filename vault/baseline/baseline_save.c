@@ -10,7 +10,7 @@
 #include "vault/target/target_ops.h"
 #include "vault/verify/readback.h"
 
-enum { PIECE_BYTES = 256 * 1024, MOST_EMPTY_PARTS = 10 };
+enum { PIECE_BYTES = 256 * 1024 };
 
 static const char STATE[] =
     "SELECT newest_fact, folded, unmatched FROM {ledger}.targets WHERE target = $1";
@@ -38,35 +38,13 @@ static bool is_same(span x, span y)
     return x.data && y.data && x.length == y.length && memcmp(x.data, y.data, x.length) == 0;
 }
 
-/* datavault4dbt hashes an empty part of a key apart from a NULL one, but both are stored as NULL.
- * The baseline says which it was. */
-static bool try_empty_parts(const saver *s, size_t index, span stored)
-{
-    const names parts = s->part->hash_keys[index].parts;
-    span *empty[MOST_EMPTY_PARTS];
-    size_t count = 0;
-    for (size_t i = 0; i < parts.count && count < COUNT_OF(empty); i++) {
-        span *value = &s->row[saved_column_index(s->part, parts.items[i])];
-        if (!value->data)
-            empty[count++] = value;
-    }
-    for (size_t choice = 1; choice < (size_t)1 << count; choice++) {
-        for (size_t i = 0; i < count; i++)
-            empty[i]->data = choice >> i & 1 ? "" : NULL;
-        if (is_same(saved_hashes_key(s->hashes, index, s->row), stored))
-            return true;
-    }
-    return false;
-}
-
 static bool check_keys(const saver *s, dv_error *err)
 {
     if (s->event_key != NOT_FOUND && s->row[s->event_key].data)
         return true;
     const span *stored = s->row + s->part->column_count;
     for (size_t i = 0; i < s->part->hash_key_count; i++) {
-        if (!stored[i].data || is_same(saved_hashes_key(s->hashes, i, s->row), stored[i]) ||
-            try_empty_parts(s, i, stored[i]))
+        if (!stored[i].data || is_same(saved_hashes_key(s->hashes, i, s->row), stored[i]))
             continue;
         error_set(err, DV_FAILED, "no stored business key gives the hash key %.*s of %s",
                   (int)stored[i].length, stored[i].data, s->part->table->name);
