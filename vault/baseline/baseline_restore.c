@@ -127,7 +127,7 @@ static bool restore_target(const restoration *r, const target *t, dv_error *err)
     if (!rows)
         return true;
 
-    target_restore restore = {.target = saved_target_new(r->w, a, t, layouts.columns),
+    target_restore restore = {.target = saved_target_new(r->w, a, t, layouts.columns, r->pruned),
                               .layouts = &layouts,
                               .folded = rows->folded};
     if (!definition_compare(a, t, &layouts, rows, &restore.change, err))

@@ -180,13 +180,15 @@ static bool note_state(const saved_target *t, const baseline *old, baseline_tabl
 }
 
 /* With every column that its table has, in the type that it has there. */
-static saved_target *describe(const warehouse *w, arena *a, const target *t, dv_error *err)
+static saved_target *describe(const warehouse *w, arena *a, const target *t, batches pruned,
+                              dv_error *err)
 {
     stored_table stored;
     if (!readback_describe(w, a, t, &stored, err))
         return NULL;
     const table bare = target_tables(a, w->model, t, (names){0}).items[0];
-    saved_target *saved = saved_target_new(w, a, t, names_without(a, stored.columns, bare.columns));
+    saved_target *saved =
+        saved_target_new(w, a, t, names_without(a, stored.columns, bare.columns), pruned);
     for (size_t i = 0; saved->part_count > 0 && i < saved->parts[0].column_count; i++) {
         saved_column *c = &saved->parts[0].columns[i];
         if (names_have(saved->payload, c->column))
@@ -198,13 +200,11 @@ static saved_target *describe(const warehouse *w, arena *a, const target *t, dv_
 static bool save_target(const warehouse *w, arena *a, const target *t, batches pruned,
                         const baseline *old, baseline *out, dv_error *err)
 {
-    const char *ids = ledger_ids(a, pruned);
     batch_layouts layouts;
-    saved_target *saved = describe(w, a, t, err);
+    saved_target *saved = describe(w, a, t, pruned, err);
     if (!saved || !batch_layouts_make(w, a, t, pruned, &layouts, err))
         return false;
     for (saved_part *p = saved->parts; p < saved->parts + saved->part_count; p++) {
-        sql_bind_sql(p->q, "pruned", arena_printf(a, "%s::bigint[]", sql_quote_literal(a, ids)));
         baseline_table *written = ARENA_PUSH(a, out->tables, out->count);
         if (!save_part(saved, p, &layouts, written, err))
             return false;
@@ -214,7 +214,8 @@ static bool save_target(const warehouse *w, arena *a, const target *t, batches p
         if (!note_state(saved, old, written, err))
             return false;
     }
-    return batch_counts_save(w, a, t, ids, ARENA_PUSH(a, out->tables, out->count), err);
+    return batch_counts_save(w, a, t, ledger_ids(a, pruned), ARENA_PUSH(a, out->tables, out->count),
+                             err);
 }
 
 bool baseline_save(const warehouse *w, arena *a, batches pruned, const baseline *old, baseline *out,

@@ -5,17 +5,20 @@
 #include "vault/target/target_ops.h"
 
 static const char ROWS_BACK_THEN[] =
-    "(SELECT {all_columns} FROM {table} WHERE batch_id = ANY ({pruned})\n"
+    "(SELECT {all_columns} FROM {own} WHERE batch_id = ANY ({pruned})\n"
     " UNION ALL\n"
     " SELECT {all_columns} FROM {before_images}\n"
     "  WHERE batch_id = ANY ({pruned}) AND _changed_by <> ALL ({pruned})) s";
 
 static const char EVENTS[] =
-    "{table} s\n"
+    "{events} s\n"
     "  LEFT JOIN (SELECT DISTINCT ON ({hk}) *\n"
     "               FROM (SELECT {hk}, {key} FROM {own}\n"
     "                     UNION ALL SELECT {hk}, {key} FROM {before_images}) k) p ON p.{hk} = s._hk\n"
     " WHERE s.batch_id = ANY ({pruned})";
+
+static const char DIMENSION_VERSIONS[] = "SELECT {hk}, {hd2} || {hd1}, valid_from FROM {rows}";
+static const char FACT_VERSIONS[] = "SELECT {hk}, hashdiff, extract_dts FROM {rows}";
 
 /* The first version of each run stays, and lasts as long as the whole run did. */
 static const char MERGE_VERSIONS[] =
@@ -39,6 +42,9 @@ static void bind_tables(const saved_target *t, saved_part *p)
     sql_bind_sql(p->q, "own", own->quoted);
     sql_bind_sql(p->q, "before_images",
                  table_auxiliary_name(t->a, t->w->model, t->target, BEFORE_IMAGES_SUFFIX));
+    sql_bind_template(p->q, "rows", ROWS_BACK_THEN);
+    for (size_t i = 0; i < t->target->payload_count; i++)
+        sql_bind_name(p->q, i == PAYLOAD_VERSIONED ? "hd2" : "hd1", t->target->payloads[i].name);
     sql_bind_list(p->q, "all_columns", own->columns, (names){0});
     sql_bind_list(p->q, "key", t->target->key_columns, (names){0});
 }
@@ -73,11 +79,11 @@ static void name_lookups(saved_target *t, saved_part *p)
     }
 }
 
-static void add_event_log(saved_target *t)
+static void add_event_log(saved_target *t, const char *versions)
 {
     const saved_part *rows = &t->parts[0];
     const names key = t->target->key_columns;
-    saved_part *p = saved_add_event_log(t);
+    saved_part *p = saved_add_event_log(t, versions);
     if (!p)
         return;
     for (size_t i = 0; i < key.count; i++) {
@@ -121,9 +127,8 @@ void saved_dimension(saved_target *t)
                                                              .absent_is_null = true};
     }
     sql_bind_name(p->q, "sk", mart_key_column(t->a, own->name));
-    sql_bind_name(p->q, "hd2", own->payloads[PAYLOAD_VERSIONED].name);
     t->merge = MERGE_VERSIONS;
-    add_event_log(t);
+    add_event_log(t, DIMENSION_VERSIONS);
 }
 
 void saved_fact(saved_target *t)
@@ -134,5 +139,5 @@ void saved_fact(saved_target *t)
         add_hash_key(t, p, target_member_column(t->a, &own->lookups[i]), own->lookups[i].columns,
                      own->feeds[0]->refs[i]);
     p->hashdiffs[p->hashdiff_count++] = (saved_hashdiff){.column = "hashdiff"};
-    add_event_log(t);
+    add_event_log(t, FACT_VERSIONS);
 }

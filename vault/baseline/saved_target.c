@@ -3,14 +3,31 @@
 #include "vault/diff/diff.h"
 #include "vault/target/target_ops.h"
 
-saved_target *saved_target_new(const warehouse *w, arena *a, const target *t, names payload_columns)
+/* An event is saved with a version that has its values, if there is one. Where the event's hashdiff
+ * no longer holds, it gets that version's new one. */
+static const char EVENTS[] =
+    "(SELECT e.*, v._version FROM {table} e\n"
+    "   LEFT JOIN (SELECT _hk, _hd, min(_version) AS _version\n"
+    "                FROM ({versions}) v(_hk, _hd, _version) GROUP BY _hk, _hd) v\n"
+    "     ON v._hk = e._hk AND v._hd = e._hd)";
+
+static const char INSERT_EVENTS[] =
+    "INSERT INTO {table} (_hk, _order, _hd, batch_id)\n"
+    "SELECT e._hk, e._order, coalesce(v._hd, e._hd), e.batch_id\n"
+    "  FROM {restored} e LEFT JOIN ({versions}) v(_hk, _hd, _version)\n"
+    "    ON e._hd = '' AND v._hk = e._hk AND v._version = e._version::timestamptz";
+
+saved_target *saved_target_new(const warehouse *w, arena *a, const target *t, names payload_columns,
+                               batches pruned)
 {
     saved_target *saved = ARENA_NEW(a, saved_target, 1);
-    *saved = (saved_target){.w = w,
-                            .a = a,
-                            .target = t,
-                            .payload = payload_columns,
-                            .tables = target_tables(a, w->model, t, payload_columns)};
+    *saved = (saved_target){
+        .w = w,
+        .a = a,
+        .target = t,
+        .payload = payload_columns,
+        .pruned = arena_printf(a, "%s::bigint[]", sql_quote_literal(a, ledger_ids(a, pruned))),
+        .tables = target_tables(a, w->model, t, payload_columns)};
     if (target_ops_of(t)->list_saved)
         target_ops_of(t)->list_saved(saved);
     return saved;
@@ -34,6 +51,7 @@ static saved_part *add_part(saved_target *t, const char *name, const table *of)
     sql_bind_sql(p->q, "table", of->quoted);
     sql_bind_name(p->q, "hk", t->target->hash_key);
     sql_bind_sql(p->q, "joins", "");
+    sql_bind_sql(p->q, "pruned", t->pruned);
     return p;
 }
 
@@ -92,16 +110,23 @@ void saved_add_hash_key(saved_target *t, saved_part *p, saved_hash_key hash_key,
     *ARENA_PUSH(t->a, p->hash_keys, p->hash_key_count) = hash_key;
 }
 
-saved_part *saved_add_event_log(saved_target *t)
+saved_part *saved_add_event_log(saved_target *t, const char *versions)
 {
     saved_part *p = saved_add_auxiliary(t, EVENT_LOG_SUFFIX);
     if (!p)
         return NULL;
+    sql_bind_sql(p->q, "own", t->tables.items[0].quoted);
+    sql_bind_template(p->q, "versions", versions);
+    sql_bind_template(p->q, "events", EVENTS);
+    p->from = "{events} s{joins} WHERE s.batch_id = ANY ({pruned})";
+    p->insert = INSERT_EVENTS;
+
     const source *s = t->target->feeds[0]->source;
     saved_column *order = saved_add_column(t, p, "_order", NULL);
     if (s->order_columns.count == 1)
         give_type(t, order, s->order_by);
     saved_add_column(t, p, "batch_id", NULL);
+    saved_add_column(t, p, "_version", NULL);
     saved_add_column(t, p, BASELINE_EVENT_DIGEST, "s._hd")->column = "_hd";
     const char *found = sql_quote(t->a, t->target->hash_key);
     saved_add_column(t, p, BASELINE_EVENT_KEY,

@@ -43,9 +43,8 @@ typedef struct {
 typedef struct {
     const char *name;
     const table *table;
-    sql *q; /* binds {table} and {hk}, and all that the templates below need */
-    /* A template for FROM and WHERE. {pruned} is an array of the batches whose rows are saved. */
-    const char *from;
+    sql *q;           /* binds {table}, {hk} and {pruned}, and all that the templates below need */
+    const char *from; /* a template for FROM and WHERE */
     saved_column *columns;
     size_t column_count;
     baseline_key *keys;
@@ -63,7 +62,8 @@ typedef struct saved_target {
     const warehouse *w;
     arena *a;
     const target *target;
-    names payload; /* the columns behind those that the table always has */
+    names payload;      /* the columns behind those that the table always has */
+    const char *pruned; /* SQL for an array of the batches whose rows are saved */
     tables tables;
     saved_part parts[4]; /* the first is BASELINE_ROWS */
     size_t part_count;
@@ -71,8 +71,8 @@ typedef struct saved_target {
 } saved_target;
 
 /* A derived target has no parts. */
-saved_target *saved_target_new(const warehouse *w, arena *a, const target *t,
-                               names payload_columns);
+saved_target *saved_target_new(const warehouse *w, arena *a, const target *t, names payload_columns,
+                               batches pruned);
 
 size_t saved_column_index(const saved_part *p, const char *name);
 
@@ -93,9 +93,11 @@ saved_column *saved_add_column(saved_target *t, saved_part *p, const char *name,
 void saved_add_hash_key(saved_target *t, saved_part *p, saved_hash_key hash_key, const feed *of,
                         size_t key, size_t first);
 
-/* The event log's part with all but its key, or NULL. `from` must join a row `p` that has the key,
- * and the target's hash key. */
-saved_part *saved_add_event_log(saved_target *t);
+/* The event log's part with all but its key, or NULL. `from` must read {events} as `s`, and join a
+ * row `p` that has the key and the target's hash key. `versions` is a template for the saved
+ * versions in the table {own}, each with the log's _hk and _hd and a time that tells it from the
+ * key's others. */
+saved_part *saved_add_event_log(saved_target *t, const char *versions);
 
 void saved_hub(saved_target *t);
 void saved_link(saved_target *t);

@@ -28,10 +28,17 @@ static const char INSERT_RELATIONSHIPS[] =
     "  FROM {restored} ORDER BY _driving, load_dts, is_deleted";
 
 static const char DRIVING_KEY_EVENTS[] =
-    "{table} s\n"
+    "{events} s\n"
     "  LEFT JOIN (SELECT DISTINCT ON (_hk) _hk, _hd FROM {relationships} WHERE _hd IS NOT NULL) r\n"
     "    ON r._hk = s._hk{joins}\n"
     " WHERE s.batch_id = ANY ({pruned})";
+
+static const char VERSIONS[] =
+    "SELECT DISTINCT {hk}, hashdiff, load_dts FROM {own}\n"
+    " WHERE NOT is_deleted AND batch_id = ANY ({pruned})";
+
+static const char RELATIONSHIP_VERSIONS[] =
+    "SELECT _hk, _hd, load_dts FROM {relationships} WHERE batch_id = ANY ({pruned})";
 
 static const char MERGE_VERSIONS[] =
     "DELETE FROM {table} c\n"
@@ -259,7 +266,7 @@ void saved_satellite(saved_target *t)
     if (is_driven)
         restore_relationships(t, p);
 
-    saved_part *log = saved_add_event_log(t);
+    saved_part *log = saved_add_event_log(t, is_driven ? RELATIONSHIP_VERSIONS : VERSIONS);
     if (log && is_driven)
         add_driving_key(t, log);
     else if (log)

@@ -229,6 +229,20 @@ test_a_member_is_inferred_again_though_its_fact_is_pruned() {
     ok verify --deep
 }
 
+test_a_change_feed_still_knows_its_events_under_another_hash() {
+    vault delta 'order_by = seq' 'type.seq = integer' 'delete_when = v = gone' 'max_rejects = 1' "${DIMENSION[@]}" \
+        'type2 = v' '[fact item]' 'source = item' 'key = id' 'columns = v'
+    HEADER=id,seq,v
+    day 1 1,1,A 1,2,B 2,1,A 3,1,A 3,2,gone
+    load 2 1,1,A 2,1,X 3,1,A 3,2,gone
+    prune_before 2
+    ok verify --deep
+    lines '[warehouse]' 'hash = md5' >>dvload.ini
+    ok replay --from start
+    assert_sql 'SELECT line_number FROM dvload.rejects GROUP BY 1' 3
+    assert_sql "SELECT string_agg(id || v, ' ' ORDER BY id) FROM mart.fact_item" '1B 2A'
+}
+
 test_the_order_system_comes_back_from_a_baseline() {
     cp -R "$ROOT/conf/orders/." .
     ok run
