@@ -37,6 +37,8 @@ static const command_row COMMANDS[] = {
      TAKES(OUTPUT), "give back the files of batch N, or compress those in the archive"},
     {"prune", command_prune, "[--before DATE]", 0, 0, TAKES(BEFORE) | TAKES(DRY_RUN),
      "remove old files from the archive, and keep their rows as a baseline"},
+    {"erase", command_erase, "NAME [KEY_PART...]", 1, ANY_NUMBER, TAKES(KEYS) | TAKES(DRY_RUN),
+     "take a key and its values out of the warehouse and the archive"},
     {"init", command_init, "FILE...", 1, ANY_NUMBER, 0, "draft a config from sample files"},
     {"check", command_check, "[SOURCE...]", 0, ANY_NUMBER, TAKES(SOURCE),
      "check the config, and the headers of new files"},

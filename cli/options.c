@@ -38,6 +38,8 @@ static const option_row OPTIONS[OPTION_COUNT] = {
                        "read old files with today's settings, where those have changed", false},
     [OPTION_TAKE_OVER] = {"--take-over", 0, TAKES_NOTHING, "",
                           "follow an archive that another database has taken over", false},
+    [OPTION_KEYS] = {"--keys", 0, TAKES_TEXT, "FILE", "a key on each line; - is standard input",
+                     false},
     [OPTION_DEEP] = {"--deep", 0, TAKES_NOTHING, "",
                      "also rebuild from the archive, and compare every row", false},
     [OPTION_CHECK] = {"--check", 0, TAKES_NOTHING, "",

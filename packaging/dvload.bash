@@ -9,7 +9,7 @@ _dvload_sections() {
 # _dvload_choices PROGRAM COMMAND CONFIG PREVIOUS CURRENT: fails where a file's name belongs.
 _dvload_choices() {
     case $4 in
-    -c | --config | -o | --output | --file) return 1 ;;
+    -c | --config | -o | --output | --file | --keys) return 1 ;;
     --url | --date | --before | --since | --until | --batch | --limit | --without) return 0 ;;
     --format) echo text jsonl csv raw-csv && return ;;
     --from) echo start && return ;;
@@ -29,6 +29,7 @@ _dvload_choices() {
         case ${help%%$'\n'*} in
         *" server "*) echo start stop status ;;
         *" archive "*) if [[ $4 == archive ]]; then echo get pack; else _dvload_sections "$3" 's/^source //p'; fi ;;
+        *" erase "*) if [[ $4 == erase ]]; then _dvload_sections "$3" 's/^(hub|dimension) //p'; fi ;;
         *" export "*) echo dbt ;;
         *SOURCE*) _dvload_sections "$3" 's/^source //p' ;;
         *FILE...*) return 1 ;;

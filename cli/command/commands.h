@@ -20,6 +20,7 @@ bool command_check(session *s, dv_error *err);
 bool command_rejects(session *s, dv_error *err);
 bool command_diff(session *s, dv_error *err);
 bool command_verify(session *s, dv_error *err);
+bool command_erase(session *s, dv_error *err);
 bool command_init(session *s, dv_error *err);
 bool command_history(session *s, dv_error *err);
 bool command_explain(session *s, dv_error *err);

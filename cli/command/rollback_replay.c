@@ -1,6 +1,7 @@
 /* The commands rollback and replay. Both undo batches; replay then loads them again. */
 #include "cli/command/commands.h"
 #include "cli/output/humanize.h"
+#include "cli/output/table_changes.h"
 #include "cli/output/text_table.h"
 #include "vault/replay/replay.h"
 
@@ -21,33 +22,6 @@ static void print_plan(const session *s, const replay_result *result)
     text_table_print(g, 0);
 }
 
-static const char *table_name(arena *a, const table_change *change)
-{
-    return arena_printf(a, "%s.%s", change->target->schema, change->target->table);
-}
-
-static void print_tables(const session *s, table_changes changes)
-{
-    text_table *g = TEXT_TABLE_NEW(s->a, "lrrl", "table", "rows removed", "rows added", "");
-    for (const table_change *c = changes.items; c < changes.items + changes.count; c++)
-        TEXT_TABLE_ADD(g, c->removed + c->added > 0 ? TONE_PLAIN : TONE_FAINT, table_name(s->a, c),
-                       humanize_number(s->a, c->removed), humanize_number(s->a, c->added),
-                       c->rebuilt ? "rebuilt" : NULL);
-    print_end(stdout);
-    text_table_print(g, 0);
-}
-
-static json_t *export_tables(arena *a, table_changes changes)
-{
-    json_t *array = json_array();
-    for (const table_change *c = changes.items; c < changes.items + changes.count; c++)
-        json_array_append_new(array, EXPORT_OBJECT({"table", export_text(table_name(a, c))},
-                                                   {"removed", json_integer(c->removed)},
-                                                   {"added", json_integer(c->added)},
-                                                   {"rebuilt", json_boolean(c->rebuilt)}));
-    return array;
-}
-
 static bool is_empty(const replay_result *result)
 {
     return result->undone.count + result->reloaded.count + result->dropped.count +
@@ -63,7 +37,7 @@ static void show_result(const session *s, const replay_result *result, bool dry_
         session_set(s, "reloaded", export_batches(result->reloaded));
         session_set(s, "dropped", export_batches(result->dropped));
         session_set(s, "restored", json_integer((json_int_t)result->restored.count));
-        session_set(s, "tables", export_tables(s->a, result->tables));
+        session_set(s, "tables", table_changes_export(s->a, result->tables));
         return;
     }
     if (result->restored.count > 0)
@@ -73,7 +47,7 @@ static void show_result(const session *s, const replay_result *result, bool dry_
     if (dry_run && !is_empty(result))
         print_plan(s, result);
     if (result->tables.count > 0)
-        print_tables(s, result->tables);
+        table_changes_print(s->a, result->tables);
     if (dry_run)
         print_line(stdout, TONE_PLAIN, "This was a dry run: no batch or row has changed.");
 }

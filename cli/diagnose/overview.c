@@ -1,5 +1,6 @@
 #include "cli/diagnose/overview.h"
 
+#include "common/ledger/erasures.h"
 #include "stage/inbox/upload.h"
 #include "vault/guard/guards.h"
 #include "vault/run/fetch_failures.h"
@@ -90,6 +91,10 @@ static bool read_inboxes(const session *s, overview *out, dv_error *err)
     const bool is_fine =
         !s->warehouse->conn || pending_warehouse(s->warehouse, s->a, s->sources, &pending, err);
     out->notes = pending.notes;
+    if (!erasures_are_finished(s->warehouse->erasures))
+        names_add(
+            s->a, &out->notes,
+            "An erasure is not finished, and copies of its keys remain. \"dvload run\" finishes it.");
     for (size_t i = 0; i < out->source_count; i++)
         out->sources[i].is_stopped = names_have(pending.stopped, out->sources[i].source->name);
     if (is_fine)

@@ -157,10 +157,10 @@ bool erasures_add(const warehouse *w, arena *a, const char *name, const erasure 
                         err);
 }
 
-bool erasures_mark_finished(const warehouse *w, dv_error *err)
+bool erasures_mark_finished(const warehouse *w, bool finished, dv_error *err)
 {
-    return warehouse_run(w, "UPDATE {ledger}.erasures SET finished = true WHERE NOT finished",
-                         DB_NO_ARGS, err);
+    return warehouse_run(w, "UPDATE {ledger}.erasures SET finished = $1 WHERE finished <> $1",
+                         DB_ARGS(finished ? "t" : "f"), err);
 }
 
 bool erasures_restore(const warehouse *w, erasures journal, dv_error *err)

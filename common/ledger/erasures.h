@@ -53,7 +53,9 @@ bool erasures_are_finished(const erasures *all);
 /* Inside a transaction: adds an unfinished one. */
 bool erasures_add(const warehouse *w, arena *a, const char *name, const erasure *e,
                   erasure_counts counts, dv_error *err);
-bool erasures_mark_finished(const warehouse *w, dv_error *err);
+
+/* Of them all. */
+bool erasures_mark_finished(const warehouse *w, bool finished, dv_error *err);
 
 /* False if the journal's record is not one. */
 bool erasures_from_json(arena *a, const json_t *record, erasure *out);

@@ -109,6 +109,7 @@ void erased_keys_add(arena *a, const model *m, erased_keys *keys, const erasure 
             .hashes = empty,
             .words = empty};
     key_set *set = &keys->sets[at];
+    set->searched = e->kind.sites;
     for (const erased_key *key = e->keys; key < e->keys + e->key_count; key++) {
         add_entry(&set->hashes, key->hash, set->count);
         add_entry(&set->hashes, key->token_hash, set->count);
@@ -137,6 +138,14 @@ bool erased_keys_concern(const erased_keys *keys, const char *source_name)
 {
     for (size_t i = 0; i < keys->count; i++)
         if (key_sites_concern(keys->sets[i].sites, source_name))
+            return true;
+    return false;
+}
+
+bool erased_keys_have_new_site(arena *a, const erased_keys *keys, const char *source_name)
+{
+    for (const key_set *set = keys->sets; set < keys->sets + keys->count; set++)
+        if (names_without(a, key_sites_spell(a, set->sites, source_name), set->searched).count > 0)
             return true;
     return false;
 }

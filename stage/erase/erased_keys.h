@@ -17,6 +17,8 @@
 typedef struct {
     const key_kind *kind;
     const key_sites *sites;
+    names
+        searched; /* the sites at which an erasure has searched the archive, as they are spelled */
     const erased_key **keys;
     size_t count;
     hash_set hashes; /* of keys and of tokens, each with its key's index */
@@ -39,6 +41,10 @@ erased_keys *erased_keys_new(arena *a, const model *m, erasures all);
 void erased_keys_add(arena *a, const model *m, erased_keys *keys, const erasure *e);
 void erased_keys_free(erased_keys *keys);
 bool erased_keys_concern(const erased_keys *keys, const char *source_name);
+
+/* Whether the source has been tied to a key since its last erasure, so that its archived files may
+ * still have that key. */
+bool erased_keys_have_new_site(arena *a, const erased_keys *keys, const char *source_name);
 
 /* State for one thread. */
 typedef struct key_finder key_finder;

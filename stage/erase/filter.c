@@ -134,7 +134,7 @@ static size_t start_of_line(const file_scan *s, int64_t line)
     if (s->record_line > 0 && line == s->record_line + 1)
         return skip_line_end(text, s->record_end);
     size_t at = s->record_start;
-    const file_kind kind = contents_kind(reader_contents(s->reader));
+    const file_kind kind = contents_kind(s->out->text.contents);
     if (kind == FILE_XLSX || kind == FILE_PARQUET) {
         /* The header of a Parquet file is its line 0. */
         const int64_t now = s->record_line > 0 ? s->record_line : kind == FILE_XLSX;

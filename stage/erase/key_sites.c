@@ -53,24 +53,40 @@ static void add_site(arena *a, key_sites *sites, key_site site)
     *ARENA_PUSH(a, sites->items, sites->count) = site;
 }
 
-static bool has_site(arena *a, const key_site *use, const key_site *site)
+/* One constant has a column of its own in each key. */
+const size_t *key_sites_places(arena *a, const key_site *site, names columns)
 {
-    return use->source == site->source && names_without(a, site->columns, use->columns).count == 0;
+    const names constants = site_of(a, site->source, columns).constants;
+    size_t *places = ARENA_NEW(a, size_t, site->columns.count);
+    for (size_t part = 0; part < site->columns.count; part++) {
+        const char *constant = site->constants.items[part];
+        places[part] = names_find(columns, site->columns.items[part]);
+        for (size_t i = 0; constant && places[part] == NOT_FOUND && i < columns.count; i++)
+            places[part] = text_equal(constants.items[i], constant) ? i : NOT_FOUND;
+        if (places[part] == NOT_FOUND)
+            return NULL;
+    }
+    return places;
+}
+
+static const size_t *places_in(arena *a, const key_site *use, const key_site *site)
+{
+    return use->source == site->source ? key_sites_places(a, site, use->columns) : NULL;
 }
 
 /* If a target's key has the site's columns in one source, it has the key in all its sources. */
 static void follow_target(arena *a, key_sites *sites, key_site site, const target *t, key_uses uses)
 {
     for (const key_site *use = uses.items; use < uses.items + uses.count; use++) {
-        if (!has_site(a, use, &site))
+        const size_t *places = places_in(a, use, &site);
+        if (!places)
             continue;
         if (use->columns.count == site.columns.count)
             names_add_new(a, &sites->targets, t->table);
         for (const key_site *other = uses.items; other < uses.items + uses.count; other++) {
             names columns = {0};
             for (size_t i = 0; i < site.columns.count; i++)
-                names_add(a, &columns,
-                          other->columns.items[names_find(use->columns, site.columns.items[i])]);
+                names_add(a, &columns, other->columns.items[places[i]]);
             add_site(a, sites, site_of(a, other->source, columns));
         }
     }
@@ -180,11 +196,11 @@ const key_sites *key_sites_find(arena *a, const model *m, names targets, size_t 
     return sites;
 }
 
-names key_sites_spell(arena *a, const key_sites *sites)
+names key_sites_spell(arena *a, const key_sites *sites, const char *source_name)
 {
     names spelled = {0};
     for (const key_site *site = sites->items; site < sites->items + sites->count; site++)
-        if (!site->is_guess)
+        if (!site->is_guess && (!source_name || text_equal(site->source->name, source_name)))
             names_add(
                 a, &spelled,
                 arena_printf(a, "%s %s", site->source->name, names_join(a, site->columns, " ")));
@@ -207,7 +223,7 @@ bool key_sites_share_part(arena *a, const key_sites *sites, size_t part)
             names_have(sites->targets, t->table) ? (key_uses){0} : uses_of(a, m, t);
         for (const key_site *use = uses.items; use < uses.items + uses.count; use++)
             for (const key_site *site = sites->items; site < sites->items + sites->count; site++)
-                if (use->source == site->source && !has_site(a, use, site) &&
+                if (use->source == site->source && !places_in(a, use, site) &&
                     names_have(use->columns, site->columns.items[part]))
                     return true;
     }

@@ -32,9 +32,14 @@ typedef struct {
  * it starts at `spelled`, which key_sites_spell gave under an earlier config. */
 const key_sites *key_sites_find(arena *a, const model *m, names targets, size_t part_count,
                                 names spelled);
-names key_sites_spell(arena *a, const key_sites *sites);
+
+/* The sites that the model states: of one source, or with NULL of all. */
+names key_sites_spell(arena *a, const key_sites *sites, const char *source_name);
 
 bool key_sites_concern(const key_sites *sites, const char *source_name);
+
+/* Where these columns of the site's source have each part of the key; NULL if they lack one. */
+const size_t *key_sites_places(arena *a, const key_site *site, names columns);
 
 /* Whether that part, without the rest, is also in the key of another hub or dimension. */
 bool key_sites_share_part(arena *a, const key_sites *sites, size_t part);

@@ -14,6 +14,7 @@
 #include "common/ledger/ledger_schema.h"
 #include "vault/ddl/schema_update.h"
 #include "vault/ddl/user_objects.h"
+#include "vault/erase/erase_finish.h"
 #include "vault/rebuild/rebuild.h"
 #include "vault/replay/redo.h"
 #include "vault/replay/surrogate_keys.h"
@@ -190,7 +191,12 @@ static bool change_and_commit(replay *r, arena *a, dv_error *err)
     const warehouse *w = r->base.w;
     if (!transaction_begin(w->conn, w->model, TRANSACTION_DDL, err))
         return false;
-    bool ok = change_history(r, a, err);
+    replay_amendment *amendment = r->options->amendment;
+    bool ok = !amendment || amendment->begin(amendment, w, a, err);
+    if (ok)
+        ok = change_history(r, a, err);
+    if (ok && amendment)
+        ok = amendment->end(amendment, w, a, r->out->tables, err);
     /* These keys were given before the replay, so they hold whether or not it commits. */
     for (size_t i = 0; ok && i < r->done.saved_keys.count; i++)
         ok = surrogate_keys_publish(w, a, r->done.saved_keys.items[i], err);
@@ -246,7 +252,8 @@ static bool carry_out(replay *r, arena *a, dv_error *err)
         tidy_after_failure(r, a);
         return false;
     }
-    report(r);
+    if (!r->options->amendment)
+        report(r);
     if (tidy_after_commit(r, a, err))
         return true;
     /* A lost connection would be retried, and that would replay everything once more. */
@@ -290,17 +297,38 @@ static bool plan_and_carry_out(replay *r, dv_error *err)
     return carry_out(r, w->a, err);
 }
 
-static bool attempt(command *c, arena *scratch, dv_error *err)
+static bool carry_out_with_columns(replay *r, dv_error *err)
 {
-    replay *r = (replay *)c;
-    if (!command_lock(c, scratch, true, (names){0}, err))
-        return false;
     while (!plan_and_carry_out(r, err)) {
         if (!r->done.loaded.lacks_columns)
             return false;
         *err = (dv_error){0};
     }
     return true;
+}
+
+/* A database that has caught up with the archive may have learnt of an erasure. */
+static bool attempt(command *c, arena *scratch, dv_error *err)
+{
+    replay *r = (replay *)c;
+    if (!command_lock(c, scratch, true, (names){0}, err) || !carry_out_with_columns(r, err))
+        return false;
+    if (r->options->dry_run || erase_finish(c->w, err))
+        return true;
+    if (err->code == DV_DISCONNECTED)
+        err->code = DV_FAILED;
+    return error_context(err, "the %s is done", c->name);
+}
+
+bool replay_within(command *c, const replay_options *options, replay_result *out, dv_error *err)
+{
+    replay r = {.base = *c,
+                .options = options,
+                .out = out,
+                .needs = add_columns_needs_new(c->w->a, c->w->model)};
+    const bool ok = carry_out_with_columns(&r, err);
+    *c = r.base;
+    return ok;
 }
 
 bool replay_batches(warehouse *w, const replay_options *options, replay_result *out, dv_error *err)

@@ -4,6 +4,7 @@
 
 #include "vault/replay/replay_scope.h"
 #include "vault/replay/row_counts.h"
+#include "vault/run/command.h"
 
 typedef struct {
     batches undone;   /* in the order in which they were loaded */
@@ -15,5 +16,8 @@ typedef struct {
 
 /* All or nothing; DV_BAD_INPUT if a batch would be held. `*out` lives in the warehouse's arena. */
 bool replay_batches(warehouse *w, const replay_options *options, replay_result *out, dv_error *err);
+
+/* The same as a step of another command, which holds every lock. */
+bool replay_within(command *c, const replay_options *options, replay_result *out, dv_error *err);
 
 #endif

@@ -64,12 +64,12 @@ static bool read_from(replay_scope *scope, arena *a, dv_error *err)
 static bool read_request(replay_scope *scope, arena *a, dv_error *err)
 {
     const replay_options *options = scope->options;
-    scope->request =
-        (replay_request){.reload = options->reload,
-                         .takes_open = options->reload && options->from && !scope->recovery,
-                         .without = options->without,
-                         .catches_up = scope->recovery != NULL,
-                         .lacks_from = scope->recovery ? scope->recovery->lacks_from : INT64_MAX};
+    scope->request = (replay_request){
+        .reload = options->reload,
+        .takes_open = options->reload && options->from && !scope->recovery && !options->amendment,
+        .without = options->without,
+        .catches_up = scope->recovery != NULL,
+        .lacks_from = scope->recovery ? scope->recovery->lacks_from : INT64_MAX};
     for (size_t i = 0; i < options->without.count; i++)
         if (!find_batch(scope, options->without.items[i], err))
             return false;
@@ -188,12 +188,23 @@ static bool note_needed_columns(const warehouse *w, batches list, needed_columns
     return true;
 }
 
+static void amend(arena *a, batches ledger, batches amended)
+{
+    batch **by_id = ARENA_NEW(a, batch *, (size_t)ledger_last_id(ledger) + 1);
+    for (size_t i = 0; i < ledger.count; i++)
+        by_id[ledger.items[i].id] = &ledger.items[i];
+    for (size_t i = 0; i < amended.count; i++)
+        *by_id[amended.items[i].id] = amended.items[i];
+}
+
 bool replay_scope_read(const warehouse *w, arena *a, const replay_options *options,
                        bool rebuilds_all, replay_scope *out, dv_error *err)
 {
     *out = (replay_scope){.w = w, .options = options};
     if (!read_batches(out, a, rebuilds_all, err))
         return false;
+    if (options->amendment)
+        amend(a, out->ledger, options->amendment->batches);
     return read_request(out, a, err);
 }
 

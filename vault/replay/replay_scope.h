@@ -6,6 +6,18 @@
 #include "vault/ddl/add_columns.h"
 #include "vault/replay/recover.h"
 #include "vault/replay/replay_plan.h"
+#include "vault/replay/row_counts.h"
+
+/* Makes a replay part of another command's change. It then takes in no late or rolled-back batch.
+ * Embed it in a struct of your own. A dry run calls neither function. */
+typedef struct replay_amendment replay_amendment;
+struct replay_amendment {
+    batches batches; /* to be planned with, in place of what the ledger has of them */
+    /* First and last in the replay's transaction. */
+    bool (*begin)(replay_amendment *self, const warehouse *w, arena *a, dv_error *err);
+    bool (*end)(replay_amendment *self, const warehouse *w, arena *a, table_changes changes,
+                dv_error *err);
+};
 
 typedef struct {
     bool reload;      /* replay, not rollback */
@@ -15,6 +27,7 @@ typedef struct {
     bool reread;    /* today's settings apply also to batches that were read with others */
     bool take_over; /* follow the archive even if it serves another database */
     bool dry_run;
+    replay_amendment *amendment; /* may be NULL */
 } replay_options;
 
 typedef struct {

@@ -8,9 +8,11 @@
 
 #include "common/db/citus.h"
 #include "common/db/transaction.h"
+#include "common/ledger/erasures.h"
 #include "common/ledger/ledger_schema.h"
 #include "common/ledger/warehouse_open.h"
 #include "vault/ddl/schema_update.h"
+#include "vault/erase/erase_finish.h"
 #include "vault/rename/rename_log.h"
 #include "vault/rename/rename_plan.h"
 #include "vault/run/archive_guard.h"
@@ -60,8 +62,8 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
     if (!warehouse_lock_sources(w, needed, err) || !citus_finish_commits(w->conn, w->model, err))
         return false;
     meter_add(w->a, &c->unrecorded_costs, meter_stop(&started, "lock", NULL, 0));
-    /* The dvload that we waited for may have moved tables to other schemas. */
-    if (w->exists && !warehouse_locate_targets(w, err))
+    /* The dvload that we waited for may have moved tables to other schemas, or erased keys. */
+    if (w->exists && (!warehouse_locate_targets(w, err) || !erasures_read(w, err)))
         return false;
     return schema_check_names(w, a, err) && rule_check_model(w->conn, w->model, err);
 }
@@ -169,6 +171,8 @@ bool command_begin(command *c, arena *a, bool loads, names sources, dv_error *er
 {
     const warehouse *w = c->w;
     schema_review review = {.settled = true};
+    if (!erase_finish_if_due(c->w, err))
+        return false;
     if (!loads && !schema_review_make(w, a, &review, err))
         return false;
     const bool updates_schema = loads || !review.settled;

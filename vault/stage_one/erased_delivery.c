@@ -38,6 +38,7 @@ static bool take_place(arena *a, const filtered_file *f, batch_file *file, size_
         return false;
     text.rewritten_sha256 = text.sha256;
     out->delivered[part] = *file;
+    out->replaces_archived |= !file->path;
     *file = text;
     if (out->fault.code == DV_OK)
         out->fault = f->text.fault;
@@ -52,11 +53,19 @@ static bool filter_part(arena *a, const filter_request *request, erased_delivery
     filtered_file f;
     bool ok = filter_open(scratch, request, &f, err);
     file->sha256 = arena_copy(a, file->sha256);
-    if (ok && f.is_changed)
+    /* What the archive has is given up only by the command, which tells the user. */
+    if (ok && f.is_changed && (file->path || !f.text.is_lost))
         ok = take_place(a, &f, file, request->part, out, err);
     filter_close(&f);
     arena_free(scratch);
     return ok;
+}
+
+static bool needs_filter(arena *a, const erased_keys *keys, const source *s, const batch_file *file)
+{
+    if (!file->path)
+        return erased_keys_have_new_site(a, keys, s->name);
+    return !file->rewritten_sha256 && filter_concerns(a, keys, s, file->name);
 }
 
 static bool filter_parts(arena *a, erasures all, erased_keys *keys, const stage_request *request,
@@ -64,8 +73,7 @@ static bool filter_parts(arena *a, erasures all, erased_keys *keys, const stage_
 {
     for (size_t part = 0; part < request->file_count; part++) {
         const batch_file *file = &request->files[part];
-        if (!file->path || file->rewritten_sha256 ||
-            !filter_concerns(a, keys, request->source, file->name))
+        if (!needs_filter(a, keys, request->source, file))
             continue;
         if (!keys->secret)
             keys->secret = erased_keys_secret(a, request->model, all, false, err);
@@ -81,10 +89,8 @@ bool erased_delivery_filter(arena *a, const erasures *all, const stage_request *
 {
     out->count = 0;
     out->fault.code = DV_OK;
-    bool is_delivered = false;
-    for (size_t i = 0; i < request->file_count; i++)
-        is_delivered |= request->files[i].path != NULL;
-    if (!all || all->count == 0 || !is_delivered)
+    out->replaces_archived = false;
+    if (!all || all->count == 0)
         return true;
     out->count = request->file_count;
     out->delivered = ARENA_NEW(a, batch_file, out->count);
@@ -129,7 +135,7 @@ void erased_delivery_free(const erased_delivery *d, batch_file *files)
         (void)unlink(d->working_paths[i]);
         if (files[i].path == d->working_paths[i]) {
             files[i].path = d->delivered[i].path;
-            files[i].rewritten_sha256 = NULL;
+            files[i].rewritten_sha256 = d->delivered[i].rewritten_sha256;
         }
     }
 }

@@ -2,7 +2,9 @@
  *
  * A file that has one is rewritten into a working file, which is then staged and archived in its
  * place. Its batch keeps the name, size and checksum of the delivery, so the same file is still
- * known if it comes again. */
+ * known if it comes again.
+ *
+ * The same goes for an archived file of a source that the config has tied to the key only since. */
 #ifndef DV_VAULT_STAGE_ONE_ERASED_DELIVERY_H
 #define DV_VAULT_STAGE_ONE_ERASED_DELIVERY_H
 
@@ -13,6 +15,7 @@ typedef struct {
     batch_file *delivered; /* by part; a name is NULL unless the file was rewritten */
     const char **working_paths;
     size_t count;
+    bool replaces_archived;
     dv_error fault; /* DV_BAD_INPUT for a rewritten file that holds its batch; else DV_OK */
 } erased_delivery;
 

@@ -41,6 +41,7 @@ stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *
     s->a = a;
     s->batch = b;
     s->erasures = w->erasures;
+    s->is_trial = w->run_id == 0;
     /* Stage one writes to them on its own thread, while the caller may read the batch's. */
     batch_file *files = ARENA_NEW(a, batch_file, b->file_count);
     for (size_t i = 0; i < b->file_count; i++)
@@ -79,6 +80,8 @@ static bool stage_filtered(stage_task *s)
 {
     for (size_t i = 0; s->request.progress && i < s->request.file_count; i++)
         s->request.progress->bytes_total += s->request.files[i].bytes;
+    if (s->erased.replaces_archived && s->is_trial)
+        s->request.archive = false;
     if (s->erased.fault.code == DV_OK)
         return stage_files(s->own, &s->request, &s->result, &s->err);
     if (s->request.archive && !erased_delivery_archive(s->own, &s->request, &s->err))
@@ -162,6 +165,8 @@ bool stage_task_save(const warehouse *w, stage_task *s, dv_error *err)
     if (s->request.source->kind != SOURCE_STAGE_QUERY || b->settings.count == 0)
         b->settings = read_settings_renewed(s->a, s->request.source, b->settings);
     if (!batch_move(b, EVENT_STAGE, err) || !ledger_save(w, b, err) || !save_orders(w, s, err))
+        return false;
+    if (s->erased.replaces_archived && !erasures_mark_finished(w, false, err))
         return false;
     if (was_recorded && !warehouse_run(w, "DELETE FROM {ledger}.rejects WHERE batch_id = $1",
                                        DB_ARGS(text_number(s->a, b->id)), err))

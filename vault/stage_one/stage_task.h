@@ -13,6 +13,7 @@ typedef struct {
     stage_request request;
     const erasures *erasures;
     erased_delivery erased;
+    bool is_trial; /* of a command that changes nothing */
     stage_result result;
     bool ok;
     dv_error err;

@@ -1,0 +1,229 @@
+# shellcheck shell=bash
+# The command erase, case by case. random_histories.sh has whole histories.
+# shellcheck source=tests/e2e/support/items.sh
+source "$ROOT/tests/e2e/support/items.sh"
+# shellcheck source=tests/e2e/support/erased.sh
+source "$ROOT/tests/e2e/support/erased.sh"
+
+token() {
+    q "SELECT matching #>> '{keys,0,token,${1:-0}}' FROM dvload.erasures ORDER BY erasure_id LIMIT 1"
+}
+
+test_only_the_keys_records_change_and_later_deliveries_follow() {
+    vault full 'type.id = integer' 'encoding = windows-1252' 'max_deleted = 100%' "${DIMENSION[@]}"
+    raw_day 1 'Title\r\n\r\nid;v\r\n004711;"Ann\xe9"\r\n8; "B\xe9n" \r\n'
+    raw_day 2 'id;v\r\n8;Ben\r\n4711;Anna\r\n'
+    ok run
+    dump >before
+    find archive -type f -not -path '*/cache/*' -exec sha256sum {} + >files
+    ok erase item 04711 --dry-run
+    assert_said 'Would erase 1 key of hub_item and dim_item'
+    assert_dump before
+    sha256sum --quiet -c files
+
+    ok erase item 04711 --json
+    assert_contains out 'inbox/item_2026-03-02.csv'
+    assert_lacks out 4711
+    archived 1 >text
+    printf 'Title\r\n\r\nid;v\r\n%s;\r\n8; "B\xe9n" \r\n' "$(token)" >expected
+    assert_same text expected
+    assert_sql "SELECT item_sk, v FROM mart.dim_item WHERE id = $(token)" '1|'
+    assert_sql "SELECT keys, files, records, finished FROM dvload.erasures" '1|2|2|t'
+    assert_sql "SELECT sha256 FROM dvload.files WHERE batch_id = 1" \
+        "$(sha256sum <inbox/item_2026-03-01.csv | cut -c 1-64)"
+
+    # An unknown key is reported, and kept out all the same.
+    printf '\xef\xbb\xbfId\r\n4711\r\n\r\n"5150"\r\n' >keys
+    ok erase dim_item --keys keys
+    assert_said 'Erased before: 1 key'
+    assert_said 'Nothing has the key of line 4.'
+    touch inbox/*
+    raw_day 3 'id;v\n8;Ben\n4711;Annie\n5150;Zed\n'
+    ok diff
+    assert_said 'v empty'
+    assert_lacks out Zed
+    ok run
+    printf 'id;v\n4711;Annie\n' | ok run item --file - --date 2026-03-04
+    raw_day 2 'id;v\n4711;Annette\n'
+    held 'replay'
+    assert_statuses 'loaded loaded loaded loaded held'
+    assert_history "$(token)" '~'
+    assert_gone '\b0*4711\b|\b5150\b|\bAnn|Zed' "$(hash_of 4711)"
+
+    mv archive/keys/erasure.secret secret
+    raw_day 5 'id;v\n4711;Annie\n'
+    expect_exit 1 run
+    assert_said 'erasure.secret" is missing'
+    assert_gone Annie
+}
+
+test_longer_derived_and_fixed_width_keys_stay_joined() {
+    config <<'INI'
+[source crm]
+files = inbox/crm_{date}.txt
+extract = full
+header = no
+columns = tenant, no, name
+widths = 3, 5, 8
+
+[source bank]
+files = inbox/bank_{date}.csv
+extract = full
+type.balance = integer
+derive.holder = substr(code, 3)
+derive.reference = holder || '/' || account
+
+[hub tenant]
+from.crm = tenant
+
+[hub person]
+key = system, tenant, no
+from.crm = 'CRM', tenant, no
+from.bank = 'CRM', tenant, holder
+
+[hub reference]
+from.bank = reference
+
+[satellite person]
+source = crm
+parent = person
+
+[dimension account]
+source = bank
+key = 'CRM', tenant, holder, account
+type2 = balance
+INI
+    lines 'EU 70707Ann     ' 'US 70707Bob     ' | deliver crm_2026-03-01.txt
+    lines tenant,code,account,balance,remark EU,x-70707,1,50,70707 US,x-80808,1,7, | deliver bank_2026-03-01.csv
+    ok run
+    expect_exit 2 erase person 70707
+    assert_said 'has 3 parts, and not 1'
+    ok erase person crm EU 70707
+    assert_said 'Column "remark" of source "bank" has a key'
+    assert_sql "SELECT tenant, no, name FROM vault.sat_person_current ORDER BY 1" \
+        "EU|$(token 2)|"$'\nUS|70707|Bob'
+    assert_sql "SELECT account_sk, holder, balance FROM mart.dim_account WHERE tenant = 'EU'" \
+        "1|$(token 2)|50"
+    assert_sql "SELECT count(*) FROM vault.hub_reference WHERE reference = '$(token 2)/1'" 1
+    assert_count vault.hub_tenant 2
+    assert_gone 'Ann\b|x-70707|70707/1'
+    ok verify --deep
+}
+
+test_packed_and_unreadable_files_keep_no_key() {
+    config <<'INI'
+[source item]
+files = inbox/day_{date}.tar
+member = item.json
+extract = full
+
+[source other]
+files = inbox/day_{date}.tar
+member = other.csv
+extract = full
+
+[source note]
+files = inbox/note_{date}.csv
+extract = delta
+max_rejects = 100%
+
+[hub item]
+from.item = id
+from.note = id
+
+[hub other]
+from.other = code
+
+[satellite item]
+source = item
+parent = item
+INI
+    mkdir inbox
+    printf '[\n {\n  "id": "ann@example.org",\n  "at": {"city": "Oslo"}\n },\n {"id": "bob"}\n]\n' >item.json
+    lines code X >other.csv
+    tar -cf inbox/day_2026-03-01.tar item.json other.csv
+    note 1 'bob,hi' '"ann@example.org"x,Oslo' 'cy,"open' 'ann@example.org,Oslo' 'dan,stays'
+    ok run
+    printf 'who,text\nann@example.org,Oslo\n' | iconv -t utf-16 | deliver note_2026-03-02.csv
+    held UTF-16
+    ok erase item ann@example.org
+    assert_eq "$(archived "$(batch_of 2 note)" | iconv -f utf-16)" $'who,text\nxxx@xxxxxxx.xxx,xxxx'
+    assert_sql "SELECT count(*), count(*) FILTER (WHERE raw = 'dan,stays') FROM dvload.rejects" '4|1'
+
+    tar -cf inbox/day_2026-03-02.tar item.json other.csv
+    lines id,text ann@example.org,Oslo | gzip | head -c -4 | deliver note_2026-03-02.csv
+    held note_2026-03-02
+    assert_loaded '1 2' other
+    assert_gone 'ann@|Oslo'
+    assert_rebuilds
+}
+
+test_it_refuses_what_would_change_others_or_leave_the_key() {
+    HEADER=id,v,w
+    vault full 'personal.item = vv' "${DIMENSION[@]}"
+    load 1 ann,A,x bob,B,y
+    expect_exit 2 erase ann
+    assert_said 'Choose from: item.'
+    assert_lacks err ann
+    expect_exit 2 erase item ann
+    assert_said 'Did you mean "v"?'
+
+    vault full
+    expect_exit 2 erase item ann
+    assert_said 'no longer in the config'
+    q "$(grep -oP 'DROP TABLE [^"]*' err)"
+    SATELLITE='exclude = w' vault full
+    expect_exit 2 erase item ann
+    assert_said 'other rows in sat_item'
+    assert_history ann A
+    ok replay --from start
+    ok erase item ann
+    assert_gone '\bann\b' "$(hash_of ann)"
+}
+
+test_a_backup_catches_up_and_a_run_finishes_what_is_left() {
+    vault full "${DIMENSION[@]}"
+    load 1 ann,Oslo bob,B
+    load 2 ann,Bergen bob,B
+    ok replay --from start
+    day 3 ann,Oslo ann,Bergen bob,B
+    held '"ann"'
+    "$PG_BIN/pg_dump" "$DVLOAD_URL" >backup
+    open_reader
+    ask 'BEGIN; SELECT count(*) FROM stage.item'
+    expect_exit 1 erase item ann
+    assert_said 'copies remain'
+    ok status
+    assert_said 'An erasure is not finished'
+    ask 'COMMIT; SELECT 1'
+    ok run
+    assert_said 'is now finished'
+    assert_gone '\bann\b|Oslo|Bergen' "$(hash_of ann)"
+    dump >erased
+
+    switch_warehouse
+    restore_dump backup
+    ok replay
+    assert_dump erased
+    assert_gone '\bann\b|Oslo|Bergen' "$(hash_of ann)"
+}
+
+test_no_later_config_brings_the_key_back() {
+    vault delta '[source note]' 'files = inbox/note_{date}.csv' 'extract = delta' \
+        '[hub text]' 'from.note = text'
+    day 1 007,Ann 8,Bob
+    note 1 007,hi
+    ok run
+    ok erase item 007
+    assert_said 'Column "id" of source "note" has a key'
+
+    HUB=$NOTE_KEY vault delta 'type.id = integer' "${NOTES[@]:0:3}" 'type.id = integer' \
+        '[hub text]' 'from.note = text'
+    ok replay --from start --dry-run
+    assert_eq "$(find archive/note -type f | wc -l)" 1
+    ok replay --from start
+    load 2 007,Anna
+    assert_sql "SELECT string_agg(id, ' ' ORDER BY id) FROM vault.hub_item" "8 $(token)"
+    assert_gone '\b007,|\bAnn'
+    assert_rebuilds
+}

@@ -1,0 +1,155 @@
+#include "vault/erase/erase_checks.h"
+
+#include "common/model/identifier.h"
+#include "stage/erase/column_roles.h"
+#include "vault/ddl/schema_review.h"
+#include "vault/replay/replay.h"
+#include "vault/target/target_ops.h"
+
+/* With their auxiliary tables. $1 has the config's targets, $2 the sources that have the key, and
+ * $3 its hash keys' names. */
+static const char LOST_TABLES[] =
+    "WITH lost AS (\n"
+    "    SELECT target, c.oid, relnamespace FROM {ledger}.targets t\n"
+    "      JOIN pg_class c ON relname = target AND relnamespace = to_regnamespace(quote_ident($4 || schema))\n"
+    "     WHERE target <> ALL ($1)\n"
+    "       AND (EXISTS (SELECT FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id)\n"
+    "                     WHERE target = t.target AND source = ANY ($2))\n"
+    "            OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = ANY ($3)))\n"
+    "    UNION ALL\n"
+    "    SELECT target, NULL, NULL FROM {ledger}.targets t\n"
+    "     WHERE target <> ALL ($1) AND fed_by && $2)\n"
+    "SELECT DISTINCT c.oid::regclass::text FROM lost JOIN pg_class c\n"
+    "    ON c.oid = lost.oid\n"
+    "    OR relkind = 'r' AND starts_with(relname, target || '_') AND relname <> ALL ($5)\n"
+    "       AND c.relnamespace = to_regnamespace(quote_ident($6))\n"
+    "       AND substr(relname, length(target) + 2) ~ '^[a-z]+$'\n"
+    " ORDER BY 1";
+
+static names sources_of(arena *a, const key_sites *sites)
+{
+    names sources = {0};
+    for (size_t i = 0; i < sites->count; i++)
+        names_add_new(a, &sources, sites->items[i].source->name);
+    return sources;
+}
+
+static bool check_personal(arena *a, const key_sites *sites, const source *s, batches ledger,
+                           dv_error *err)
+{
+    const names listed = column_roles_listed(a, sites, s);
+    if (listed.count == 0)
+        return true;
+    if (!key_sites_concern(sites, s->name)) {
+        error_set(err, DV_USAGE, "source \"%s\" lists personal columns, but does not have the key",
+                  s->name);
+        return error_hint(err,
+                          "Say which of its columns is the key, with \"from.%s\" on the hub or "
+                          "with a lookup of the dimension.",
+                          s->name);
+    }
+    names known = {0};
+    for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++)
+        if (text_equal(b->source, s->name))
+            known = names_union(a, known, layout_aliased(a, &s->format, b->header));
+    const names unknown = names_without(a, listed, names_union(a, s->computed_columns, known));
+    const names wrong = names_without(a, unknown, s->optional);
+    if (known.count == 0 || wrong.count == 0)
+        return true;
+    const char *nearest = identifier_nearest(wrong.items[0], known);
+    error_set(err, DV_USAGE, "no file of source \"%s\" has the personal column \"%s\"", s->name,
+              wrong.items[0]);
+    if (nearest)
+        return error_hint(err, "Did you mean \"%s\"?", nearest);
+    return error_hint(err, "Correct its name, or list it under \"optional\" too.");
+}
+
+static bool check_lost_tables(const warehouse *w, arena *a, const key_sites *sites, dv_error *err)
+{
+    const model *m = w->model;
+    names known = {0};
+    names own_tables = {0};
+    names hash_keys = {0};
+    for (const target *t = m->targets; t < m->targets + m->target_count; t++) {
+        const tables list = target_tables(a, m, t, (names){0});
+        for (size_t i = 0; i < list.count; i++)
+            names_add(a, &own_tables, list.items[i].name);
+        names_add(a, &known, t->table);
+        if (names_have(sites->targets, t->table))
+            names_add(a, &hash_keys, t->hash_key);
+    }
+    const db_rows *lost =
+        warehouse_query(w, a, LOST_TABLES,
+                        DB_ARGS(db_array_text(a, known), db_array_text(a, sources_of(a, sites)),
+                                db_array_text(a, hash_keys), m->schema_prefix,
+                                db_array_text(a, own_tables), m->ledger_schema),
+                        err);
+    if (!lost || lost->count == 0)
+        return lost != NULL;
+    error_set(err, DV_USAGE, "%s may have the key, and is no longer in the config",
+              db_text(lost, lost->count - 1, 0));
+    return error_hint(err,
+                      "Put its section back and give \"dvload replay --from start\". Or drop it, "
+                      "with \"DROP TABLE %s CASCADE\". Then erase again.",
+                      names_join(a, (names){lost->cells, lost->count}, ", "));
+}
+
+static bool has_config_changed(const model *m, batches ledger)
+{
+    for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++) {
+        const source *s = model_source_at(m, b->source, b->extract_dts);
+        if (s && b->status == BATCH_LOADED && !b->pruned && !text_equal(b->signature, s->signature))
+            return true;
+    }
+    return false;
+}
+
+names erase_checks_sources(names sources, batches ledger)
+{
+    for (size_t i = 0; i < ledger.count; i++)
+        if (ledger.items[i].pruned)
+            return (names){0};
+    return sources;
+}
+
+/* Under an unchanged config a replay gives the same rows, so only a changed one is tried out. */
+static bool check_replay(command *c, arena *a, const key_sites *sites, batches ledger,
+                         dv_error *err)
+{
+    schema_review review;
+    if (!schema_review_make(c->w, a, &review, err) || !schema_allow(&review, err))
+        return false;
+    if (!has_config_changed(c->w->model, ledger))
+        return true;
+    const replay_options trial = {.reload = true,
+                                  .from = "start",
+                                  .sources = erase_checks_sources(sources_of(a, sites), ledger),
+                                  .dry_run = true,
+                                  .amendment = &(replay_amendment){.begin = NULL}};
+    replay_result result;
+    if (!replay_within(c, &trial, &result, err))
+        return error_context(err, "nothing was erased");
+    names changed = {0};
+    for (size_t i = 0; i < result.tables.count; i++)
+        if (result.tables.items[i].removed + result.tables.items[i].added > 0)
+            names_add(a, &changed, result.tables.items[i].target->table);
+    if (changed.count == 0)
+        return true;
+    error_set(err, DV_USAGE, "cannot erase without changing the history of other keys");
+    error_detail(err, "An erasure replays its sources, and today's config gives other rows in %s.",
+                 names_join(a, changed, ", "));
+    return error_hint(err,
+                      "Apply the config first, with \"dvload replay --from start\"; "
+                      "\"--dry-run\" shows what that changes. Then erase again.");
+}
+
+bool erase_checks(command *c, arena *a, const key_sites *sites, batches ledger, dv_error *err)
+{
+    const model *m = c->w->model;
+    for (const source *s = m->sources; s < m->sources + m->source_count; s++)
+        if (!check_personal(a, sites, s, ledger, err))
+            return false;
+    if (!c->w->exists)
+        return true;
+    return check_lost_tables(c->w, a, sites, err) && check_replay(c, a, sites, ledger, err);
+}

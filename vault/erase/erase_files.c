@@ -1,0 +1,301 @@
+#include "vault/erase/erase_files.h"
+
+#include <stdlib.h>
+
+#include "common/ledger/batch_state.h"
+#include "common/model/identifier.h"
+#include "stage/archive/archive.h"
+#include "stage/archive/archive_series.h"
+#include "stage/erase/filter.h"
+#include "stage/inbox/inbox.h"
+#include "vault/stage_one/stage_task.h"
+
+static const char KNOWN_IN_INBOX[] =
+    "SELECT sha256 FROM unnest($2::text[], $3::text[]) WITH ORDINALITY f(name, identity, position)\n"
+    "  LEFT JOIN (SELECT * FROM {ledger}.inbox WHERE source = $1) i USING (name, identity)\n"
+    " ORDER BY position";
+
+/* The work on one source. */
+typedef struct {
+    file_erasure *e;
+    const source *source;
+    archive_series *series;
+    erased_source total;
+} source_erasure;
+
+static void remark(const file_erasure *e, const char *sentence)
+{
+    if (!names_have(e->result->remarks, sentence))
+        names_add(e->a, &e->result->remarks, arena_copy(e->a, sentence));
+}
+
+static stage_request request_for(const warehouse *w, const batch *b)
+{
+    return (stage_request){.model = w->model,
+                           .source = model_source_at(w->model, b->source, b->extract_dts),
+                           .connections = w->connections,
+                           .files = b->files,
+                           .file_count = b->file_count,
+                           .extract_dts = b->extract_dts,
+                           .labels_before = b->labels};
+}
+
+/* How often one of the given keys, or its token, was found. */
+static int64_t count_given(const file_erasure *e, const filtered_file *f, bool marks)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < f->found.key_count; i++) {
+        const size_t number = given_keys_number(e->keys, f->found.keys[i]);
+        if (number == NOT_FOUND)
+            continue;
+        count++;
+        e->keys->is_found[number] |= marks;
+    }
+    return count;
+}
+
+static void note_column(source_erasure *s, arena *a, const fitted_site *site, const char *column,
+                        column_role role)
+{
+    const file_erasure *e = s->e;
+    if (role == COLUMN_NEEDED)
+        remark(e, arena_printf(a,
+                               "Column \"%s\" of source \"%s\" stays, although it is listed as "
+                               "personal: it is part of another key, or orders or deletes rows.",
+                               column, s->source->name));
+    if ((role != COLUMN_CLEARED && role != COLUMN_KEY_INPUT) ||
+        names_have(s->total.cleared, column))
+        return;
+    names_add(e->a, &s->total.cleared, arena_copy(e->a, column));
+    const key_sites *sites = site->set->sites;
+    const names others = column_roles_other_targets(a, sites, site->site, column);
+    if (role == COLUMN_CLEARED && others.count > 0 &&
+        !names_have(column_roles_listed(a, sites, s->source), column))
+        remark(e, arena_printf(a,
+                               "Column \"%s\" of source \"%s\" is personal, and so is cleared in "
+                               "%s too.",
+                               column, s->source->name, names_join(a, others, ", ")));
+}
+
+static void note_columns(source_erasure *s, arena *a, const filtered_file *f)
+{
+    const names columns = f->plan->rows->columns;
+    for (size_t i = 0; i < f->plan->site_count; i++) {
+        const fitted_site *site = &f->plan->sites[i];
+        if (!f->found.site_is_found[i] || !given_keys_are_like(s->e->keys, site->set))
+            continue;
+        for (size_t c = 0; c < columns.count; c++)
+            note_column(s, a, site, columns.items[c], site->roles[c]);
+    }
+    for (size_t c = 0; c < f->plan->rows->delivered; c++)
+        if (f->found.elsewhere[c] > 0)
+            remark(s->e,
+                   arena_printf(a,
+                                "Column \"%s\" of source \"%s\" has a key's text, and stays: the "
+                                "config does not say that it is this key.",
+                                columns.items[c], s->source->name));
+}
+
+static bool write_to_series(void *series, span bytes, dv_error *err)
+{
+    return archive_series_write(series, bytes, err);
+}
+
+static bool rewrite(source_erasure *s, arena *a, batch *b, batch_file *file, const filtered_file *f,
+                    dv_error *err)
+{
+    file_erasure *e = s->e;
+    if (f->text.is_lost && (b->status == BATCH_LOADED || b->status == BATCH_ROLLED_BACK)) {
+        *err = f->text.fault;
+        err->code = DV_FAILED;
+        return error_context(err, "could not read batch %s, so nothing was erased",
+                             text_number(a, b->id));
+    }
+    if (f->text.is_lost)
+        remark(e, arena_printf(a,
+                               "File \"%s\" of batch %s cannot be unpacked and searched, so "
+                               "none of it is kept.",
+                               file->name, text_number(a, b->id)));
+    s->total.files++;
+    s->total.records += (int64_t)f->found.edits.count;
+    e->is_rewritten[b - e->ledger.items] = true;
+    if (f->text.is_lost || f->found.edits.count > 0)
+        names_add_new(e->a, &e->touched, s->source->name);
+    if (f->found.edits.count > 0 && b->status == BATCH_LOADED)
+        names_add_new(e->a, &e->replayed, s->source->name);
+    if (e->dry_run)
+        return true;
+    if (!filter_write(f, (byte_sink){write_to_series, s->series}, err))
+        return false;
+    file->rewritten_sha256 = archive_series_commit(s->series, e->a, file->name, err);
+    return file->rewritten_sha256 != NULL;
+}
+
+static bool take_file(source_erasure *s, arena *a, batch *b, batch_file *file,
+                      const filtered_file *f, dv_error *err)
+{
+    file_erasure *e = s->e;
+    if (!f->text.is_lost)
+        names_add(e->a, &e->searched, file->sha256);
+    if (count_given(e, f, true) > 0)
+        names_add(e->a, &e->with_key, file->sha256);
+    if (f->plan)
+        note_columns(s, a, f);
+    return !f->is_changed || rewrite(s, a, b, file, f, err);
+}
+
+static bool erase_file(source_erasure *s, batch *b, const stage_request *request, size_t part,
+                       dv_error *err)
+{
+    const file_erasure *e = s->e;
+    batch_file *file = &b->files[part];
+    arena *a = arena_new();
+    const bool is_concerned = filter_concerns(a, e->keys->all, s->source, file->name);
+    const bool is_wanted = is_concerned && batch_is_in_force(b);
+    bool ok = true;
+    if (is_wanted || archive_has(a, e->w->model, b->source, file)) {
+        /* Reading fills in the file's checksum anew, from the scratch arena. */
+        const batch_file recorded = *file;
+        filtered_file f;
+        ok = filter_open(a, &(filter_request){request, part, e->keys->all, &e->keys->plain}, &f,
+                         err);
+        *file = recorded;
+        if (ok)
+            ok = take_file(s, a, b, file, &f, err);
+        filter_close(&f);
+    }
+    arena_free(a);
+    /* The files of other sources are only surveyed. */
+    return ok || (!is_concerned && err->code == DV_FAILED);
+}
+
+static int by_source_and_date(const void *left, const void *right)
+{
+    return batch_compare_records(left, right);
+}
+
+static bool erase_batches(source_erasure *s, dv_error *err)
+{
+    const file_erasure *e = s->e;
+    const batch *before = NULL;
+    for (batch *b = e->ledger.items; b < e->ledger.items + e->ledger.count; b++) {
+        if (!text_equal(b->source, s->source->name) || b->pruned)
+            continue;
+        stage_request request = request_for(e->w, b);
+        request.archive = !e->dry_run;
+        warehouse_step(e->w, b, "erase", NULL);
+        if (!stage_task_required(e->w, e->a, b, before, &request.required, err))
+            return false;
+        for (size_t part = 0; part < b->file_count; part++)
+            if (!erase_file(s, b, &request, part, err))
+                return false;
+        before = b->status == BATCH_LOADED ? b : before;
+    }
+    return true;
+}
+
+static void note_names(const file_erasure *e, const batch *b)
+{
+    if (!model_source(e->w->model, b->source)) {
+        if (!b->pruned)
+            remark(e, arena_printf(e->a,
+                                   "The archive has files of source \"%s\", which the config "
+                                   "lacks. They were not searched.",
+                                   b->source));
+        return;
+    }
+    for (size_t i = 0; i < b->file_count; i++) {
+        const span name = {b->files[i].name, strlen(b->files[i].name)};
+        const erased_key *key =
+            record_eraser_search(e->keys->all, e->keys->finder, b->source, name);
+        if (key && given_keys_number(e->keys, key) != NOT_FOUND)
+            remark(e, arena_printf(e->a,
+                                   "The name of a file of source \"%s\" has a key's text, and "
+                                   "stays.",
+                                   b->source));
+    }
+}
+
+bool erase_files(file_erasure *e, dv_error *err)
+{
+    const model *m = e->w->model;
+    if (e->ledger.count > 0)
+        qsort(e->ledger.items, e->ledger.count, sizeof(batch), by_source_and_date);
+    e->is_rewritten = ARENA_NEW(e->a, bool, e->ledger.count);
+    for (const source *from = m->sources; from < m->sources + m->source_count; from++) {
+        source_erasure s = {e, from, archive_series_open(m, from->name), {.source = from->name}};
+        const bool ok = erase_batches(&s, err);
+        archive_series_close(s.series);
+        if (!ok)
+            return false;
+        if (s.total.files > 0 || key_sites_concern(e->keys->sites, from->name))
+            *ARENA_PUSH(e->a, e->result->sources, e->result->source_count) = s.total;
+    }
+    for (size_t i = 0; i < e->ledger.count; i++)
+        note_names(e, &e->ledger.items[i]);
+    return true;
+}
+
+/* A file that cannot be searched may have a key. */
+static bool may_have_key(const file_erasure *e, const source *s, instant date, batch_file file)
+{
+    arena *a = arena_new();
+    const batch b = {.source = s->name, .extract_dts = date, .files = &file, .file_count = 1};
+    stage_request request = request_for(e->w, &b);
+    request.required = layout_required(a, request.source, (names){0}, (names){0});
+    filtered_file f;
+    const bool is_searched =
+        filter_open(a, &(filter_request){&request, 0, e->keys->all, NULL}, &f, &(dv_error){0});
+    const bool may = !is_searched || f.text.is_lost || count_given(e, &f, false) > 0;
+    filter_close(&f);
+    arena_free(a);
+    return may;
+}
+
+/* A file that is as it was when it was archived need not be read again. */
+static bool search_inbox(file_erasure *e, const source *s, deliveries found, dv_error *err)
+{
+    names file_names = {0};
+    names identities = {0};
+    for (size_t d = 0; d < found.count; d++)
+        for (size_t i = 0; i < found.items[d].file_count; i++) {
+            names_add(e->a, &file_names, found.items[d].files[i].name);
+            names_add(e->a, &identities, found.items[d].files[i].identity);
+        }
+    const db_args args =
+        DB_ARGS(s->name, db_array_text(e->a, file_names), db_array_text(e->a, identities));
+    const db_rows *known =
+        e->w->exists ? warehouse_query(e->w, e->a, KNOWN_IN_INBOX, args, err) : NULL;
+    if (e->w->exists && !known)
+        return false;
+    for (size_t d = 0, row = 0; d < found.count; d++)
+        for (size_t i = 0; i < found.items[d].file_count; i++, row++) {
+            const batch_file *file = &found.items[d].files[i];
+            const char *sha256 = known ? db_text(known, row, 0) : NULL;
+            const bool has_key = sha256 && identifier_among(e->searched, sha256)
+                                     ? identifier_among(e->with_key, sha256)
+                                     : may_have_key(e, s, found.items[d].extract_dts, *file);
+            if (has_key)
+                names_add_new(e->a, &e->result->inbox_files, file->path);
+        }
+    return thread_pool_may_continue(NULL, err);
+}
+
+bool erase_files_find_in_inbox(file_erasure *e, dv_error *err)
+{
+    const model *m = e->w->model;
+    inbox *box = inbox_new(e->a, m);
+    e->searched = identifier_sorted(e->a, e->searched);
+    e->with_key = identifier_sorted(e->a, e->with_key);
+    for (const source *s = m->sources; s < m->sources + m->source_count; s++) {
+        if (s->kind != SOURCE_FILES || !key_sites_concern(e->keys->sites, s->name))
+            continue;
+        deliveries found = {0};
+        dv_error why = {0};
+        if (!inbox_list(box, s, &found, &why))
+            remark(e, arena_printf(e->a, "An inbox was not searched: %s.", why.message));
+        else if (!search_inbox(e, s, found, err))
+            return false;
+    }
+    return true;
+}
