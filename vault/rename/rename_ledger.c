@@ -196,7 +196,7 @@ names rename_definition(arena *a, names stored, const target *before, const targ
         if (old) {
             const char *is = after->key_definition.items[names_find(before->key_definition, old)];
             const int topic = (int)(strstr(is, " = ") - is);
-            entry = text_equal(entry, old)
+            entry = text_equal(entry, old) || schema_widening_of_entry(entry, old)
                         ? is
                         : arena_printf(a, "%.*s%s", topic, is, strstr(entry, " = "));
         }

@@ -38,7 +38,7 @@ name_changes rename_step_columns(const rename_step *step, arena *a, size_t targe
 name_changes rename_step_stage_columns(const rename_step *step, arena *a, size_t source_index);
 void rename_step_compare(arena *a, name_changes *changes, const char *before, const char *after);
 
-/* A stored key definition under the new names. A value that the config has changed stays. */
+/* A stored key definition under the new names. A value that needs a replay stays. */
 names rename_definition(arena *a, names stored, const target *before, const target *after);
 
 /* The parts of the transaction, in rename_ledger.c, rename_baseline.c and rename_tables.c. `stored`

@@ -93,9 +93,10 @@ test_everything_keeps_its_history_under_a_new_name() {
 
 with_dimension() {
     vault full "${DIMENSION[@]}" 'type2 = v' '[source note]' 'files = inbox/note_{date}.csv' \
-        'extract = delta' '[pit item]' 'parent = item' 'satellites = item'
+        'extract = delta' '[pit item]' 'parent = item' 'satellites = item' \
+        '[fact note]' 'source = note' 'key = no' 'lookup.item = id'
     sed -i '/^from.item/a from.note = id' dvload.ini
-    lines id 1 | deliver note_2026-03-01.csv
+    lines id,no 1,1 | deliver note_2026-03-01.csv
 }
 
 test_a_baseline_a_held_batch_and_dated_sections_follow() {
