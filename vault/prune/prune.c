@@ -225,12 +225,17 @@ static bool carry_out(const prune *p, arena *a, batches ledger, const baseline *
     return error_hint(err, "\"dvload prune\" does the rest.");
 }
 
-static bool look(prune *p, arena *a, dv_error *err)
+/* A run may go on beside a target that does not fit the config, but its rows cannot be saved. */
+static bool begin(prune *p, arena *a, dv_error *err)
 {
     const warehouse *w = p->base.w;
-    schema_review review;
-    if (!command_lock(&p->base, a, true, (names){0}, err) || !archive_guard_check(w, a, err))
+    if (p->options->dry_run) {
+        if (!command_lock(&p->base, a, true, (names){0}, err) || !archive_guard_check(w, a, err))
+            return false;
+    } else if (!command_begin(&p->base, a, true, (names){0}, err)) {
         return false;
+    }
+    schema_review review;
     return schema_review_make(w, a, &review, err) && schema_allow(&review, err);
 }
 
@@ -240,7 +245,7 @@ static bool attempt(command *c, arena *a, dv_error *err)
     const warehouse *w = c->w;
     const bool dry_run = p->options->dry_run;
     *p->out = (prune_result){0};
-    if (!(dry_run ? look(p, a, err) : command_begin(c, a, true, (names){0}, err)))
+    if (!begin(p, a, err))
         return false;
     batches ledger;
     if (!ledger_all(w, w->a, &ledger, err))

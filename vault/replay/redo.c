@@ -72,10 +72,11 @@ batches redo_joined(arena *a, batches first, batches second)
 
 batches redo_undone(arena *a, const replay_plan *plan, const recovery *recovered)
 {
+    const batches planned = redo_joined(a, plan->restored, plan->undone);
     if (!recovered)
-        return redo_joined(a, plan->restored, plan->undone);
+        return planned;
     batches undone = {0};
-    for (const batch *b = plan->undone.items; b < plan->undone.items + plan->undone.count; b++)
+    for (const batch *b = planned.items; b < planned.items + planned.count; b++)
         if (b->load_dts != NO_INSTANT && b->load_dts < recovered->lacks_from)
             *ARENA_PUSH(a, undone.items, undone.count) = *b;
     for (size_t i = 0; i < recovered->stale.count; i++)

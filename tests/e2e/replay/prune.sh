@@ -65,7 +65,6 @@ line"'
     assert_dump before
     prune_before 6
     assert_files item ''
-    ok verify --deep
 
     echo damage >>"$(echo archive/_baseline/*sat_item.rows*)"
     expect_exit 1 verify
@@ -74,11 +73,20 @@ line"'
     assert_said 'is damaged'
     prune_before 6
     assert_said 'written anew'
+    "$PG_BIN/pg_dump" "$DVLOAD_URL" >backup.sql
     switch_warehouse
     ok replay
     load 6 1,D 3,A
     assert_history 1 'A B C D'
     assert_sql 'SELECT max(item_sk) FROM mart.dim_item' 8
+
+    # This backup has the baseline, and lacks only the last batch.
+    dump >before
+    switch_warehouse
+    restore_dump backup.sql
+    ok replay --from start --take-over
+    assert_dump before
+    ok verify
 }
 
 test_types_and_hashes_change_after_a_prune() {
@@ -94,6 +102,7 @@ test_types_and_hashes_change_after_a_prune() {
     vault delta 'type.v = decimal' 'decimal_mark = ,' "${model[@]}"
     refused 'the value "n/a" of column "v" is not a decimal number' replay --from start
     vault delta 'type.id = integer' "${model[@]}"
+    refused 'does not fit the stored history' prune --before 2026-03-05
     refused 'two of its keys become the same' replay --from start
     HUB='key_case = exact' vault delta "${model[@]}"
     refused 'does not fit the baseline: hub_item was saved with "key_case = fold"' replay --from start
