@@ -87,3 +87,20 @@ total_rows = skip'
                   JOIN stage.d USING (id, name) JOIN stage.e USING (id, name)' 2
     assert_sql 'SELECT city, price FROM stage.shops JOIN stage.net ON id = sku ORDER BY 1' $'Bern|2.5\nOslo|3'
 }
+
+test_erases_a_typed_key_from_a_workbook_and_a_parquet_file() {
+    need_duckdb
+    FROM='files = inbox/item_{date}.*' vault delta 'decimal_mark = ,' 'type.id = decimal'
+    workbook inbox/item_2026-03-01.xlsx "$(
+        row $'Stock\nby day' && row && row id v
+        row 2 $'two\nlines' && row && row 1.234 Secret && row "$(text_cell 1.234)" Kept
+    )"
+    parquet inbox/item_2026-03-02.parquet "FROM (VALUES (2, e'and\\nmore'), (1.234, 'Secret too')) t(id, v)"
+    ok run
+    ok erase item 1.234
+    assert_sql "SELECT count(*) FROM vault.sat_item WHERE v LIKE 'Secret%'" 0
+    ok replay --from start
+    assert_sql "SELECT json_agg(v ORDER BY v COLLATE \"C\") FROM vault.sat_item WHERE v IS NOT NULL" \
+        '["Kept", "and\nmore", "two\nlines"]'
+    ok verify --deep
+}
