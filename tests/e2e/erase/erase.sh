@@ -227,3 +227,64 @@ test_no_later_config_brings_the_key_back() {
     assert_gone '\b007,|\bAnn'
     assert_rebuilds
 }
+
+test_the_key_is_followed_through_a_join_and_into_the_baseline() {
+    config <<'INI'
+[source people]
+files = inbox/people_{date}_{part}.csv
+checksum_file = inbox/{file}.sha256
+extract = full
+escape = \
+delimiter = ||
+
+[source sales]
+files = inbox/sales_{date}.csv
+extract = delta
+
+[source report]
+after = sales, latest people
+query = SELECT s.id AS sale, p.id AS person, p.name, s.note, s.amount::numeric * 2 AS doubled FROM stage.sales AS s JOIN people p ON p.id = s.who
+extract = delta
+type.doubled = decimal
+personal.person = note
+
+[hub person]
+from.report = person
+
+[hub sale]
+from.report = sale
+
+[link sold]
+source = report
+hubs = sale, person
+
+[satellite person]
+source = report
+parent = person
+columns = name
+
+[satellite sale]
+source = report
+parent = sale
+columns = note, doubled
+INI
+    local ann=6f1c2b3a-0000-4000-8000-00000000a0a0 n
+    for n in 1 2; do
+        lines 'id||name||born' "$ann||Ann\\" 'Lee||1970' | deliver "people_$(date_of $n)_1.csv"
+        lines 'id||name||born' 'b||Bob||1980' | deliver "people_$(date_of $n)_2.csv"
+        lines id,who,note,amount "${n}1,$ann,Oslo,5" "${n}2,b,Graz,7" | deliver "sales_$(date_of $n).csv"
+        (cd inbox && for file in people*.csv; do sha256sum "$file" >"$file.sha256"; done)
+        ok run
+        if ((n == 1)); then
+            ok prune --before 2026-04-01
+            ok erase person "${ann^^}"
+            assert_said 'also in the baseline'
+        fi
+    done
+    assert_sql "SELECT sale, note, doubled FROM vault.sat_sale_current ORDER BY 1" \
+        $'11||10\n12|Graz|14\n21||10\n22|Graz|14'
+    assert_sql "SELECT count(*), count(name) FROM vault.sat_person_history WHERE person::text <> 'b'" '1|0'
+    assert_sql "SELECT '$(token)'::uuid IS NOT NULL" t
+    assert_gone 'a0a0\b|\bAnn|Lee|Oslo|\|1970'
+    ok verify --deep
+}

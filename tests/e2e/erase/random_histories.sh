@@ -243,13 +243,13 @@ erase_under_faults() {
         else
             kill_within "$span" erase customer K${k}Z
         fi
-        ok verify
+        totals >after
+        assert_same after before
         ok erase customer K${k}Z
     done
+    ok verify
     assert_gone "K1[0-3]Z|v1[0-3]q"
     assert_sql "SELECT sum(keys), bool_and(finished) FROM dvload.erasures" '4|t'
-    totals >after
-    assert_same after before
     assert_rebuilds
 }
 

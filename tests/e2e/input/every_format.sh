@@ -3,6 +3,8 @@
 
 # shellcheck source=tests/e2e/support/tables.sh
 source "$ROOT/tests/e2e/support/tables.sh"
+# shellcheck source=tests/e2e/support/erased.sh
+source "$ROOT/tests/e2e/support/erased.sh"
 
 # Writes one table as table.csv, .jsonl, .json, .xlsx and .parquet, each in its own spelling.
 write_tables() {
@@ -44,6 +46,13 @@ test_one_typed_table_makes_no_new_version_in_any_format() {
                   FROM vault.sat_item WHERE batch_id > 0 ORDER BY amount' \
         '1|007|-0.001||2024-03-01 00:00:00+00|f||[]
 1|Zoë, "Z"|1234.50|1990-02-28|2024-03-01 08:30:00.25+00|t|Köln|[{"a":1.50,"a b":"\u001F"},null]'
+
+    # An erasure, too, gives the same row in each, also in what is delivered later.
+    ok erase item 1
+    deliver item_2026-03-20.xlsx <table.xlsx
+    ok run
+    assert_sql 'SELECT batch_id, name FROM vault.sat_item WHERE batch_id > 0 ORDER BY name' $'1|007\n1|'
+    assert_gone 'Zo(ë|.u00eb)|Köln|1990-02-28'
     ok verify --deep
 }
 
