@@ -6,6 +6,11 @@
 #include "vault/guard/guards.h"
 #include "vault/stage_one/stage_query.h"
 
+static const char FETCHED_BEFORE[] =
+    "SELECT name FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
+    " WHERE source = $1 AND extract_dts = $2 AND right(name, length($3)) = $3\n"
+    " ORDER BY batch_id DESC LIMIT 1";
+
 delivery *next_batch_delivery(arena *a, const fetched *f, instant date)
 {
     delivery *d = ARENA_NEW(a, delivery, 1);
@@ -94,6 +99,21 @@ static bool judge(const warehouse *w, arena *a, const work_item *item, const del
     return true;
 }
 
+/* A fetched file is named after its source and date, and corrects a batch that has the same name.
+ * That batch may be from before the source was renamed. */
+static bool take_earlier_name(const warehouse *w, arena *a, const source *s, const delivery *d,
+                              dv_error *err)
+{
+    if (!w->exists)
+        return true;
+    const char *ending = d->files[0].name + strlen(s->name);
+    const db_rows *earlier = warehouse_query(
+        w, a, FETCHED_BEFORE, DB_ARGS(s->name, clock_iso(a, d->extract_dts), ending), err);
+    if (earlier && earlier->count > 0)
+        d->files[0].name = db_text(earlier, 0, 0);
+    return earlier != NULL;
+}
+
 static bool find_fetched(const warehouse *w, arena *a, const work_item *item,
                          next_batch_setting setting, next_batch *out, dv_error *err)
 {
@@ -116,7 +136,7 @@ static bool find_fetched(const warehouse *w, arena *a, const work_item *item,
         if (same)
             return true;
     }
-    if (!judge(w, a, item, d, out, err))
+    if (!take_earlier_name(w, a, s, d, err) || !judge(w, a, item, d, out, err))
         return false;
     if (out->batch && (out->batch->id == 0 || s->kind == SOURCE_STAGE_QUERY))
         out->batch->watermark = f->watermark;

@@ -201,3 +201,44 @@ test_mistakes_are_named_and_a_new_database_just_works() {
     expect_exit 2 run
     assert_said 'cannot rename sat_more to sat_most: both have history'
 }
+
+test_a_fetch_for_a_loaded_date_is_still_a_correction() {
+    FROM='command = cat output' vault delta
+    lines id,v 1,wrong >output
+    ok run --date 2026-03-01
+    rename item thing
+    lines id,v 1,right >output
+    expect_exit 3 run --date 2026-03-01
+    follow_hint
+    assert_sql 'SELECT v FROM vault.sat_thing_history' right
+}
+
+assert_nowhere() {
+    "$PG_BIN/pg_dump" -f everything.sql "$DVLOAD_URL"
+    assert_lacks everything.sql "$1"
+    if grep -rq "$1" archive; then fail "the archive has $1"; fi
+}
+
+test_keys_are_erased_before_and_after_a_rename() {
+    with_dimension
+    lines '[warehouse]' 'compress_archive = no' >>dvload.ini
+    load 1 anna,hush1 bert,hush2 carl,c
+    load 2 anna,hush1 bert,hush2 carl,d
+    ok prune --before 2026-03-02
+    ok erase item anna
+    rename item thing
+    rename note memo
+    ok erase thing bert --dry-run
+    ok erase thing bert
+    forget_old_names
+    load 3 anna,hush3 bert,hush4 carl,e
+    assert_nowhere hush
+    dump >live
+
+    switch_warehouse
+    ok replay --from start
+    assert_dump live
+    load 4 anna,hush5 bert,hush6 carl,f
+    assert_nowhere hush
+    assert_sql "SELECT count(*), count(v) FROM vault.sat_thing_current WHERE id !~ 'anna|bert'" '3|1'
+}
