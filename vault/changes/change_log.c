@@ -29,9 +29,10 @@ static const char FOUND_RELATIONSHIPS[] =
     "SELECT _hd FROM {found} v WHERE _hd IS NOT NULL\n"
     "UNION ALL SELECT _before FROM {found} v WHERE _before IS NOT NULL";
 
+/* This also takes the notes of a target that the ledger no longer has. */
 static const char FORGET[] =
     "DELETE FROM {ledger}.change_notes\n"
-    " WHERE change_log = (SELECT change_log FROM {ledger}.targets WHERE target = $1)";
+    " WHERE change_log NOT IN (SELECT change_log FROM {ledger}.targets WHERE target <> $1)";
 
 static const char NEW_MARK[] =
     "UPDATE {ledger}.targets SET change_mark = DEFAULT WHERE target = $1";

@@ -146,6 +146,46 @@ test_prune_keeps_recent_notes_and_a_baseline_is_followed() {
     assert_sent fact_item '1=C'
 }
 
+test_an_erasure_leaves_no_key_in_the_notes_and_spares_other_cursors() {
+    local DVLOAD=$DVLOAD_PLAIN
+    local noted="SELECT count(*) FROM dvload.change_notes WHERE dvload.hash_key('gone') = ANY (hashes)"
+    vault full "${DIMENSION[@]}" '[source note]' 'files = inbox/note_{date}.csv' 'extract = delta' \
+        '[fact note]' 'source = note' 'key = id'
+    note 1 n1,x
+    load 1 gone,A kept,A
+    load 2 gone,B kept,A
+    assert_copies sat_item dim_item fact_note
+    assert_sql "$noted" 2
+    ok erase item gone
+    assert_sql "$noted" 0
+    start_again sat_item 'a key was erased'
+    start_again dim_item 'a key was erased'
+    assert_sent fact_note ''
+    assert_copies sat_item dim_item
+    load 3 gone,C kept,B
+    assert_copies sat_item dim_item
+    assert_sql "$noted" 0
+    assert_lacks copies/sat_item gone
+}
+
+test_a_widened_column_starts_again_and_a_new_name_does_not() {
+    local DVLOAD=$DVLOAD_PLAIN
+    vault full 'type.v = integer'
+    load 1 1,1 2,2
+    assert_copies sat_item
+    vault full 'type.v = decimal'
+    load 2 1,1.50 2,2
+    start_again sat_item 'another shape'
+    assert_copies sat_item
+    sed -i 's/^\[satellite item\]/[satellite thing]\nrenamed_from = item/' dvload.ini
+    ok run
+    mv copies/sat_{item,thing}
+    mv copies/sat_{item,thing}.cursor
+    assert_sent sat_thing ''
+    ok rollback --from 2
+    assert_sent sat_thing '1=1'
+}
+
 test_a_reader_needs_few_rights_blocks_no_load_and_reads_only_the_changes() {
     local DVLOAD=$DVLOAD_PLAIN
     if on_citus; then skip "counts the coordinator's reads"; fi
