@@ -75,7 +75,7 @@ static names with_changes(arena *a, names list, name_changes changes)
     names out = {0};
     for (size_t i = 0; i < list.count; i++) {
         const size_t at = names_find(changes.from, list.items[i]);
-        names_add(a, &out, at == NOT_FOUND ? list.items[i] : changes.to.items[at]);
+        names_add(a, &out, at < changes.to.count ? changes.to.items[at] : list.items[i]);
     }
     return out;
 }
