@@ -248,12 +248,16 @@ static const char *lost_sources(arena *a, const model *m, const schema_review *r
 static const char *narrowest_replay(arena *a, const model *m, const schema_review *review,
                                     bool has_baseline)
 {
+    enum { MOST_NAMED = 12 };
     names sources = {0};
-    for (const target_review *r = review->items; r < review->items + review->count; r++)
-        if (r->history.count > 0)
-            sources =
-                names_union(a, sources, names_union(a, r->history, target_sources(a, r->target)));
-    if (has_baseline || sources.count >= m->source_count)
+    bool needs_all = has_baseline;
+    for (const target_review *r = review->items; r < review->items + review->count; r++) {
+        if (r->history.count == 0)
+            continue;
+        sources = names_union(a, sources, names_union(a, r->history, target_sources(a, r->target)));
+        needs_all |= r->is_hashed_otherwise;
+    }
+    if (needs_all || sources.count >= m->source_count || sources.count > MOST_NAMED)
         return "dvload replay --from start";
     return arena_printf(a, "dvload replay --from start %s", names_join(a, sources, " "));
 }

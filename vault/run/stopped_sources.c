@@ -8,7 +8,7 @@ typedef struct {
     const model *m;
     const schema_review *review;
     stopped_sources *out;
-    names reasons; /* a sentence for each stopped source */
+    names causes; /* of each stopped source */
 } finder;
 
 static void stop(finder *f, const char *source_name, const char *cause)
@@ -16,8 +16,7 @@ static void stop(finder *f, const char *source_name, const char *cause)
     if (names_have(f->out->sources, source_name))
         return;
     names_add(f->a, &f->out->sources, source_name);
-    names_add(f->a, &f->reasons,
-              arena_printf(f->a, "Source \"%s\" is stopped by %s.", source_name, cause));
+    names_add(f->a, &f->causes, cause);
 }
 
 static void stop_target(finder *f, const target *t)
@@ -86,7 +85,7 @@ static void stop_dependent_sources(finder *f)
         const char *stopped = f->out->sources.items[i];
         for (const source *s = f->m->sources; s < f->m->sources + f->m->source_count; s++)
             if (depends_on(s, stopped))
-                stop(f, s->name, arena_printf(f->a, "source \"%s\", which it needs", stopped));
+                stop(f, s->name, arena_printf(f->a, "the need for source \"%s\"", stopped));
     }
 }
 
@@ -118,6 +117,25 @@ static void find_all(finder *f, bool can_widen)
             names_add_new(f->a, &f->out->targets, r->target->table);
 }
 
+/* A sentence for each cause. */
+static const char *describe(const finder *f)
+{
+    const names causes = names_union(f->a, f->causes, (names){0});
+    names sentences = {0};
+    for (size_t c = 0; c < causes.count; c++) {
+        names sources = {0};
+        for (size_t i = 0; i < f->causes.count; i++)
+            if (text_equal(f->causes.items[i], causes.items[c]))
+                names_add(f->a, &sources, f->out->sources.items[i]);
+        const bool is_one = sources.count == 1;
+        names_add(f->a, &sentences,
+                  arena_printf(f->a, "%s \"%s\" %s stopped by %s.", is_one ? "Source" : "Sources",
+                               names_join(f->a, sources, "\", \""), is_one ? "is" : "are",
+                               causes.items[c]));
+    }
+    return names_join(f->a, sentences, " ");
+}
+
 bool stopped_sources_find(const warehouse *w, arena *a, const dv_error *failed_widening,
                           stopped_sources *out, dv_error *err)
 {
@@ -141,8 +159,7 @@ bool stopped_sources_find(const warehouse *w, arena *a, const dv_error *failed_w
     out->widening = names_without(a, out->widening, out->targets);
     const bool fits = schema_allow(&review, &out->why);
     const char *obstacle = arena_copy(a, fits ? out->why.detail : "");
-    error_detail(&out->why, "%s%s%s%s", obstacle, *obstacle ? " " : "",
-                 names_join(a, f.reasons, " "),
+    error_detail(&out->why, "%s%s%s%s", obstacle, *obstacle ? " " : "", describe(&f),
                  out->sources.count < w->model->source_count ? " The other sources go on." : "");
     return true;
 }

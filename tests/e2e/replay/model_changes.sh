@@ -71,13 +71,14 @@ test_a_change_that_needs_a_replay_stops_only_its_sources() {
     lines '[source fresh]' 'files = inbox/fresh_{date}.csv' 'extract = full' >>dvload.ini
     assert_stopped 'fresh item joined other sale'
     expect_exit 2 run
-    assert_said 'Source "fresh" is stopped by the change of hashing.'
+    assert_said 'Sources "fresh", "item", "joined", "other", "sale" are stopped by the change of hashing.'
+    assert_said '"dvload replay --from start".'
     assert_sql "SELECT length(dvload.hash_key('1'))" 16
 
     sed '/^settle/a type.v = integer' first.ini >dvload.ini
     all_of_day 2
     expect_exit 2 run
-    assert_said 'Source "item" is stopped by sat_item. Source "joined" is stopped by source "item"'
+    assert_said 'Source "item" is stopped by sat_item. Source "joined" is stopped by the need for source "item"'
     all_of_day 3
     ok run other sale
     assert_said 'Source "item" is stopped'
