@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-/* The fastest level, since the copy is made while the file is staged. */
-enum { LEVEL = 1, PIECE_BYTES = 64 << 10 };
+/* The fastest level, since the copy is made while the file is staged. A larger hash table than its
+ * own saves a little more at the same speed. */
+enum { LEVEL = 1, HASH_LOG = 16, PIECE_BYTES = 64 << 10 };
 
 struct zstd_reader {
     byte_source input;
@@ -68,6 +69,7 @@ zstd_writer *zstd_writer_new(zstd_sink *sink, void *context)
     if (!packer)
         return NULL;
     ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_hashLog, HASH_LOG);
     ZSTD_CCtx_setParameter(packer, ZSTD_c_checksumFlag, 1);
     zstd_writer *z = memory_new(1, sizeof *z);
     *z = (zstd_writer){.sink = sink, .sink_context = context, .context = packer};

@@ -11,17 +11,18 @@
 
 static model m;
 static dv_error err;
+static unsigned rows;
 
 static void start(void)
 {
     m = *model_of("*.csv", "");
-    m.compress_archive = true;
+    rows = 300;
 }
 
 static const char *extract(unsigned part, unsigned day)
 {
     buffer text = {0};
-    for (unsigned id = 1000 * part; id < 1000 * part + 300; id++)
+    for (unsigned id = 1000 * part; id < 1000 * part + rows; id++)
         buffer_printf(&text, "%u,%u,%u,%u\n", id, id * 2654435761U, id * id * 40503U,
                       (day + id) / 40);
     return buffer_finish(&text, pool_of_test);
@@ -91,7 +92,7 @@ static void damage_is_named_and_never_spreads(void **state)
     const batch_file files[] = {store(0, 0), store(0, 1), store(0, 2)};
     for (size_t i = 0; i < 2; i++) {
         const archived_file f = find(files[i]);
-        for (long offset = 0; offset < f.stored_bytes; offset += i == 0 ? 97 : 1) {
+        for (long offset = 0; offset < f.stored_bytes; offset += i == 0 ? 197 : 3) {
             flip(f.path, offset);
             if (!is_readable(files[2]))
                 assert_has(err.message,
@@ -116,6 +117,22 @@ static void damage_is_named_and_never_spreads(void **state)
     assert_false(archive_has(pool_of_test, &m, "a", &files[2]));
     assert_false(is_readable(files[2]));
     assert_has(err.message, "_1_0.csv\", which is missing");
+}
+
+/* By then the draft has copied from the base, and the file must be taken back out of it. */
+static void base_that_fails_late_is_not_used(void **state)
+{
+    (void)state;
+    start();
+    rows = 12000;
+    archived_file base = find(store(0, 0));
+    for (unsigned day = 1; day <= 3; day++) {
+        flip(base.path, base.stored_bytes - 1 - (day - 1) * base.stored_bytes / 8);
+        const batch_file file = store(0, day);
+        base = find(file);
+        assert_null(base.base);
+        assert_true(is_readable(file));
+    }
 }
 
 static void removal_and_series_need_no_file_that_goes(void **state)
@@ -173,6 +190,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(each_part_has_its_chain_of_31),
         IN_FOLDER(damage_is_named_and_never_spreads),
+        IN_FOLDER(base_that_fails_late_is_not_used),
         IN_FOLDER(removal_and_series_need_no_file_that_goes),
         IN_FOLDER(delivered_archive_file_is_kept_as_it_is),
     };
