@@ -8,6 +8,7 @@
 #include "stage/erase/erased_keys.h"
 #include "vault/baseline/baseline.h"
 #include "vault/changes/change_log.h"
+#include "vault/erase/erase_vacuum.h"
 #include "vault/replay/surrogate_keys.h"
 #include "vault/run/archive_guard.h"
 #include "vault/run/scheduler.h"
@@ -43,12 +44,9 @@ static const char STAGE_TABLES_LEFT[] =
     "   AND substr(relname, length(source) + 3) ~ '^[0-9a-f]+$'\n"
     "   AND relname NOT IN (SELECT name FROM {ledger}.stages) LIMIT 1";
 
-static const char OWN_TABLES[] =
-    "SELECT string_agg(oid::regclass::text, ', ') FROM pg_class\n"
-    " WHERE relkind = 'r' AND pg_has_role(relowner, 'USAGE')\n"
-    "   AND (oid IN (SELECT to_regclass(name) FROM unnest($1::text[]) name)\n"
-    "        OR relnamespace = to_regnamespace(quote_ident($2))\n"
-    "           AND relname IN ('batches', 'rejects', 'runs', 'failures', 'stages', 'change_notes'))";
+/* Those that have had values or hash keys. */
+static const char *const LEDGER_TABLES[] = {"batches",  "rejects", "runs",
+                                            "failures", "stages",  "change_notes"};
 
 bool erase_finish_remove_unlisted(const warehouse *w, arena *a, const char *source_name,
                                   dv_error *err)
@@ -143,10 +141,8 @@ static bool clean_stage(const warehouse *w, arena *a, names sources, dv_error *e
     return error_detail(err, "Another session is reading it, or a view depends on it.");
 }
 
-/* Behind a pooler each statement runs in a transaction, which VACUUM cannot. */
-static bool vacuum(const warehouse *w, arena *a, names sources, dv_error *err)
+static names touched_tables(arena *a, const model *m, names sources)
 {
-    const model *m = w->model;
     names quoted = {0};
     for (const target *t = m->targets; t < m->targets + m->target_count; t++) {
         const tables list = target_tables(a, m, t, (names){0});
@@ -155,13 +151,9 @@ static bool vacuum(const warehouse *w, arena *a, names sources, dv_error *err)
     }
     for (size_t i = 0; i < sources.count; i++)
         names_add(a, &quoted, sql_quote_table(a, m->stage_schema, sources.items[i]));
-    const db_rows *own =
-        db_query(w->conn, a, OWN_TABLES, DB_ARGS(db_array_text(a, quoted), m->ledger_schema), err);
-    if (!own || !db_text(own, 0, 0))
-        return own != NULL;
-    warehouse_step(w, NULL, "vacuum", NULL);
-    const char *verb = db_is_pooled(w->conn) ? "ANALYZE" : "VACUUM (ANALYZE, TRUNCATE false)";
-    return db_run(w->conn, arena_printf(a, "%s %s", verb, db_text(own, 0, 0)), err);
+    for (size_t i = 0; i < COUNT_OF(LEDGER_TABLES); i++)
+        names_add(a, &quoted, sql_quote_table(a, m->ledger_schema, LEDGER_TABLES[i]));
+    return quoted;
 }
 
 static bool finish(const warehouse *w, arena *a, dv_error *err)
@@ -171,7 +163,8 @@ static bool finish(const warehouse *w, arena *a, dv_error *err)
         return false;
     if (!clean_archive(w, a, sources, err) || !clean_stage(w, a, sources, err))
         return false;
-    return vacuum(w, a, sources, err) && erasures_mark_finished(w, true, err);
+    return erase_vacuum(w, a, touched_tables(a, w->model, sources), err) &&
+           erasures_mark_finished(w, true, err);
 }
 
 bool erase_finish(warehouse *w, dv_error *err)

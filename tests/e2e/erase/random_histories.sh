@@ -180,6 +180,7 @@ assert_keys_gone() {
 
 erase_now() {
     { others && totals; } >before
+    q ANALYZE
     lines "${@/#/k}" | sed 's/$/z/' >keys
     ok erase customer --keys keys
     { others && totals; } >after
