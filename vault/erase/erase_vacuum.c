@@ -15,6 +15,7 @@ static const char ANALYSE_EMPTY[] =
     "              string_agg(quote_ident(attname), ', '),\n"
     "              string_agg(quote_nullable(CASE WHEN NOT attnotnull THEN NULL\n"
     "                                             WHEN typcategory = 'D' THEN 'epoch'\n"
+    "                                             WHEN typname = 'uuid' THEN repeat('0', 32)\n"
     "                                             WHEN typcategory = 'A' THEN '{}' ELSE '0' END), ', '))\n"
     "  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace\n"
     "  JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped\n"

@@ -188,7 +188,7 @@ test_a_backup_catches_up_and_a_run_finishes_what_is_left() {
     ok replay --from start
     day 3 ann,Oslo ann,Bergen bob,B
     held '"ann"'
-    q ANALYZE
+    q ANALYZE 2>/dev/null
     "$PG_BIN/pg_dump" "$DVLOAD_URL" >backup
     open_reader
     ask 'BEGIN; SELECT count(*) FROM stage.item'

@@ -180,7 +180,7 @@ assert_keys_gone() {
 
 erase_now() {
     { others && totals; } >before
-    q ANALYZE
+    q ANALYZE 2>/dev/null
     lines "${@/#/k}" | sed 's/$/z/' >keys
     ok erase customer --keys keys
     { others && totals; } >after
