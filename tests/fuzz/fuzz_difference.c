@@ -84,9 +84,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     if (!comes_back(texts[0], texts[1]))
         abort();
+    const size_t most = texts[0].length + texts[2].length;
     buffer got =
         restore(texts[0], (byte_source){read_span, &texts[1]}, (byte_source){read_span, &texts[2]});
-    const bool is_bounded = got.length <= texts[0].length + texts[2].length;
+    const bool is_bounded = got.length <= most;
     buffer_free(&got);
     if (!is_bounded)
         abort();
