@@ -80,6 +80,7 @@ difference_writer *difference_writer_new(byte_source base, zstd_writer *instruct
     w->base = base;
     w->instructions = instructions;
     w->new_bytes = new_bytes;
+    buffer_reserve(&w->windows[BASE].bytes, DIFFERENCE_PIECE_BYTES); /* also for an empty base */
     return w;
 }
 
