@@ -19,7 +19,7 @@ both() {
 assert_same_content() {
     content >own.content
     twin content >twin.content
-    assert_same own.content twin.content
+    if [[ -s own.content || -s twin.content ]]; then assert_same own.content twin.content; fi
 }
 
 # All but the times of loading, which are the clock's.
