@@ -5,7 +5,8 @@ erase_and_load() {
     local day
     fresh
     model
-    for day in 1 2 3; do
+    source_keys "select = $SELECT"
+    for day in 1 2 3 4 5 6; do
         extract "$ROWS" $day
         timed "unerased.$day" dvload run
     done
@@ -15,16 +16,25 @@ erase_and_load() {
     timed erase.1 dvload erase customer "$(head -n 1 keys)"
     sed -i 1d keys
     timed erase.1000 dvload erase customer --keys keys
-    extract "$ROWS" 4
-    timed erased.4 dvload run
+    extract "$ROWS" 7
+    timed erased.7 dvload run
     expect "SELECT count(*) FROM vault.hub_customer WHERE customer_id = ANY ('{$(paste -sd , keys)}')" 0
     expect "SELECT sum(keys) FROM dvload.erasures" 1001
 }
 
+erase_with_select() {
+    local SELECT=$1
+    thrice erase_and_load unerased.6 erase.{replay,1,1000} erased.7
+    within "erase 1,000 keys, select = $1" erase.1000 "one key" "$(seconds erase.1)" 1.25
+    within "erase 1,000 keys, select = $1" erase.1000 "a replay" "$(seconds erase.replay)" 2
+    within "a day after an erasure, select = $1" erased.7 "a day before it" "$(seconds unerased.6)"
+    little_memory "erase, select = $1" erase.1000 erased.7
+}
+
 shape_erase() {
-    thrice erase_and_load unerased.3 erase.{replay,1,1000} erased.4
-    within "erase 1,000 keys" erase.1000 "one key" "$(seconds erase.1)" 1.25
-    within "erase 1,000 keys" erase.1000 "a replay" "$(seconds erase.replay)" 2
-    within "a day after an erasure" erased.4 "a day before it" "$(seconds unerased.3)"
-    little_memory erase erase.1000 erased.4
+    erase_with_select all
+}
+
+shape_erase_changed() {
+    erase_with_select changed
 }

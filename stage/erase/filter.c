@@ -319,7 +319,13 @@ static bool make_plan(file_scan *s, dv_error *err)
     s->out->plan = plan;
     s->out->found.site_is_found = ARENA_NEW(s->a, bool, plan->site_count);
     s->out->found.elsewhere = ARENA_NEW(s->a, int64_t, header.count);
+    const char *shape =
+        arena_printf(s->a, "%s %s %d %s %s", s->source->name, s->source->signature,
+                     (int)contents_kind(s->out->text.contents),
+                     reader_columns(s->reader)->signature, names_join(s->a, header, ","));
     s->eraser = (eraser_request){
+        .clean = s->request->clean,
+        .shape = fingerprint_of((span){shape, strlen(shape)}),
         .keys = s->request->keys,
         .plan = plan,
         .reader = s->reader,

@@ -20,6 +20,7 @@ typedef struct {
     size_t part;
     const erased_keys *keys;
     const plain_keys *surveyed; /* may be NULL */
+    clean_records *clean;       /* likewise; for one search of many files */
 } filter_request;
 
 typedef struct {

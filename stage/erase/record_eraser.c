@@ -146,6 +146,11 @@ static bool is_suspect(const record_eraser *e, const record *r)
     const file_plan *plan = e->request->plan;
     if (plan->derives_key || plan->lacks_key || row_notes_find(e->request->notes, r->line))
         return true;
+    clean_records *clean = e->request->clean;
+    fingerprint fp = clean ? fingerprint_of(r->raw) : (fingerprint){0};
+    fp = (fingerprint){fp.high ^ e->request->shape.high, fp.low ^ e->request->shape.low};
+    if (clean && clean_records_have(clean, fp))
+        return false;
     const fields f = row_decoder_decode(e->decoder, r);
     if (f.outcome != FIELDS_OK)
         return f.outcome != FIELDS_BLANK && plan->site_count > 0;
@@ -153,6 +158,8 @@ static bool is_suspect(const record_eraser *e, const record *r)
         if (file_plan_match(&plan->sites[i], e->finder, f.values, f.native, e->parts))
             return true;
     survey_values(e, f.values);
+    if (clean)
+        clean_records_add(clean, fp);
     return false;
 }
 

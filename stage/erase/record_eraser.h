@@ -14,6 +14,7 @@
 #ifndef DV_STAGE_ERASE_RECORD_ERASER_H
 #define DV_STAGE_ERASE_RECORD_ERASER_H
 
+#include "stage/erase/clean_records.h"
 #include "stage/erase/file_plan.h"
 #include "stage/erase/file_text.h"
 #include "stage/erase/survey.h"
@@ -37,6 +38,8 @@ typedef struct {
     const row_notes *notes;
     size_t part;
     const survey *survey; /* may be NULL */
+    clean_records *clean; /* may be NULL */
+    fingerprint shape;    /* of all else that decides what a record's bytes mean */
 } eraser_request;
 
 typedef struct record_eraser record_eraser;

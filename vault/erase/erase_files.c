@@ -20,6 +20,7 @@ typedef struct {
     file_erasure *e;
     const source *source;
     archive_series *series;
+    clean_records *clean;
     erased_source total;
 } source_erasure;
 
@@ -157,8 +158,8 @@ static bool erase_file(source_erasure *s, batch *b, const stage_request *request
         /* Reading fills in the file's checksum anew, from the scratch arena. */
         const batch_file recorded = *file;
         filtered_file f;
-        ok = filter_open(a, &(filter_request){request, part, e->keys->all, &e->keys->plain}, &f,
-                         err);
+        ok = filter_open(
+            a, &(filter_request){request, part, e->keys->all, &e->keys->plain, s->clean}, &f, err);
         *file = recorded;
         if (ok)
             ok = take_file(s, a, b, file, &f, err);
@@ -223,9 +224,14 @@ bool erase_files(file_erasure *e, dv_error *err)
         qsort(e->ledger.items, e->ledger.count, sizeof(batch), by_source_and_date);
     e->is_rewritten = ARENA_NEW(e->a, bool, e->ledger.count);
     for (const source *from = m->sources; from < m->sources + m->source_count; from++) {
-        source_erasure s = {e, from, archive_series_open(m, from->name), {.source = from->name}};
+        source_erasure s = {e,
+                            from,
+                            archive_series_open(m, from->name),
+                            memory_new(1, sizeof(clean_records)),
+                            {.source = from->name}};
         const bool ok = erase_batches(&s, err);
         archive_series_close(s.series);
+        free(s.clean);
         if (!ok)
             return false;
         if (s.total.files > 0 || key_sites_concern(e->keys->sites, from->name))
@@ -244,8 +250,8 @@ static bool may_have_key(const file_erasure *e, const source *s, instant date, b
     stage_request request = request_for(e->w, &b);
     request.required = layout_required(a, request.source, (names){0}, (names){0});
     filtered_file f;
-    const bool is_searched =
-        filter_open(a, &(filter_request){&request, 0, e->keys->all, NULL}, &f, &(dv_error){0});
+    const bool is_searched = filter_open(
+        a, &(filter_request){&request, 0, e->keys->all, NULL, NULL}, &f, &(dv_error){0});
     const bool may = !is_searched || f.text.is_lost || count_given(e, &f, false) > 0;
     filter_close(&f);
     arena_free(a);

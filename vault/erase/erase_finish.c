@@ -31,7 +31,7 @@ static const char FORGET[] =
 
 static const char LISTED[] =
     "SELECT coalesce(rewritten_sha256, sha256)\n"
-    "  FROM {ledger}.batches JOIN {ledger}.files USING (batch_id) WHERE source = $1";
+    "  FROM {ledger}.batches JOIN {ledger}.files USING (batch_id) WHERE source = $1 AND NOT pruned";
 
 static const char WITH_REWRITTEN_FILES[] =
     "SELECT DISTINCT source FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"

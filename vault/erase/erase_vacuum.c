@@ -7,11 +7,14 @@ static const char OWN_TABLES[] =
     " WHERE relkind = 'r' AND pg_has_role(relowner, 'USAGE')\n"
     "   AND oid IN (SELECT to_regclass(name) FROM unnest($1::text[]) name)";
 
-/* ANALYZE leaves the statistics of an empty table as they were. So such a table is analysed with
- * one blank row, which no other session sees. */
+/* ANALYZE leaves the statistics of an empty table as they were, and those over a parent's children
+ * once it has none. So such a table is analysed with a blank row, and a blank child, which no other
+ * session sees. */
 static const char ANALYSE_EMPTY[] =
-    "SELECT format('INSERT INTO %1$s (%2$s) VALUES (%3$s); ANALYZE %1$s;'\n"
-    "              'DELETE FROM ONLY %1$s WHERE xmin = pg_current_xact_id()::xid', c.oid::regclass,\n"
+    "SELECT format(CASE WHEN bool_or(inherited)\n"
+    "                   THEN 'CREATE TEMP TABLE blank () INHERITS (%1$s) ON COMMIT DROP;' ELSE '' END\n"
+    "              || 'INSERT INTO %1$s (%2$s) VALUES (%3$s); ANALYZE %1$s;'\n"
+    "              || 'DELETE FROM ONLY %1$s WHERE xmin = pg_current_xact_id()::xid', c.oid::regclass,\n"
     "              string_agg(quote_ident(attname), ', '),\n"
     "              string_agg(quote_nullable(CASE WHEN NOT attnotnull THEN NULL\n"
     "                                             WHEN typcategory = 'D' THEN 'epoch'\n"
@@ -20,8 +23,9 @@ static const char ANALYSE_EMPTY[] =
     "  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace\n"
     "  JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped\n"
     "  JOIN pg_type t ON t.oid = atttypid\n"
+    "  JOIN LATERAL (SELECT bool_or(inherited) AS inherited FROM pg_stats\n"
+    "                 WHERE schemaname = nspname AND tablename = relname) s ON inherited IS NOT NULL\n"
     " WHERE c.oid = $1::regclass AND NOT relhastriggers\n"
-    "   AND EXISTS (SELECT FROM pg_stats WHERE schemaname = nspname AND tablename = relname)\n"
     " GROUP BY c.oid";
 
 static bool forget_statistics(const warehouse *w, arena *a, const char *quoted, dv_error *err)

@@ -78,7 +78,8 @@ static bool filter_parts(arena *a, erasures all, erased_keys *keys, const stage_
         if (!keys->secret)
             keys->secret = erased_keys_secret(a, request->model, all, false, err);
         if (!keys->secret ||
-            !filter_part(a, &(filter_request){request, part, keys, NULL}, out, err))
+            !filter_part(a, &(filter_request){.request = request, .part = part, .keys = keys}, out,
+                         err))
             return false;
     }
     return true;

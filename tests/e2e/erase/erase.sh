@@ -289,3 +289,39 @@ INI
     assert_gone 'a0a0\b|\bAnn|Lee|Oslo|\|1970'
     ok verify --deep
 }
+
+# Nothing is loaded, so the stage is left without a table, and the rejects without a row.
+test_emptied_tables_keep_no_statistics() {
+    vault full
+    day 1 ann,Oslo ann,Oslo ann,Oslo,x ann,Oslo,x
+    held rejected
+    q ANALYZE 2>/dev/null
+    ok erase item ann
+    assert_gone '\bann\b|Oslo'
+    held '2 of 4 rows are rejected'
+}
+
+test_a_key_is_kept_out_of_a_new_warehouse_and_of_deliveries_that_are_never_staged() {
+    FROM=$PARTS vault full 'parts = a, b' 'checksum_file = inbox/{file}.md5' \
+        '[source fed]' 'command = cat fed.csv' 'extract = delta' '[hub fed]' 'from.fed = v' \
+        '[link pair]' 'source = fed' 'hubs = item, fed' '[warehouse]' 'hash_rules = datavault4dbt'
+    sed -i '/^from.item/a from.fed = id' dvload.ini
+    lines 'Ørsted, Ann' | ok erase item --keys -
+    assert_said 'Nothing has the key of line 1.'
+    lines id,v '"øRSTED, ann",kept' >fed.csv
+    part 1 a '"Ørsted, Ann",Oslo'
+    part 2 a '"Ørsted, Ann",Oslo'
+    part 2 b bob,B
+    (cd inbox && for file in *.csv; do md5sum "$file" >"$file.md5"; done)
+    held 'part'
+    ok skip "$(batch_of 1)"
+    md5sum <fed.csv >inbox/item_2026-03-02_a.csv.md5
+    held 'does not match its checksum'
+    assert_gone 'rsted|Oslo'
+    md5sum <inbox/item_2026-03-02_a.csv >inbox/item_2026-03-02_a.csv.md5
+    ok run
+    assert_current "$(token)=~ bob=B"
+    assert_sql "SELECT v FROM vault.hub_fed WHERE batch_id > 0" kept
+    assert_count vault.hub_item 2
+    assert_gone 'rsted|Oslo'
+}
