@@ -42,7 +42,8 @@ static void add_field(const dialect *d, span old, bool was_quoted, span value, b
     const bool has_lines = memchr(old.data, '\n', old.length) || memchr(old.data, '\r', old.length);
     const bool quotes = was_quoted && (value.data || has_lines);
     buffer_add(out, &d->quote, quotes);
-    buffer_add(out, value.data, value.length);
+    if (value.data)
+        buffer_add(out, value.data, value.length);
     for (size_t i = 0; i < old.length; i++) {
         if (old.data[i] != '\n' && old.data[i] != '\r')
             continue;

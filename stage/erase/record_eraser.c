@@ -95,8 +95,9 @@ void record_eraser_mask(span text, buffer *out)
 
 static bool same_text(span x, span y)
 {
-    return x.length == y.length && !x.data == !y.data &&
-           (x.length == 0 || memcmp(x.data, y.data, x.length) == 0);
+    if (!x.data || !y.data)
+        return x.data == y.data;
+    return x.length == y.length && memcmp(x.data, y.data, x.length) == 0;
 }
 
 static span span_of(const char *text)

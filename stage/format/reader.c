@@ -126,7 +126,7 @@ void reader_close(reader *r)
 {
     if (!r)
         return;
-    if (r->format_file)
+    if (r->format && r->format_file)
         r->format->close(r->format_file);
     row_notes_close(r->notes);
     contents_close(r->contents);

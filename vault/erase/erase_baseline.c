@@ -58,12 +58,12 @@ static const char *origin_in_key(arena *a, const feed *f, const baseline_key *ke
 static names find_origins(arena *a, const baseline_table *t, const feed *f)
 {
     static const char CHILD[] = "_child.";
-    names origins = {0};
+    const names origins = {ARENA_NEW(a, const char *, t->columns.count), t->columns.count};
     for (size_t i = 0; i < t->columns.count; i++) {
         const char *column = t->columns.items[i];
         if (strncmp(column, CHILD, strlen(CHILD)) == 0)
             column += strlen(CHILD);
-        names_add(a, &origins, *t->types.items[i] && *column != '_' ? column : NULL);
+        origins.items[i] = *t->types.items[i] && *column != '_' ? column : NULL;
     }
     for (const baseline_key *key = t->keys; key < t->keys + t->key_count; key++)
         for (size_t i = 0; i < key->columns.count; i++)

@@ -149,7 +149,7 @@ send_day() {
 send_bad_file() {
     local k=$((RANDOM % 2 ? FIRST : SECOND))
     case $((RANDOM % 3)) in
-    0) lines id,name,email,city,score "K${k}Z,v${k}q1,v${k}q@,c,1" "K${k}Z,v${k}q2,v${k}q@,c,1" 'rows 2' ;;
+    0) lines id,name,email,city,score "K${k}Z,v${k}q1,v${k}q@,c,1" "K${k}Z,v${k}q2,v${k}q@,c,1" K9Z,{a,b},@,c,1 'rows 4' ;;
     1) lines id,name,email,city,score "K${k}Z,v${k}q1,v${k}q@,c,1" ;;
     2) lines 'who;what' "K${k}Z;v${k}q" ;;
     esac >"inbox/customer_$(date_of "$1").csv"
