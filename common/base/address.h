@@ -5,6 +5,9 @@
 
 #include "common/base/text.h"
 
+/* How long a remote store may be silent, unless a source says otherwise. */
+enum { REMOTE_TIMEOUT_SECONDS = 120 };
+
 typedef enum { ADDRESS_LOCAL, ADDRESS_S3, ADDRESS_SFTP, ADDRESS_RCLONE } address_kind;
 
 typedef struct {

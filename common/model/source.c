@@ -74,7 +74,9 @@ static void read_after(config *c, const setting *where, source *out)
 static void read_timeout(config *c, const setting *where, source *out)
 {
     enum { ONE_HOUR = 3600 };
-    out->timeout_seconds = where ? config_seconds(c, where) : ONE_HOUR;
+    const int64_t usual =
+        out->files && address_is_remote(out->files) ? REMOTE_TIMEOUT_SECONDS : ONE_HOUR;
+    out->timeout_seconds = where ? config_seconds(c, where) : usual;
     if (where && out->timeout_seconds == 0)
         config_fail(c, where->line, "\"timeout\" must be at least a second");
 }

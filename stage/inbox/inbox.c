@@ -425,18 +425,38 @@ static bool same_patterns(const source *x, const source *y)
            settle_seconds(x) == settle_seconds(y);
 }
 
+/* The remote folder that the source's pattern starts with, or NULL. */
+static const char *remote_folder(arena *a, const source *s)
+{
+    const pattern *p = s->files ? pattern_compile(a, s->files, &(dv_error){0}) : NULL;
+    return p && address_is_remote(p->folder) ? p->folder : NULL;
+}
+
 /* A local folder that is missing may be made at any time. A remote one is more likely misspelled.
  */
 static bool check_remote_folder(arena *a, const source *s, dv_error *err)
 {
-    const pattern *p = pattern_compile(a, s->files, &(dv_error){0});
-    stored_status status;
-    if (!p || !address_is_remote(p->folder) ||
-        storage_status(p->folder, &status, err) == STORAGE_OK)
+    const char *folder = remote_folder(a, s);
+    if (!folder)
         return true;
+    stored_status status;
+    dv_error cause = {0};
+    const storage_result result = storage_status(folder, &status, &cause);
+    if (result == STORAGE_OK || result == STORAGE_VACANT)
+        return true;
+    *err = cause;
     if (!*err->hint)
         error_hint(err, "Correct \"files\", or have the folder made.");
-    return error_context(err, "source \"%s\": could not list folder \"%s\"", s->name, p->folder);
+    return error_context(err, "source \"%s\": could not list folder \"%s\"", s->name, folder);
+}
+
+const char *inbox_vacant_folder(arena *a, const source *s)
+{
+    const char *folder = remote_folder(a, s);
+    stored_status status;
+    if (!folder || storage_status(folder, &status, &(dv_error){0}) != STORAGE_VACANT)
+        return NULL;
+    return folder;
 }
 
 bool inbox_list(inbox *box, const source *s, deliveries *out, dv_error *err)

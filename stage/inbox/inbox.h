@@ -48,6 +48,10 @@ bool inbox_strays(inbox *box, names *out, dv_error *err);
 const char *inbox_missing_folder(arena *a, const model *m, const source *s);
 #define INBOX_FOLDER_HINT "Mount or create it, or correct \"files\"."
 
+/* The folder that the source's pattern starts with, if that is in a bucket and has no object; else
+ * NULL. The store cannot tell whether it was emptied or is misspelled. */
+const char *inbox_vacant_folder(arena *a, const source *s);
+
 /* Whether any of its patterns, of any period, names a remote store. */
 bool inbox_is_remote(const source *s);
 

@@ -113,7 +113,7 @@ static bool look_at(const char *path, stored_status *status, dv_error *err)
 {
     dv_error cause;
     const storage_result result = storage_status(path, status, &cause);
-    if (result == STORAGE_OK || result == STORAGE_MISSING)
+    if (result == STORAGE_OK || result == STORAGE_MISSING || result == STORAGE_VACANT)
         return true;
     *err = cause;
     if (address_is_remote(path))

@@ -12,8 +12,6 @@
 #include <search.h>
 #include <stdlib.h>
 
-enum { DEFAULT_TIMEOUT_SECONDS = 3600 };
-
 typedef struct known_store known_store;
 struct known_store {
     rclone_store store;
@@ -177,7 +175,7 @@ static int64_t inherited_timeout(arena *a, const char *path)
         if (above)
             return above->access.timeout_seconds;
     }
-    return DEFAULT_TIMEOUT_SECONDS;
+    return REMOTE_TIMEOUT_SECONDS;
 }
 
 static const known_folder *open_folder(arena *a, const char *path)
@@ -202,7 +200,7 @@ static const rclone_entry *find_entry(rclone_entries entries, const char *name, 
 
 /* A bucket gives an empty listing for any folder, so the one above must tell whether it is there.
  * An account that may not list that one gets the benefit of the doubt. */
-static bool is_imaginary(arena *a, const known_folder *f)
+static bool is_vacant(arena *a, const known_folder *f)
 {
     const rclone_store *store = &f->access.store;
     if (!store->is_bucket || f->entries.count > 0 || text_equal(f->path, store->root))
@@ -226,13 +224,13 @@ static storage_result find_path(arena *a, const char *path, rclone_sighting *out
     }
     static const rclone_entry FOLDER = {.is_folder = true};
     const rclone_entry *e = *name ? find_entry(f->entries, name, false) : &FOLDER;
-    if (!e || (!*name && is_imaginary(a, f))) {
+    if (!e) {
         error_set(err, DV_FAILED, "it does not exist");
-        if (e)
-            error_detail(err,
-                         "In a bucket, a folder exists only while it has an object. One "
-                         "named .keep lets an inbox be empty.");
         return STORAGE_MISSING;
+    }
+    if (!*name && is_vacant(a, f)) {
+        error_set(err, DV_FAILED, "the bucket has no object in it");
+        return STORAGE_VACANT;
     }
     *out = (rclone_sighting){*e, f->access, f->listed};
     out->entry.name = NULL;

@@ -1,6 +1,6 @@
-/* A file's identity is its size and its time in seconds, as its folder's listing gave them. It is
- * streamed from "rclone cat". Before the reader is shown its end, the store is asked about the file
- * again:
+/* A file's identity is its size and its time in seconds, as its folder's listing gave them, and
+ * a hash of its path. It is streamed from "rclone cat". Before the reader is shown its end, the
+ * store is asked about the file again:
  *
  *   identity      bytes read      result
  *   the same      as listed       the end of the file
@@ -27,17 +27,28 @@ typedef struct {
     bool is_whole;
 } remote_file;
 
+static uint64_t hash_of(const char *path)
+{
+    return XXH3_64bits(path, strlen(path));
+}
+
+bool rclone_storage_was_at(const char *identity, const char *path)
+{
+    const char *hash = strrchr(identity, '@');
+    return hash && strtoull(hash + 1, NULL, 16) == hash_of(path);
+}
+
 static void describe(const char *path, const rclone_sighting *seen, stored_status *out)
 {
     const rclone_entry *e = &seen->entry;
     *out = (stored_status){.kind = e->is_folder ? STORED_FOLDER : STORED_FILE,
-                           .id = {UINT64_MAX, XXH3_64bits(path, strlen(path))},
+                           .id = {UINT64_MAX, hash_of(path)},
                            .bytes = e->bytes,
                            .modified = e->modified,
                            .changed = e->modified,
                            .listed = seen->listed};
-    (void)snprintf(out->identity, sizeof out->identity, "%" PRId64 ":%" PRId64, e->bytes,
-                   e->modified / MICROSECONDS);
+    (void)snprintf(out->identity, sizeof out->identity, "%" PRId64 ":%" PRId64 "@%" PRIx64,
+                   e->bytes, e->modified / MICROSECONDS, out->id.number);
 }
 
 static storage_result status_of_path(const char *path, stored_status *out, dv_error *err)

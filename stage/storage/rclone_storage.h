@@ -6,4 +6,7 @@
 
 extern const storage_driver RCLONE_STORAGE;
 
+/* Whether a file with this identity was at that path. */
+bool rclone_storage_was_at(const char *identity, const char *path);
+
 #endif

@@ -1,7 +1,6 @@
 #include "stage/storage/storage.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "common/base/address.h"
 #include "stage/io/temp_file.h"
@@ -39,6 +38,11 @@ storage_result storage_status(const char *path, stored_status *out, dv_error *er
 {
     *out = (stored_status){0};
     return driver_for(path)->status(path, out, err);
+}
+
+bool storage_was_at(const char *identity, const char *path)
+{
+    return rclone_storage_was_at(identity, path);
 }
 
 const char *storage_real_folder(arena *a, const char *path)
@@ -81,21 +85,9 @@ void storage_close(stored_file *file)
     free(file);
 }
 
-static bool copy_to(stored_file *file, int fd, const char *folder, dv_error *err)
+static bool read_stored(void *file, buffer *out, size_t most, dv_error *err)
 {
-    enum { PIECE_BYTES = 256 << 10 };
-    buffer piece = {0};
-    uint64_t offset = 0;
-    bool ok = true;
-    do {
-        piece.length = 0;
-        ok = storage_read(file, &piece, PIECE_BYTES, err);
-        if (ok)
-            ok = temp_file_write(fd, folder, buffer_span(&piece), offset, err);
-        offset += piece.length;
-    } while (ok && piece.length > 0);
-    buffer_free(&piece);
-    return ok;
+    return storage_read(file, out, most, err);
 }
 
 const char *storage_local_copy(arena *a, const char *path, dv_error *err)
@@ -104,18 +96,17 @@ const char *storage_local_copy(arena *a, const char *path, dv_error *err)
         return NULL;
     if (!address_is_remote(path))
         return path;
-    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
-    const int fd = temp_file_open(folder, err);
-    if (fd < 0)
-        return NULL;
+    spool copy = {0};
     stored_file *file = NULL;
-    bool ok = storage_open(path, &file, err) == STORAGE_OK;
+    bool ok = spool_open(&copy, temp_file_folder(), err);
     if (ok)
-        ok = copy_to(file, fd, folder, err);
+        ok = storage_open(path, &file, err) == STORAGE_OK;
+    if (ok)
+        ok = spool_add_all(&copy, (byte_source){read_stored, file}, err);
     storage_close(file);
     if (ok)
-        return arena_printf(a, "/proc/self/fd/%d", fd);
-    close(fd);
+        return arena_printf(a, "/proc/self/fd/%d", copy.fd);
+    spool_close(&copy);
     error_context(err, "could not read file \"%s\"", path);
     return NULL;
 }

@@ -15,6 +15,9 @@ bool storage_list(arena *a, const char *folder, stored_entries *out, dv_error *e
 /* Leaves `out` zeroed unless the result is STORAGE_OK. */
 storage_result storage_status(const char *path, stored_status *out, dv_error *err);
 
+/* Whether a file with this identity was at that remote path. */
+bool storage_was_at(const char *identity, const char *path);
+
 const char *storage_real_folder(arena *a, const char *path);
 writer_presence storage_find_writer(const char *path);
 

@@ -12,6 +12,7 @@
 typedef enum {
     STORAGE_OK,
     STORAGE_MISSING, /* nothing is at that path */
+    STORAGE_VACANT,  /* a bucket has no object in that folder: it was emptied, or never was there */
     STORAGE_BUSY,    /* a writer keeps readers out for now */
     STORAGE_FAILED,
 } storage_result;

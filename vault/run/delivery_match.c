@@ -2,6 +2,7 @@
 
 #include "common/base/address.h"
 #include "stage/archive/archive.h"
+#include "stage/storage/storage.h"
 
 /* The files of a held batch are looked at again: one of its parts may have been taken away. */
 static const char SEEN[] =
@@ -13,6 +14,8 @@ static const char SEEN[] =
     "  FROM unnest($1::text[], $2::text[], $3::text[])\n"
     "       WITH ORDINALITY f(source, name, identity, position)\n"
     "  LEFT JOIN {ledger}.inbox i USING (source, name) ORDER BY position";
+
+static const char SEEN_BEFORE[] = "SELECT name, identity FROM {ledger}.inbox WHERE source = $1";
 
 /* The batches of a delivery's date $2. If it is undated, also the newest under its names $3. */
 static const char CANDIDATES[] =
@@ -64,6 +67,37 @@ static bool drop_seen(const warehouse *w, arena *a, names sources, deliveries *f
     return seen != NULL;
 }
 
+/* A bucket's folder without objects is an empty inbox only if the source has read a file in it. */
+static bool check_vacant_folder(const warehouse *w, arena *a, const source *s, dv_error *err)
+{
+    const char *folder = inbox_vacant_folder(a, s);
+    if (!folder)
+        return true;
+    const db_rows *seen =
+        w->exists ? warehouse_query(w, a, SEEN_BEFORE, DB_ARGS(s->name), err) : &(db_rows){0};
+    if (!seen)
+        return false;
+    for (size_t i = 0; i < seen->count; i++) {
+        const char *path = arena_printf(a, "%s%s", folder, db_text(seen, i, 0));
+        if (storage_was_at(db_text(seen, i, 1), path))
+            return true;
+    }
+    error_set(err, DV_FAILED,
+              "source \"%s\": folder \"%s\" has no object, and no file has been read from it",
+              s->name, folder);
+    return error_hint(
+        err,
+        "Correct \"files\". If the first file is yet to come, put an object named .keep there.");
+}
+
+static bool list_source(const warehouse *w, arena *a, inbox *box, const source *s, deliveries *out,
+                        dv_error *err)
+{
+    if (!inbox_list(box, s, out, err))
+        return false;
+    return check_vacant_folder(w, a, s, err);
+}
+
 /* False unless the error is that of a remote inbox, and `fault` can take it. */
 static bool set_aside(arena *a, const source *s, deliveries *found, const dv_error **fault,
                       dv_error *err)
@@ -84,7 +118,7 @@ deliveries *delivery_match_reachable(const warehouse *w, arena *a, inbox *box, n
     deliveries *found = ARENA_NEW(a, deliveries, sources.count);
     for (size_t i = 0; i < sources.count; i++) {
         const source *s = model_source(w->model, sources.items[i]);
-        if (s->kind != SOURCE_FILES || inbox_list(box, s, &found[i], err))
+        if (s->kind != SOURCE_FILES || list_source(w, a, box, s, &found[i], err))
             continue;
         if (!set_aside(a, s, &found[i], faults ? &faults[i] : NULL, err))
             return NULL;

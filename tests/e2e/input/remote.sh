@@ -195,7 +195,7 @@ test_a_failing_store_is_named_and_other_sources_go_on() {
     note 1 1,x
     aged
     FROM='files = s3://bucket/inn/item_{date}.csv' HUB=$NOTE_KEY vault full "${NOTES[@]}"
-    failing 'could not list folder "s3://bucket/inn/": it does not exist'
+    failing 'folder "s3://bucket/inn/" has no object'
     assert_loaded 1 note
     sed -i s,bucket/inn,buckett/in, dvload.ini
     failing 'could not list folder "s3://buckett/in/": it does not exist'
@@ -228,6 +228,13 @@ test_a_failing_store_is_named_and_other_sources_go_on() {
     ok run
     assert_loaded 1
     assert_unseen "$S3_SECRET"
+
+    # A folder vanishes with its last object. Only the one that has been read counts as empty.
+    rm -r store/bucket/in
+    ok run item
+    sed -i s,bucket/in,bucket/out, dvload.ini
+    expect_exit 1 run item
+    assert_said 'folder "s3://bucket/out/" has no object'
 }
 
 follow_shell_hint() {
@@ -287,6 +294,9 @@ test_sftp_logs_in_by_agent_or_password_and_shows_no_secret() {
     assert_current 1=A
     assert_unseen "$obscured"
 
+    # These are refused before any call, so rclone can be a mere log.
+    lines '#!/bin/sh' "echo \"\$*\" >>'$PWD/calls'" 'exit 1' >bin/rclone
+    : >calls
     local address
     for address in sftp://me:hunter2@h/x.csv 'sftp://me:hunter2/{3@h/x.csv' sftp://me:12/hunter2@h/x.csv \
         s3://key:hunter2@b/x.csv rclone:r,pass=hunter2:x.csv rclone::sftp,pass=hunter2:x.csv \
@@ -300,5 +310,6 @@ test_sftp_logs_in_by_agent_or_password_and_shows_no_secret() {
         assert_said address
         assert_lacks err hunter2
     done
+    assert_eq "$(<calls)" '' "rclone's calls"
     assert_unseen hunter2
 }
