@@ -20,6 +20,9 @@ const char DUCKDB_SETUP[] =
     "CREATE MACRO iso(x) AS replace(x::VARCHAR, ' ', 'T');\n"
     "CREATE MACRO utc(x) AS CASE WHEN isfinite(x) THEN iso(make_timestamp(epoch_us(x))) || 'Z'\n"
     "    ELSE x::VARCHAR END;\n"
+    /* Before Julian day 0. Spark's count of microseconds has then wrapped around. */
+    "CREATE MACRO int96(x) AS CASE WHEN year(x) >= -4713 THEN utc(x)\n"
+    "    WHEN x IS NOT NULL THEN error('an INT96 timestamp is out of range') END;\n"
     "CREATE MACRO duration(x) AS printf('P%dY%dM%dDT%dH%dM%sS', year(x), month(x), day(x),\n"
     "    hour(x), minute(x), rtrim(rtrim(printf('%.6f', microsecond(x) / 1e6), '0'), '.'));\n"
     "CREATE MACRO bytea(x) AS '\\x' || lower(hex(x));\n"
@@ -33,9 +36,24 @@ const char DUCKDB_SETUP[] =
     "CREATE MACRO object(members) AS\n"
     "    wrap('{', list_transform(list_sort(members), lambda m: m[1] || '\":' || m[2]), '}');";
 
+/* DuckDB takes a timestamp for local unless it has a logical type that says UTC. But one with only
+ * the older converted type is UTC by the format's rules, and so is an INT96 from any writer but
+ * Impala. A variant's own timestamps, named typed_value, are no columns. */
 const char DUCKDB_DESCRIBE[] =
+    "WITH zoneless AS (\n"
+    "    SELECT CASE WHEN logical_type IS NOT NULL THEN 'TIMESTAMP'\n"
+    "                WHEN type <> 'INT96' THEN 'TIMESTAMP WITH TIME ZONE'\n"
+    "                WHEN (SELECT created_by ILIKE 'impala%'\n"
+    "                        FROM parquet_file_metadata('/dev/stdin')) THEN 'TIMESTAMP'\n"
+    "                ELSE 'INT96' END AS meant, position\n"
+    "      FROM (SELECT *, row_number() OVER () AS position FROM parquet_schema('/dev/stdin'))\n"
+    "     WHERE name <> 'typed_value'\n"
+    "       AND coalesce(logical_type LIKE 'TimestampType(isAdjustedToUTC=0%',\n"
+    "                    type = 'INT96' OR converted_type LIKE 'TIMESTAMP%'))\n"
     "SELECT json_object(\n"
     "    'columns', list({name: column_name, type: column_type}),\n"
+    "    'timestamps', (SELECT list(meant ORDER BY position) FROM zoneless\n"
+    "                   HAVING bool_or(meant <> 'TIMESTAMP')),\n"
     "    'wide_decimal', (SELECT min(name) FROM parquet_schema('/dev/stdin')\n"
     "                      WHERE precision > 38))\n"
     "  FROM (DESCRIBE FROM read_parquet('/dev/stdin'));";
@@ -66,6 +84,7 @@ static const scalar_form *form_of(const column_type *type)
         {"TIMESTAMP_MS", "iso", "string", true},
         {"TIMESTAMP_NS", "iso", "string", true},
         {"TIMESTAMP WITH TIME ZONE", "utc", "string", true},
+        {"INT96", "int96", "string", true},
         {"INTERVAL", "duration", "string", false},
         {"BLOB", "bytea", "string", false},
         {"VARIANT", "as_json", "", false},

@@ -9,7 +9,8 @@
 extern const char DUCKDB_SETUP[];
 
 /* Prints a JSON object: `columns` has the `name` and `type` of each, and `wide_decimal` names a
- * column that DuckDB would round, or is null. */
+ * column that DuckDB would round, or is null. Unless it is null, `timestamps` has the type that is
+ * meant by each timestamp to which DuckDB gives no zone, in the order of the schema. */
 extern const char DUCKDB_DESCRIBE[];
 
 /* Prints the rows as typed CSV (see stage/csv/typed_csv.h), without a header. `labels` gets the

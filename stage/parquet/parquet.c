@@ -15,7 +15,7 @@
 enum { STATEMENT_LIMIT = (128 << 10) - 1, DESCRIPTION_LIMIT = 1 << 20 };
 
 static const char INSTALL_HINT[] =
-    "Put DuckDB 1.3 or later on PATH, as by \"micromamba install -c conda-forge duckdb-cli\" or from duckdb.org. The next run then loads the file.";
+    "Put DuckDB 1.4 or later on PATH, as by \"micromamba install -c conda-forge duckdb-cli\" or from duckdb.org. The next run then loads the file.";
 
 typedef struct {
     const char *name;
@@ -113,6 +113,20 @@ static bool read_column(arena *a, const parquet *p, const json_t *column, column
     return error_detail(err, "DuckDB calls it %s.", type ? type : "nothing");
 }
 
+/* Gives the count of timestamps without a zone, from `count` on. */
+/* NOLINTNEXTLINE(misc-no-recursion): a type's depth is limited */
+static size_t retype_timestamps(column_type *types, size_t type_count, const json_t *meant,
+                                size_t count)
+{
+    for (column_type *t = types; t < types + type_count; t++) {
+        if (t->shape != COLUMN_SCALAR)
+            count = retype_timestamps(t->parts, t->part_count, meant, count);
+        else if (strstr(t->scalar, "TIMESTAMP") && !strstr(t->scalar, "ZONE"))
+            t->scalar = json_string_value(json_array_get(meant, count++));
+    }
+    return count;
+}
+
 static bool start_rows(arena *a, parquet *p, const json_t *description, dv_error *err)
 {
     const char *rounded = json_string_value(json_object_get(description, "wide_decimal"));
@@ -129,6 +143,13 @@ static bool start_rows(arena *a, parquet *p, const json_t *description, dv_error
     for (size_t i = 0; i < count; i++)
         if (!read_column(a, p, json_array_get(list, i), &columns[i], err))
             return false;
+    const json_t *meant = json_object_get(description, "timestamps");
+    if (json_is_array(meant) &&
+        retype_timestamps(columns, count, meant, 0) != json_array_size(meant)) {
+        error_set(err, DV_BAD_INPUT, "cannot tell which timestamps of Parquet file \"%s\" are UTC",
+                  p->name);
+        return error_hint(err, "Have them written as TIMESTAMP_MICROS, by a current program.");
+    }
     names labels;
     const char *statement = duckdb_sql_rows(a, columns, count, &labels);
     if (labels.count > COLUMN_LIMIT || strlen(statement) > STATEMENT_LIMIT)

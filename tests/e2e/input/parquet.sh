@@ -47,6 +47,23 @@ absent ~
 a  x,"/'
 }
 
+# old_parquet DAY WRITER JULIAN-DAY
+old_parquet() {
+    python3 "$ROOT/tests/e2e/support/old_parquet.py" "${@:2}" | deliver "item_$(date_of "$1").parquet"
+}
+
+test_old_kinds_of_timestamp_keep_their_zone() {
+    need_duckdb
+    vault delta 'timezone = Asia/Tokyo' type.{wall,old,int96}' = timestamp'
+    old_parquet 1 parquet-mr 2460371
+    old_parquet 2 impala 2460371
+    old_parquet 3 parquet-mr -80000000
+    held 'an INT96 timestamp is out of range'
+    assert_sql 'SELECT wall, old, int96 FROM vault.sat_item WHERE batch_id > 0 ORDER BY batch_id' \
+        '2024-03-01 03:00:00+00|2024-03-01 12:00:00+00|2024-03-01 12:00:00+00
+2024-03-01 03:00:00+00|2024-03-01 12:00:00+00|2024-03-01 03:00:00+00'
+}
+
 test_keeps_every_row_in_its_order() {
     need_duckdb
     vault full 'decimal_mark = ,' 'type.v = decimal' 'footer_lines = 1'
