@@ -1,5 +1,7 @@
 /* Calls each library's own stream function. gzread takes a truncated stream for a whole one, and
- * libarchive's filters pass over a damaged later stream as junk. */
+ * libarchive's bzip2 filter drops, without an error, all that follows a later stream's damaged
+ * start. Its xz filter passes over a hole of zeros, and its zstd filter refuses zeros at the end.
+ */
 #include "stage/io/decompress.h"
 
 #define ZLIB_CONST

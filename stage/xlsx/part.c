@@ -27,7 +27,6 @@ struct part {
     const char *name;
     part_handlers handlers;
     struct archive *archive;
-    uint64_t bytes_read;
     buffer input;
     size_t used; /* of the input */
     bool input_ended;
@@ -270,8 +269,8 @@ static bool read_ahead(part *p, dv_error *err)
         input->length += (size_t)length;
         input->data[input->length] = '\0';
         p->input_ended = length == 0;
-        p->bytes_read += (uint64_t)length;
-        if (!format_check_expansion(p->zip->name, p->zip->bytes, p->bytes_read, err) ||
+        *p->zip->inflated += (uint64_t)length;
+        if (!format_check_expansion(p->zip->name, p->zip->bytes, *p->zip->inflated, err) ||
             !interrupt_check(err))
             return false;
     }

@@ -10,6 +10,7 @@ typedef struct {
     int fd;
     const char *name; /* for messages */
     uint64_t bytes;
+    uint64_t *inflated; /* from all its parts so far */
 } package;
 
 /* The names of all parts. */

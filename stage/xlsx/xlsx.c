@@ -8,6 +8,7 @@
 typedef struct {
     workbook book;
     sheet *sheet;
+    uint64_t inflated;
     bool has_others;
 } xlsx;
 
@@ -113,7 +114,7 @@ static void close_table(void *table)
 static void *open_table(arena *a, const reader_options *options, const spool *bytes, dv_error *err)
 {
     xlsx *x = ARENA_NEW(a, xlsx, 1);
-    const package zip = {bytes->fd, options->file->name, bytes->size};
+    const package zip = {bytes->fd, options->file->name, bytes->size, &x->inflated};
     if (workbook_read(a, zip, &x->book, err) && open_sheet(a, x, options, err))
         return x;
     close_table(x);
