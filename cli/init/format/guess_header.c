@@ -166,6 +166,25 @@ static void find_first_row(sample_table *t)
     }
 }
 
+/* A title may fill the columns too, as in "Printed,2026-03-01,by,Ann". The later line must then
+ * label every column, with nothing of a row in it. What tells it from a second line of the header
+ * is the gap above it, or a value in the earlier line. */
+static bool follows_wide_title(const sample_table *t, size_t later, size_t earlier)
+{
+    const judgement *up = &t->judged[earlier];
+    const judgement *low = &t->judged[later];
+    const bool has_gap = t->first->lines[later].after_gap;
+    if (low->for_row > 0 || low->covered < t->used_count || (!has_gap && up->for_row == 0))
+        return false;
+    if (low->clear_labels > 1)
+        return true;
+    if (!low->first_is_label)
+        return false;
+    if (low->clear_labels == 1)
+        return low->for_header + up->for_row >= up->for_header;
+    return has_gap && low->for_header + up->for_row > up->for_header;
+}
+
 /* Whether the later line is so much more like a header that the earlier one must be a title. */
 static bool outranks(const sample_table *t, size_t later, size_t earlier)
 {
@@ -181,6 +200,8 @@ static bool outranks(const sample_table *t, size_t later, size_t earlier)
         return up->for_header == 0 && up->covered * 2 < low->covered;
     if (is_row(up))
         return low->for_row == 0 || low->clear_labels > 2;
+    if (follows_wide_title(t, later, earlier))
+        return true;
     if (up->covered * 2 <= t->used_count && low->covered > up->covered &&
         low->for_header > up->for_header)
         return true;

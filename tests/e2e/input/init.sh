@@ -100,6 +100,18 @@ test_passes_over_titles() {
     loads 'column_1|column_2|column_3 / awl|8|x / saw|9|y' 'Stock' "${rows[@]}"
 }
 
+test_passes_over_titles_that_are_as_wide_as_the_table() {
+    local rows=('A1,8,2026-01-05' 'B2,9,2026-01-06' 'C3,7,2026-01-07') header='Item No,Grams,Since'
+    local title table='item_no|grams|since / A1|8|2026-01-05 / B2|9|2026-01-06 / C3|7|2026-01-07'
+    for title in 'Prices,As of,2026-03-01\n,,' 'Acme,Price list,Page 1\n' 'Items,3,Final' \
+        'Report:,Prices,Ann\nRegion:,North,final\n'; do
+        loads "$table" "$title" "$header" "${rows[@]}"
+    done
+    loads 'item|price / A1|8 / B2|9 / C3|7' 'Price list,March 2026' '' Item,Price A1,8 B2,9 C3,7
+    # A gap below the header does not make the first row one.
+    loads 'tool|kept / awl|withheld / saw|3 / file|5' tool,kept '' awl,withheld saw,3 file,5
+}
+
 test_takes_no_row_for_the_header() {
     local two='column_1|column_2'
     loads "$two / awl|2015 / saw|300" awl,2015 saw,300
