@@ -74,7 +74,12 @@ static const worksheet *choose_sheet(arena *a, const workbook *w, const char *na
     else
         error_set(err, DV_BAD_INPUT, "workbook \"%s\" has no visible sheet with data", w->zip.name);
     list_sheets_in_detail(a, w, err);
-    if (filled.count > 1)
+    /* Any sheet that this named could be another table with the same columns. */
+    if (name)
+        error_hint(
+            err,
+            "If it was renamed, set \"sheet\" to its new name, and keep the old one for earlier extracts in a dated section. Otherwise have the workbook delivered again.");
+    else if (filled.count > 1)
         error_hint(err, "Name the one to load, as in \"sheet = %s\".", filled.items[0]);
     else
         error_hint(err, "Set \"sheet\" to the one to load, or have the workbook delivered again.");

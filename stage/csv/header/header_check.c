@@ -83,7 +83,9 @@ static bool lacks_columns(arena *a, const header_site *site, const header_line *
 {
     error_set(err, DV_BAD_INPUT, "file \"%s\" lacks column%s \"%s\"", site->options->file->name,
               h->missing.count > 1 ? "s" : "", names_join(a, h->missing, "\", \""));
-    if (h->line > 0)
+    if (h->dialect.verbatim)
+        error_detail(err, "Its columns are: %s.", names_join(a, h->dialect.header, ", "));
+    else if (h->line > 0)
         error_detail(err, "The nearest to a header is line %" PRId64 ", with: %s.", h->line,
                      names_join(a, h->dialect.header, ", "));
     return hint_at_missing(a, site, h, err);

@@ -90,7 +90,8 @@ test_needs_sheet_where_several_have_data() {
     save_book $BOOK
     held 'has data in 2 sheets' '"Notes", "Stock #1 ", "Old" (hidden)' 'sheet = Notes'
     vault full 'sheet = Stock'
-    held 'has no sheet "Stock"'
+    held 'has no sheet "Stock"' 'If it was renamed'
+    assert_lacks err 'sheet = Notes'
     vault full 'sheet = "stock #1"'
     ok run
     assert_history 1 A
