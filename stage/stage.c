@@ -405,7 +405,5 @@ bool stage_files(arena *a, const stage_request *request, stage_result *out, dv_e
     stage_request *again = ARENA_NEW(a, stage_request, 1);
     *again = *request;
     again->without_guess = true;
-    if (request->file_count > 1)
-        again->labels_before = dispatcher_labels_of_all(a, request);
     return stage_once(a, again, out, err);
 }

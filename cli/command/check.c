@@ -4,6 +4,7 @@
 #include "cli/output/print.h"
 #include "common/ledger/ledger_query.h"
 #include "stage/format/reader.h"
+#include "stage/format/renamed_keys.h"
 #include "stage/rules/rule_check.h"
 #include "vault/ddl/schema.h"
 #include "vault/guard/guards.h"
@@ -39,21 +40,28 @@ static void record_file(check_state *c, const source *from, const char *name, co
                       fault->hint);
 }
 
+static reader_options options_after(const check_state *c, const source *from, batch_file *file,
+                                    names header)
+{
+    return (reader_options){.model = c->s->model,
+                            .source = from,
+                            .file = file,
+                            .labels_before = c->labels.count > 0 ? c->labels : header,
+                            .required = layout_required(c->s->a, from, header, (names){0})};
+}
+
 /* `*header` is that of the batch before, and becomes this file's if it fits. */
 static bool check_header(check_state *c, const source *from, batch_file file, names *header,
-                         dv_error *err)
+                         names *present, dv_error *err)
 {
     arena *a = c->s->a;
-    const reader_options options = {.model = c->s->model,
-                                    .source = from,
-                                    .file = &file,
-                                    .labels_before = c->labels.count > 0 ? c->labels : *header,
-                                    .required = layout_required(a, from, *header, (names){0})};
+    const reader_options options = options_after(c, from, &file, *header);
     reader *r = reader_open(a, &options, err);
     if (!r)
         return false;
     *header = names_copy(a, reader_columns(r)->header);
     c->labels = names_copy(a, reader_columns(r)->labels);
+    renamed_keys_note(a, reader_columns(r), present);
     reader_close(r);
     db *conn = c->s->warehouse->conn;
     if (!conn || from->rule_count == 0)
@@ -66,9 +74,13 @@ static bool check_files(check_state *c, const batch *b, names *header, dv_error 
 {
     const source *from = model_source_at(c->s->model, b->source, b->extract_dts);
     const batch_file *files = b->files;
+    const reader_options first = options_after(c, from, b->files, *header);
+    names present = {0};
     for (size_t i = 0; i < b->file_count; i++) {
         dv_error fault = {0};
-        const bool fits = check_header(c, from, files[i], header, &fault);
+        bool fits = check_header(c, from, files[i], header, &present, &fault);
+        if (fits && i + 1 == b->file_count)
+            fits = renamed_keys_check(c->s->a, &first, present, &fault);
         if (!fits && fault.code != DV_BAD_INPUT && fault.code != DV_NOT_READY) {
             *err = fault;
             return false;

@@ -326,6 +326,9 @@ static bool keep_best(whole_draft *w, table_guesses tables, drafted_source *draf
         best = rank_of(&drafts[i]) > rank_of(best) ? &drafts[i] : best;
     if (rank_of(best) == NO_TABLE) {
         *err = best->fault;
+        if (strstr(best->fault.hint, "\"convert"))
+            error_hint(err, "Give init a converted copy, and then adjust the draft's \"files\". %s",
+                       best->fault.hint);
         return false;
     }
     for (size_t i = 0; i < tables.count; i++)

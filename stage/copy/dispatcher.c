@@ -6,6 +6,7 @@
 
 #include "common/thread/thread_pool.h"
 #include "stage/archive/archive.h"
+#include "stage/format/renamed_keys.h"
 
 enum { SHA256_HEX_BYTES = 65, NEAR_END_BYTES = 4 << 20 };
 
@@ -100,7 +101,7 @@ static bool open_part(const dispatcher *d, batch_part *p, dv_error *err)
                                     .source = r->source,
                                     .file = &p->file,
                                     .required = r->required,
-                                    .labels_before = p == d->parts ? r->labels_before : d->labels,
+                                    .labels_before = d->labels,
                                     .guess_columns = !r->without_guess,
                                     .archive = r->archive && p->file.path,
                                     .chunk_bytes = d->chunk_bytes};
@@ -137,36 +138,64 @@ static dispatcher *allocate(arena *a, const stage_request *request, size_t chunk
     return d;
 }
 
-dispatcher *dispatcher_new(arena *a, const stage_request *request, size_t chunk_bytes,
-                           size_t heavy_bytes)
+/* Parts without a header may each have some of the columns, so all are read for their labels. Their
+ * faults are left for the reading that follows. */
+static bool survey_parts(arena *a, dispatcher *d, names *present)
 {
-    dispatcher *d = allocate(a, request, chunk_bytes, heavy_bytes);
-    d->failed = !open_part(d, &d->parts[0], &d->failure);
-    if (d->failed)
-        return d;
-    d->header = names_copy(a, reader_columns(d->parts[0].reader)->header);
-    d->labels = names_copy(a, reader_columns(d->parts[0].reader)->labels);
-    d->has_guessed = reader_columns(d->parts[0].reader)->is_guess;
-    return d;
-}
-
-names dispatcher_labels_of_all(arena *a, const stage_request *request)
-{
-    names labels = request->labels_before;
+    const stage_request *request = d->request;
+    bool read_all = true;
     for (size_t i = 0; i < request->file_count; i++) {
         batch_file file = request->files[i];
         const reader_options options = {.model = request->model,
                                         .source = request->source,
                                         .file = &file,
-                                        .labels_before = labels};
+                                        .labels_before = d->labels};
         arena *scratch = arena_new();
         reader *r = reader_open(scratch, &options, &(dv_error){0});
-        if (r)
-            labels = names_copy(a, reader_columns(r)->labels);
+        if (r) {
+            d->labels = names_copy(a, reader_columns(r)->labels);
+            renamed_keys_note(a, reader_columns(r), present);
+        }
+        read_all &= r != NULL;
         reader_close(r);
         arena_free(scratch);
     }
-    return labels;
+    return read_all;
+}
+
+static bool find_columns(arena *a, dispatcher *d, dv_error *err)
+{
+    const stage_request *r = d->request;
+    names present = {0};
+    d->labels = r->labels_before;
+    bool has_faulty_part = false;
+    if (r->without_guess && r->file_count > 1)
+        has_faulty_part = !survey_parts(a, d, &present);
+    if (!open_part(d, &d->parts[0], err))
+        return false;
+    const file_columns *columns = reader_columns(d->parts[0].reader);
+    d->header = names_copy(a, columns->header);
+    d->labels = names_copy(a, columns->labels);
+    d->has_guessed = columns->is_guess;
+    renamed_keys_note(a, columns, &present);
+    const reader_options first = {.source = r->source,
+                                  .file = r->files,
+                                  .required = r->required,
+                                  .labels_before = r->labels_before};
+    if (has_faulty_part || renamed_keys_check(a, &first, present, err))
+        return true;
+    /* Later rows or parts may have the column. */
+    if (d->has_guessed)
+        err->cause = CAUSE_MORE_COLUMNS;
+    return false;
+}
+
+dispatcher *dispatcher_new(arena *a, const stage_request *request, size_t chunk_bytes,
+                           size_t heavy_bytes)
+{
+    dispatcher *d = allocate(a, request, chunk_bytes, heavy_bytes);
+    d->failed = !find_columns(a, d, &d->failure);
+    return d;
 }
 
 dispatcher *dispatcher_again(arena *a, const dispatcher *first)

@@ -52,10 +52,6 @@ bool dispatcher_ends_lines(const dispatcher *d);
 /* Fills in the files' sha256 and bytes, and reads and archives those that were not finished. */
 bool dispatcher_checksum_all(arena *a, dispatcher *d, dv_error *err);
 
-/* For files without a header: the labels that they have together. It reads each to its end, and
- * leaves a file's faults for the dispatcher to meet. */
-names dispatcher_labels_of_all(arena *a, const stage_request *request);
-
 /* For a second reading, from the archive. It counts no rows, and takes those of the first. */
 dispatcher *dispatcher_again(arena *a, const dispatcher *first);
 

@@ -114,7 +114,9 @@ static void *open_file(arena *a, const reader_options *options, byte_source cont
         close_file(r);
         return NULL;
     }
-    r->columns = (file_columns){r->dialect.header, r->dialect.labels, r->dialect.signature, false};
+    r->columns = (file_columns){.header = r->dialect.header,
+                                .labels = r->dialect.labels,
+                                .signature = r->dialect.signature};
     return r;
 }
 

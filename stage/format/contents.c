@@ -134,6 +134,12 @@ static bool convert(contents *c, arena *a, const reader_options *options, dv_err
     if (!open_spool(a, options, &l->spool, err) ||
         !convert_run(a, options, c->text, &l->spool, err))
         return false;
+    if (l->spool.size == 0 && c->layers[0].given > 0) {
+        error_set(err, DV_BAD_INPUT, "\"convert\" gave nothing for file \"%s\"", c->file_name);
+        return error_hint(err,
+                          "The command must read standard input and write to standard output. "
+                          "Even a delivery without rows needs its header, or in JSON [].");
+    }
     l->size = l->spool.size;
     return finish_layer(c, spool_bytes(&l->spool), err);
 }
@@ -188,6 +194,35 @@ static container_kind next_container(contents *c, const file_format *format)
     return found == CONTAINER_ZIP && is_workbook ? CONTAINER_NONE : found;
 }
 
+/* A message starts with a packet that has its session key: a tag, a length and a version. */
+static bool is_openpgp(span start)
+{
+    const unsigned char *bytes = (const unsigned char *)start.data;
+    if (start.length < 4 || !memchr("\x84\x85\x8c\xc1\xc3", bytes[0], 5))
+        return false;
+    const bool has_long_length = bytes[0] == 0x85 || (bytes[0] > 0xc0 && bytes[1] >= 192);
+    const unsigned char version = bytes[has_long_length ? 3 : 2];
+    return version >= 3 && version <= 6;
+}
+
+/* It would otherwise pass for text in an unknown encoding. In a known one, such as EBCDIC, a record
+ * may start with any bytes. */
+static bool check_not_encrypted(contents *c, const file_format *format, dv_error *err)
+{
+    static const char *const MARKS[] = {"-----BEGIN PGP MESSAGE", "-----BEGIN AGE ENCRYPTED",
+                                        "age-encryption.org/v", "Salted__", "U2FsdGVkX1"};
+    const span start = buffer_span(&last_layer(c)->start);
+    bool is_encrypted = !format->encoding && is_openpgp(start);
+    for (size_t i = 0; i < COUNT_OF(MARKS); i++)
+        is_encrypted |=
+            start.length >= strlen(MARKS[i]) && memcmp(start.data, MARKS[i], strlen(MARKS[i])) == 0;
+    if (!is_encrypted)
+        return true;
+    error_set(err, DV_BAD_INPUT, "file \"%s\" is %sencrypted", c->file_name,
+              format->convert ? "still " : "");
+    return error_hint(err, "Set \"convert\" to a command that decrypts standard input.");
+}
+
 static bool unpack(contents *c, arena *a, const reader_options *options, dv_error *err)
 {
     const file_format *format = &options->source->format;
@@ -208,6 +243,8 @@ static bool unpack(contents *c, arena *a, const reader_options *options, dv_erro
                                         : !open_member(c, a, options, holder, err))
             return false;
     }
+    if (!check_not_encrypted(c, format, err))
+        return false;
     c->kind = kind_of(a, format, c->name);
     c->table_ops = formats_table(c->kind);
     if (!c->table_ops)

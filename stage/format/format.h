@@ -65,6 +65,7 @@ static inline void chunk_free(chunk *c)
 typedef struct {
     names header;          /* by identifier_column, with aliases resolved */
     names labels;          /* the header as the file spells it */
+    names absent;          /* without a header: the columns that none of the rows read has */
     const char *signature; /* files with equal signatures decode equal records alike */
     bool is_guess;         /* see guess_columns */
 } file_columns;

@@ -69,11 +69,16 @@ static bool read_rows(survey *v, json_splitter *rows, size_t most, dv_error *err
     return ok;
 }
 
-static bool is_above_any(const char *label, names others)
+static bool is_above(const char *label, const char *other)
 {
     const size_t length = strlen(label);
+    return strncmp(other, label, length) == 0 && other[length] == '.';
+}
+
+static bool is_above_any(const char *label, names others)
+{
     for (size_t i = 0; i < others.count; i++)
-        if (strncmp(others.items[i], label, length) == 0 && others.items[i][length] == '.')
+        if (is_above(label, others.items[i]))
             return true;
     return false;
 }
@@ -117,6 +122,28 @@ static names merge_labels(arena *a, const file_format *format, names before, nam
     return names_union(a, labels, today);
 }
 
+/* A key that was null before it held an object is never absent. Nor are the keys of an object that
+ * is null in every row. */
+static names absent_columns(const survey *v, names today, const file_columns *columns)
+{
+    names hollow = {0};
+    for (size_t i = 0; i < v->key_count; i++) {
+        const char *label = label_of(v, v->order[i]);
+        if (v->uses[v->order[i]] == KEY_ONLY_NULL && !is_above_any(label, today))
+            names_add(v->a, &hollow, label);
+    }
+    names absent = {0};
+    for (size_t i = 0; i < columns->labels.count; i++) {
+        const char *label = columns->labels.items[i];
+        bool is_there = names_have(today, label) || is_above_any(label, columns->labels);
+        for (size_t h = 0; !is_there && h < hollow.count; h++)
+            is_there = is_above(hollow.items[h], label);
+        if (!is_there)
+            names_add(v->a, &absent, columns->header.items[i]);
+    }
+    return absent;
+}
+
 /* A header's twins are numbered by their places, but keys have none. */
 static bool check_collisions(arena *a, const reader_options *options, names labels, dv_error *err)
 {
@@ -143,7 +170,7 @@ static bool fail_as_wrapper(const survey *v, const char *name, dv_error *err)
     const char *quote = strpbrk(key, " -@$:/#") ? "\"" : "";
     return error_hint(
         err,
-        "Set \"format = jsonl\". If the rows are those in the array, also set \"convert = jq -c '.%s%s%s[]'\", with jq 1.7 or later, which keeps long numbers.",
+        "Set \"format = jsonl\". If the rows are those in the array, also set \"convert = jq '.%s%s%s'\", with jq 1.7 or later, which keeps long numbers.",
         quote, key, quote);
 }
 
@@ -210,10 +237,13 @@ static bool name_columns(const survey *v, const reader_options *options, bool is
         return false;
     out->header = header_line_names(a, format, out->labels);
     /* Rows that are not there, or were erased, cannot show that a column is misspelt. */
-    if (v->records > 0 && !options->file->rewritten_sha256)
-        return check_columns(v, options, v->records == 1 && !is_array, today, out, err);
-    out->labels = names_union(a, out->labels, names_without(a, options->required, out->header));
-    out->header = header_line_names(a, format, out->labels);
+    if (v->records == 0 || options->file->rewritten_sha256) {
+        out->labels = names_union(a, out->labels, names_without(a, options->required, out->header));
+        out->header = header_line_names(a, format, out->labels);
+    } else if (!check_columns(v, options, v->records == 1 && !is_array, today, out, err)) {
+        return false;
+    }
+    out->absent = absent_columns(v, today, out);
     return true;
 }
 

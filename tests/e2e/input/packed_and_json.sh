@@ -95,7 +95,8 @@ rows() {
 
 # build: also tsan
 test_a_key_on_the_last_line_is_a_column_and_stays_one() {
-    FROM=$JSONL vault full 'select = changed' "where = late IS DISTINCT FROM 'no'" '[warehouse]' 'jobs = 3'
+    FROM=$JSONL vault full 'select = changed' "where = late IS DISTINCT FROM 'no'" \
+        'optional = late' '[warehouse]' 'jobs = 3'
     json_day 1 "$(rows 4000 '{"id": 0, "late": "x"}')"
     json_day 2 "$(rows 4000 '{"id": 0, "at": null, "later": [1, 2]}')"
     json_day 3 "$(rows 4000 '{"id": 0}')"
@@ -118,6 +119,68 @@ test_parts_may_have_different_keys() {
     lines '{"n": 1.234, "id": 2}' '{"n": "1.234,5", "id": 3}' | deliver item_2026-03-01_2.jsonl
     ok run
     assert_sql 'SELECT id, v, n FROM vault.sat_item_current ORDER BY id' $'1|a|\n2||1.234\n3||1234.5'
+}
+
+test_a_renamed_key_is_held_until_the_config_says_what_it_is() {
+    FROM=$JSONL vault full
+    json_day 1 '{"id": 1, "v": "a", "at": null, "fax": 7}'
+    # Neither an object in place of null, nor null in place of an object, is a new name.
+    json_day 2 '{"id": 1, "v": "a", "at": {"city": "Oslo"}, "fax": 7}'
+    json_day 3 '{"id": 1, "w": "a", "at": {"city": "Oslo"}, "fax": 7}'
+    expect_exit 3 check
+    assert_said 'lacks column "v", and has a new one'
+    held 'item_2026-03-03.jsonl" lacks column "v"' 'set "alias.v = w"'
+    echo 'alias.v = w' >>dvload.ini
+    ok run
+    assert_count vault.sat_item 2
+    json_day 4 '{"id": 1, "w": "a", "at": {"town": "Oslo"}, "fax": 7}' '{"id": 2, "at": null}'
+    held 'set "alias.at_city = at_town"'
+    json_day 4 '{"id": 1, "w": "a", "at": null, "fax": 7, "n": 1}'
+    json_day 5 '{"id": 1, "w": "a", "at": null, "n": 1, "mail": "m"}'
+    held 'item_2026-03-05.jsonl" lacks column "fax"' 'under "optional"'
+    echo 'optional = fax' >>dvload.ini
+    ok run
+    ok replay --from start
+    assert_sql "SELECT v, at_city, fax, n, mail FROM vault.sat_item_history WHERE id = '1' ORDER BY load_dts" \
+        $'a||7||\na|Oslo|7||\na||7|1|\na|||1|m'
+}
+
+test_a_key_is_renamed_only_if_no_row_of_any_part_has_it() {
+    FROM='files = inbox/item_{date}_{part}.jsonl' vault delta
+    echo '{"id": 1, "v": "a", "old": 1}' | deliver item_2026-03-01_1.jsonl
+    rows 3000 '{"id": 0, "old": 2}' | deliver item_2026-03-02_1.jsonl
+    echo '{"id": 1, "new": 1, "at": null}' | deliver item_2026-03-03_1.jsonl
+    echo '{"id": 2, "v": "b", "old": 3}' | deliver item_2026-03-03_2.jsonl
+    ok check
+    ok run
+    echo '{"id": 1, "new": 1, "at": null, "old": 1}' | deliver item_2026-03-04_1.jsonl
+    echo '{"id": 2, "w": "b"}' | deliver item_2026-03-04_2.jsonl
+    expect_exit 3 check
+    held 'set "alias.v = w"'
+}
+
+test_what_needs_convert_says_so() {
+    FROM='files = inbox/item_{date}.enc' vault delta
+    local start
+    for start in '\x8c\x0d\x04\x09' '\x85\x01\x8c\x03' '\xc1\xc0\x4c\x03' 'Salted__\xfe' '-----BEGIN PGP MESSAGE-----'; do
+        printf '%b\n' "$start" | deliver item_2026-03-01.enc
+        expect_exit 2 init -c other.ini inbox/*
+        assert_said 'is encrypted'
+        assert_said 'Give init a converted copy'
+    done
+    held 'is encrypted' 'Set "convert"'
+    echo 'convert = cat >elsewhere' >>dvload.ini
+    held '"convert" gave nothing' 'standard output'
+
+    FROM='files = inbox/item_{date}.json' vault delta
+    rm inbox/*
+    ok skip 1
+    echo '{"data": [{"id": 1, "v": "a"}]}' | deliver item_2026-03-02.json
+    echo '{"data": []}' | deliver item_2026-03-03.json
+    held "convert = jq '.data'"
+    lines 'format = jsonl' "convert = jq '.data'" >>dvload.ini
+    ok run
+    assert_current '1=a'
 }
 
 test_a_bad_line_is_a_reject_and_no_delete() {

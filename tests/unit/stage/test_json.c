@@ -94,7 +94,7 @@ static void keys_become_columns(void **state)
         {"{\"id\":1}", "!lacks column \"nmae\"", NULL, "id nmae", NULL},
         {"[ ]", "id|v", NULL, "id v", NULL},
         {"{\"id\":1,\"rows\":[{\"id\":2}]}", "!with an array under \"rows\"", NULL, "id", NULL},
-        {"{\"data\":[\n{\"id\":2}\n]}", "!jq -c '.data[]'", "format = jsonl", "id", NULL},
+        {"{\"data\":[\n{\"id\":2}\n]}", "!jq '.data'", "format = jsonl", "id", NULL},
         {"{\"id\":1,\"rows\":[{}]}", "id|rows / 1|[{}]", "format = jsonl", "id", NULL},
         {"{\"id\":1}", "!cannot have a trailer", "trailer = T{count}", NULL, NULL},
         {"{\"id\":1}\n", "!is JSON", "format = csv", "id", NULL}};
