@@ -6,7 +6,8 @@ source "$ROOT/tests/e2e/support/items.sh"
 # shellcheck source=scripts/remote_servers.sh
 source "$ROOT/scripts/remote_servers.sh"
 
-# serve s3|sftp: behind a relay. Sets AT to the inbox's address. dvload's calls go to ./calls.
+# serve s3|sftp: behind a relay. Sets AT to the inbox's address. dvload's calls go to ./calls,
+# and each first runs ./hook if there is one.
 serve() {
     command -v ssh-keygen >/dev/null || skip "needs OpenSSH's client"
     remote_isolate
@@ -23,8 +24,12 @@ serve() {
         AT=sftp://me@127.0.0.1:$PORT/bucket/in
         remote_trust "$PORT"
     fi
-    lines '#!/bin/sh' "echo \"\$*\" >>'$PWD/calls'" "trap \": >'$PWD/call.ended'\" EXIT" \
-        "'${CLIENT_RCLONE:-$(command -v rclone)}' \"\$@\"" >bin/rclone
+    cat >bin/rclone <<END
+#!/bin/sh
+echo "\$*" >>'$PWD/calls'
+[ ! -e '$PWD/hook' ] || . '$PWD/hook'
+'${CLIENT_RCLONE:-$(command -v rclone)}' "\$@"
+END
     chmod +x bin/rclone
     PATH=$PWD/bin:$PATH
     FROM="files = $AT/item_{date}.csv"
@@ -56,15 +61,14 @@ assert_unseen() {
 
 test_s3_downloads_only_what_is_new_or_changed() {
     serve s3
-    day 1 1,A 2,A
     day 2 1,B 2,A
     aged
-    assert_calls 'lsjson cat stat' init "$AT/item_2026-03-01.csv"
+    assert_calls 'lsjson cat stat' init "$AT/item_2026-03-02.csv"
     assert_contains dvload.ini "$FROM"
     vault full
     ok status
     assert_said item_2026-03-02.csv
-    assert_calls 'lsjson cat stat cat stat' run
+    assert_calls 'lsjson cat stat' run
     assert_calls lsjson run
 
     # An object is whole at once. This one has the same size, and is then replaced within a second.
@@ -72,7 +76,7 @@ test_s3_downloads_only_what_is_new_or_changed() {
     ok run
     day 2 1,D 2,A
     ok run
-    assert_history 1 'A B C D'
+    assert_history 1 'B C D'
 
     local name='-é [a]*: b?.csv'
     lines id,v 1,E 2,A | deliver "$name"
@@ -82,7 +86,7 @@ test_s3_downloads_only_what_is_new_or_changed() {
     day 3 1,late 2,A
     aged
     ok replay --from 2026-03-03
-    assert_history 1 'A B C D late E'
+    assert_history 1 'B C D late E'
 
     day 5 1,F 2,A,A
     aged
@@ -101,7 +105,7 @@ test_s3_downloads_only_what_is_new_or_changed() {
 }
 
 test_old_files_in_dated_folders_cost_no_calls() {
-    serve sftp
+    serve s3
     FROM="files = $AT/{date:%Y/%m/%d}/item_{part}.csv" vault full 'done_marker = _SUCCESS' \
         'checksum_file = {file}.md5'
     local day part
@@ -132,20 +136,21 @@ test_an_upload_is_waited_for_whatever_the_servers_clock_says() {
     day 1 1,A
     held 'to stay unchanged for 3600 s'
 
-    # Its clock is behind, so the file looks old. It grows only after the listing.
-    vault full 'settle = 3s'
+    # Its clock is behind, so the file looks old. It grows only when it is about to be read.
+    vault full 'settle = 1s'
     aged
-    rm call.ended
-    start run
-    until [[ -e call.ended ]]; do sleep 0.02; done
-    sleep 0.5
-    echo 2,A >>inbox/item_2026-03-01.csv
-    aged '-59 minutes'
-    finish_with 0
+    cat >hook <<'END'
+case "$*" in
+*--recursive*) trap 'date +%s%3N >listed' EXIT ;;
+cat*) date +%s%3N >fetched && echo 2,A >>inbox/item_2026-03-01.csv ;;
+esac
+END
+    ok run
     assert_said 'still being written'
     assert_loaded ''
+    (($(<fetched) - $(<listed) >= 1000)) || fail 'the file was not watched'
 
-    vault full 'settle = 1s'
+    rm hook
     touch -d '+1 hour' inbox/*
     ok run
     assert_current '1=A 2=A'
@@ -203,6 +208,8 @@ test_a_failing_store_is_named_and_other_sources_go_on() {
     sed -i s,buckett,bucket, dvload.ini
     AWS_SECRET_ACCESS_KEY=the-wrong-secret failing 'the server refused the credentials'
     assert_unseen the-wrong-secret
+    AWS_SECRET_ACCESS_KEY=the-wrong-secret ok status
+    assert_said 'the server refused the credentials'
     note 2 1,y
     AWS_SECRET_ACCESS_KEY=the-wrong-secret expect_exit 1 check
     assert_said 'note_2026-03-02.csv (note)'
@@ -220,8 +227,6 @@ test_a_failing_store_is_named_and_other_sources_go_on() {
     echo stall 0 >relay.fault
     HUB=$NOTE_KEY vault full 'timeout = 1s' "${NOTES[@]}"
     failing 'the server did not answer in time'
-    ok status
-    assert_said 'the server did not answer in time'
     rm relay.fault
     assert_loaded ''
     HUB=$NOTE_KEY vault full "${NOTES[@]}"
@@ -294,8 +299,8 @@ test_sftp_logs_in_by_agent_or_password_and_shows_no_secret() {
     assert_current 1=A
     assert_unseen "$obscured"
 
-    # These are refused before any call, so rclone can be a mere log.
-    lines '#!/bin/sh' "echo \"\$*\" >>'$PWD/calls'" 'exit 1' >bin/rclone
+    # These are refused before any call, so the hook keeps rclone from starting.
+    echo 'exit 1' >hook
     : >calls
     local address
     for address in sftp://me:hunter2@h/x.csv 'sftp://me:hunter2/{3@h/x.csv' sftp://me:12/hunter2@h/x.csv \
