@@ -62,6 +62,11 @@ static const option_row OPTIONS[OPTION_COUNT] = {
                         "show measured plans, not estimated ones", false},
     [OPTION_OUTPUT] = {"--output", 'o', TAKES_TEXT, "PATH",
                        "where the result goes; for a file, - is standard output", false},
+    [OPTION_QUERY] = {"--query", 0, TAKES_TEXT, "SQL", "the SELECT that gives the history", false},
+    [OPTION_CONNECT] = {"--connect", 0, TAKES_TEXT, "URL",
+                        "the database to run it on; else the warehouse", false},
+    [OPTION_UNDO] = {"--undo", 0, TAKES_NOTHING, "", "take the imports of these targets back",
+                     false},
     [OPTION_CONFIG] = {"--config", 'c', TAKES_TEXT, "FILE", "the config file (dvload.ini)", false},
     [OPTION_URL] = {"--url", 0, TAKES_TEXT, "URL",
                     "the warehouse; else DVLOAD_URL, the config, a private server", false},
@@ -118,7 +123,7 @@ bool options_refuse(arena *a, const char *what, const char *word, names choices,
     return error_hint(err, "Choose from: %s.", humanize_list(a, choices, LISTED_CHOICES));
 }
 
-/* Any word but the value of --url may be quoted in a message, so none may hold a password. */
+/* Most words may be quoted in a message, and so may hold no password. */
 static bool check_not_secret(const char *word, dv_error *err)
 {
     if (strncasecmp(word, "postgres", strlen("postgres")) != 0 && !address_check(word, err))
@@ -149,7 +154,9 @@ static bool check_value(arena *a, const option_row *o, const char *value, dv_err
     if (!value || !*value)
         return error_set(err, DV_USAGE, "option \"%s\" needs a value: %s %s", o->name, o->name,
                          o->value);
-    if (o != &OPTIONS[OPTION_URL] && !check_not_secret(value, err))
+    const bool is_never_shown =
+        o == &OPTIONS[OPTION_URL] || o == &OPTIONS[OPTION_CONNECT] || o == &OPTIONS[OPTION_QUERY];
+    if (!is_never_shown && !check_not_secret(value, err))
         return false;
     if (o->kind == TAKES_NUMBER && options_parse_number(value) == 0)
         return error_set(err, DV_USAGE, "option \"%s\" takes a whole number above 0, not \"%s\"",
@@ -271,7 +278,8 @@ static bool scan_words(arena *a, int argc, char **argv, command_line *out, dv_er
         if (code == '?' || code == ':')
             code = optopt;
         /* In "--batch --json" the value is missing, and --json is the next option. */
-        if (value && value == argv[optind - 1] && strncmp(value, "--", 2) == 0) {
+        if (value && value == argv[optind - 1] && strncmp(value, "--", 2) == 0 &&
+            !is_query(value)) {
             value = NULL;
             optind--;
         }

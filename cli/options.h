@@ -25,6 +25,9 @@ typedef enum {
     OPTION_FORMAT,
     OPTION_ANALYZE,
     OPTION_OUTPUT,
+    OPTION_QUERY,
+    OPTION_CONNECT,
+    OPTION_UNDO,
     /* Every command takes those from here on. */
     OPTION_CONFIG,
     OPTION_URL,

@@ -91,8 +91,11 @@ bool session_configure(session *s, names source_names, dv_error *err)
 bool session_target(const session *s, const target **out, dv_error *err)
 {
     const char *word = options_text(&s->args, OPTION_TARGET);
-    if (!word)
-        return true;
+    return word ? session_find_target(s, word, out, err) : true;
+}
+
+bool session_find_target(const session *s, const char *word, const target **out, dv_error *err)
+{
     const char *dot = strrchr(word, '.');
     const char *name =
         identifier_normalise(s->a, (span){dot ? dot + 1 : word, strlen(dot ? dot + 1 : word)});

@@ -39,6 +39,9 @@ bool session_configure(session *s, names source_names, dv_error *err);
 /* Finds the target that --target names. Without that option it leaves `*out` as it is. */
 bool session_target(const session *s, const target **out, dv_error *err);
 
+/* The same for a name that stands anywhere on the command line. */
+bool session_find_target(const session *s, const char *word, const target **out, dv_error *err);
+
 /* Whether the arguments name this source, or name none. */
 bool session_wants(const session *s, const char *source_name);
 

@@ -10,7 +10,7 @@ _dvload_sections() {
 _dvload_choices() {
     case $4 in
     -c | --config | -o | --output | --file | --keys) return 1 ;;
-    --url | --date | --before | --since | --until | --batch | --limit | --without) return 0 ;;
+    --url | --query | --connect | --date | --before | --since | --until | --batch | --limit | --without) return 0 ;;
     --format) echo text jsonl csv raw-csv && return ;;
     --from) echo start && return ;;
     --source) _dvload_sections "$3" 's/^source //p' && return ;;
@@ -30,6 +30,7 @@ _dvload_choices() {
         *" server "*) echo start stop status ;;
         *" archive "*) if [[ $4 == archive ]]; then echo get pack; else _dvload_sections "$3" 's/^source //p'; fi ;;
         *" erase "*) if [[ $4 == erase ]]; then _dvload_sections "$3" 's/^(hub|dimension) //p'; fi ;;
+        *" import "*) _dvload_sections "$3" 's/^(hub|link|sat|dim|fact)[a-z]* /\1_/p' ;;
         *" export "*) echo dbt ;;
         *SOURCE*) _dvload_sections "$3" 's/^source //p' ;;
         *FILE...*) return 1 ;;

@@ -15,6 +15,7 @@ bool command_rollback(session *s, dv_error *err);
 bool command_replay(session *s, dv_error *err);
 bool command_archive(session *s, dv_error *err);
 bool command_prune(session *s, dv_error *err);
+bool command_import(session *s, dv_error *err);
 bool command_status(session *s, dv_error *err);
 bool command_check(session *s, dv_error *err);
 bool command_rejects(session *s, dv_error *err);

@@ -88,6 +88,9 @@ typedef struct {
     const char *watermark; /* a query's high mark; for a query on the stage, its inputs' ids */
     const char *signature; /* of its source when it was last staged */
     names settings;        /* the read settings that it was staged with; none if not known */
+    /* NULL, or the table whose imported history it stands for. Such a batch is pruned, and its one
+     * file is only a name. */
+    const char *imported;
     /* The name of the file that it leaves for the next batch, or NULL. */
     const char *fingerprint_file;
 

@@ -14,10 +14,11 @@ static const char FIND[] =
     " WHERE batch_id = ANY (ARRAY({selection}))\n"
     " ORDER BY load_dts, batch_id";
 
+/* An import is loaded after batches of later dates. */
 static const char NEWEST[] =
     "SELECT (SELECT batch_id FROM {ledger}.batches\n"
     "         WHERE source = name AND status = 'loaded'\n"
-    "         ORDER BY load_dts DESC LIMIT 1)\n"
+    "         ORDER BY extract_dts DESC, load_dts DESC LIMIT 1)\n"
     "  FROM unnest($1::text[]) name";
 
 /* Ids are counted, not drawn from a sequence, so that a failed run leaves no gap. The lock comes
@@ -149,6 +150,7 @@ batch *ledger_batch_from_json(arena *a, const json_t *record)
                  .loaded_before = json_object_get(record, "tolerated") != NULL,
                  .tolerated_rejects = number_of(record, "tolerated"),
                  .watermark = text_of(a, record, "watermark"),
+                 .imported = text_of(a, record, "imported"),
                  .signature = text_of(a, record, "signature"),
                  .fingerprint_file = text_of(a, record, "state"),
                  .settings = ledger_names_from_json(a, json_object_get(record, "settings")),
@@ -266,6 +268,7 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
         {"shown", array_or_null(a, batch_guard_names(a, b->shown))},
         {"overridden", array_or_null(a, batch_guard_names(a, b->accepted))},
         {"pruned", b->pruned ? "t" : "f"},
+        {"imported", b->imported},
         {"ends_line", b->ends_line ? "t" : "f"},
         {"last_keys", array_or_null(a, b->last_keys)},
     };

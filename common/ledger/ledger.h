@@ -16,6 +16,12 @@ typedef struct {
 /* Conditions for ledger_find that an index serves. */
 #define LEDGER_OPEN "status IN ('staged', 'held', 'failed', 'rolled_back')"
 
+/* SQL for the extract date at which this target's imported history ends; -infinity if it has none.
+ * A batch of an earlier date passes the target over. */
+#define LEDGER_IMPORT_END(target)                                                                  \
+    "(SELECT coalesce(max(i.extract_dts), '-infinity') FROM {ledger}.batches i\n"                  \
+    "  WHERE i.imported = " target " AND i.status = 'loaded')"
+
 /* `selection` is a template for the ids of the wanted batches. They come with their files, by
  * load_dts and then by id. */
 bool ledger_find(const warehouse *w, arena *a, const char *selection, db_args args, batches *out,

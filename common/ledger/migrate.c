@@ -17,7 +17,9 @@ static const char FORMAT_2_TABLES[] =
     "ALTER TABLE {ledger}.warehouse ALTER holder SET NOT NULL;\n"
     "ALTER TABLE {ledger}.batches ADD arrival bigint, ADD settings text[], ADD labels text[],\n"
     "    ADD shown text[], ADD overridden text[], ADD ends_line boolean, ADD last_keys text[],\n"
-    "    ADD rows_filtered bigint NOT NULL DEFAULT 0, ADD pruned boolean NOT NULL DEFAULT false;\n"
+    "    ADD rows_filtered bigint NOT NULL DEFAULT 0, ADD pruned boolean NOT NULL DEFAULT false,\n"
+    "    ADD imported text;\n"
+    "CREATE INDEX ON {ledger}.batches (imported, extract_dts) WHERE imported IS NOT NULL;\n"
     "ALTER TABLE {ledger}.files ADD rewritten_sha256 text;\n"
     "ALTER TABLE {ledger}.targets ADD schema text;\n"
     /* An outdated target gets its comments in the next run. */

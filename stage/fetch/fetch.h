@@ -34,6 +34,11 @@ bool fetch_standard_input(arena *a, const model *m, const source *s, instant dat
 bool fetch_query(arena *a, const model *m, const source *s, instant date, const char *watermark,
                  fetched *out, dv_error *err);
 
+/* Connects to the server at `url` and begins a read-only snapshot, for the `*select` that it makes
+ * of the query. The caller closes `*conn`, also after a failure. */
+bool fetch_open_query(arena *a, const char *url, const char *query, db **conn, const char **select,
+                      dv_error *err);
+
 /* Runs `query` on the warehouse, read-only, within the transaction that is open, if one is. There
  * is at least one input. The rows come in the order of their text. */
 bool fetch_stage_query(arena *a, const model *m, const source *s, instant date, db *warehouse,

@@ -63,6 +63,16 @@ static bool open_query(arena *a, const source *s, const char *watermark, db **co
     return db_run(*conn, begin, err);
 }
 
+bool fetch_open_query(arena *a, const char *url, const char *query, db **conn, const char **select,
+                      dv_error *err)
+{
+    narrowed_query whole;
+    const bool ok =
+        open_query(a, &(source){.query = query, .connect = url}, NULL, conn, &whole, err);
+    *select = whole.select;
+    return ok;
+}
+
 /* `conn` may be NULL. */
 static bool failed(const source *s, const db *conn, dv_error *err)
 {

@@ -218,8 +218,8 @@ static bool save_target(const warehouse *w, arena *a, const target *t, batches p
                              err);
 }
 
-bool baseline_save(const warehouse *w, arena *a, batches pruned, const baseline *old, baseline *out,
-                   dv_error *err)
+bool baseline_save_targets(const warehouse *w, arena *a, batches pruned, names targets,
+                           const baseline *old, baseline *out, dv_error *err)
 {
     const model *m = w->model;
     *out = (baseline){0};
@@ -228,12 +228,23 @@ bool baseline_save(const warehouse *w, arena *a, batches pruned, const baseline 
         !citus_allow_any_join(w->conn, m, err))
         return false;
     for (const target *t = m->targets; t < m->targets + m->target_count; t++) {
+        if (!names_have(targets, t->table))
+            continue;
         warehouse_step(w, NULL, "save", t->table);
         if (!save_target(w, a, t, pruned, old, out, err))
             return error_context(err, "could not save %s in the baseline", t->table);
     }
     for (size_t i = 0; i < old->count; i++)
-        if (!model_target(m, old->tables[i].target))
+        if (!names_have(targets, old->tables[i].target))
             *ARENA_PUSH(a, out->tables, out->count) = old->tables[i];
     return baseline_write(a, m, out, err);
+}
+
+bool baseline_save(const warehouse *w, arena *a, batches pruned, const baseline *old, baseline *out,
+                   dv_error *err)
+{
+    names all = {0};
+    for (size_t i = 0; i < w->model->target_count; i++)
+        names_add(a, &all, w->model->targets[i].table);
+    return baseline_save_targets(w, a, pruned, all, old, out, err);
 }

@@ -9,4 +9,8 @@
 bool baseline_save(const warehouse *w, arena *a, batches pruned, const baseline *old, baseline *out,
                    dv_error *err);
 
+/* The same, but only these targets are saved anew. */
+bool baseline_save_targets(const warehouse *w, arena *a, batches pruned, names targets,
+                           const baseline *old, baseline *out, dv_error *err);
+
 #endif

@@ -60,7 +60,7 @@ typedef struct {
     copy_in copy;
 } counts_restorer;
 
-static const char *slots_as_json(arena *a, const target *t, const batch_layout *l)
+const char *batch_counts_hashed_columns(arena *a, const target *t, const batch_layout *l)
 {
     json_t *payloads = json_object();
     for (size_t p = 0; l && p < t->payload_count; p++) {
@@ -90,9 +90,9 @@ bool batch_counts_restore(const warehouse *w, arena *a, const target *t,
 {
     counts_restorer r = {.base.visit = restore_row, .layouts = layouts};
     for (size_t i = 0; i < layouts->count; i++)
-        names_add(a, &r.hashed_columns, slots_as_json(a, t, &layouts->items[i]));
+        names_add(a, &r.hashed_columns, batch_counts_hashed_columns(a, t, &layouts->items[i]));
     if (layouts->count == 0)
-        names_add(a, &r.hashed_columns, slots_as_json(a, t, NULL));
+        names_add(a, &r.hashed_columns, batch_counts_hashed_columns(a, t, NULL));
     const names columns =
         names_union(a, (names){(const char *[]){"target", "hashed_columns"}, 2}, saved->columns);
     const char *changes = sql_quote_table(a, w->model->ledger_schema, "changes");

@@ -5,6 +5,9 @@
 #include "vault/baseline/baseline.h"
 #include "vault/baseline/batch_layouts.h"
 
+/* The column hashed_columns for a batch with this layout, which may be NULL. */
+const char *batch_counts_hashed_columns(arena *a, const target *t, const batch_layout *l);
+
 /* All three are for inside a transaction. `pruned` is an array parameter of batch ids. */
 
 bool batch_counts_save(const warehouse *w, arena *a, const target *t, const char *pruned,

@@ -37,11 +37,13 @@ bool batch_layouts_make(const warehouse *w, arena *a, const target *t, batches p
     if (t->payload_count == 0)
         return true;
     for (const batch *b = pruned.items; b < pruned.items + pruned.count; b++) {
-        if (!is_fed_by(t, b->source))
+        if (!is_fed_by(t, b->source) || (b->imported && !text_equal(b->imported, t->table)))
             continue;
-        const batch_layout wanted = {.first_batch = b->id,
-                                     .source = model_source_at(w->model, b->source, b->extract_dts),
-                                     .header = b->header};
+        const batch_layout wanted = {
+            .first_batch = b->id,
+            .source = b->imported ? model_source(w->model, b->source)
+                                  : model_source_at(w->model, b->source, b->extract_dts),
+            .header = b->header};
         size_t at = 0;
         while (at < out->count && (out->items[at].source != wanted.source ||
                                    !names_equal(out->items[at].header, wanted.header)))

@@ -110,6 +110,23 @@ static bool widen_and_mark(const warehouse *w, arena *a, const narrow_table *n, 
     return warehouse_run(w, MARK_OUTDATED, DB_ARGS(n->target->table, entries), err);
 }
 
+static bool lock_and_widen(const warehouse *w, arena *a, const schema_review *review,
+                           needed_columns needs, narrow_tables narrow, dv_error *err)
+{
+    names relations = {0};
+    for (size_t i = 0; i < narrow.count; i++)
+        names_add(a, &relations, narrow.items[i].wanted.quoted);
+    if (!locks_take(w, a, relations, err))
+        return false;
+    for (const narrow_table *n = narrow.items; n < narrow.items + narrow.count; n++) {
+        const size_t index = (size_t)(n->target - w->model->targets);
+        if (!widen_and_mark(w, a, n, err) ||
+            !comments_write(w, a, &review->items[index], needs.columns[index], err))
+            return false;
+    }
+    return true;
+}
+
 bool add_columns_and_commit(const warehouse *w, arena *a, const schema_review *review,
                             needed_columns needs, dv_error *err)
 {
@@ -118,19 +135,18 @@ bool add_columns_and_commit(const warehouse *w, arena *a, const schema_review *r
         return false;
     if (narrow.count == 0)
         return true;
-    names relations = {0};
-    for (size_t i = 0; i < narrow.count; i++)
-        names_add(a, &relations, narrow.items[i].wanted.quoted);
     if (!transaction_begin(w->conn, w->model, TRANSACTION_DDL, err))
         return false;
-    bool ok = locks_take(w, a, relations, err);
-    for (const narrow_table *n = narrow.items; ok && n < narrow.items + narrow.count; n++) {
-        const size_t index = (size_t)(n->target - w->model->targets);
-        ok = widen_and_mark(w, a, n, err);
-        if (ok)
-            ok = comments_write(w, a, &review->items[index], needs.columns[index], err);
-    }
-    return transaction_end(w->conn, ok, err);
+    return transaction_end(w->conn, lock_and_widen(w, a, review, needs, narrow, err), err);
+}
+
+bool add_columns_now(const warehouse *w, arena *a, const schema_review *review,
+                     needed_columns needs, dv_error *err)
+{
+    narrow_tables narrow;
+    if (!find_narrow_tables(w, a, review, needs, &narrow, err))
+        return false;
+    return narrow.count > 0 ? lock_and_widen(w, a, review, needs, narrow, err) : true;
 }
 
 bool add_columns_is_needed(const task *t)

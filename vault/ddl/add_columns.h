@@ -30,6 +30,11 @@ bool add_columns_find(const warehouse *w, arena *a, const schema_review *review,
 bool add_columns_and_commit(const warehouse *w, arena *a, const schema_review *review,
                             needed_columns needs, dv_error *err);
 
+/* The same in the caller's transaction, for tables that are empty or a transaction that ends soon.
+ */
+bool add_columns_now(const warehouse *w, arena *a, const schema_review *review,
+                     needed_columns needs, dv_error *err);
+
 bool add_columns_is_needed(const task *t);
 
 /* For tables that this transaction has made. */

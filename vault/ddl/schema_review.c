@@ -24,7 +24,7 @@ static const char HISTORY[] =
 static const char MISSED[] =
     "SELECT n.target, n.source,\n"
     "       (SELECT count(*) FROM {ledger}.batches b WHERE source = n.source AND status = 'loaded'\n"
-    "           AND NOT pruned\n"
+    "           AND NOT pruned AND extract_dts >= " LEDGER_IMPORT_END("n.target") "\n"
     "           AND NOT EXISTS (SELECT FROM {ledger}.changes c\n"
     "                            WHERE c.batch_id = b.batch_id AND c.target = n.target))\n"
     "  FROM unnest($1::text[], $2::text[]) n(target, source)\n"

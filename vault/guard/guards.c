@@ -66,7 +66,7 @@ static const char LOADED_UNDER_SAME_NAME[] =
     " ORDER BY batch_id DESC LIMIT 1";
 
 static const char PRUNED_SINCE[] =
-    "SELECT max(extract_dts) FROM {ledger}.batches\n"
+    "SELECT max(extract_dts), bool_and(imported IS NOT NULL) FROM {ledger}.batches\n"
     " WHERE source = $1 AND extract_dts >= $2 AND status = 'loaded' AND pruned";
 
 static const char FIRST_REJECTS[] =
@@ -91,6 +91,19 @@ bool guards_is_stalled(const source *s, instant date, bool is_followed, const ba
 {
     const bool is_late = batch_date_is_late(date, newest);
     return (is_followed || is_late) && !(s->guards_off & GUARD(HOLD_STALLED));
+}
+
+static bool hold_before_import(arena *a, const batch *b, const batch *end, verdict *out)
+{
+    error_set(&out->why, DV_BAD_INPUT,
+              "\"%s\" is late: it is of %s, and the imported history of %s goes up to %s",
+              b->files[0].name, clock_brief(a, b->extract_dts), end->imported,
+              clock_brief(a, end->extract_dts));
+    error_hint(&out->why,
+               "\"dvload skip %s\" sets it aside. If it is newer than that history all the same, "
+               "then load it with \"dvload run %s --file PATH --date DATE\" and a later date.",
+               text_number(a, b->id), b->source);
+    return true;
 }
 
 bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batch *newest,
@@ -118,6 +131,8 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
     const char *id = text_number(a, b->id);
     const char *replay = guards_replay_command(a, b);
     out->hold = late ? HOLD_LATE : HOLD_REDELIVERY;
+    if (late && newest->imported)
+        return hold_before_import(a, b, newest, out);
     if (late)
         error_set(&out->why, DV_BAD_INPUT, "\"%s\" is late: it is of %s, and %s is already loaded",
                   b->files[0].name, clock_brief(a, b->extract_dts),
@@ -132,7 +147,8 @@ bool guards_check_order(const warehouse *w, arena *a, const batch *b, const batc
     if (db_text(pruned, 0, 0))
         error_hint(
             &out->why,
-            "The source is pruned up to %s, so no replay can merge it in. %s\"dvload skip %s\" sets it aside.",
+            "The source is %s up to %s, so no replay can merge it in. %s\"dvload skip %s\" sets it aside.",
+            db_boolean(pruned, 0, 1) ? "imported" : "pruned",
             clock_brief(a, db_instant(pruned, 0, 0)),
             late ? "" : arena_printf(a, "\"dvload accept %s\" adds it; ", id), id);
     else if (is_future(newest->extract_dts) && late)

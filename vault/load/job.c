@@ -1,13 +1,15 @@
 #include "vault/load/job.h"
 
 #include "common/db/citus.h"
+#include "common/ledger/ledger.h"
 #include "common/settings/read_settings.h"
 #include "vault/target/target_ops.h"
 
 static const char STATES[] =
     "SELECT c.written, c.live, t.last_key, t.newest_fact, t.folded, t.unmatched,\n"
     "       ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(n.quoted)\n"
-    "                AND attnum > 0 AND NOT attisdropped ORDER BY attnum)\n"
+    "                AND attnum > 0 AND NOT attisdropped ORDER BY attnum),\n"
+    "       $3::timestamptz < " LEDGER_IMPORT_END("n.target") "\n"
     "  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY n(target, quoted, position)\n"
     "  LEFT JOIN {ledger}.targets t USING (target),\n"
     "       LATERAL (SELECT sum(written) AS written, sum(inserted - deleted) AS live\n"
@@ -103,15 +105,24 @@ job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, name
         start_task(j, t, model_target(w->model, targets.items[j->task_count]));
         names_add(a, &quoted, task_own_table(t)->quoted);
     }
-    const db_rows *rows = warehouse_query(
-        w, a, STATES, DB_ARGS(db_array_text(a, targets), db_array_text(a, quoted)), err);
+    const db_rows *rows =
+        warehouse_query(w, a, STATES,
+                        DB_ARGS(db_array_text(a, targets), db_array_text(a, quoted),
+                                b ? clock_iso(a, b->extract_dts) : NULL),
+                        err);
     if (!rows) {
         job_free(j);
         return NULL;
     }
     for (size_t i = 0; i < j->task_count; i++) {
         const target_kind kind = j->tasks[i].target->kind;
-        if (b && (kind == TARGET_HUB || kind == TARGET_LINK) && !bind_others(&j->tasks[i], err)) {
+        const bool only_gains_keys = kind == TARGET_HUB || kind == TARGET_LINK;
+        /* The import has what such a batch said. Other targets may still need its keys. */
+        if (!only_gains_keys && j->tasks[i].feed && db_boolean(rows, i, 7)) {
+            j->tasks[i].feed = NULL;
+            j->precedes_import = true;
+        }
+        if (b && only_gains_keys && !bind_others(&j->tasks[i], err)) {
             job_free(j);
             return NULL;
         }

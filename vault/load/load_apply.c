@@ -171,6 +171,9 @@ bool load_apply_write(load *l, dv_error *err)
     for (task *t = j->tasks; t < j->tasks + j->task_count; t++)
         t->state.columns = names_union(t->a, t->state.columns, task_own_table(t)->columns);
     delete_guards_hand_on(j, l->batch, l->previous);
+    /* The next batch must be compared with the imported rows, and not with this one. */
+    if (j->precedes_import)
+        l->batch->fingerprint_file = NULL;
     if (!apply_all(j, l, err) || !save_changes(j, l->changes, err))
         return false;
     return job_save_states(j, err);

@@ -31,6 +31,7 @@ typedef struct {
     const changed_rows *changed_rows; /* NULL if all staged rows are to be compared */
     const relation *rows;             /* {rows}: the staged rows that are still to be compared */
     int64_t row_count;                /* of those */
+    bool precedes_import;             /* so some target of its source is passed over */
     bool has_rejects;
     bool deletes_wait;            /* a rejected row may hide any key, so none counts as absent */
     scratch_pool *replay_scratch; /* NULL unless the batch loads in a replay's transaction */

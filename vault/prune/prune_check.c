@@ -4,7 +4,8 @@
 
 /* The batches that go and that the target lacks, and the pruned ones that it has. */
 static const char COVERAGE[] =
-    "SELECT count(*) FILTER (WHERE batch_id = ANY ($2) AND source = ANY ($3) AND target IS NULL),\n"
+    "SELECT count(*) FILTER (WHERE batch_id = ANY ($2) AND source = ANY ($3) AND target IS NULL\n"
+    "                          AND extract_dts >= " LEDGER_IMPORT_END("$1") "),\n"
     "       count(*) FILTER (WHERE pruned AND target IS NOT NULL)\n"
     "  FROM {ledger}.batches\n"
     "  LEFT JOIN (SELECT * FROM {ledger}.changes WHERE target = $1) c USING (batch_id)\n"

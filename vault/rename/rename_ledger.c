@@ -66,6 +66,7 @@ static const char TARGET[] =
     "DELETE FROM {ledger}.targets WHERE target = {new};\n"
     "UPDATE {ledger}.targets SET target = {new} WHERE target = {old};\n"
     "UPDATE {ledger}.changes SET target = {new} WHERE target = {old};\n"
+    "UPDATE {ledger}.batches SET imported = {new}, revision = {revision} WHERE imported = {old};\n"
     "UPDATE {ledger}.steps SET target = {new} WHERE target = {old};\n"
     "UPDATE {ledger}.attempts SET slowest_target = {new} WHERE slowest_target = {old}";
 

@@ -340,7 +340,7 @@ static bool check_order(planner *p, dv_error *err)
             gap = last = NULL;
         if (!gap && leaves_gap(e))
             gap = e;
-        if (!e->wanted)
+        if (!e->wanted || e->batch.imported)
             continue;
         if (gap && !is_loaded(e))
             return refuse_gap(p->a, &gap->batch, err);
@@ -415,8 +415,23 @@ static void place_old_batch(planner *p, plan_entry *e, mark_list marks)
         add(p->a, e->wanted ? &p->out->steps : &p->out->left_undone, &e->batch);
 }
 
+static bool refuse_imported(const planner *p, const batch *b, dv_error *err)
+{
+    error_set(err, DV_USAGE, "cannot %s: that needs batch %s (%s, %s), which is imported history",
+              p->request->reload ? "replay" : "roll back", text_number(p->a, b->id), b->source,
+              clock_brief(p->a, b->extract_dts));
+    error_detail(err, "It belongs to the import of %s. Nothing was changed.", b->imported);
+    return error_hint(err,
+                      "Start behind the import, and skip a late batch that belongs before its end. "
+                      "\"dvload replay --from start\" begins with the imported history, and "
+                      "\"dvload import --undo %s\" takes it back.",
+                      b->imported);
+}
+
 static bool refuse_pruned(const planner *p, const batch *b, dv_error *err)
 {
+    if (b->imported)
+        return refuse_imported(p, b, err);
     instant last = NO_INSTANT;
     for (size_t i = 0; i < p->all.count; i++)
         if (p->all.items[i]->batch.pruned && p->all.items[i]->batch.extract_dts > last)

@@ -61,7 +61,7 @@ static const char QUERIED_SINCE[] =
 static const char OUTDATED[] =
     "SELECT batch_id FROM {ledger}.batches\n"
     " WHERE source = $1 AND extract_dts BETWEEN $2 AND $3 AND status NOT IN ('replaced', 'skipped')\n"
-    "   AND (status <> 'loaded' OR NOT watermark::bigint[] <@ $4::bigint[])\n"
+    "   AND imported IS NULL AND (status <> 'loaded' OR NOT watermark::bigint[] <@ $4::bigint[])\n"
     " ORDER BY batch_id DESC LIMIT 1";
 
 static const db_rows *unqueried(const warehouse *w, arena *a, const source *s, const char *from,

@@ -20,6 +20,10 @@ bool stage_task_required(const warehouse *w, arena *a, const batch *b, const bat
     const source *s = model_source_at(w->model, b->source, b->extract_dts);
     const names header_before = before ? before->header : (names){0};
     *out = layout_required(a, s, header_before, (names){0});
+    if (before && before->imported) { /* so this may be the source's first file */
+        *out = names_union(a, *out, layout_required(a, s, (names){0}, (names){0}));
+        return true;
+    }
     /* Later batches can only make fewer columns required. So they are not looked up if this one
      * is known to have all, which spares a replay a query for each batch. */
     if (!w->exists || (b->header.count > 0 && names_without(a, *out, b->header).count == 0))

@@ -34,7 +34,7 @@ static const audit_rule RULES[] = {
      " WHERE status = 'loaded' AND coalesce(written, 0) <> coalesce(held, 0)"},
     {"times", "rows do not have their batch's load_dts",
      "SELECT 'batch ' || batch_id FROM {ledger}.batches JOIN {tally} USING (batch_id)\n"
-     " WHERE status = 'loaded'\n"
+     " WHERE status = 'loaded' AND imported IS NULL\n"
      "   AND (earliest < load_dts OR latest > load_dts + {events} * interval '1 microsecond')"},
 };
 

@@ -22,14 +22,14 @@ static const audit_rule LEDGER_RULES[] = {
     {"times", "a source's batches are not loaded in the order of their dates and arrival",
      "SELECT 'batch ' || batch_id\n"
      "  FROM (SELECT batch_id, load_dts > lead(load_dts) OVER w AS falls\n"
-     "          FROM {ledger}.batches WHERE status = 'loaded'\n"
+     "          FROM {ledger}.batches WHERE status = 'loaded' AND imported IS NULL\n"
      "        WINDOW w AS (PARTITION BY source ORDER BY extract_dts, arrival)) b WHERE falls"},
     {"times", "a batch has loaded over an earlier one of its source that is rolled back",
      "SELECT 'batch ' || batch_id\n"
-     "  FROM (SELECT batch_id, status, bool_or(status = 'rolled_back') OVER w AS follows\n"
+     "  FROM (SELECT *, bool_or(status = 'rolled_back') OVER w AS follows\n"
      "          FROM {ledger}.batches\n"
      "        WINDOW w AS (PARTITION BY source ORDER BY extract_dts, arrival)) b\n"
-     " WHERE follows AND status = 'loaded'"},
+     " WHERE follows AND status = 'loaded' AND imported IS NULL"},
     {"times", "a loaded batch has no load_dts of its own",
      "SELECT 'batch ' || max(batch_id) FROM {ledger}.batches WHERE status = 'loaded'\n"
      " GROUP BY load_dts HAVING count(*) > 1 OR load_dts IS NULL"},
