@@ -10,7 +10,7 @@
 #include "common/base/address.h"
 #include "common/base/compression.h"
 #include "common/model/identifier.h"
-#include "stage/inbox/listing.h"
+#include "stage/inbox/pattern.h"
 #include "stage/io/container.h"
 #include "stage/storage/storage.h"
 
@@ -26,7 +26,7 @@ static const char *const TIMES[] = {"%H-%M-%S", "%H_%M_%S", "%H.%M.%S", "%H:%M:%
 
 static const char *real_folder_of(arena *a, const char *path, dv_error *err)
 {
-    const size_t length = (size_t)(listing_base_name(path) - path);
+    const size_t length = (size_t)(address_base_name(path) - path);
     const char *folder = length > 0 ? arena_copy_bytes(a, path, length) : ".";
     const char *real = storage_real_folder(a, folder);
     if (!real) {
@@ -191,7 +191,7 @@ const char *guess_pattern_relative_path(arena *a, const char *config_path, const
         return arena_copy_bytes(a, sample, compression_stem(sample).length);
     const char *from = real_folder_of(a, config_path, err);
     const char *folder = from ? real_folder_of(a, sample, err) : NULL;
-    return folder ? relative_path(a, from, folder, compression_stem(listing_base_name(sample)))
+    return folder ? relative_path(a, from, folder, compression_stem(address_base_name(sample)))
                   : NULL;
 }
 

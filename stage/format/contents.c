@@ -85,13 +85,7 @@ static bool finish_layer(contents *c, byte_source from, dv_error *err)
     layer *l = last_layer(c);
     l->from = from;
     c->text = (byte_source){read_layer, l};
-    for (size_t before = SIZE_MAX;
-         l->start.length != before && l->start.length < CONTAINER_MAGIC_BYTES;) {
-        before = l->start.length;
-        if (!byte_source_read(from, &l->start, CONTAINER_MAGIC_BYTES - before, err))
-            return false;
-    }
-    return true;
+    return byte_source_fill(from, &l->start, CONTAINER_MAGIC_BYTES, err);
 }
 
 static bool open_spool(arena *a, const reader_options *options, spool *out, dv_error *err)

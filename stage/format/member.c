@@ -2,7 +2,7 @@
 
 #include <utf8proc.h>
 
-#include "stage/inbox/listing.h"
+#include "common/base/address.h"
 #include "stage/inbox/pattern.h"
 
 enum { LISTED = 20 };
@@ -28,7 +28,7 @@ static bool matches(const pattern *p, const char *member, instant date)
 {
     const char *folder = p->folder + (strncmp(p->folder, "./", 2) == 0 ? 2 : 0);
     if (!strchr(p->text, '/'))
-        member = listing_base_name(member);
+        member = address_base_name(member);
     pattern_values values;
     if (strncmp(member, folder, strlen(folder)) != 0 ||
         !pattern_match_file(p, member + strlen(folder), &values))

@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-enum { PIECE_BYTES = 64 << 10, FIRST_LINE_BYTES = 40 };
+enum { FIRST_LINE_BYTES = 40 };
 
 static const char *FATE_NAMES[] = {"loaded", "filtered", "rejected", "unreadable"};
 
@@ -24,11 +24,8 @@ struct row_notes {
 /* Or to the end, if that comes first. */
 static bool read_up_to(row_notes *notes, size_t length, dv_error *err)
 {
-    for (size_t before = SIZE_MAX; notes->start.length < length && notes->start.length != before;) {
-        before = notes->start.length;
-        if (!byte_source_read(notes->from, &notes->start, PIECE_BYTES, err))
-            return false;
-    }
+    if (!byte_source_fill(notes->from, &notes->start, length, err))
+        return false;
     *buffer_reserve(&notes->start, 1) = '\0';
     return true;
 }

@@ -3,11 +3,10 @@
 #include <ctype.h>
 
 #include "common/base/address.h"
-#include "stage/inbox/listing.h"
 #include "stage/io/decoder.h"
 #include "stage/storage/storage.h"
 
-enum { FILE_LIMIT = 16 << 20, PIECE_BYTES = 4096 };
+enum { FILE_LIMIT = 16 << 20 };
 
 static const char *read_digest(arena *a, const char *text)
 {
@@ -62,12 +61,7 @@ static bool read_text(const char *path, buffer *text, dv_error *err)
     stored_file *file = NULL;
     if (storage_open(path, &file, err) != STORAGE_OK)
         return false;
-    bool ok = true;
-    size_t before = 0;
-    do {
-        before = text->length;
-        ok = storage_read(file, text, PIECE_BYTES, err);
-    } while (ok && text->length > before && text->length <= FILE_LIMIT);
+    const bool ok = byte_source_fill(storage_bytes(file), text, FILE_LIMIT + 1, err);
     storage_close(file);
     return ok;
 }
@@ -100,7 +94,7 @@ static bool ends_in_name(const char *path, const char *name, size_t length)
 
 const char *checksum_file_find(const checksum_file *list, const char *name, bool for_one)
 {
-    const char *const spellings[] = {name, listing_base_name(name)};
+    const char *const spellings[] = {name, address_base_name(name)};
     for (size_t s = 0; s < COUNT_OF(spellings); s++) {
         const size_t length = strlen(spellings[s]);
         /* From the end, since a file that is sent again is listed again. */

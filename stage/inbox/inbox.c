@@ -566,7 +566,7 @@ bool inbox_single(arena *a, const source *s, const char *path, instant date, del
     if (!address_check(path, err))
         return false;
     storage_forget();
-    storage_survey(arena_copy_bytes(a, path, (size_t)(listing_base_name(path) - path)), 0,
+    storage_survey(arena_copy_bytes(a, path, (size_t)(address_base_name(path) - path)), 0,
                    s->timeout_seconds);
     stored_status status;
     const storage_result result = storage_status(path, &status, err);
@@ -577,7 +577,7 @@ bool inbox_single(arena *a, const source *s, const char *path, instant date, del
     }
     if (status.kind != STORED_FILE)
         return error_set(err, DV_USAGE, "\"%s\" is not a regular file", path);
-    const char *name = listing_base_name(path);
+    const char *name = address_base_name(path);
     if (!name_by_pattern(a, s, path, status.modified, &name, &date, err))
         return false;
     *out = (delivery){.extract_dts = date == NO_INSTANT ? status.modified : date,

@@ -44,14 +44,9 @@ listing *listing_new(arena *a, const model *m)
     return l;
 }
 
-const char *listing_base_name(const char *path)
-{
-    return address_base_name(path);
-}
-
 const char *listing_last_parts(const char *path, size_t folders)
 {
-    const char *name = listing_base_name(path);
+    const char *name = address_base_name(path);
     const char *start = path + address_of(path).root_length;
     for (size_t i = 0; i < folders && name > start; i++)
         for (name--; name > start && name[-1] != '/';)
@@ -163,8 +158,8 @@ static bool is_temporary(const char *name, const char *pattern_text)
     for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
         if (length >= strlen(ENDINGS[i]) &&
             strcasecmp(name + length - strlen(ENDINGS[i]), ENDINGS[i]) == 0)
-            return !strcasestr(listing_base_name(pattern_text), ENDINGS[i]);
-    return name[0] == '~' && listing_base_name(pattern_text)[0] != '~';
+            return !strcasestr(address_base_name(pattern_text), ENDINGS[i]);
+    return name[0] == '~' && address_base_name(pattern_text)[0] != '~';
 }
 
 typedef struct {

@@ -37,8 +37,7 @@ bool listing_find(listing *l, const pattern *p, const char *beside, bool data, l
 /* The files in all listed folders that are neither claimed nor hidden. */
 names listing_unclaimed(listing *l);
 
-/* The last component of a path, alone and with so many folders before it. */
-const char *listing_base_name(const char *path);
+/* The last component of a path, with so many folders before it. */
 const char *listing_last_parts(const char *path, size_t folders);
 
 /* A path as valid UTF-8: any other byte becomes %XX. */

@@ -1,6 +1,7 @@
 /* Each sidecar gets a key from what its name says: folder, date, part and data file. A data file
  * makes the same key from its own name and looks it up. */
 #include "stage/inbox/sidecar.h"
+#include "common/base/address.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -23,12 +24,12 @@ struct sidecars {
 
 static bool beside_data(const pattern *p)
 {
-    return listing_base_name(p->text) == p->text;
+    return address_base_name(p->text) == p->text;
 }
 
 static span folder_of(const char *path)
 {
-    return (span){path, (size_t)(listing_base_name(path) - path)};
+    return (span){path, (size_t)(address_base_name(path) - path)};
 }
 
 static const char *make_key(const sidecars *c, const char *path, pattern_values v)
@@ -111,7 +112,7 @@ static sidecar *find_key(const sidecars *c, const char *key)
 /* By the data's date or else its day, and by its name with or else without .gz. */
 static sidecar *find(const sidecars *c, sidecar_query query)
 {
-    const char *name = listing_base_name(query.file->name);
+    const char *name = address_base_name(query.file->name);
     const instant dates[] = {query.date, query.date - (query.date % ONE_DAY + ONE_DAY) % ONE_DAY};
     const span files[] = {{name, strlen(name)}, compression_stem(name)};
     sidecar *found = NULL;
@@ -132,7 +133,7 @@ static bool is_specific(const sidecars *c, const sidecar *found, sidecar_query q
 static const char *describe(const sidecars *c, const char *kind, const sidecar *found,
                             sidecar_query query)
 {
-    const char *data = listing_base_name(query.file->name);
+    const char *data = address_base_name(query.file->name);
     pattern_values values = query.file->values;
     values.date = query.date;
     values.file = (span){data, strlen(data)};

@@ -16,4 +16,18 @@ static inline bool byte_source_read(byte_source from, buffer *out, size_t most, 
     return from.read(from.context, out, most, err);
 }
 
+/* Reads until `out` is about `length` bytes long, and never shorter unless the stream has ended. */
+static inline bool byte_source_fill(byte_source from, buffer *out, size_t length, dv_error *err)
+{
+    const size_t piece = 256 << 10;
+    while (out->length < length) {
+        const size_t before = out->length;
+        if (!byte_source_read(from, out, length - before < piece ? length - before : piece, err))
+            return false;
+        if (out->length == before)
+            break;
+    }
+    return true;
+}
+
 #endif

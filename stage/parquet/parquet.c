@@ -81,14 +81,11 @@ static json_t *describe(parquet *p, dv_error *err)
 {
     start(p, DUCKDB_DESCRIBE);
     buffer text = {0};
-    bool ok = true;
-    for (size_t before = SIZE_MAX; ok && text.length != before;) {
-        before = text.length;
-        if (!byte_source_read(child_output(p->duckdb), &text, DESCRIPTION_LIMIT, err))
-            ok = explain_failure(p, err);
-        else if (text.length > DESCRIPTION_LIMIT)
-            ok = too_wide(p, err);
-    }
+    bool ok = byte_source_fill(child_output(p->duckdb), &text, DESCRIPTION_LIMIT, err);
+    if (!ok)
+        explain_failure(p, err);
+    else if (text.length >= DESCRIPTION_LIMIT)
+        ok = too_wide(p, err);
     json_t *description = ok ? json_loadb(text.data, text.length, 0, NULL) : NULL;
     buffer_free(&text);
     if (ok && !description) {
@@ -191,13 +188,8 @@ static bool read_table(void *table, buffer *out, size_t most, dv_error *err)
         return true;
     }
     /* A pipe gives little at a time, and small chunks are slow to hand out. */
-    for (const size_t enough = out->length + most; out->length < enough;) {
-        const size_t before = out->length;
-        if (!byte_source_read(child_output(p->duckdb), out, enough - before, err))
-            return explain_failure(p, err);
-        if (out->length == before)
-            break;
-    }
+    if (!byte_source_fill(child_output(p->duckdb), out, out->length + most, err))
+        return explain_failure(p, err);
     return true;
 }
 

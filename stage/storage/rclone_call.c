@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-enum { PIECE_BYTES = 64 * 1024, CONFIG_TIMEOUT_SECONDS = 60 };
+enum { CONFIG_TIMEOUT_SECONDS = 60 };
 
 /* `words` ends with NULL. `path` may be NULL. */
 static child *start(const rclone_access *to, const char *const *words, const char *path)
@@ -30,12 +30,7 @@ static bool collect(const rclone_access *to, const char *const *words, const cha
                     buffer *out, rclone_failure *failure, dv_error *err)
 {
     child *c = start(to, words, path);
-    bool ok = true;
-    size_t before = 0;
-    do {
-        before = out->length;
-        ok = byte_source_read(child_output(c), out, PIECE_BYTES, err);
-    } while (ok && out->length > before);
+    const bool ok = byte_source_fill(child_output(c), out, SIZE_MAX, err);
     *failure = ok ? RCLONE_CALL_FAILED : rclone_failure_explain(&to->store, child_look(c), err);
     child_close(c);
     return ok;

@@ -90,6 +90,11 @@ static bool read_stored(void *file, buffer *out, size_t most, dv_error *err)
     return storage_read(file, out, most, err);
 }
 
+byte_source storage_bytes(stored_file *file)
+{
+    return (byte_source){read_stored, file};
+}
+
 const char *storage_local_copy(arena *a, const char *path, dv_error *err)
 {
     if (!address_check(path, err))
@@ -102,7 +107,7 @@ const char *storage_local_copy(arena *a, const char *path, dv_error *err)
     if (ok)
         ok = storage_open(path, &file, err) == STORAGE_OK;
     if (ok)
-        ok = spool_add_all(&copy, (byte_source){read_stored, file}, err);
+        ok = spool_add_all(&copy, storage_bytes(file), err);
     storage_close(file);
     if (ok)
         return arena_printf(a, "/proc/self/fd/%d", copy.fd);

@@ -3,6 +3,7 @@
 #ifndef DV_STAGE_STORAGE_STORAGE_H
 #define DV_STAGE_STORAGE_STORAGE_H
 
+#include "stage/io/byte_source.h"
 #include "stage/storage/storage_driver.h"
 
 void storage_survey(const char *folder, size_t depth, int64_t timeout_seconds);
@@ -26,6 +27,7 @@ typedef struct stored_file stored_file;
 /* Sets `out` to NULL unless the result is STORAGE_OK. */
 storage_result storage_open(const char *path, stored_file **out, dv_error *err);
 bool storage_read(stored_file *file, buffer *out, size_t most, dv_error *err);
+byte_source storage_bytes(stored_file *file);
 bool storage_status_of_open(stored_file *file, stored_status *out, dv_error *err);
 void storage_close(stored_file *file);
 

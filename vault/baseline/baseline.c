@@ -15,7 +15,7 @@ static const char LOST_HINT[] =
     "Restore it from a backup. Or, on the database that still has the rows, \"dvload prune\" writes "
     "the baseline anew.";
 
-enum { MANIFEST_FORMAT = 1, PIECE_BYTES = 64 * 1024 };
+enum { MANIFEST_FORMAT = 1 };
 
 static const char *manifest_path(arena *a, const model *m, const char *sha256)
 {
@@ -114,11 +114,7 @@ static baseline_table table_from_json(arena *a, const json_t *entry)
 static bool read_whole(const char *path, const char *sha256, buffer *text, dv_error *err)
 {
     checked_file *file = checked_file_open(path, sha256, err);
-    bool ok = file != NULL;
-    for (size_t before = SIZE_MAX; ok && before != text->length;) {
-        before = text->length;
-        ok = byte_source_read(checked_file_bytes(file), text, PIECE_BYTES, err);
-    }
+    const bool ok = file && byte_source_fill(checked_file_bytes(file), text, SIZE_MAX, err);
     checked_file_close(file);
     return ok;
 }

@@ -11,9 +11,9 @@
 #include <ctype.h>
 
 #include "cli/init/guess_pattern.h"
+#include "common/base/address.h"
 #include "common/config/environment.h"
 #include "stage/archive/file_stream.h"
-#include "stage/inbox/listing.h"
 #include "stage/io/decoder.h"
 
 enum { TABLE_LIMIT = 100, START_BYTES = 256 << 10 };
@@ -41,11 +41,7 @@ static void open_contents(arena *a, const reader_options *options, file_stream *
     if (!c)
         return;
     buffer start = {0};
-    for (size_t before = SIZE_MAX; start.length != before && start.length < START_BYTES;) {
-        before = start.length;
-        if (!byte_source_read(contents_text(c), &start, START_BYTES, &out->fault))
-            break;
-    }
+    (void)byte_source_fill(contents_text(c), &start, START_BYTES, &out->fault);
     out->kind = contents_kind(c);
     out->start = buffer_finish(&start, a);
     contents_close(c);
@@ -80,7 +76,8 @@ static table_guess with_key(const table_guess *before, const char *key, const ch
     arena *a = before->keys.arena;
     table_guess t = {.keys = {.arena = a}, .title = before->title, .name = before->name};
     draft_append(&t.keys, &before->keys);
-    const bool plain = !strpbrk(value, ";#\"'") && *value != ' ' && value[strlen(value) - 1] != ' ';
+    const bool plain =
+        *value && !strpbrk(value, ";#\"'") && *value != ' ' && value[strlen(value) - 1] != ' ';
     const char *quote = plain ? "" : strchr(value, '"') ? "'" : "\"";
     draft_write(&t.keys, "%s = %s%s%s", key, quote, environment_escape(a, value), quote);
     return t;
@@ -183,7 +180,7 @@ static const char *starred(arena *a, const char *pattern_text)
 static bool add_member(const table_search *s, const char *member, dv_error *err)
 {
     arena *a = s->arena;
-    const char *own = guess_pattern(a, listing_base_name(member));
+    const char *own = guess_pattern(a, address_base_name(member));
     const char *patterns[] = {starred(a, own), starred(a, guess_pattern(a, member)), member};
     const table_guess whole = {.keys = {.arena = a},
                                .title = arena_printf(a, "member \"%s\"", member),

@@ -94,6 +94,15 @@ rows() {
 }
 
 # build: also tsan
+test_several_workers_read_json_lines() {
+    FROM=$JSONL vault full 'max_rejects = 1' '[warehouse]' 'jobs = 3'
+    mkdir inbox
+    rows 3000 $'{"id": NaN}\n{"id": 0, "late": [1]}' >inbox/item_2026-03-01.jsonl
+    ok stage
+    assert_sql 'SELECT count(*) FILTER (WHERE id::int = line_number), max(late) FROM stage.item' '3000|[1]'
+    assert_sql 'SELECT line_number FROM dvload.rejects' 3001
+}
+
 test_a_key_on_the_last_line_is_a_column_and_stays_one() {
     FROM=$JSONL vault full 'select = changed' "where = late IS DISTINCT FROM 'no'" \
         'optional = late' '[warehouse]' 'jobs = 3'

@@ -142,7 +142,9 @@ test_refuses_what_is_no_whole_workbook() {
     init_refuses x.xlsx 'cell B3' 'style that is missing'
     workbook x.xlsx "$table$(row '<c r="XFD3"><v>1</v></c>')"
     init_refuses x.xlsx 'cell XFD3' 'limit of 1500 columns'
-    workbook x.xlsx "$table$(printf '<a>%.0s' {1..300000})"
+    workbook x.xlsx "$table"
+    seq -f '<a%03000.0f>' 12000 >book/xl/tab1.xml
+    save_book x.xlsx -1
     init_refuses x.xlsx 'nested too deeply'
     workbook x.xlsx "$table"
     sed -i '1i <!DOCTYPE worksheet [<!ENTITY a "b">]>' book/xl/tab1.xml
