@@ -191,8 +191,9 @@ static container_kind next_container(contents *c, const file_format *format)
 /* A message starts with a packet that has its session key: a tag, a length and a version. */
 static bool is_openpgp(span start)
 {
+    static const unsigned char TAGS[] = {0x84, 0x85, 0x8c, 0xc1, 0xc3};
     const unsigned char *bytes = (const unsigned char *)start.data;
-    if (start.length < 4 || !memchr("\x84\x85\x8c\xc1\xc3", bytes[0], 5))
+    if (start.length < 4 || !memchr(TAGS, bytes[0], sizeof TAGS))
         return false;
     const bool has_long_length = bytes[0] == 0x85 || (bytes[0] > 0xc0 && bytes[1] >= 192);
     const unsigned char version = bytes[has_long_length ? 3 : 2];
