@@ -83,6 +83,10 @@ static bool start(archive_draft *d, const char *cache, dv_error *err)
     d->zstd = new_frame(put, d);
     if (d->plan.form == ARCHIVE_DIFFERENCE) {
         d->instructions = new_frame(put_aside, d);
+        /* A reader has two frames open for each file of a chain. */
+        zstd_writer_narrow(d->instructions);
+        if (d->plan.is_like_base)
+            zstd_writer_narrow(d->zstd);
         d->difference = difference_writer_new(d->plan.base, d->instructions, d->zstd);
         if (!spool_open(&d->waiting, cache, err))
             return false;

@@ -10,8 +10,9 @@
 typedef struct {
     archive_form form;
     sketch sketch;
-    const char *base_entry; /* these two for a difference */
+    const char *base_entry; /* these three for a difference */
     byte_source base;
+    bool is_like_base; /* going by their first lines */
 } draft_plan;
 
 typedef struct archive_draft archive_draft;

@@ -34,6 +34,19 @@ static bool estimate_whole(const char *folder, const archived_file *f, int64_t *
     return true;
 }
 
+static bool make_independent(arena *a, const model *m, const char *source_name,
+                             const archived_file *f, bool dry_run, archive_removal *total,
+                             dv_error *err)
+{
+    int64_t bytes = 0;
+    const bool ok = dry_run
+                        ? estimate_whole(archive_source_folder(a, m, source_name), f, &bytes, err)
+                        : archive_rewrite(m, source_name, f, false, &bytes, err);
+    if (ok)
+        total->bytes_freed += f->stored_bytes - bytes;
+    return ok;
+}
+
 bool archive_remove(arena *a, const model *m, const char *source_name, names checksums,
                     bool dry_run, archive_removal *total, dv_error *err)
 {
@@ -46,23 +59,23 @@ bool archive_remove(arena *a, const model *m, const char *source_name, names che
     }
     if (all.count == 0)
         return true;
-    /* In this order, whatever a kill leaves can still be read. */
+    /* Nothing goes while a file that stays needs it, and whatever a kill leaves can still be read.
+     */
     qsort(all.items, all.count, sizeof *all.items, deepest_first);
     const names leaving = identifier_sorted(a, checksums);
-    const char *folder = archive_source_folder(a, m, source_name);
     for (const archived_file *f = all.items; f < all.items + all.count; f++) {
-        int64_t bytes = 0;
-        if (is_leaving(a, leaving, f->entry)) {
-            if (!dry_run && unlink(f->path) != 0)
-                return error_system(err, "could not remove \"%s\"", f->path);
-            total->files++;
-        } else if (!f->base || !is_leaving(a, leaving, f->base)) {
-            continue;
-        } else if (dry_run ? !estimate_whole(folder, f, &bytes, err)
-                           : !archive_rewrite(m, source_name, f, false, &bytes, err)) {
+        const bool loses_base =
+            f->base && is_leaving(a, leaving, f->base) && !is_leaving(a, leaving, f->entry);
+        if (loses_base && !make_independent(a, m, source_name, f, dry_run, total, err))
             return false;
-        }
-        total->bytes_freed += f->stored_bytes - bytes;
+    }
+    for (const archived_file *f = all.items; f < all.items + all.count; f++) {
+        if (!is_leaving(a, leaving, f->entry))
+            continue;
+        if (!dry_run && unlink(f->path) != 0)
+            return error_system(err, "could not remove \"%s\"", f->path);
+        total->files++;
+        total->bytes_freed += f->stored_bytes;
     }
     return dry_run || disk_sync_parent(all.items[0].path, err);
 }

@@ -79,19 +79,21 @@ static bool read_base(void *context, buffer *out, size_t most, dv_error *err)
 
 static void choose_base(archive_writer *w)
 {
-    const char *entry = chain_ends_find(w->ends, w->a, &w->plan.sketch);
-    if (!entry)
+    const archived_file *end = chain_ends_find(w->ends, w->a, &w->plan.sketch);
+    if (!end)
         return;
+    const char *entry = end->entry;
     w->base = archive_reader_open(w->folder, entry, NULL, &(dv_error){0});
     if (w->base)
         w->chain = archive_reader_chain(w->base);
     if (!w->chain.has_checksums || w->chain.files > MOST_DIFFERENCES) {
-        (void)chain_ends_take(w->ends, w->a, entry);
+        chain_ends_drop(w->ends, w->a, entry);
         return;
     }
     w->plan.form = ARCHIVE_DIFFERENCE;
     w->plan.base_entry = entry;
     w->plan.base = (byte_source){read_base, w};
+    w->plan.is_like_base = sketch_likeness(&end->sketch, &w->plan.sketch) >= SKETCH_SLOTS / 4;
 }
 
 static void choose_form(archive_writer *w, span start)
@@ -125,8 +127,9 @@ static bool start_draft(archive_writer *w, dv_error *err)
     return archive_draft_write(w->draft, buffer_span(&w->start), err);
 }
 
-bool archive_writer_write(archive_writer *w, span bytes, dv_error *err)
+bool archive_writer_write(void *writer, span bytes, dv_error *err)
 {
+    archive_writer *w = writer;
     w->bytes += bytes.length;
     if (w->draft)
         return archive_draft_write(w->draft, bytes, err);
@@ -156,7 +159,7 @@ static bool may_stay_difference(archive_writer *w, const char *entry)
     if ((double)archive_draft_bytes(w->draft) > whole_bytes * (1 - LEAST_SAVING_OF_DIFFERENCE) ||
         archive_reader_needs(w->base, entry))
         return false;
-    const bool is_ours = chain_ends_take(w->ends, w->a, w->plan.base_entry);
+    const bool is_ours = chain_ends_continue(w->ends, w->a, w->plan.base_entry);
     return is_ours && archive_reader_is_intact(w->base);
 }
 
@@ -165,7 +168,7 @@ static bool make_whole(archive_writer *w, const char *entry, dv_error *err)
     archive_reader_close(w->base);
     w->base = NULL;
     archive_draft *difference = w->draft;
-    w->plan.form = ARCHIVE_WHOLE;
+    w->plan = (draft_plan){.form = ARCHIVE_WHOLE, .sketch = w->plan.sketch};
     w->draft = archive_draft_open(w->a, w->model, w->source_name, &w->plan, err);
     const bool ok = w->draft && read_back(w, entry, archive_draft_path(difference),
                                           archive_draft_write, w->draft, err);
@@ -206,14 +209,15 @@ static bool remove_other_forms(const archive_writer *w, const char *entry, const
 static bool commit(archive_writer *w, const char *entry, dv_error *err)
 {
     archived_file present;
-    const bool repairs = !w->replaces && archive_find(w->a, w->folder, entry, &present);
-    if (repairs && read_back(w, entry, NULL, NULL, NULL, &(dv_error){0}))
+    const bool is_present = !w->replaces && archive_find(w->a, w->folder, entry, &present);
+    if (is_present && read_back(w, entry, NULL, NULL, NULL, &(dv_error){0}))
         return disk_sync_parent(present.path, err); /* its writer may have been killed before */
     if (!w->draft && !start_draft(w, err))
         return false;
     if (!archive_draft_end(w->draft, entry, err))
         return false;
-    /* Other files may need the one that is repaired, so its own chain must not grow. */
+    /* Other files may need one that was damaged or lost, so its own chain must not grow. */
+    const bool repairs = is_present || (!w->replaces && chain_ends_is_base(w->ends, w->a, entry));
     if (archive_draft_form(w->draft) == ARCHIVE_DIFFERENCE &&
         (repairs || !may_stay_difference(w, entry)) && !make_whole(w, entry, err))
         return false;
@@ -246,11 +250,6 @@ void archive_writer_close(archive_writer *w)
     arena_free(w->a);
 }
 
-static bool pass_on(void *writer, span bytes, dv_error *err)
-{
-    return archive_writer_write(writer, bytes, err);
-}
-
 bool archive_rewrite(const model *m, const char *source_name, const archived_file *old,
                      bool may_differ, int64_t *bytes, dv_error *err)
 {
@@ -258,7 +257,7 @@ bool archive_rewrite(const model *m, const char *source_name, const archived_fil
     w->may_differ = may_differ;
     w->reads_back = true;
     w->replaces = old;
-    bool ok = read_back(w, old->entry, old->path, pass_on, w, err);
+    bool ok = read_back(w, old->entry, old->path, archive_writer_write, w, err);
     if (ok)
         ok = commit(w, old->entry, err);
     *bytes = ok ? archive_draft_bytes(w->draft) : -1;

@@ -12,7 +12,9 @@ typedef enum {
 typedef struct archive_writer archive_writer;
 
 archive_writer *archive_writer_open(const model *m, const char *source_name, write_purpose purpose);
-bool archive_writer_write(archive_writer *w, span bytes, dv_error *err);
+
+/* A zstd_sink. */
+bool archive_writer_write(void *writer, span bytes, dv_error *err);
 
 /* Makes the copy durable under the name and sha256 of `file`. If the archive has that file and can
  * read it, it stays as it is. */

@@ -9,6 +9,7 @@
 #include "stage/archive/archive_reader.h"
 #include "stage/archive/archive_writer.h"
 #include "stage/archive/digest.h"
+#include "stage/io/background_sink.h"
 #include "stage/storage/storage.h"
 
 enum { PIECE_BYTES = 256 << 10, MD5_DIGITS = 32, SHA1_DIGITS = 40 };
@@ -23,6 +24,7 @@ struct file_stream {
     running_digest sha256;
     running_digest promised; /* only if the checksum file has another kind than SHA-256 */
     archive_writer *copy;
+    background_sink *to_copy;
     archive_reader *archived; /* in place of `stored` */
 };
 
@@ -84,8 +86,10 @@ static bool open_file(file_stream *s, arena *a, const model *m, const char *sour
     }
     if (!open_delivered(s, err))
         return false;
-    if (archive)
-        s->copy = archive_writer_open(m, source_name, WRITE_DELIVERY);
+    if (!archive)
+        return true;
+    s->copy = archive_writer_open(m, source_name, WRITE_DELIVERY);
+    s->to_copy = background_sink_new(archive_writer_write, s->copy, m->jobs > 1);
     return true;
 }
 
@@ -126,7 +130,7 @@ static bool read_more(void *context, buffer *out, size_t most, dv_error *err)
     if (!digest_add(&s->sha256, bytes, err) || !digest_add(&s->promised, bytes, err))
         return false;
     if (s->copy)
-        return archive_writer_write(s->copy, bytes, err);
+        return background_sink_write(s->to_copy, bytes, err);
     return true;
 }
 
@@ -158,6 +162,13 @@ static bool check_intact(file_stream *s, dv_error *err)
     return true;
 }
 
+static bool commit_copy(const file_stream *s, dv_error *err)
+{
+    if (!background_sink_flush(s->to_copy, err))
+        return false;
+    return archive_writer_commit(s->copy, &s->file, err);
+}
+
 bool file_stream_finish(file_stream *s, arena *a, batch_file *file, dv_error *err)
 {
     if (!read_rest(s, err))
@@ -168,7 +179,7 @@ bool file_stream_finish(file_stream *s, arena *a, batch_file *file, dv_error *er
     if (!s->file.path && s->file.rewritten_sha256)
         return true; /* its sha256 and bytes stay those of the delivery */
     s->file.sha256 = arena_copy(a, s->sha256.hex);
-    if (s->copy && !archive_writer_commit(s->copy, &s->file, err))
+    if (s->copy && !commit_copy(s, err))
         return false;
     file->sha256 = s->file.sha256;
     file->bytes = s->position;
@@ -201,6 +212,7 @@ void file_stream_close(file_stream *s)
     if (!s)
         return;
     storage_close(s->stored);
+    background_sink_free(s->to_copy);
     archive_writer_close(s->copy);
     digest_free(&s->sha256);
     digest_free(&s->promised);

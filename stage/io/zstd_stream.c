@@ -5,7 +5,7 @@
 
 /* The fastest level, since the copy is made while the file is staged. A larger hash table than its
  * own saves a little more at the same speed. */
-enum { LEVEL = 1, HASH_LOG = 16, PIECE_BYTES = 64 << 10 };
+enum { LEVEL = 1, HASH_LOG = 16, NARROW_WINDOW_LOG = 15, PIECE_BYTES = 64 << 10 };
 
 struct zstd_reader {
     byte_source input;
@@ -74,6 +74,11 @@ zstd_writer *zstd_writer_new(zstd_sink *sink, void *context)
     zstd_writer *z = memory_new(1, sizeof *z);
     *z = (zstd_writer){.sink = sink, .sink_context = context, .context = packer};
     return z;
+}
+
+void zstd_writer_narrow(zstd_writer *z)
+{
+    ZSTD_CCtx_setParameter(z->context, ZSTD_c_windowLog, NARROW_WINDOW_LOG);
 }
 
 static bool pack(zstd_writer *z, span bytes, ZSTD_EndDirective step, dv_error *err)

@@ -28,6 +28,10 @@ typedef bool zstd_sink(void *context, span bytes, dv_error *err);
 
 /* NULL if there is no memory for it. */
 zstd_writer *zstd_writer_new(zstd_sink *sink, void *context);
+
+/* Before the first byte: gives up a little compression, so that a reader needs far less memory. */
+void zstd_writer_narrow(zstd_writer *z);
+
 bool zstd_writer_write(zstd_writer *z, span bytes, dv_error *err);
 bool zstd_writer_end(zstd_writer *z, dv_error *err);
 void zstd_writer_free(zstd_writer *z);

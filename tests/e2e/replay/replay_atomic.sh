@@ -219,14 +219,17 @@ test_short_transactions_that_never_cease_do_not_hold_a_swap_up() {
     assert_current 1=1
 }
 
-test_a_replay_of_another_source_says_why_a_table_does_not_fit() {
+test_a_replay_of_another_source_goes_on_beside_a_table_that_does_not_fit() {
     local other=('[source note]' 'files = inbox/note_{date}.csv' 'extract = delta'
         '[dimension note]' 'source = note' 'key = id')
     vault full "${other[@]}"
     note 1 1,x
     load 1 1,01
     vault full 'type.v = integer' "${other[@]}"
-    expect_exit 2 replay --from start note
+    ok replay --from start note
+    assert_said 'loaded batch 2 (note'
+    assert_current 1=01
+    expect_exit 2 replay --from 2026-03-01 item
     assert_said 'sat_item was loaded with "v character varying", and the config now gives "v bigint"'
     follow_hint
     assert_current 1=1

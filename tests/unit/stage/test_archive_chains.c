@@ -1,4 +1,6 @@
 /* Files that are stored as differences: their chains, damage, removal and series. */
+#include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "stage/archive/archive.h"
@@ -119,6 +121,49 @@ static void damage_is_named_and_never_spreads(void **state)
     assert_has(err.message, "_1_0.csv\", which is missing");
 }
 
+/* As a difference from another chain's end, or as an end itself, it would join two chains. */
+static void lost_base_that_comes_back_stands_alone(void **state)
+{
+    (void)state;
+    start();
+    const batch_file files[] = {store(0, 0), store(0, 1), store(0, 2)};
+    for (unsigned day = 3; day <= 4; day++) {
+        assert_int_equal(unlink(find(files[1]).path), 0);
+        if (day == 4)
+            chain_ends_forget(pool_of_test, &m, "a");
+        store(0, day);
+        store(0, 1);
+        assert_null(find(files[1]).base);
+        assert_true(is_readable(files[2]));
+        assert_false(needs(store(0, day + 2), files[1]));
+    }
+}
+
+/* The copy is made by another thread, a block at a time. */
+static void large_file_is_whole_or_not_there(void **state)
+{
+    (void)state;
+    start();
+    m.jobs = 2;
+    rows = 210000;
+    const batch_file first = store(0, 0);
+    const batch_file second = store(0, 1);
+    assert_true(second.bytes > 6 << 20 && needs(second, first) && is_readable(second));
+
+    m.compress_archive = false;
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_true(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, before.rlim_max}), 0);
+    batch_file third = {.name = "third.csv", .path = "in"};
+    const bool is_stored = archive_store(pool_of_test, &m, "a", &third, &err);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_false(is_stored);
+    assert_has(err.message, "could not write to archive");
+    assert_int_equal(archive_folder_bytes(&m, "a"),
+                     find(first).stored_bytes + find(second).stored_bytes);
+}
+
 /* By then the draft has copied from the base, and the file must be taken back out of it. */
 static void base_that_fails_late_is_not_used(void **state)
 {
@@ -190,6 +235,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(each_part_has_its_chain_of_31),
         IN_FOLDER(damage_is_named_and_never_spreads),
+        IN_FOLDER(lost_base_that_comes_back_stands_alone),
+        IN_FOLDER(large_file_is_whole_or_not_there),
         IN_FOLDER(base_that_fails_late_is_not_used),
         IN_FOLDER(removal_and_series_need_no_file_that_goes),
         IN_FOLDER(delivered_archive_file_is_kept_as_it_is),
