@@ -2,6 +2,8 @@
 # renamed_from, on sources and on targets.
 # shellcheck source=tests/e2e/support/orders.sh
 source "$ROOT/tests/e2e/support/orders.sh"
+# shellcheck source=tests/e2e/support/faults.sh
+source "$ROOT/tests/e2e/support/faults.sh"
 
 # rename OLD NEW: every section of that name, and each mention of it, as a user would edit them.
 rename() {
@@ -140,6 +142,42 @@ test_a_baseline_a_held_batch_and_dated_sections_follow() {
     switch_warehouse
     ok replay --from start
     assert_dump live
+}
+
+# The name goes back and forth. The first kill falls inside the transaction, and the others anywhere.
+test_a_kill_at_any_moment_of_a_rename_loses_nothing() {
+    local DVLOAD=$DVLOAD_PLAIN name=(item thing) n span kills=0
+    with_dimension
+    load 1 1,a 2,b
+    load 2 1,b 2,b
+    load 3 1,c 3,c
+    ok prune --before 2026-03-02
+    dump >before
+    rename item thing
+    block dvload.targets
+    start_blocked run
+    [[ -e archive/.renaming ]] || fail "the rename has not begun"
+    kill -KILL "$PID"
+    finish
+    unblock
+    assert_dump before
+    span=$(milliseconds_of ok run)
+    assert_said 'Renamed source "item" to "thing".'
+
+    RANDOM=${SEED:-1}
+    for ((n = 1; n < 2 * ${KILLS:-2}; n++)); do
+        forget_old_names
+        rename "${name[n % 2]}" "${name[1 - n % 2]}"
+        kill_within "$span" run
+        ok run
+        assert_said 'Nothing new to load.'
+        ok verify
+    done
+    echo "$kills kills hit"
+    assert_dump before
+    switch_warehouse
+    ok replay --from start
+    assert_dump before
 }
 
 test_mistakes_are_named_and_a_new_database_just_works() {
