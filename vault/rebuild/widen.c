@@ -123,6 +123,26 @@ static bool copy_and_swap(const warehouse *w, arena *a, const schema_review *rev
     return rebuild_finish(&building, a, false, err);
 }
 
+bool widen_advise_replays(const warehouse *w, arena *a, names sources, names *advice, dv_error *err)
+{
+    for (size_t i = 0; i < sources.count; i++) {
+        const db_rows *rejects =
+            warehouse_query(w, a, REJECTED_DECIMALS, DB_ARGS(sources.items[i]), err);
+        if (!rejects)
+            return false;
+        if (rejects->count > 0)
+            names_add(
+                a, advice,
+                arena_printf(a,
+                             "Loaded batches of source \"%s\" rejected %s of their rows for a "
+                             "value that is no integer. \"dvload replay --from %s %s\" reads "
+                             "them again.",
+                             sources.items[i], db_text(rejects, 0, 0), db_text(rejects, 0, 1),
+                             sources.items[i]));
+    }
+    return true;
+}
+
 static bool report(const warehouse *w, arena *a, const schema_review *review, dv_error *err)
 {
     names sources = {0};
@@ -132,19 +152,11 @@ static bool report(const warehouse *w, arena *a, const schema_review *review, dv
         warehouse_note(w, arena_printf(a, "Widened %s from integer to decimal.", r->target->table));
         sources = names_union(a, sources, target_sources(a, r->target));
     }
-    for (size_t i = 0; i < sources.count; i++) {
-        const db_rows *rejects =
-            warehouse_query(w, a, REJECTED_DECIMALS, DB_ARGS(sources.items[i]), err);
-        if (!rejects)
-            return false;
-        if (rejects->count > 0)
-            warehouse_note(w, arena_printf(a,
-                                           "Loaded batches of source \"%s\" rejected %s of their "
-                                           "rows for a value that is no integer. \"dvload replay "
-                                           "--from %s %s\" reads them again.",
-                                           sources.items[i], db_text(rejects, 0, 0),
-                                           db_text(rejects, 0, 1), sources.items[i]));
-    }
+    names advice = {0};
+    if (!widen_advise_replays(w, a, sources, &advice, err))
+        return false;
+    for (size_t i = 0; i < advice.count; i++)
+        warehouse_note(w, advice.items[i]);
     return true;
 }
 

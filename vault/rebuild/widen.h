@@ -17,6 +17,11 @@ bool widen_check(const warehouse *w, arena *a, const schema_review *review, dv_e
  * none. Their views and comments are then outdated. */
 bool widen_and_commit(const warehouse *w, arena *a, const schema_review *review, dv_error *err);
 
+/* Adds two sentences for each source whose loaded batches rejected fractions: how many, and which
+ * replay reads them again. */
+bool widen_advise_replays(const warehouse *w, arena *a, names sources, names *advice,
+                          dv_error *err);
+
 /* For a preview, on the copies that this transaction has made of the target's tables. */
 bool widen_in_private(const warehouse *w, arena *a, const target_review *r, dv_error *err);
 

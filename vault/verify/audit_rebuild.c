@@ -4,8 +4,10 @@
 #include "common/ledger/ledger_schema.h"
 #include "common/model/model_copy.h"
 #include "vault/ddl/schema.h"
+#include "vault/rebuild/widen.h"
 #include "vault/replay/redo.h"
 #include "vault/stage_one/stage_cleanup.h"
+#include "vault/target/target_ops.h"
 #include "vault/verify/audit.h"
 
 /* As text, 1.5 is not 1.50. */
@@ -74,6 +76,27 @@ static void bind_values(arena *a, sql *q, const char *name, names all, stored_ta
     sql_bind_list(q, name, all, values);
 }
 
+static bool is_widened(const target *t, names integers)
+{
+    for (size_t f = 0; f < t->feed_count; f++)
+        for (size_t i = 0; i < integers.count; i++)
+            if (model_type(t->feeds[f]->source, integers.items[i]) == TYPE_DECIMAL)
+                return true;
+    return false;
+}
+
+/* A rebuild loads the fractions that were rejected before their column was widened. */
+static bool name_rejected_fractions(const audit *u, const target *t, dv_error *err)
+{
+    names advice = {0};
+    if (!widen_advise_replays(u->w, u->a, target_sources(u->a, t), &advice, err))
+        return false;
+    finding *last = &u->result->findings[u->result->count - 1];
+    if (advice.count > 0)
+        last->problem = arena_printf(u->a, "%s. %s", last->problem, names_join(u->a, advice, " "));
+    return true;
+}
+
 static bool compare(audit u, const target *t, const target *twin, dv_error *err)
 {
     stored_table stored;
@@ -100,7 +123,8 @@ static bool compare(audit u, const target *t, const target *twin, dv_error *err)
         if (db_text(found, 0, 2 * i + 1))
             audit_tell(&u, "rebuild", problems[i], db_integer(found, 0, 2 * i),
                        arena_printf(u.a, "hash key %s", db_text(found, 0, 2 * i + 1)));
-    return true;
+    const bool lacks_rows = db_text(found, 0, 3) != NULL;
+    return lacks_rows && is_widened(t, integers) ? name_rejected_fractions(&u, t, err) : true;
 }
 
 static bool rebuild_and_compare(audit u, schema_review review, dv_error *err)

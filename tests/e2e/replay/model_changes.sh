@@ -236,6 +236,9 @@ test_widening_names_what_it_cannot_do() {
     ok run
     assert_said 'rejected 1 of their rows for a value that is no integer'
     assert_current '1=7'
+    expect_exit 1 verify --deep
+    assert_said 'lacks rows that a rebuild from the archive gives'
+    assert_said 'rejected 1 of their rows for a value that is no integer'
     follow_hint
     assert_current '1=7 2=1.5'
     ok verify --deep
