@@ -109,7 +109,7 @@ const char LEDGER_CHANGE_LOG[] =
     "CREATE TABLE {ledger}.change_notes (\n"
     "    change_log uuid, number bigint, part bigint, noted_at timestamptz NOT NULL DEFAULT now(),\n"
     "    follows uuid, batch_id bigint, scan boolean, hashes bytea[], surrogate_keys bigint[],\n"
-    "    PRIMARY KEY (change_log, number, part));\n"
+    "    former_keys text[], PRIMARY KEY (change_log, number, part));\n"
     /* Hashes do not compress. */
     "ALTER TABLE {ledger}.change_notes ALTER hashes SET STORAGE EXTERNAL";
 

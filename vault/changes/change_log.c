@@ -1,9 +1,10 @@
 #include "vault/changes/change_log.h"
 
-#include "vault/target/mart.h"
+#include "vault/changes/change_key.h"
+#include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 
-/* Part 0 of a note says what it follows, and its other parts have the keys. */
+/* Part 0 of a note says what it follows, and its other parts name the rows. */
 #define OPEN_NOTE                                                                                  \
     "INSERT INTO {ledger}.change_notes (change_log, number, part, follows, batch_id, scan)\n"      \
     "SELECT change_log, change_number + 1, 0, change_mark, {noted_batch}, {scan}\n"                \
@@ -11,16 +12,28 @@
     "UPDATE {ledger}.targets SET change_number = change_number + 1, change_mark = DEFAULT\n"       \
     " WHERE target = {noted_target}"
 
-static const char NOTE_WITHOUT_KEYS[] = OPEN_NOTE;
+static const char NOTE_WITHOUT_ROWS[] = OPEN_NOTE;
+
+static const char NOTE_WITH_IDS[] = OPEN_NOTE
+    ";\n"
+    "INSERT INTO {ledger}.change_notes (change_log, number, part, batch_id, {ids_column})\n"
+    "SELECT change_log, change_number, part, {noted_batch}, ids\n"
+    "  FROM (SELECT part, array_agg(id) AS ids\n"
+    "          FROM (SELECT id, 1 + row_number() OVER () / 10000 AS part FROM ({rows}) r(id)) r\n"
+    "         GROUP BY part) r,\n"
+    "       {ledger}.targets WHERE target = {noted_target}";
 
 static const char NOTE_WITH_KEYS[] = OPEN_NOTE
     ";\n"
-    "INSERT INTO {ledger}.change_notes (change_log, number, part, batch_id, {keys_column})\n"
-    "SELECT change_log, change_number, part, {noted_batch}, keys\n"
-    "  FROM (SELECT part, array_agg(key) AS keys\n"
-    "          FROM (SELECT key, 1 + row_number() OVER () / 10000 AS part FROM ({keys}) k(key)) k\n"
-    "         GROUP BY part) k,\n"
+    "INSERT INTO {ledger}.change_notes (change_log, number, part, {ids_column}, former_keys)\n"
+    "SELECT change_log, change_number, part, ids, keys\n"
+    "  FROM (SELECT part, array_agg(id) AS ids, array_agg(key) AS keys\n"
+    "          FROM (SELECT *, 1 + row_number() OVER () / 10000 AS part FROM ({rows}) r(id, key)) r\n"
+    "         GROUP BY part) r,\n"
     "       {ledger}.targets WHERE target = {noted_target}";
+
+static const char LEAVING[] =
+    "SELECT {id}, {key} FROM (SELECT * FROM {table} c WHERE {condition}) s {key_join}";
 
 /* The diff of a satellite with a driving key has the link's keys as its values. */
 static const char FOUND[] = "SELECT _hk FROM {found} v";
@@ -49,18 +62,13 @@ typedef struct {
     const target *target;
     const batch *batch; /* NULL in an undo */
     bool scan;          /* it also stands for all rows of the batch, or without one for every row */
-    query_spec keys;    /* its template may be NULL */
-    bool has_surrogate_keys;
+    query_spec rows;    /* their ids; its template may be NULL */
+    bool has_keys;      /* it also selects their keys */
 } note;
 
 bool change_log_covers(const target *t)
 {
     return t->kind == TARGET_SATELLITE || t->kind == TARGET_DIMENSION || t->kind == TARGET_FACT;
-}
-
-const char *change_log_key(arena *a, const target *t)
-{
-    return target_ops_of(t)->has_surrogate_key ? mart_key_column(a, t->name) : t->hash_key;
 }
 
 static bool write_note(const warehouse *w, arena *a, note n, dv_error *err)
@@ -71,14 +79,15 @@ static bool write_note(const warehouse *w, arena *a, note n, dv_error *err)
     sql_bind_literal(q, "noted_target", n.target->table);
     sql_bind_sql(q, "noted_batch", n.batch ? text_number(a, n.batch->id) : "NULL::bigint");
     sql_bind_sql(q, "scan", n.scan ? "true" : "false");
-    if (!n.keys.template)
-        return sql_run(w->conn, q, NOTE_WITHOUT_KEYS, DB_NO_ARGS, err);
-    const char *keys = query_render(a, n.keys, err);
-    if (!keys)
+    if (!n.rows.template)
+        return sql_run(w->conn, q, NOTE_WITHOUT_ROWS, DB_NO_ARGS, err);
+    const char *rows = query_render(a, n.rows, err);
+    if (!rows)
         return false;
-    sql_bind_sql(q, "keys", keys);
-    sql_bind_sql(q, "keys_column", n.has_surrogate_keys ? "surrogate_keys" : "hashes");
-    return sql_run(w->conn, q, NOTE_WITH_KEYS, DB_NO_ARGS, err);
+    const bool has_surrogate_keys = n.has_keys && target_ops_of(n.target)->has_surrogate_key;
+    sql_bind_sql(q, "rows", rows);
+    sql_bind_sql(q, "ids_column", has_surrogate_keys ? "surrogate_keys" : "hashes");
+    return sql_run(w->conn, q, n.has_keys ? NOTE_WITH_KEYS : NOTE_WITH_IDS, DB_NO_ARGS, err);
 }
 
 /* Where a batch changes much of the table, the reader may as well scan it, and the load need not
@@ -92,34 +101,52 @@ bool change_log_note_diff(const task *t, dv_error *err)
               .batch = t->job->batch,
               .scan = d->is_direct || (d->count >= BULK_ROWS && !task_probes(t, d->count))};
     const bool is_driven = d->key != t->feed->key;
-    const char *keys = n.scan ? FOUND_DELETES : FOUND;
+    const char *ids = n.scan ? FOUND_DELETES : FOUND;
     if (!d->is_direct)
-        n.keys = QUERY(t->q, is_driven ? FOUND_RELATIONSHIPS : keys, d->found);
+        n.rows = QUERY(t->q, is_driven ? FOUND_RELATIONSHIPS : ids, d->found);
     return write_note(t->job->w, t->a, n, err);
 }
 
 bool change_log_note_hashes(const task *t, query_spec select, dv_error *err)
 {
-    const note n = {.target = t->target, .batch = t->job->batch, .keys = select};
+    const note n = {.target = t->target, .batch = t->job->batch, .rows = select};
     return write_note(t->job->w, t->a, n, err);
 }
 
-bool change_log_note_versions(const task *t, query_spec select, dv_error *err)
+static bool note_with_keys(const warehouse *w, arena *a, const target *t, names columns,
+                           query_spec condition, dv_error *err)
 {
-    const note n = {.target = t->target, .keys = select, .has_surrogate_keys = true};
-    return write_note(t->job->w, t->a, n, err);
-}
-
-bool change_log_note_rows(const warehouse *w, arena *a, const sql *parent, const target *t,
-                          const char *condition, dv_error *err)
-{
-    sql *q = sql_new(a, parent);
-    sql_bind_name(q, "key", change_log_key(a, t));
-    sql_bind_template(q, "condition", condition);
-    const note n = {.target = t,
-                    .keys = PLAIN_QUERY(q, "SELECT {key} FROM {table} WHERE {condition}"),
-                    .has_surrogate_keys = target_ops_of(t)->has_surrogate_key};
+    sql *q = sql_new(a, condition.q);
+    change_key_bind(a, q, t, change_key_columns(a, t, columns));
+    sql_bind_template(q, "condition", condition.template);
+    note n = {.target = t, .rows = condition, .has_keys = true};
+    n.rows.q = q;
+    n.rows.template = LEAVING;
     return write_note(w, a, n, err);
+}
+
+bool change_log_note_leaving(const task *t, query_spec condition, dv_error *err)
+{
+    return note_with_keys(t->job->w, t->a, t->target, task_own_table(t)->columns, condition, err);
+}
+
+/* Only a satellite's views have its business key. If they are gone, no delete could name it. */
+bool change_log_note_undone(const warehouse *w, arena *a, const sql *parent, const target *t,
+                            const char *quoted, const char *condition, dv_error *err)
+{
+    if (!change_log_covers(t))
+        return true;
+    const names views = satellite_view_names(a, t);
+    const char *keyed = views.count > 0 ? views.items[VIEW_HISTORY] : quoted;
+    names columns;
+    names types;
+    if (!table_describe(w, a, keyed, &columns, &types, err))
+        return false;
+    if (columns.count == 0)
+        return change_log_restart(w, t, err);
+    sql *q = sql_new(a, parent);
+    sql_bind_sql(q, "table", keyed);
+    return note_with_keys(w, a, t, columns, PLAIN_QUERY(q, condition), err);
 }
 
 bool change_log_note_all(const warehouse *w, arena *a, const target *t, dv_error *err)

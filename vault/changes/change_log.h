@@ -1,14 +1,14 @@
 /* Notes which rows of a satellite, dimension or fact each transaction has changed, for
- * change_stream.h. A note holds no values, only hash keys or surrogate keys: the reader looks the
- * rows up as they are by then, and a row that it does not find is a delete.
+ * change_stream.h. A note has the rows' ids (change_key.h), and the reader looks them up as they
+ * are by then. Of a row that leaves its table it also has the key, for the delete.
  *
  * Each target has a log, whose notes are numbered. Every note gives the target a new random mark,
  * and keeps the mark that it follows:
  *
- *   number  follows  batch  scan  hashes
- *   1       m0       1      yes             a first load: look for the batch's id in the table
- *   2       m1       2            A B       a load changed A, and deleted B
- *   3       m2                    A B       its rollback
+ *   number  follows  batch  scan  hashes  former_keys
+ *   1       m0       1      yes                        a first load: look for the batch's id
+ *   2       m1       2            A B                  a load changed A, and added B
+ *   3       m2                    A B     a b          its rollback
  *   dvload.targets: change_number 3, change_mark m3
  *
  * A cursor has a number and a mark, say 1 and m1. It can be followed if that is where the target
@@ -24,21 +24,21 @@
 
 bool change_log_covers(const target *t);
 
-/* The column by which its rows are noted: a surrogate key, or else the hash key. */
-const char *change_log_key(arena *a, const target *t);
-
 /* After the apply of a task that has a feed: notes what its diff has found. */
 bool change_log_note_diff(const task *t, dv_error *err);
 
-/* What an apply changes besides. The first takes a SELECT of hash keys, which in a dimension stand
- * for the members' versions that the job's batch has written; the second one of surrogate keys. */
+/* What an apply changes besides, as a SELECT of hash keys. In a dimension they stand for the
+ * members' versions that the job's batch has written. */
 bool change_log_note_hashes(const task *t, query_spec select, dv_error *err);
-bool change_log_note_versions(const task *t, query_spec select, dv_error *err);
 
-/* For an undo: notes the rows of {table} in `q` that meet the condition, which is a template. That
- * table is the target's own, or its before-images. */
-bool change_log_note_rows(const warehouse *w, arena *a, const sql *q, const target *t,
-                          const char *condition, dv_error *err);
+/* Before an apply removes rows of a dimension or fact, or spells their keys in another way. The
+ * template is a condition on the row `c`. */
+bool change_log_note_leaving(const task *t, query_spec condition, dv_error *err);
+
+/* Before an undo removes or restores the rows of a table that meet the condition, a template for
+ * `q`. The table is the target's own, or its before-images. Its parent must not be undone yet. */
+bool change_log_note_undone(const warehouse *w, arena *a, const sql *q, const target *t,
+                            const char *quoted, const char *condition, dv_error *err);
 
 /* For a target that is filled in some other way than by a load. It notes no row that is gone. */
 bool change_log_note_all(const warehouse *w, arena *a, const target *t, dv_error *err);

@@ -11,6 +11,7 @@
 
 #include "common/db/citus.h"
 #include "common/db/transaction.h"
+#include "vault/changes/change_key.h"
 #include "vault/changes/change_log.h"
 #include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
@@ -35,35 +36,51 @@ static const char NEXT_NOTE[] =
 static const char BATCHES_TO_SCAN[] =
     "SELECT array_agg(batch_id), bool_or(batch_id IS NULL) FROM " NEW_NOTES " AND scan";
 
-/* Each of these has _key, batch_id and _row. */
+/* Each of these has _id, batch_id, _key and _row. */
 static const char ROWS[] =
-    "SELECT s.{key} AS _key, s.batch_id, row_to_json(_r)::text AS _row\n"
-    "  FROM {relation} s, LATERAL (SELECT {columns:@ AS %}) _r";
+    "SELECT {id} AS _id, s.batch_id, {key} AS _key, row_to_json(_r)::text AS _row\n"
+    "  FROM {relation} s {key_join}, LATERAL (SELECT {columns:@ AS %}) _r";
 
 static const char SETS[] =
-    "SELECT s.{key} AS _key, s.batch_id,\n"
+    "SELECT {id} AS _id, s.batch_id, {key} AS _key,\n"
     "       {set_start} || string_agg(row_to_json(_r)::text, ',' ORDER BY s.sub_sequence)\n"
     "                   || {set_end} AS _row\n"
-    "  FROM {relation} s, LATERAL (SELECT {columns:@ AS %}) _r GROUP BY 1, 2";
+    "  FROM {relation} s {key_join}, LATERAL (SELECT {columns:@ AS %}) _r GROUP BY 1, 2, 3";
 
-static const char NOTED_HASHES[] = "SELECT DISTINCT unnest(hashes) AS _key FROM " NEW_NOTES;
+static const char NOTED_HASHES[] = "SELECT DISTINCT unnest(hashes) AS _id FROM " NEW_NOTES;
 
 static const char NOTED_VERSIONS[] =
-    "SELECT unnest(surrogate_keys) AS _key FROM " NEW_NOTES
+    "SELECT unnest(surrogate_keys) AS _id FROM " NEW_NOTES
     "\n"
     "UNION\n"
-    "SELECT s._key FROM (SELECT unnest(hashes) AS _hk, batch_id FROM " NEW_NOTES
+    "SELECT s._id FROM (SELECT unnest(hashes) AS _hk, batch_id FROM " NEW_NOTES
     ") m,\n"
-    "       LATERAL (SELECT {key} AS _key FROM {relation} s\n"
+    "       LATERAL (SELECT {id} AS _id FROM {relation} s\n"
     "                 WHERE s.{hk} = m._hk AND s.batch_id = m.batch_id {each}) s";
 
+#define NOTED_KEYS "SELECT unnest(former_keys) AS _key FROM " NEW_NOTES
+
+/* A row that a load deletes from a satellite stays in its history, so the load notes no key. */
+static const char NOTED_AND_DELETED_KEYS[] = NOTED_KEYS
+    "\n"
+    "UNION ALL\n"
+    "SELECT h._key FROM (SELECT _id FROM looked_up WHERE _row IS NULL) l,\n"
+    "       LATERAL (SELECT {key} AS _key FROM {history} s {key_join} WHERE {id} = l._id {each}) h";
+
+/* The deletes are the former keys that no row has now. They come first, for a consumer to whom
+ * two spellings of a key are one. Unlike EXCEPT, GROUP BY keeps within the server's work_mem. */
 static const char CHANGES[] =
-    "SELECT {key_json}, _row\n"
-    "  FROM (SELECT _key, _row FROM ({rows}) r WHERE {is_scanned}\n"
-    "        UNION ALL\n"
-    "        SELECT k._key, _row FROM ({noted}) k\n"
-    "          LEFT JOIN LATERAL (SELECT * FROM ({rows}) r WHERE r._key = k._key {each}) r ON true\n"
-    "         WHERE _row IS NULL OR NOT {is_scanned}) c";
+    "WITH looked_up AS MATERIALIZED (\n"
+    "    SELECT k._id, batch_id, _key, _row FROM ({noted}) k\n"
+    "      LEFT JOIN LATERAL (SELECT * FROM ({rows}) r WHERE r._id = k._id {each}) r ON true)\n"
+    "SELECT _key, NULL AS _row\n"
+    "  FROM (SELECT _key, true AS _is_gone FROM ({former_keys}) f\n"
+    "        UNION ALL SELECT _key, false FROM looked_up) k\n"
+    " GROUP BY _key HAVING bool_and(_is_gone)\n"
+    "UNION ALL\n"
+    "SELECT _key, _row FROM looked_up WHERE _row IS NOT NULL AND NOT {is_scanned}\n"
+    "UNION ALL\n"
+    "SELECT _key, _row FROM ({rows}) r WHERE {is_scanned}";
 
 /* The parts of a cursor, between dots. The last is a digest of the others. */
 enum {
@@ -84,8 +101,8 @@ typedef struct {
     const target *target;
     change_taker *taker;
     const char *relation; /* the table or view with the current rows, quoted */
-    const char *key;
-    stored_table shown; /* its columns, but for dvload's own */
+    const char *history;  /* a satellite's other view, or NULL */
+    stored_table shown;   /* its columns, but for dvload's own */
     sql *q;
     buffer line;
 } stream;
@@ -104,8 +121,9 @@ static const char *shape_digest(const stream *s, size_t column_count)
 {
     const names columns = {s->shown.columns.items, column_count};
     const names types = {s->shown.types.items, column_count};
+    const names key = change_key_columns(s->a, s->target, columns);
     return text_digest(s->a,
-                       arena_printf(s->a, "%s %d %s %s", s->key, s->target->multi_active,
+                       arena_printf(s->a, "%zu %d %s %s", key.count, s->target->multi_active,
                                     names_join(s->a, columns, ","), names_join(s->a, types, ",")));
 }
 
@@ -232,13 +250,13 @@ static void bind_rows(const stream *s)
     }
     const bool has_versions = target_ops_of(s->target)->has_surrogate_key;
     sql_bind_list(s->q, "columns", s->shown.columns, values);
-    sql_bind_name(s->q, "key", s->key);
+    change_key_bind(s->a, s->q, s->target, change_key_columns(s->a, s->target, s->shown.columns));
     sql_bind_name(s->q, "hk", s->target->hash_key);
     sql_bind_literal(s->q, "set_start", "{\"rows\":[");
     sql_bind_literal(s->q, "set_end", "]}");
     sql_bind_template(s->q, "rows", s->target->multi_active ? SETS : ROWS);
     sql_bind_template(s->q, "noted", has_versions ? NOTED_VERSIONS : NOTED_HASHES);
-    sql_bind_sql(s->q, "key_json", has_versions ? "_key" : "to_json(encode(_key, 'hex'))");
+    sql_bind_template(s->q, "former_keys", s->history ? NOTED_AND_DELETED_KEYS : NOTED_KEYS);
     /* OFFSET keeps the planner from turning the lookups into a join that reads all rows. */
     sql_bind_sql(s->q, "each", citus_traits(s->w->model)->probes_indexes ? "OFFSET 0" : "");
 }
@@ -264,15 +282,13 @@ static bool select_changes(stream *s, const char **since, const char **now, dv_e
     return readback_hold(s->w->conn, s->q, CHANGES, err);
 }
 
-/* A key's name has only letters, digits and underscores, so it needs no escapes. */
 static bool take_row(row_taker *self, const db_rows *page, size_t row, dv_error *err)
 {
     stream *s = (stream *)self;
     const char *values = db_text(page, row, 1);
     s->line.length = 0;
-    buffer_printf(&s->line,
-                  "{\"op\":\"%s\",\"key\":{\"%s\":%s},\"row\":", values ? "upsert" : "delete",
-                  s->key, db_text(page, row, 0));
+    buffer_printf(&s->line, "{\"op\":\"%s\",\"key\":%s,\"row\":", values ? "upsert" : "delete",
+                  db_text(page, row, 0));
     buffer_add_text(&s->line, values ? values : "null");
     buffer_add(&s->line, "}", sizeof "}");
     return s->taker->take(s->taker, s->line.data, err);
@@ -308,11 +324,12 @@ const char *change_stream_read(const warehouse *w, arena *a, const target *t, co
                 .a = a,
                 .target = t,
                 .taker = taker,
-                .relation =
-                    views.count > 0 ? views.items[0] : sql_quote_table(a, t->schema, t->table),
-                .key = change_log_key(a, t),
+                .relation = views.count > 0 ? views.items[VIEW_CURRENT]
+                                            : sql_quote_table(a, t->schema, t->table),
+                .history = views.count > 0 ? views.items[VIEW_HISTORY] : NULL,
                 .q = sql_new(a, w->names)};
     sql_bind_sql(s.q, "relation", s.relation);
+    sql_bind_sql(s.q, "history", s.history ? s.history : s.relation);
     const char *before[PART_COUNT] = {0};
     const char *now[PART_COUNT] = {0};
     if (since && !split_cursor(&s, since, before, err))

@@ -37,6 +37,9 @@ static const char WITH_REWRITTEN_FILES[] =
     "SELECT DISTINCT source FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
     " WHERE rewritten_sha256 IS NOT NULL";
 
+static const char WITH_PRUNED_BATCHES[] =
+    "SELECT DISTINCT source FROM {ledger}.batches WHERE pruned AND source = ANY ($1)";
+
 static const char STAGE_TABLES_LEFT[] =
     "SELECT oid::regclass::text FROM pg_class, unnest($2::text[]) source\n"
     " WHERE relnamespace = to_regnamespace(quote_ident($1)) AND relkind = 'r'\n"
@@ -96,8 +99,27 @@ static bool restart_logs(const warehouse *w, arena *a, names sources, dv_error *
     return true;
 }
 
-/* The notes for `dvload changes` have hash keys. An erasure that found nothing costs no message
- * and no cursor. */
+/* An erasure that found nothing costs no cursor, unless a note may have outlived its batch's file.
+ */
+bool erase_finish_forget_changes(const warehouse *w, arena *a, dv_error *err)
+{
+    warehouse *now = warehouse_with_model(w, a, w->model);
+    if (!erasures_read(now, err))
+        return false;
+    if (erasures_are_finished(now->erasures))
+        return true;
+    names sources = {0};
+    const db_rows *found = warehouse_query(w, a, FOUND_ANY, DB_NO_ARGS, err);
+    if (!found || !find_sources(now, a, &sources, err))
+        return false;
+    if (found->count > 0)
+        return restart_logs(w, a, sources, err);
+    const db_rows *pruned =
+        warehouse_query(w, a, WITH_PRUNED_BATCHES, DB_ARGS(db_array_text(a, sources)), err);
+    return pruned && restart_logs(w, a, (names){pruned->cells, pruned->count}, err);
+}
+
+/* An erasure that found nothing costs no message. */
 static bool clean_ledger(const warehouse *w, arena *a, names sources, dv_error *err)
 {
     const db_rows *found = warehouse_query(w, a, FOUND_ANY, DB_NO_ARGS, err);
@@ -105,8 +127,7 @@ static bool clean_ledger(const warehouse *w, arena *a, names sources, dv_error *
         return found != NULL;
     if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
         return false;
-    const bool ok = warehouse_run(w, FORGET, DB_ARGS(db_array_text(a, sources)), err) &&
-                    restart_logs(w, a, sources, err);
+    const bool ok = warehouse_run(w, FORGET, DB_ARGS(db_array_text(a, sources)), err);
     return transaction_end(w->conn, ok, err);
 }
 

@@ -6,6 +6,10 @@
 
 #include "common/ledger/warehouse.h"
 
+/* Last in a transaction that may have recorded an erasure: forgets the notes for `dvload changes`
+ * that may have one of its keys. */
+bool erase_finish_forget_changes(const warehouse *w, arena *a, dv_error *err);
+
 /* Outside a transaction, under every lock. Does nothing if no erasure is unfinished. */
 bool erase_finish(warehouse *w, dv_error *err);
 

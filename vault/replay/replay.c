@@ -197,6 +197,9 @@ static bool change_and_commit(replay *r, arena *a, dv_error *err)
         ok = change_history(r, a, err);
     if (ok && amendment)
         ok = amendment->end(amendment, w, a, r->out->tables, err);
+    /* A recovery, too, may have brought an erasure. */
+    if (ok && (amendment || r->scope.recovery))
+        ok = erase_finish_forget_changes(w, a, err);
     /* These keys were given before the replay, so they hold whether or not it commits. */
     for (size_t i = 0; ok && i < r->done.saved_keys.count; i++)
         ok = surrogate_keys_publish(w, a, r->done.saved_keys.items[i], err);

@@ -53,10 +53,10 @@ static bool undo_table(const warehouse *w, arena *a, sql *q, const target_review
     sql_bind_sql(q, "table", t->quoted);
     sql_bind_list(q, "columns", (names){columns.items + 1, columns.count - 1}, (names){0});
     const char *undone = s.all ? "batch_id <> 0" : "batch_id = ANY ({ids})";
-    if (is_own && !change_log_note_rows(w, a, q, r->target, undone, err))
+    if (is_own && !change_log_note_undone(w, a, q, r->target, t->quoted, undone, err))
         return false;
     if (t->role == TABLE_BEFORE_IMAGES && !s.all &&
-        !change_log_note_rows(w, a, q, r->target, "_changed_by = ANY ({ids})", err))
+        !change_log_note_undone(w, a, q, r->target, t->quoted, "_changed_by = ANY ({ids})", err))
         return false;
     if (s.all) {
         if (!sql_run(w->conn, q, "DELETE FROM {table} WHERE batch_id <> 0", DB_NO_ARGS, err))

@@ -176,6 +176,9 @@ static const char REWRITE[] =
     "       {,type1:% = CASE WHEN v._overwritten THEN v.% ELSE c.% END}\n"
     "  FROM {touched} v WHERE v._sk = c.{sk} AND NOT v._replaced AND {narrow}";
 
+static const char IS_REPLACED[] =
+    "{narrow} AND EXISTS (SELECT FROM {touched} v WHERE v._sk = c.{sk} AND v._replaced)";
+
 static const char DROP_REPLACED[] =
     "DELETE FROM {table} c USING {touched} v\n"
     " WHERE v._sk = c.{sk} AND v._replaced AND {narrow}";
@@ -363,10 +366,9 @@ static bool rewrite_versions(task *t, const relation *touched, dv_error *err)
     t->change.written += rewritten->affected;
     if (rewritten->affected == touched->rows)
         return true;
-    if (!task_query(t, QUERY(q, DROP_REPLACED, touched), err))
+    if (!change_log_note_leaving(t, QUERY(q, IS_REPLACED, touched), err))
         return false;
-    return change_log_note_versions(
-        t, QUERY(q, "SELECT _sk FROM {touched} v WHERE _replaced", touched), err);
+    return task_query(t, QUERY(q, DROP_REPLACED, touched), err) != NULL;
 }
 
 /* `plan` is NULL after a direct diff. */

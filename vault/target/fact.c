@@ -86,6 +86,11 @@ static const char KEEP_BEFORE_IMAGES[] =
     "   AND EXISTS (SELECT FROM {changes} v WHERE v._hk = c.{hk} AND v._before IS NOT NULL)\n"
     "   AND c.batch_id <> {batch_id}";
 
+static const char LOSES_ITS_KEY[] =
+    "{narrow}\n"
+    "   AND EXISTS (SELECT FROM {changes} v WHERE v._hk = c.{hk} AND v._before IS NOT NULL\n"
+    "                  AND (v._hd IS NULL OR ROW({own_key:v.%})::text <> ROW({own_key:c.%})::text))";
+
 static const char DROP_REPLACED[] =
     "DELETE FROM {table} c\n"
     " WHERE {narrow}\n"
@@ -286,6 +291,16 @@ static bool infer_members(const lookup_pass *p, dv_error *err)
     return fact_repoint(p->dimension, shift, err);
 }
 
+/* Whether one key may be written in two ways, as "a" and "A" or 1.5 and 1.50. */
+static bool may_respell(const task *t)
+{
+    const names key = t->target->key_columns;
+    for (size_t i = 0; i < key.count; i++)
+        if (model_type(t->job->source, key.items[i]) == TYPE_DECIMAL)
+            return true;
+    return t->target->key_case == KEY_CASE_FOLD;
+}
+
 static bool drop_replaced(const task *t, dv_error *err)
 {
     const int64_t rows = t->change.updated + t->change.deleted;
@@ -300,6 +315,10 @@ static bool drop_replaced(const task *t, dv_error *err)
             t, q, "c.{hk} = ANY (ARRAY(SELECT _hk FROM {changes} v WHERE _before IS NOT NULL))",
             changes, rows, err) ||
         !task_query(t, QUERY(q, KEEP_BEFORE_IMAGES, changes), err))
+        return false;
+    sql_bind_list(q, "own_key", t->target->key_columns, (names){0});
+    if ((t->change.deleted > 0 || may_respell(t)) &&
+        !change_log_note_leaving(t, QUERY(q, LOSES_ITS_KEY, changes), err))
         return false;
     return task_query(t, QUERY(q, DROP_REPLACED, changes), err) != NULL;
 }

@@ -23,7 +23,9 @@ bool satellite_views(const warehouse *w, arena *a, const target *t, names column
 bool satellite_views_in(const warehouse *w, arena *a, const target *t, const char *schema,
                         names columns, dv_error *err);
 
-/* Quoted and qualified. Other kinds of target have none. */
+enum { VIEW_CURRENT, VIEW_HISTORY };
+
+/* Quoted and qualified, in that order. Other kinds of target have none. */
 names satellite_view_names(arena *a, const target *t);
 
 /* What follows the table's name and an underscore in each. */

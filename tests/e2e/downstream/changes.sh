@@ -5,11 +5,11 @@ source "$ROOT/tests/e2e/support/items.sh"
 # shellcheck source=tests/e2e/support/consumer.sh
 source "$ROOT/tests/e2e/support/consumer.sh"
 
-# assert_sent TARGET 'ROW ...': the copy is right, and this is all that came: id=v, or - for a delete.
+# assert_sent TARGET 'ROW ...': the copy is right, and this is all that came: id=v, or -id for a delete.
 assert_sent() {
     assert_copies "$1"
     if on_citus; then return; fi
-    assert_eq "$(jq -r 'select(.op) | if .row then "\(.row.id)=\(.row.v)" else "-" end' out | LC_ALL=C sort | xargs)" "$2"
+    assert_eq "$(jq -r 'select(.op) | if .row then "\(.row.id)=\(.row.v)" else "-\(.key.id)" end' out | LC_ALL=C sort | xargs)" "$2"
 }
 
 test_only_what_changed_comes_and_a_rollback_takes_it_back() {
@@ -21,28 +21,28 @@ test_only_what_changed_comes_and_a_rollback_takes_it_back() {
     load 1 1,12345678901234567890.120 2,2 3,3
     assert_copies sat_item
     assert_contains out '"v":12345678901234567890.120}}'
-    assert_contains out "{\"op\":\"upsert\",\"key\":{\"hk_item\":\"$(q "SELECT encode(hk_item, 'hex')
-        FROM vault.hub_item WHERE id = '2'")\"},\"row\":{"
+    assert_contains out '{"op":"upsert","key":{"id":"2"},"row":{"hk_item":'
     load 2 1,1 2,2 4,4
-    assert_sent sat_item '- 1=1 4=4'
+    assert_sent sat_item '-3 1=1 4=4'
     assert_sent sat_item ''
     ok rollback --from 2 --dry-run
     assert_sent sat_item ''
     cp copies/sat_item.cursor earlier
     ok rollback --from 2
     assert_copies sat_item
-    assert_eq "$(jq -r .op out | sort | xargs)" 'delete null upsert upsert'
+    assert_eq "$(jq -r .op out | xargs)" 'delete upsert upsert null'
+    assert_contains out '{"op":"delete","key":{"id":"4"},"row":null}'
     ok changes --target sat_item --since "$(<earlier)" --json
     assert_eq "$(jq -c '[(.changes | length), .cursor]' out)" "[3,\"$(<copies/sat_item.cursor)\"]"
     ok replay --from start
-    assert_sent sat_item '- 1=1 2=2 4=4'
+    assert_sent sat_item '-3 1=1 2=2 4=4'
 
     HEADER=id,v,w
     load 3 $'1,1,"a\n\e\u2028""b"' 2,2, 4,4,
     assert_sent sat_item '1=1 2=2 4=4'
     assert_contains out '"w":"a\n\u001b\u2028\"b"'
     ok rollback --from start
-    assert_sent sat_item '- - - -'
+    assert_sent sat_item '-1 -2 -3 -4'
 }
 
 test_a_star_follows_inferred_members_overwrites_and_moved_facts() {
@@ -70,13 +70,37 @@ test_a_star_follows_inferred_members_overwrites_and_moved_facts() {
     # A second file of that day takes the version back.
     lines "$HEADER" 1,B,Anna >correction.csv
     ok run item --file correction.csv --date 2026-03-04
-    assert_sent dim_item '- 1=B'
+    assert_sent dim_item '-1 1=B'
+    assert_contains out '{"op":"delete","key":{"item_sk":6,"id":"1"},'
     assert_sent fact_sale 's1=x'
     lines id,v,item,at s1,x,1,2026-03-09 s3,y,3,2026-03-09 | deliver sale_2026-03-05.csv
     ok run
-    assert_sent fact_sale '- s3=y'
+    assert_sent fact_sale '-s2 s3=y'
     ok rollback --from 2026-03-02
     assert_copies dim_item fact_sale
+}
+
+test_a_key_in_another_spelling_is_deleted_and_sent_anew() {
+    local DVLOAD=$DVLOAD_PLAIN
+    HUB='key_case = fold' vault full "${DIMENSION[@]}" 'key_case = fold' \
+        '[fact item]' 'source = item' 'key = id' 'key_case = fold' \
+        '[hub v]' 'from.item = v' '[link pair]' 'source = item' 'hubs = item, v' 'driving_key = item' \
+        '[satellite pair]' 'source = item' 'parent = pair' 'columns = none'
+    load 1 ab,A 'c"d,A'
+    assert_copies {sat,dim,fact}_item sat_pair
+    load 2 AB,B 'c"d,A'
+    assert_sent sat_item ab=B
+    assert_sent fact_item '-ab AB=B'
+    assert_sent sat_pair '-ab ab=B'
+    assert_contains out '{"op":"delete","key":{"id":"ab","v":"A"},'
+    ok replay --from start --without 1
+    assert_copies {dim,fact}_item sat_pair sat_item
+    assert_eq "$(head -n 1 out)" '{"op":"delete","key":{"id":"ab"},"row":null}'
+
+    # Until the replay, the rows keep the key that they were loaded by.
+    sed -i 's/^key = id/key = v/' dvload.ini
+    ok changes --target fact_item
+    assert_contains out '"key":{"id":"AB"}'
 }
 
 test_a_cursor_that_cannot_be_followed_is_refused() {
@@ -135,7 +159,7 @@ test_prune_keeps_recent_notes_and_a_baseline_is_followed() {
     assert_copies sat_item
     load 3 1,B 4,A
     ok prune --before 2026-03-03
-    assert_sent sat_item '- 4=A'
+    assert_sent sat_item '-2 4=A'
     ok replay --from start --without 3
     assert_copies sat_item fact_item
 
@@ -148,16 +172,26 @@ test_prune_keeps_recent_notes_and_a_baseline_is_followed() {
 
 test_an_erasure_leaves_no_key_in_the_notes_and_spares_other_cursors() {
     local DVLOAD=$DVLOAD_PLAIN
-    local noted="SELECT count(*) FROM dvload.change_notes WHERE dvload.hash_key('gone') = ANY (hashes)"
+    local noted="SELECT count(*) FROM dvload.change_notes n
+                  WHERE dvload.hash_key('gone') = ANY (hashes) OR n::text ~ 'gone'"
     vault full "${DIMENSION[@]}" '[source note]' 'files = inbox/note_{date}.csv' 'extract = delta' \
         '[fact note]' 'source = note' 'key = id'
     note 1 n1,x
     load 1 gone,A kept,A
     load 2 gone,B kept,A
     assert_copies sat_item dim_item fact_note
-    assert_sql "$noted" 2
-    ok erase item gone
+    ok erase item nobody
+    assert_sent sat_item ''
+    ok replay --from 2026-03-02
+    assert_sql "SELECT ($noted) > 2" t
+
+    # The notes go with the commit, even if the rest has to wait.
+    block dvload.failures
+    start_blocked erase item gone
+    assert_sql 'SELECT bool_and(finished) FROM dvload.erasures' f
     assert_sql "$noted" 0
+    unblock
+    finish_with 0
     start_again sat_item 'a key was erased'
     start_again dim_item 'a key was erased'
     assert_sent fact_note ''
@@ -166,6 +200,21 @@ test_an_erasure_leaves_no_key_in_the_notes_and_spares_other_cursors() {
     assert_copies sat_item dim_item
     assert_sql "$noted" 0
     assert_lacks copies/sat_item gone
+}
+
+test_an_erasure_finds_a_key_that_only_the_notes_have() {
+    local DVLOAD=$DVLOAD_PLAIN
+    local noted="SELECT count(*) FROM dvload.change_notes n WHERE n::text ~ 'gone'"
+    vault delta
+    load 1 kept,A
+    load 2 gone,A
+    ok replay --from 2 --without 2
+    load 3 kept,B
+    load 4 kept,C
+    ok prune --before 2026-03-04
+    assert_sql "$noted" 1
+    ok erase item gone
+    assert_sql "SELECT files + records, ($noted) FROM dvload.erasures" '0|0'
 }
 
 test_a_widened_column_starts_again_and_a_new_name_does_not() {
@@ -205,7 +254,8 @@ test_a_reader_needs_few_rights_blocks_no_load_and_reads_only_the_changes() {
     admin "CREATE ROLE $role LOGIN"
     q "GRANT USAGE ON SCHEMA dvload, vault TO $role;
        GRANT SELECT ON dvload.warehouse, dvload.targets, dvload.erasures, dvload.change_notes,
-                       vault.sat_item_current TO $role"
+                       vault.sat_item_current TO $role;
+       GRANT SELECT (hk_item, id) ON vault.sat_item_history TO $role"
     # The stream stalls on a full pipe, while a load alters the table.
     exec {pipe}< <("$DVLOAD" changes --target sat_item --url "$DVLOAD_URL?user=$role")
     read -r _ <&"$pipe"

@@ -8,6 +8,8 @@ source "$ROOT/tests/e2e/support/workload.sh"
 source "$ROOT/tests/e2e/support/erased.sh"
 # shellcheck source=tests/e2e/support/faults.sh
 source "$ROOT/tests/e2e/support/faults.sh"
+# shellcheck source=tests/e2e/support/consumer.sh
+source "$ROOT/tests/e2e/support/consumer.sh"
 
 ROUNDS=${ROUNDS:-4}
 KEYS=12
@@ -178,7 +180,15 @@ assert_keys_gone() {
     for k; do assert_gone "K${k}Z|v${k}q|$(hash_of "K${k}Z")"; done
 }
 
+# Consumers of `dvload changes` follow the history in which keys are erased.
+FOLLOWED=(sat_customer dim_customer fact_orders)
+
+assert_followed() {
+    if [[ -d copies ]]; then DVLOAD=$DVLOAD_PLAIN assert_copies "${FOLLOWED[@]}"; fi
+}
+
 erase_now() {
+    local target
     { others && totals; } >before
     q ANALYZE 2>/dev/null
     lines "${@/#/k}" | sed 's/$/z/' >keys
@@ -186,6 +196,8 @@ erase_now() {
     { others && totals; } >after
     assert_same after before "the erasure changed other keys or the totals"
     assert_keys_gone "$@"
+    for target in "${FOLLOWED[@]}"; do DVLOAD=$DVLOAD_PLAIN start_again "$target" 'a key was erased'; done
+    assert_followed
 }
 
 # history SEED ERASE-FUNCTION: one key goes half way, while a batch is held, and one at the end.
@@ -206,14 +218,22 @@ history() {
         fi
         send_day $n
         ok run
+        assert_followed
     done
+    if [[ -d copies ]]; then
+        ok rollback --from "$(date_of "$ROUNDS")" orders
+        assert_followed
+        ok replay --from "$(date_of "$ROUNDS")" orders
+    fi
     "$2" $SECOND $FIRST
 }
 
 erase_from_history() {
     local ids=(load_dts customer_sk sat_customer_load_dts sat_phone_load_dts)
+    rm -rf copies
     history "$1" true
     { others "${ids[@]}" && totals; } >twin
+    mkdir copies
     history "$1" erase_now
     { others "${ids[@]}" && totals; } >erased
     assert_same erased twin "the history differs from one without erasures"

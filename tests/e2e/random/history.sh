@@ -8,6 +8,7 @@ source "$ROOT/tests/e2e/support/consumer.sh"
 ROUNDS=${ROUNDS:-6}
 
 # Consumers of `dvload changes` copy these targets after every step, and those every third day.
+# The model knows no erasure, so tests/e2e/erase/random_histories.sh follows them through that.
 read -ra FOLLOWED <<<"${FOLLOWED:-sat_home dim_customer fact_orders}"
 read -ra LAGGING <<<"${LAGGING:-sat_customer sat_phone dim_product fact_payment}"
 
@@ -172,21 +173,6 @@ a_rollback_is_replayed() {
     assert_dump before
 }
 
-# The model knows no erasure, so this comes last, after the rebuild.
-a_customer_is_erased() {
-    local target key
-    for target in "${FOLLOWED[@]}"; do start_again "$target" 'from another database'; done
-    assert_copies "${FOLLOWED[@]}"
-    key=$(q "SELECT min(customer_id) FROM vault.sat_customer_history")
-    trace "erase $key"
-    ok erase customer "$key"
-    for target in "${FOLLOWED[@]}"; do
-        "$DVLOAD" changes --target "$target" --since "$(<"copies/$target.cursor")" &>out ||
-            start_again "$target" 'a key was erased'
-    done
-    assert_copies "${FOLLOWED[@]}"
-}
-
 load_in_disorder() {
     local today file
     generate "$1" 24
@@ -222,7 +208,6 @@ load_in_disorder() {
     ok replay --from start
     assert_model
     assert_dump before
-    DVLOAD=$DVLOAD_PLAIN a_customer_is_erased
 }
 
 test_late_files_corrections_and_undoing_end_in_the_model() {

@@ -34,8 +34,9 @@ assert_copies() {
             TRUNCATE sent;
             \\copy sent (line) FROM 'copies/$target' (FORMAT csv, QUOTE E'\\x01', DELIMITER E'\\x02')
             WITH copy AS (
-                SELECT jsonb_array_elements(coalesce(line->'row'->'rows', jsonb_build_array(line->'row')))::text AS r
-                  FROM (SELECT DISTINCT ON (line->'key') line FROM sent ORDER BY line->'key', n DESC) l
+                SELECT r::text || CASE WHEN r @> (line->'key') THEN '' ELSE ' under another key' END
+                  FROM (SELECT DISTINCT ON (line->>'key') line FROM sent ORDER BY line->>'key', n DESC) l,
+                       jsonb_array_elements(coalesce(line->'row'->'rows', jsonb_build_array(line->'row'))) r
                  WHERE line->>'op' = 'upsert'),
             stored AS (
                 SELECT (SELECT replace(jsonb_object_agg(key, value)::text, '\"\\\\x', '\"')

@@ -1,0 +1,33 @@
+#include "vault/changes/change_key.h"
+
+#include "vault/target/mart.h"
+#include "vault/target/target_ops.h"
+
+const char *change_key_id(arena *a, const target *t)
+{
+    return target_ops_of(t)->has_surrogate_key ? mart_key_column(a, t->name) : t->hash_key;
+}
+
+/* The key comes first, but for a satellite's hash key, and ends at the first of dvload's times. */
+names change_key_columns(arena *a, const target *t, names stored)
+{
+    const target_ops *ops = target_ops_of(t);
+    const char *end = "extract_dts";
+    if (ops->adds_versions)
+        end = "load_dts";
+    else if (ops->has_surrogate_key)
+        end = "valid_from";
+    names key = {0};
+    for (size_t i = ops->has_parent_key; i < stored.count && !text_equal(stored.items[i], end); i++)
+        if (stored.items[i][0] != '_')
+            names_add(a, &key, stored.items[i]);
+    return key;
+}
+
+void change_key_bind(arena *a, sql *q, const target *t, names key_columns)
+{
+    sql_bind_list(q, "key_columns", key_columns, (names){0});
+    sql_bind_sql(q, "id", arena_printf(a, "s.%s", sql_quote(a, change_key_id(a, t))));
+    sql_bind_sql(q, "key", "row_to_json(_k)::text");
+    sql_bind_template(q, "key_join", "CROSS JOIN LATERAL (SELECT {key_columns:s.%}) _k");
+}
