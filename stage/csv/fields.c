@@ -544,7 +544,9 @@ fields fields_parse(field_parser *p, const record *r)
         result = classify_line(p, r->raw);
     if (result.outcome != FIELDS_OK)
         return result;
-    if (d->typed)
+    /* A sheet's rows are padded to its width, so a single field is a note. */
+    const bool is_note = p->found == 1 && d->header.count > 1;
+    if (d->typed && (!is_note || d->format->pad_short_rows))
         return finish_typed_row(p, result);
     result.found = real_fields(p);
     mark_nulls(p);

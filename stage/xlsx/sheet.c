@@ -47,6 +47,7 @@ struct sheet {
     uint32_t lines; /* that have been ended */
     size_t filled_rows;
     size_t widest;
+    bool after_gap; /* an empty row has come since the last row of several cells */
 
     bool in_data;
     bool in_cell;
@@ -112,7 +113,12 @@ static void end_row(sheet *s)
         return;
     repeat(s->out, '\n', s->row - 1 - s->lines);
     buffer_add(s->out, s->line.data, s->line.length);
-    repeat(s->out, ',', s->width > s->fields ? s->width - s->fields : 0);
+    /* A first cell alone, set apart from the table, is more likely a note than a row. Left short,
+     * it is rejected as it would be in delimited text. */
+    s->after_gap = s->fields == 1 && (s->after_gap || s->row - 1 > s->lines);
+    const bool is_note = s->after_gap && s->widest > 1;
+    if (!is_note && s->width > s->fields)
+        repeat(s->out, ',', s->width - s->fields);
     buffer_add(s->out, "\n", 1);
     s->lines = s->row;
     s->filled_rows++;

@@ -81,6 +81,17 @@ test_formats_apply_to_text_cells_and_rejects_name_their_rows() {
 9 has a value to the right of the last column'
 }
 
+test_a_note_below_the_table_is_no_key() {
+    vault full
+    new_book
+    add_sheet Data "$(row id v && row 1 A && row 2 && row 3 C && row && row 'Source: ERP')"
+    save_book $BOOK
+    held 'line 6' 'if it is a footer, set "trailer"'
+    vault full 'trailer = Source: *'
+    ok run
+    assert_sql "SELECT string_agg(id, ' ' ORDER BY id) FROM vault.hub_item WHERE batch_id > 0" '1 2 3'
+}
+
 test_needs_sheet_where_several_have_data() {
     vault full
     new_book
