@@ -23,7 +23,9 @@ static const char PREPARE_NEXT_LOADS[] =
     "UPDATE {ledger}.batches SET state = NULL, revision = (SELECT revision FROM {ledger}.warehouse)\n"
     " WHERE source = {source} AND status = 'loaded' AND state IS NOT NULL;\n"
     "UPDATE {ledger}.batches SET load_dts = NULL, revision = (SELECT revision FROM {ledger}.warehouse)\n"
-    " WHERE status = 'rolled_back' AND extract_dts >= {end}";
+    " WHERE status = 'rolled_back' AND extract_dts > {end}\n"
+    "   AND (source = {source} OR extract_dts > ALL (SELECT extract_dts FROM {ledger}.batches\n"
+    "                                                 WHERE status = 'loaded' AND pruned))";
 
 static const char RECORD_COUNTS[] =
     "WITH recorded AS (\n"

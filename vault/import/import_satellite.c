@@ -11,7 +11,7 @@
 #include "vault/import/import_batches.h"
 #include "vault/target/target_ops.h"
 
-static const char UNIQUE_VIOLATION[] = "23505";
+static const char NOT_NULL_VIOLATION[] = "23502";
 
 static const char STATES[] =
     "SELECT *, CASE WHEN is_deleted IS NOT TRUE THEN hashdiff END AS _state FROM {rows}";
@@ -25,20 +25,18 @@ static const char STATES_OF_SETS[] =
     "WINDOW w AS (PARTITION BY {hk}, load_dts ORDER BY hashdiff),\n"
     "       whole AS (w ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)";
 
-/* Rows of one moment are all kept, so that the table's key finds them at no further cost. A row
- * never belongs to an earlier batch than the one before it, whatever its extract date. */
+/* A second row of one moment loses its load_dts, and so fails the statement at no further cost. */
 static const char INSERT_VERSIONS[] =
     "INSERT INTO {table} ({hk}, load_dts, hashdiff, is_deleted, extract_dts, record_source,\n"
     "                     batch_id{,values})\n"
     "SELECT {hk}, load_dts, hashdiff, _state IS NULL, coalesce(extract_dts, load_dts),\n"
     "       coalesce(record_source, {label}), {batch_id}{,values}\n"
-    "  FROM (SELECT {hk}, load_dts, hashdiff, _state, extract_dts, record_source{,values},\n"
-    "               max(_day) OVER w AS _day,\n"
-    "               _state IS DISTINCT FROM lag(_state) OVER w\n"
-    "               OR load_dts IN (lag(load_dts) OVER w, lead(load_dts) OVER w) AS _is_kept\n"
+    "  FROM (SELECT {hk}, nullif(load_dts, lag(load_dts) OVER w) AS load_dts, {day} AS _day,\n"
+    "               lag(_state) OVER w AS _before, _state, hashdiff, extract_dts,\n"
+    "               record_source{,values}\n"
     "          FROM ({events}) r\n"
-    "        WINDOW w AS (PARTITION BY {hk} ORDER BY load_dts ROWS UNBOUNDED PRECEDING)) v\n"
-    " WHERE _is_kept";
+    "        WINDOW w AS (PARTITION BY {hk} ORDER BY r.load_dts ROWS UNBOUNDED PRECEDING)) v\n"
+    " WHERE _state IS DISTINCT FROM _before OR load_dts IS NULL";
 
 static const char INSERT_SETS[] =
     "WITH members AS ({events}),\n"
@@ -90,8 +88,8 @@ static const char COUNTS[] =
  * ones. */
 static const char LOADED_TOO_EARLY[] =
     "SELECT 'batch ' || batch_id || ', loaded at ' || load_dts FROM {ledger}.batches\n"
-    " WHERE source = {source} AND status = 'loaded' AND NOT pruned\n"
-    "   AND extract_dts >= {end} AND load_dts <= {last_load_dts}";
+    " WHERE source = {source} AND NOT pruned AND load_dts <= {last_load_dts}\n"
+    "   AND (status = 'loaded' AND extract_dts >= {end} OR status = 'rolled_back' AND extract_dts = {end})";
 
 static bool is_driven(const import_job *j)
 {
@@ -110,6 +108,8 @@ static sql *bind_satellite(const import_job *j)
     sql_bind_template(q, "event_key", is_driven(j) ? "_driving" : "{hk}");
     sql_bind_template(q, "event_digest",
                       is_driven(j) ? "CASE WHEN _state IS NOT NULL THEN {hk} END" : "_state");
+    /* A row never belongs to an earlier batch than the one before it, whatever its extract date. */
+    sql_bind_sql(q, "day", import_columns_have(j, "extract_dts") ? "max(_day) OVER w" : "_day");
     sql_bind_sql(q, "event_time", "load_dts");
     return q;
 }
@@ -132,7 +132,7 @@ static bool check(import_job *j, dv_error *err)
 {
     static const import_rule TOO_EARLY = {
         "later batches of the source that were loaded before the last load_dts",
-        "Roll them back, and replay them after the import."};
+        "Roll them back, skip any of the import's last date, and replay the others after the import."};
     sql *q = bind_satellite(j);
     sql_bind_literal(q, "source", j->source->name);
     sql_bind_literal(q, "end", clock_iso(j->a, j->out->end));
@@ -150,7 +150,7 @@ static bool insert_versions(import_job *j, const sql *q, dv_error *err)
         return false;
     if (sql_run(conn, q, j->target->multi_active ? INSERT_SETS : INSERT_VERSIONS, DB_NO_ARGS, err))
         return db_run(conn, "RELEASE versions", err);
-    if (!text_equal(err->sqlstate, UNIQUE_VIOLATION))
+    if (!text_equal(err->sqlstate, NOT_NULL_VIOLATION))
         return false;
     const dv_error violation = *err;
     if (!db_run(conn, "ROLLBACK TO versions", err) || !check_moments(j, err))
