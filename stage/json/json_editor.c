@@ -5,6 +5,9 @@
 
 #include "stage/json/json_format.h"
 
+/* yajl takes two more than JSON does. */
+#define SPACES " \t\r\n\f\v"
+
 typedef struct {
     names labels;
     const value_edit *edits;
@@ -29,7 +32,7 @@ static void skip_string(row_walk *w)
 
 static void skip_value(row_walk *w)
 {
-    for (int depth = 0; depth > 0 || !strchr(",} \t\r\n", *w->at);) {
+    for (int depth = 0; depth > 0 || !strchr(",}" SPACES, *w->at);) {
         depth += (*w->at == '[' || *w->at == '{') - (*w->at == ']' || *w->at == '}');
         if (*w->at == '"')
             skip_string(w);
@@ -77,10 +80,10 @@ static void walk_object(row_walk *w)
 {
     const size_t own_path = w->path.length;
     w->at++;
-    for (skip(w, " \t\r\n"); *w->at != '}'; skip(w, ", \t\r\n")) {
+    for (skip(w, SPACES); *w->at != '}'; skip(w, "," SPACES)) {
         w->path.length = own_path;
         read_key(w);
-        skip(w, ": \t\r\n");
+        skip(w, ":" SPACES);
         if (*w->at == '{') {
             buffer_add_text(&w->path, ".");
             walk_object(w);

@@ -1,10 +1,13 @@
 /* One byte picks the chunk size and one the settings; the rest is a JSON file. It must give valid
  * UTF-8 or be refused as bad input, and give the same for any chunk size, with or without a guess
- * of its columns. Each array's canonical text must be its own canonical text. */
+ * of its columns. Each array's canonical text must be its own canonical text, and an edit
+ * of all columns must leave none of a row's values. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "stage/format/record_editor.h"
+#include "stage/json/json_editor.h"
 #include "stage/json/json_row.h"
 #include "tests/support/read_file.h"
 
@@ -27,6 +30,38 @@ static void check_arrays(arena *a, span text)
     }
     row_parser_free(first);
     row_parser_free(second);
+}
+
+static void check_edit(arena *a, const reader *r, row_parser *parser, span raw)
+{
+    const size_t width = reader_columns(r)->labels.count;
+    value_edit *edits = ARENA_NEW(a, value_edit, width);
+    for (size_t i = 0; i < width; i++)
+        edits[i] = (value_edit){.is_set = true};
+    buffer edited = {0};
+    JSON_EDITOR.edit(reader_format_file(r), raw, edits, &edited);
+    const json_row row = row_parser_parse(parser, buffer_span(&edited));
+    if (row.fault)
+        abort();
+    for (size_t i = 0; i < row.count; i++)
+        if (row.cells[i].kind != CELL_NULL)
+            abort();
+    buffer_free(&edited);
+}
+
+static void check_edits(arena *a, const reader_options *options)
+{
+    dv_error err = {0};
+    reader *r = reader_open(a, options, &err);
+    row_parser *parser = row_parser_new();
+    chunk c = {0};
+    while (r && reader_next(r, &c, &err) && c.count > 0)
+        for (size_t i = 0; i < c.count; i++)
+            if (!row_parser_parse(parser, c.records[i].raw).fault)
+                check_edit(a, r, parser, c.records[i].raw);
+    chunk_free(&c);
+    row_parser_free(parser);
+    reader_close(r);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -55,6 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                               .labels_before = {labels, data[1] >> 3 & 3}};
     dv_error err = {0};
     const char *rows = read_file(a, &options, true, &err);
+    check_edits(a, &options);
     options.chunk_bytes = (size_t)data[0] + 1;
     options.guess_columns = true;
     if (!text_equal(rows, read_file(a, &options, true, &err)) ||

@@ -13,7 +13,7 @@ write_tables() {
         '4006381333931,007,-0.001,,2024-03-01 02:00:00+02,no,,[]' >table.csv
     lines '{"id":1,"name":"Zo\u00eb, \"Z\"","amount":1.2345e3,"born":"1990-02-28","seen":"2024-03-01T08:30:00.25Z","active":true,"ship":{"city":"Köln"},"tags":[{"a b": "\u001f", "a": 1.50}, null]}' \
         '{"tags":[],"id":4006381333931,"name":"007","amount":-0.001,"seen":"2024-03-01T00:00:00","active":false}' >table.jsonl
-    echo "[$(paste -sd , table.jsonl)]" >table.json
+    echo "[$(paste -sd , table.jsonl | sed 's/"name":/\f&\v/')]" >table.json
     workbook table.xlsx "$(
         row ID Name Amount Born Seen Active 'Ship city' Tags
         row 1 'Zoë, "Z"' 1234.5 1:32932 2:45352.354169560182 '<c t="b"><v>1</v></c>' Köln '[{"a":1.50,"a b":"\u001F"},null]'
