@@ -149,6 +149,34 @@ bool add_columns_now(const warehouse *w, arena *a, const schema_review *review,
     return narrow.count > 0 ? lock_and_widen(w, a, review, needs, narrow, err) : true;
 }
 
+static bool lock_and_drop(const warehouse *w, arena *a, const target *t, names columns,
+                          dv_error *err)
+{
+    const tables all = target_tables(a, w->model, t, columns);
+    names relations = {0};
+    for (const table *own = all.items; own < all.items + all.count; own++)
+        if (names_without(a, columns, own->columns).count == 0)
+            names_add(a, &relations, own->quoted);
+    if (!locks_take(w, a, relations, err))
+        return false;
+    sql *q = sql_new(a, NULL);
+    sql_bind_list(q, "columns", columns, (names){0});
+    for (size_t i = 0; i < relations.count; i++) {
+        sql_bind_sql(q, "table", relations.items[i]);
+        if (!sql_run(w->conn, q, "ALTER TABLE {table} {columns:DROP COLUMN %}", DB_NO_ARGS, err))
+            return false;
+    }
+    return true;
+}
+
+bool add_columns_take_back(const warehouse *w, arena *a, const target *t, names columns,
+                           dv_error *err)
+{
+    if (!transaction_begin(w->conn, w->model, TRANSACTION_DDL, err))
+        return false;
+    return transaction_end(w->conn, lock_and_drop(w, a, t, columns, err), err);
+}
+
 bool add_columns_is_needed(const task *t)
 {
     return names_without(t->a, t->tables.items[0].columns, t->state.columns).count > 0;

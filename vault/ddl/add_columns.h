@@ -30,10 +30,14 @@ bool add_columns_find(const warehouse *w, arena *a, const schema_review *review,
 bool add_columns_and_commit(const warehouse *w, arena *a, const schema_review *review,
                             needed_columns needs, dv_error *err);
 
-/* The same in the caller's transaction, for tables that are empty or a transaction that ends soon.
- */
+/* The same in the caller's transaction, for tables that it has made. */
 bool add_columns_now(const warehouse *w, arena *a, const schema_review *review,
                      needed_columns needs, dv_error *err);
+
+/* Outside a transaction: drops columns that were added for rows which never came, before any view
+ * shows them. */
+bool add_columns_take_back(const warehouse *w, arena *a, const target *t, names columns,
+                           dv_error *err);
 
 bool add_columns_is_needed(const task *t);
 

@@ -1,4 +1,4 @@
-/* One transaction does it all, and a dry run is that transaction rolled back:
+/* Steps 1 to 3 change nothing. The others are one transaction, which a dry run rolls back:
  *
  *   1. The query's columns are matched to the target's (import_columns.c).
  *   2. Its rows are typed, hashed and copied into a temporary table (import_read.c).
@@ -11,7 +11,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "vault/ddl/add_columns.h"
 #include "vault/import/import_batches.h"
 #include "vault/import/import_command.h"
 #include "vault/replay/surrogate_keys.h"
@@ -28,6 +27,7 @@ typedef struct {
     import_command base;
     const import_options *options;
     import_result *out;
+    import_job job; /* of the current attempt */
 } import;
 
 static const import_kind *kind_of(const target *t)
@@ -99,22 +99,11 @@ static bool check_rows(import_job *j, dv_error *err)
     return error_set(err, DV_USAGE, "the query gives no rows");
 }
 
-static bool add_columns(const import_job *j, dv_error *err)
-{
-    const model *m = j->w->model;
-    const needed_columns needs = add_columns_needs_new(j->a, m);
-    needs.columns[j->target - m->targets] = j->layouts.columns;
-    schema_review review;
-    if (!schema_review_make(j->w, j->a, &review, err))
-        return false;
-    return add_columns_now(j->w, j->a, &review, needs, err);
-}
-
 static bool write_rows(import_job *j, dv_error *err)
 {
     const target *t = j->target;
     warehouse_step(j->w, NULL, "apply", t->table);
-    if (!add_columns(j, err) || !import_batches_add(j, err) || !kind_of(t)->write(j, err) ||
+    if (!import_batches_add(j, err) || !kind_of(t)->write(j, err) ||
         !import_faults_allow(&j->faults, err))
         return false;
     if (!names_have(j->touched, t->table) || j->out->repeats + j->out->ghosts == j->out->rows_read)
@@ -134,33 +123,40 @@ static bool forget_former_keys(const import_job *j, dv_error *err)
     return true;
 }
 
-static bool change(import_command *c, arena *a, dv_error *err)
+static bool prepare(import_command *c, const warehouse *w, arena *a, dv_error *err)
 {
-    const import *self = (import *)c;
-    const warehouse *w = c->base.w;
-    const target *t = self->options->target;
+    import *self = (import *)c;
+    import_job *j = &self->job;
+    const target *t = model_target(w->model, c->target->table);
     *self->out = (import_result){0};
-    import_job j = {.w = w,
-                    .a = a,
-                    .target = t,
-                    .source = t->feeds[0]->source,
-                    .out = self->out,
-                    .faults = {.a = a},
-                    .q = sql_new(a, w->names)};
-    sql_bind_table(j.q, "table", t->schema, t->table);
-    sql_bind_literal(j.q, "name", t->table);
-    sql_bind_name(j.q, "hk", t->hash_key);
-    sql_bind_literal(j.q, "label",
-                     j.source->record_source ? j.source->record_source : j.source->name);
-    if (!check_has_no_history(w, a, t, err) || !read_query(&j, self->options, err))
+    *j = (import_job){.w = w,
+                      .a = a,
+                      .target = t,
+                      .source = t->feeds[0]->source,
+                      .out = self->out,
+                      .faults = {.a = a},
+                      .q = sql_new(a, w->names)};
+    sql_bind_table(j->q, "table", t->schema, t->table);
+    sql_bind_literal(j->q, "name", t->table);
+    sql_bind_name(j->q, "hk", t->hash_key);
+    sql_bind_literal(j->q, "label",
+                     j->source->record_source ? j->source->record_source : j->source->name);
+    if (!check_has_no_history(w, a, t, err) || !read_query(j, self->options, err))
         return false;
-    if (!check_rows(&j, err) || !write_rows(&j, err))
+    c->columns = j->layouts.columns;
+    return check_rows(j, err);
+}
+
+static bool change(import_command *c, const warehouse *w, arena *a, dv_error *err)
+{
+    import_job *j = &((import *)c)->job;
+    if (!write_rows(j, err))
         return false;
     if (c->dry_run)
         return true;
-    if (!import_batches_save_baseline(w, a, j.touched, err))
+    if (!import_batches_save_baseline(w, a, j->touched, err))
         return false;
-    return forget_former_keys(&j, err);
+    return forget_former_keys(j, err);
 }
 
 bool import_history(warehouse *w, const import_options *options, import_result *out, dv_error *err)
@@ -170,7 +166,7 @@ bool import_history(warehouse *w, const import_options *options, import_result *
         error_set(err, DV_USAGE, "cannot import %s: it is made from other targets", t->table);
         return error_hint(err, "Import those, and it gets a snapshot for each of their days.");
     }
-import self = {.base = {.base.w = w, .dry_run = options->dry_run, .change = change }, .options = options, .out = out };
+import self = {.base = {.base.w = w, .dry_run = options->dry_run, .prepare = prepare, .change = change, .target = t }, .options = options, .out = out };
     /* A rebuild will begin with the members that the facts infer, and must still give the loaded
      * ones their keys. */
     for (size_t i = 0; t->no_match == NO_MATCH_INFER && i < t->lookup_count; i++)

@@ -2,6 +2,7 @@
  * link and a hub for each role. Each target's mentions are checked, and a hub or link gets those
  * that it lacks, as of their first row. */
 #include "common/types/hash_sql.h"
+#include "vault/changes/change_log.h"
 #include "vault/import/import_batches.h"
 #include "vault/target/target_ops.h"
 
@@ -20,6 +21,10 @@ static const char DUPLICATES[] =
 /* The target has no history, so all its rows were added as parents by earlier imports. */
 static const char DROP_STAND_INS[] =
     "DELETE FROM {table} t WHERE EXISTS (SELECT FROM {rows} r WHERE r.{hk} = t.{hk})";
+
+static const char RESPELLED[] =
+    "SELECT FROM {table} t JOIN ({mentions}) m ON m._hk = t.{hk}\n"
+    " WHERE ROW({own_key:t.%})::text <> ROW({own_key:m.%})::text LIMIT 1";
 
 static const char ADD_KEYS[] =
     "INSERT INTO {keys} ({keys_hk}{,stored}, load_dts, record_source, batch_id)\n"
@@ -192,11 +197,34 @@ bool import_keys_check_unique(import_job *j, dv_error *err)
     return import_faults_search(&j->faults, j->w->conn, j->q, rule, DUPLICATES, err);
 }
 
+static bool shows_key_of(const target *satellite, const target *t)
+{
+    bool shows = satellite->parent == t;
+    for (size_t i = 0; i < satellite->parent->role_count; i++)
+        shows |= satellite->parent->roles[i].hub == t;
+    return shows;
+}
+
+/* A satellite's rows show their parents' keys, so they change with the spelling of those. */
+static bool drop_stand_ins(const import_job *j, sql *q, dv_error *err)
+{
+    const model *m = j->w->model;
+    sql_bind_list(q, "own_key", j->target->key_columns, (names){0});
+    const db_rows *respelled = sql_query(j->w->conn, q, RESPELLED, DB_NO_ARGS, err);
+    if (!respelled)
+        return false;
+    for (const target *t = m->targets; t < m->targets + m->target_count; t++)
+        if (respelled->count > 0 && t->kind == TARGET_SATELLITE && shows_key_of(t, j->target) &&
+            !change_log_note_undone(j->w, j->a, q, t, NULL, "true", err))
+            return false;
+    return sql_run(j->w->conn, q, DROP_STAND_INS, DB_NO_ARGS, err);
+}
+
 static bool add_keys_of(import_job *j, mentions all, const target *of, dv_error *err)
 {
     db *conn = j->w->conn;
     const bool is_own = of == j->target;
-    const sql *q = bind_mentions(j, all, of, true, err);
+    sql *q = bind_mentions(j, all, of, true, err);
     if (!q)
         return false;
     if (!is_own && of->payload_count > 0) {
@@ -204,7 +232,7 @@ static bool add_keys_of(import_job *j, mentions all, const target *of, dv_error 
                                   "Import the link first."};
         return import_faults_search(&j->faults, conn, q, rule, WITHOUT_LINK, err);
     }
-    if (is_own && !sql_run(conn, q, DROP_STAND_INS, DB_NO_ARGS, err))
+    if (is_own && !drop_stand_ins(j, q, err))
         return false;
     const db_rows *added = sql_query(conn, q, ADD_KEYS, DB_NO_ARGS, err);
     if (!added || added->affected == 0)

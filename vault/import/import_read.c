@@ -380,7 +380,8 @@ static bool create_rows(const import_job *j, names *sent, dv_error *err)
     sql_bind_sql(j->q, "rows", ROWS_TABLE);
     sql *q = sql_new(a, j->q);
     sql_bind_list(q, "columns", shape.columns, shape.types);
-    return sql_run(j->w->conn, q, "CREATE TEMP TABLE {rows} ({columns:% @}) ON COMMIT DROP",
+    return sql_run(j->w->conn, q,
+                   "DROP TABLE IF EXISTS {rows}; CREATE TEMP TABLE {rows} ({columns:% @})",
                    DB_NO_ARGS, err);
 }
 

@@ -128,10 +128,9 @@ static bool find_batches(const undoing *u, arena *a, batches *going, dv_error *e
     return true;
 }
 
-static bool change(import_command *c, arena *a, dv_error *err)
+static bool change(import_command *c, const warehouse *w, arena *a, dv_error *err)
 {
     const undoing *u = (undoing *)c;
-    const warehouse *w = c->base.w;
     *u->out = (import_result){0};
     batches going;
     names touched = {0};

@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # import: a history moved over from a twin that loaded its files, the guide's queries, and faults.
 
+# shellcheck source=tests/e2e/support/items.sh
+source "$ROOT/tests/e2e/support/items.sh"
+# shellcheck source=tests/e2e/support/consumer.sh
+source "$ROOT/tests/e2e/support/consumer.sh"
+
 # refused TEXT ARGUMENT...: dvload exits with 2 and says so.
 refused() {
     expect_exit 2 "${@:2}"
@@ -171,7 +176,7 @@ guide() {
     bash -e commands >out 2>err || fail "the guide's commands failed: $(<err)"
 }
 
-SATELLITE="SELECT customer_id, to_char(load_dts, 'DD HH24'), city, is_deleted FROM vault.sat_customer_history ORDER BY 1, load_dts"
+VERSIONS="SELECT customer_id, to_char(load_dts, 'DD HH24'), city, is_deleted FROM vault.sat_customer_history ORDER BY 1, load_dts"
 HOMES="SELECT customer_id, store_code, to_char(load_dts, 'DD'), is_deleted FROM vault.sat_home_store_history ORDER BY 1, 3, 2"
 
 test_the_guide_moves_in_from_automatedv_and_datavault4dbt() {
@@ -202,7 +207,7 @@ test_the_guide_moves_in_from_automatedv_and_datavault4dbt() {
     for tool in AutomateDV datavault4dbt; do
         guide "From $tool"
         assert_said 'ghost record'
-        assert_sql "$SATELLITE" $'C1|01 02|Leeds|f\nC2|01 02|Oslo|f\nC2|02 02|Graz|f'
+        assert_sql "$VERSIONS" $'C1|01 02|Leeds|f\nC2|01 02|Oslo|f\nC2|02 02|Graz|f'
         assert_sql "$HOMES" $'C1|S1|01|f\nC2|S1|01|f\nC2|S1|02|t\nC2|S2|02|f'
         [[ $tool == AutomateDV ]] || break
         refused 'dvload import --undo hub_store link_home_store sat_home_store"' import --undo hub_store
@@ -238,7 +243,7 @@ test_a_snapshot_survives_erasure_renaming_and_another_hash() {
     local versions='SELECT city, valid_from::date, valid_to::date FROM mart.dim_customer WHERE customer_id = $$C1$$ ORDER BY 2'
     local expected=$'Leeds|2026-03-01|2026-03-03\nGraz|2026-03-04|9999-12-31'
     assert_sql "$versions" "$expected"
-    assert_sql "$SATELLITE" $'C1|01 00|Leeds|f\nC1|03 00||t\nC1|04 00|Graz|f\nC2|01 00|Secretville|f\nC2|02 00||t'
+    assert_sql "$VERSIONS" $'C1|01 00|Leeds|f\nC1|03 00||t\nC1|04 00|Graz|f\nC2|01 00|Secretville|f\nC2|02 00||t'
     ok changes --target sat_customer
     assert_said '"Graz"'
 
@@ -272,6 +277,47 @@ test_a_new_target_is_imported_beside_loaded_batches_of_its_source() {
     assert_sql "$rows" "$expected"
     ok prune --before 2026-03-03
     ok verify --deep
+}
+
+test_readers_go_on_during_an_import_and_consumers_follow_it() {
+    if on_citus; then skip "blocks a table"; fi
+    local DVLOAD=$DVLOAD_PLAIN mode
+    local columns="SELECT count(*) FROM pg_attribute WHERE attrelid = 'vault.sat_item'::regclass AND attname = 'v'"
+    local rows="SELECT 'ab' AS id, 'x' AS v, date '2026-03-01' AS load_dts"
+    HUB='key_case = fold' vault full '[fact item]' 'source = item' 'key = id' 'lookup.item = id' "${DIMENSION[@]}"
+    ok run
+    assert_copies {sat,dim,fact}_item
+    refused 'at one load_dts' import sat_item --query "$rows UNION ALL $rows"
+    assert_sql "$columns" 0
+    for mode in --dry-run --json; do
+        block vault.hub_item
+        start_blocked import sat_item "$mode" --query "$rows"
+        assert_sql "SET statement_timeout = '2s'; SELECT count(*) FROM vault.sat_item_current" 0
+        unblock
+        finish_with 0
+    done
+    assert_copies sat_item
+    assert_contains out '"key":{"id":"ab"}'
+    ok import hub_item --query "SELECT 'AB' AS id, date '2026-02-01' AS load_dts"
+    ok import fact_item --query "SELECT 'ab' AS id, 'x' AS v, date '2026-03-01' AS extract_dts"
+    assert_copies {dim,fact,sat}_item
+    assert_contains out '{"op":"delete","key":{"id":"ab"}'
+
+    # A rebuild finds the import under the new names.
+    sed -i -e 's/^\[source item\]/[source thing]\nrenamed_from = item/; s/\(source = \|from\.\)item/\1thing/' \
+        -e 's/^\[fact item\]/[fact sale]\nrenamed_from = item/' dvload.ini
+    ok run
+    dump >before
+    local first=$DVLOAD_URL
+    cp -a archive archive.first
+    switch_warehouse
+    ok replay --from start
+    assert_dump before
+    rm -r archive
+    mv archive.first archive
+    DVLOAD_URL=$first
+    ok import --undo hub_item sat_item fact_sale
+    assert_copies {sat,dim}_item
 }
 
 test_faults_are_named_and_change_nothing() {
