@@ -1025,7 +1025,7 @@ SELECT _hk, _spelled FROM beside_hub v
 -- diff sat_product
 CREATE TEMP TABLE "pg_temp"."found" ON COMMIT DROP AS
 WITH keyed AS NOT MATERIALIZED (
-SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_sat_product" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", _t0 AS "changed_at"
+SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_sat_product" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", _t0 AS "changed_at", CASE WHEN btrim("op") IS NOT DISTINCT FROM 'D' THEN ARRAY["product_id"]::text[] END AS "_business_key"
   FROM "stage"."_product" r
 ),
 current AS NOT MATERIALIZED (
@@ -1055,7 +1055,7 @@ WINDOW w AS (PARTITION BY _hk ORDER BY _order);
 -- diff sat_product
 CREATE TEMP TABLE "pg_temp"."rejections" ON COMMIT DROP AS
 WITH keyed AS NOT MATERIALIZED (
-SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_sat_product" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", _t0 AS "changed_at"
+SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_sat_product" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", _t0 AS "changed_at", CASE WHEN btrim("op") IS NOT DISTINCT FROM 'D' THEN ARRAY["product_id"]::text[] END AS "_business_key"
   FROM "stage"."_product" r
 ),
 newest_for_dated AS NOT MATERIALIZED (
@@ -1088,7 +1088,7 @@ SELECT count(*) FILTER (WHERE _before IS NULL),
 -- diff dim_product
 CREATE TEMP TABLE "pg_temp"."found" ON COMMIT DROP AS
 WITH keyed AS NOT MATERIALIZED (
-SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_dim_product_type2" || "hd_dim_product_type1" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, "product_id" AS "product_id", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name"
+SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_dim_product_type2" || "hd_dim_product_type1" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, "product_id" AS "product_id", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name", CASE WHEN btrim("op") IS NOT DISTINCT FROM 'D' THEN ARRAY["product_id"]::text[] END AS "_business_key"
   FROM "stage"."_product" r
 ),
 current AS NOT MATERIALIZED (
@@ -1118,7 +1118,7 @@ WINDOW w AS (PARTITION BY _hk ORDER BY _order);
 -- diff dim_product
 CREATE TEMP TABLE "pg_temp"."rejections" ON COMMIT DROP AS
 WITH keyed AS NOT MATERIALIZED (
-SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_dim_product_type2" || "hd_dim_product_type1" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, "product_id" AS "product_id", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name"
+SELECT "hk_product" AS _hk, CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "hd_dim_product_type2" || "hd_dim_product_type1" END AS _hd, _t0 AS _order, ((_part::bigint << 40) + line_number) AS _line, "product_id" AS "product_id", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN _t1 END AS "price", CASE WHEN NOT (btrim("op") IS NOT DISTINCT FROM 'D') THEN "name" END AS "name", CASE WHEN btrim("op") IS NOT DISTINCT FROM 'D' THEN ARRAY["product_id"]::text[] END AS "_business_key"
   FROM "stage"."_product" r
 ),
 newest_for_dated AS NOT MATERIALIZED (
@@ -1218,9 +1218,9 @@ SELECT _hk, '<now>'::timestamptz + _step * interval '1 microsecond', coalesce(_h
 SELECT *, '2026-03-03T00:00:00.000000Z'::timestamptz, 'product'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply sat_product
-INSERT INTO "dvload"."sat_product_trail" (_hk, _order, _hd, "batch_id")
+INSERT INTO "dvload"."sat_product_trail" (_hk, _order, _hd, _business_key, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-SELECT _hk, _order, _hd FROM "pg_temp"."found" v
+SELECT _hk, _order, _hd, _business_key FROM "pg_temp"."found" v
  WHERE NOT _again AND (_edge OR _hd IS DISTINCT FROM _before)
 )
 SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;
@@ -1274,9 +1274,9 @@ SELECT *, <batch>::bigint FROM new_rows v;
 SELECT max("product_sk") FROM "mart"."dim_product";
 
 -- apply dim_product
-INSERT INTO "dvload"."dim_product_trail" (_hk, _order, _hd, "batch_id")
+INSERT INTO "dvload"."dim_product_trail" (_hk, _order, _hd, _business_key, "batch_id")
 WITH new_rows AS NOT MATERIALIZED (
-SELECT _hk, _order, _hd FROM "pg_temp"."found" v
+SELECT _hk, _order, _hd, _business_key FROM "pg_temp"."found" v
  WHERE NOT _again AND (_edge OR _hd IS DISTINCT FROM _before)
 )
 SELECT *, <batch>::bigint FROM new_rows v ORDER BY 1;

@@ -24,13 +24,13 @@
 #define BASELINE_ROWS "rows"
 #define BASELINE_COUNTS "counts" /* its rows of dvload.changes */
 
-/* An event log remembers events whose values no table has, so it alone keeps two hashes, as hex
- * behind "\x". Each is used only while the target is hashed as it was, and may be NULL. */
-#define BASELINE_EVENT_KEY "_hash_key" /* only if the key's columns are NULL for want of a row */
-#define BASELINE_EVENT_DIGEST                                                                      \
-    "_hashdiff"                       /* NULL also for a delete: see BASELINE_UNKNOWN_DIGEST       \
-                                       */
+/* An event log remembers events whose values no table has, so it alone keeps a hash, as hex behind
+ * "\x". That is used only while the target is hashed as it was, and is NULL for a delete. */
+#define BASELINE_EVENT_DIGEST "_hashdiff"
 #define BASELINE_UNKNOWN_DIGEST "\\x" /* the event had values, but which is not known */
+
+/* The time of a saved version with the event's values, or NULL. */
+#define BASELINE_EVENT_VERSION "_version"
 
 /* Columns of a table that hold the business key of a hub or a dimension. */
 typedef struct {

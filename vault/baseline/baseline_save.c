@@ -28,7 +28,6 @@ typedef struct {
     baseline_writer *writer;
     span *row; /* the saved columns, then the stored hash keys and hashdiffs */
     size_t width;
-    size_t event_key;
     size_t hashed_by[2];
     names first_batches; /* the id of each layout's */
 } saver;
@@ -40,8 +39,6 @@ static bool is_same(span x, span y)
 
 static bool check_keys(const saver *s, dv_error *err)
 {
-    if (s->event_key != NOT_FOUND && s->row[s->event_key].data)
-        return true;
     const span *stored = s->row + s->part->column_count;
     for (size_t i = 0; i < s->part->hash_key_count; i++) {
         if (!stored[i].data || is_same(saved_hashes_key(s->hashes, i, s->row), stored[i]))
@@ -137,11 +134,8 @@ static bool save_part(const saved_target *t, const saved_part *p, const batch_la
         names_add(a, &out->columns, c->name);
         names_add(a, &out->types, c->source ? value_type_name(c->type) : "");
     }
-    saver s = {.target = t,
-               .part = p,
-               .layouts = layouts,
-               .hashes = saved_hashes_new(t, p, layouts, err),
-               .event_key = saved_column_index(p, BASELINE_EVENT_KEY)};
+    saver s = {
+        .target = t, .part = p, .layouts = layouts, .hashes = saved_hashes_new(t, p, layouts, err)};
     for (size_t i = 0; i < p->hashdiff_count; i++)
         s.hashed_by[i] = saved_column_index(p, p->hashdiffs[i].hashed_by);
     for (size_t i = 0; i < layouts->count; i++)

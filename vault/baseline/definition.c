@@ -87,7 +87,6 @@ bool definition_compare(arena *a, const target *t, const batch_layouts *layouts,
             return refuse(t, was, is, err);
         const bool is_order = starts_with(is, "order_by = ");
         out->retypes_key |= !is_hash && !is_order;
-        out->rehashes_key |= !is_order;
         out->rehashes = true;
     }
     return true;

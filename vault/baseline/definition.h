@@ -11,9 +11,8 @@ void definition_describe(arena *a, const target *t, const batch_layouts *layouts
                          baseline_table *out);
 
 typedef struct {
-    bool retypes_key;  /* some part of a key has another type */
-    bool rehashes_key; /* that, or keys are hashed in another way */
-    bool rehashes;     /* any of its hashes may come out differently */
+    bool retypes_key; /* some part of a key has another type */
+    bool rehashes;    /* any of its hashes may come out differently */
 } definition_change;
 
 /* DV_USAGE if the rows do not fit the target. */

@@ -21,9 +21,8 @@ typedef struct {
     const saved_part *part;
     saved_hashes *hashes;
     file_column *columns;
-    size_t batch_id;  /* in the file */
-    size_t event_key; /* this and the next two are among the part's columns */
-    size_t event_digest;
+    size_t batch_id;     /* in the file */
+    size_t event_digest; /* this and the next are among the part's columns */
     size_t hashed_by[2];
     bool **is_left_out; /* for each layout, and each of the part's columns */
     span *values;
@@ -125,9 +124,6 @@ static bool restore_row(baseline_visitor *self, const baseline_table *saved, spa
     if (!read_values(r, saved, row, layout_index, err))
         return false;
 
-    const span event_key = r->event_key == NOT_FOUND ? (span){0} : r->values[r->event_key];
-    if (event_key.data && r->target->change.rehashes_key)
-        return true;
     if (r->event_digest != NOT_FOUND && r->values[r->event_digest].data &&
         r->target->change.rehashes)
         r->values[r->event_digest] =
@@ -138,7 +134,7 @@ static bool restore_row(baseline_visitor *self, const baseline_table *saved, spa
         if (p->columns[i].column)
             *out++ = r->values[i];
     for (size_t i = 0; i < p->hash_key_count; i++)
-        *out++ = event_key.data ? event_key : saved_hashes_key(r->hashes, i, r->values);
+        *out++ = saved_hashes_key(r->hashes, i, r->values);
     for (size_t i = 0; i < p->hashdiff_count; i++) {
         const span hashed_by =
             r->hashed_by[i] == NOT_FOUND ? (span){0} : r->values[r->hashed_by[i]];
@@ -201,7 +197,6 @@ bool restore_rows(target_restore *t, const saved_part *p, const baseline_table *
                   .hashes = saved_hashes_new(t->target, p, t->layouts, err),
                   .columns = ARENA_NEW(a, file_column, saved->columns.count),
                   .batch_id = names_find(saved->columns, "batch_id"),
-                  .event_key = saved_column_index(p, BASELINE_EVENT_KEY),
                   .event_digest = saved_column_index(p, BASELINE_EVENT_DIGEST),
                   .values = ARENA_NEW(a, span, p->column_count)};
     if (!r.hashes)

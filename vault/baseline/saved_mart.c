@@ -91,7 +91,6 @@ static void add_event_log(saved_target *t, const char *versions)
     for (size_t i = 0; i < key.count; i++) {
         saved_column c = rows->columns[saved_column_index(rows, key.items[i])];
         c.value = arena_printf(t->a, "p.%s", sql_quote(t->a, key.items[i]));
-        c.column = NULL;
         *ARENA_PUSH(t->a, p->columns, p->column_count) = c;
     }
     add_hash_key(t, p, "_hk", key, t->target->feeds[0]->key);
@@ -99,6 +98,7 @@ static void add_event_log(saved_target *t, const char *versions)
     name_lookups(t, p);
     bind_tables(t, p);
     p->from = EVENTS;
+    saved_end_event_log(t, p);
 }
 
 static saved_part *add_rows(saved_target *t)

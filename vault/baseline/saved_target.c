@@ -4,16 +4,19 @@
 #include "vault/target/target_ops.h"
 
 /* An event is saved with a version that has its values, if there is one. Where the event's hashdiff
- * no longer holds, it gets that version's new one. */
+ * no longer holds, it gets that version's new one. A key's delete names it for all its events. */
 static const char EVENTS[] =
-    "(SELECT e.*, v._version FROM {table} e\n"
+    "(SELECT e.*, v._version, k._logged_key FROM {table} e\n"
+    "   LEFT JOIN (SELECT _hk, min(_business_key) AS _logged_key FROM {table}\n"
+    "               WHERE _business_key IS NOT NULL GROUP BY _hk) k ON k._hk = e._hk\n"
     "   LEFT JOIN (SELECT _hk, _hd, min(_version) AS _version\n"
     "                FROM ({versions}) v(_hk, _hd, _version) GROUP BY _hk, _hd) v\n"
     "     ON v._hk = e._hk AND v._hd = e._hd)";
 
 static const char INSERT_EVENTS[] =
-    "INSERT INTO {table} (_hk, _order, _hd, batch_id)\n"
-    "SELECT e._hk, e._order, coalesce(v._hd, e._hd), e.batch_id\n"
+    "INSERT INTO {table} (_hk, _order, _hd, batch_id, _business_key)\n"
+    "SELECT e._hk, e._order, coalesce(v._hd, e._hd), e.batch_id,\n"
+    "       CASE WHEN e._hd IS NULL OR {logs_every_key} THEN ARRAY[{key_parts}] END\n"
     "  FROM {restored} e LEFT JOIN ({versions}) v(_hk, _hd, _version)\n"
     "    ON e._hd = '' AND v._hk = e._hk AND v._version = e._version::timestamptz";
 
@@ -126,10 +129,24 @@ saved_part *saved_add_event_log(saved_target *t, const char *versions)
     if (s->order_columns.count == 1)
         give_type(t, order, s->order_by);
     saved_add_column(t, p, "batch_id", NULL);
-    saved_add_column(t, p, "_version", NULL);
+    saved_add_column(t, p, BASELINE_EVENT_VERSION, NULL);
     saved_add_column(t, p, BASELINE_EVENT_DIGEST, "s._hd")->column = "_hd";
-    const char *found = sql_quote(t->a, t->target->hash_key);
-    saved_add_column(t, p, BASELINE_EVENT_KEY,
-                     arena_printf(t->a, "CASE WHEN p.%s IS NULL THEN s._hk END", found));
     return p;
+}
+
+void saved_end_event_log(saved_target *t, saved_part *p)
+{
+    const names key = p->hash_keys[0].parts;
+    names restored = {0};
+    for (size_t i = 0; i < key.count; i++) {
+        saved_column *c = &p->columns[saved_column_index(p, key.items[i])];
+        c->value =
+            arena_printf(t->a, "(CASE WHEN p.%s IS NULL THEN s._logged_key[%zu]::%s ELSE %s END)",
+                         sql_quote(t->a, t->target->hash_key), i + 1,
+                         value_sql_type(c->is_hub_key ? TYPE_TEXT : c->type), c->value);
+        c->column = arena_printf(t->a, "_part%zu", i + 1);
+        names_add(t->a, &restored, c->column);
+    }
+    sql_bind_list(p->q, "key_parts", restored, (names){0});
+    sql_bind_sql(p->q, "logs_every_key", diff_logs_every_key(t->target) ? "true" : "false");
 }

@@ -99,6 +99,9 @@ void saved_add_hash_key(saved_target *t, saved_part *p, saved_hash_key hash_key,
  * key's others. */
 saved_part *saved_add_event_log(saved_target *t, const char *versions);
 
+/* Once the part has its key: where there is no row `p`, the key is the one that the log has. */
+void saved_end_event_log(saved_target *t, saved_part *p);
+
 void saved_hub(saved_target *t);
 void saved_link(saved_target *t);
 void saved_satellite(saved_target *t);

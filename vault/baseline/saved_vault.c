@@ -267,8 +267,11 @@ void saved_satellite(saved_target *t)
         restore_relationships(t, p);
 
     saved_part *log = saved_add_event_log(t, is_driven ? RELATIONSHIP_VERSIONS : VERSIONS);
-    if (log && is_driven)
+    if (!log)
+        return;
+    if (is_driven)
         add_driving_key(t, log);
-    else if (log)
+    else
         add_parent_key(t, log, own->parent, "_hk");
+    saved_end_event_log(t, log);
 }

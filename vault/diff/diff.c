@@ -7,7 +7,8 @@
 /* From the staged rows to `delivered`. */
 
 static const char KEYED_WITH_DELETES[] =
-    "SELECT {key} AS _hk, {hashdiff} AS _hd, {order} AS _order, {line} AS _line{,values:@ AS %}\n"
+    "SELECT {key} AS _hk, {hashdiff} AS _hd, {order} AS _order, {line} AS _line{,values:@ AS %}"
+    "{,logged_key:@ AS %}\n"
     "  FROM {rows} r";
 
 static const char KEYED_WITHOUT_DELETES[] =
@@ -20,7 +21,7 @@ static const char FIRST_OF_EACH[] =
     "SELECT DISTINCT ON (_hk, _order) * FROM {keyed} v ORDER BY _hk, _order, _line";
 
 static const char SETS[] =
-    "SELECT _hk, _order, min(_line) AS _line, count(DISTINCT _hd) AS _size,\n"
+    "SELECT _hk, _order, min(_line) AS _line, count(DISTINCT _hd) AS _size{,logged_key:min(%) AS %},\n"
     "       substr(sha256(string_agg(DISTINCT _hd, ''::bytea ORDER BY _hd)), 1, {hash_size}) AS _hd\n"
     "  FROM {keyed} v GROUP BY _hk, _order";
 
@@ -100,7 +101,7 @@ static const char CONTRADICTIONS[] =
     "  FROM {keyed} r JOIN contradicted v ON v._hk = r._hk AND v._order = r._order";
 
 static const char EVENTS_TO_LOG[] =
-    "SELECT _hk, _order, _hd FROM {found} v\n"
+    "SELECT _hk, _order, _hd, _business_key FROM {found} v\n"
     " WHERE NOT _again AND (_edge OR _hd IS DISTINCT FROM _before)";
 
 /* The keys that a full extract lacks, each as (_hk, _before). Change detection lists them in $1. */
@@ -124,9 +125,35 @@ static const char COUNTS[] =
     "       count(*) FILTER (WHERE _hd IS NULL), count(*) FILTER (WHERE _line IS NULL)\n"
     "  FROM {changes} v";
 
+static bool has_events(const task *t)
+{
+    return t->diff.is_historic && t->job->source->order_by;
+}
+
+bool diff_logs_every_key(const target *t)
+{
+    return t->kind == TARGET_FACT;
+}
+
+static const char *business_key(const task *t)
+{
+    const source_key *key = &t->job->source->keys[t->diff.key];
+    names parts = {0};
+    for (size_t i = 0; i < key->part_count; i++)
+        names_add(t->a, &parts, row_values_key_part(t, t->diff.key, key->parts[i].column, true));
+    return arena_printf(t->a, "CASE WHEN %s THEN ARRAY[%s]::text[] END",
+                        diff_logs_every_key(t->target) ? "true"
+                                                       : row_values_is_delete(t->a, t->job->source),
+                        names_join(t->a, parts, ", "));
+}
+
 sql *diff_bindings(const task *t)
 {
     sql *q = sql_new(t->a, t->q);
+    value_list logged = {0};
+    if (has_events(t))
+        row_values_add(t->a, &logged, "_business_key", business_key(t));
+    sql_bind_list(q, "logged_key", logged.columns, logged.expressions);
     sql_bind_list(q, "values", t->diff.values, (names){0});
     return q;
 }
@@ -144,11 +171,6 @@ bool diff_reject(task *t, query_spec select, dv_error *err)
     if (rejections->rows > 0)
         names_add(t->a, &t->diff.rejections, rejections->reference);
     return true;
-}
-
-static bool has_events(const task *t, const diff_spec *spec)
-{
-    return spec->is_historic && t->job->source->order_by;
 }
 
 static bool has_unique_keys(const task *t, const diff_spec *spec)
@@ -184,10 +206,10 @@ static const relation *define_all_keyed(const task *t, const diff_spec *spec, dv
     const char *hashdiff = spec->hashdiff ? spec->hashdiff : sql_render(t->q, "{ghost}", err);
     if (!hashdiff)
         return NULL;
-    sql *q = sql_new(t->a, t->q);
+    sql *q = diff_bindings(t);
     sql_bind_name(q, "key", s->keys[spec->key].name);
     sql_bind_sql(q, "hashdiff", has_deletes ? null_if_delete(t, hashdiff) : hashdiff);
-    sql_bind_sql(q, "order", has_events(t, spec) ? row_values_order(t->a, s) : "0");
+    sql_bind_sql(q, "order", has_events(t) ? row_values_order(t->a, s) : "0");
     sql_bind_sql(q, "is_delete", row_values_is_delete(t->a, s));
     sql_bind_list(q, "values", spec->values.columns, expressions);
     const char *template = spec->is_historic ? KEYED_WITH_DELETES : KEYED_WITHOUT_DELETES;
@@ -273,7 +295,7 @@ static const relation *define_delivered(const task *t, const diff_spec *spec, dv
     /* A set that has lost a row to the rejects is not the key's version. */
     if (spec->has_sets)
         return without_rejected(
-            t, relation_define(t->a, "delivered", QUERY(t->q, SETS, keyed), err), err);
+            t, relation_define(t->a, "delivered", QUERY(diff_bindings(t), SETS, keyed), err), err);
     if (has_unique_keys(t, spec))
         return relation_alias(t->a, "delivered", keyed);
     return relation_define(t->a, "delivered", QUERY(t->q, FIRST_OF_EACH, keyed), err);
@@ -444,7 +466,7 @@ bool diff_rows(task *t, const diff_spec *spec, dv_error *err)
     if (!d->delivered)
         return false;
 
-    if (has_events(t, spec))
+    if (has_events(t))
         return diff_events(t, spec, err);
     if (t->state.written == 0 && has_unique_keys(t, spec) && !spec->has_sets && !spec->filter)
         return diff_into_empty(t, err);
@@ -488,6 +510,7 @@ void diff_shape_event_log(arena *a, const model *m, const target *t, tables *lis
     table_column(a, log, "_order", row_values_order_type(s), NULL);
     table_column(a, log, "_hd", "bytea", NULL);
     table_column(a, log, "batch_id", "bigint", NULL);
+    table_column(a, log, "_business_key", "text[]", NULL);
     names_add(a, &log->key, "_hk");
     names_add(a, &log->key, "_order");
 }
@@ -498,7 +521,7 @@ bool diff_apply_event_log(task *t, dv_error *err)
     if (!log)
         return true;
     const insertion events = {.into = log,
-                              .columns = "_hk, _order, _hd",
+                              .columns = "_hk, _order, _hd, _business_key",
                               .select = QUERY(t->q, EVENTS_TO_LOG, t->diff.found),
                               .stamps = STAMP_BATCH,
                               .expected_rows = t->diff.count,

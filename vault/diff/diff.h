@@ -58,12 +58,19 @@ int64_t diff_count_absent(const task *t, dv_error *err);
 /* Keeps the (_line, reason) that a query selects as rows to reject. */
 bool diff_reject(task *t, query_spec select, dv_error *err);
 
-/* New bindings for a statement that reads the diff's relations: the task's, and {values}. */
+/* New bindings for a statement that reads the diff's relations: the task's, {values},
+ * and {logged_key}, which with order_by is the column _business_key. */
 sql *diff_bindings(const task *t);
 
 /* The suffix of the event log, the auxiliary table of a target whose source has order_by. It has
- * a row (_hk, _order, _hd) for each event that changed a key, and for a batch's first and last. */
+ * a row (_hk, _order, _hd) for each event that changed a key, and for a batch's first and last.
+ *
+ * A deleted key may be in no other table, and a baseline needs its values. So a delete also has
+ * them as text in _business_key. So has every event of a target whose rows a full extract can
+ * remove. */
 #define EVENT_LOG_SUFFIX "trail"
+
+bool diff_logs_every_key(const target *t);
 
 /* With order_by: each row of `events`, with the _order of its key's newest logged event as _newest.
  */

@@ -6,7 +6,6 @@
 #include "stage/cdc/fingerprint_file.h"
 #include "stage/erase/column_roles.h"
 #include "vault/baseline/baseline_file.h"
-#include "vault/erase/erase_members.h"
 
 /* One site, as one feed's rows in a saved table have it. The arrays are by saved column. */
 typedef struct {
@@ -220,29 +219,33 @@ static void learn_from_row(baseline_eraser *e, const saved_site *s, const span *
                   arena_copy_bytes(e->a, row[i].data, row[i].length));
 }
 
-/* For a row of a table that does not have the key. */
-static void apply_learnt(baseline_eraser *e, const saved_site *s, span *row)
+/* For a row of a table that does not have the key. Whether it refers to the key, or has a value
+ * that was made from it. */
+static bool apply_learnt(baseline_eraser *e, const saved_site *s, span *row)
 {
     fingerprint fp;
     const bool refers = fingerprint_key(e, s, s->feed->key, &fp) && recall(e, fp, &(span){0});
+    bool is_derived = false;
     for (size_t i = 0; i < s->origins.count; i++) {
         if (refers && s->is_listed[i])
             row[i] = (span){0};
         if (s->roles[i] == COLUMN_FROM_KEY && row[i].data)
-            (void)recall(e, fingerprint_value(e, s->origins.items[i], e->before[i]), &row[i]);
+            is_derived |=
+                recall(e, fingerprint_value(e, s->origins.items[i], e->before[i]), &row[i]);
     }
+    return refers || is_derived;
 }
 
-/* The two hashes that an event log keeps. */
-static bool erase_event(baseline_eraser *e, bool is_changed, span *row)
+/* An event's hashdiff is of values that its row does not show. It goes if they may have changed, or
+ * if no version has them, so that nobody can tell. */
+static void erase_event(const baseline_eraser *e, const saved_site *s, bool refers, span *row)
 {
-    const size_t key = names_find(e->table->columns, BASELINE_EVENT_KEY);
     const size_t digest = names_find(e->table->columns, BASELINE_EVENT_DIGEST);
-    if (key != NOT_FOUND && row[key].data)
-        is_changed |= recall(e, fingerprint_value(e, e->table->target, row[key]), &row[key]);
-    if (is_changed && digest != NOT_FOUND && row[digest].data)
+    const size_t version = names_find(e->table->columns, BASELINE_EVENT_VERSION);
+    if (digest == NOT_FOUND || !row[digest].data)
+        return;
+    if (refers || (!s->has_site && !row[version].data))
         row[digest] = (span){BASELINE_UNKNOWN_DIGEST, strlen(BASELINE_UNKNOWN_DIGEST)};
-    return is_changed;
 }
 
 static void note_change(baseline_eraser *e)
@@ -275,32 +278,14 @@ static bool visit(baseline_visitor *self, const baseline_table *t, span *row, dv
             erase_values(e, s, key, row);
         if (key && e->is_learning)
             learn_from_row(e, s, row);
-        if (!s->has_site && !e->is_learning)
-            apply_learnt(e, s, row);
+        if (!e->is_learning)
+            erase_event(e, s, s->has_site ? key != NULL : apply_learnt(e, s, row), row);
     }
     bool is_changed = false;
     for (size_t i = 0; i < t->columns.count; i++)
         is_changed |= differ(row[i], e->before[i]);
-    if (!e->is_learning && erase_event(e, is_changed, row))
+    if (!e->is_learning && is_changed)
         note_change(e);
-    return true;
-}
-
-static bool learn_hash_keys(baseline_eraser *e, dv_error *err)
-{
-    const model *m = e->files->w->model;
-    const given_keys *keys = e->files->keys;
-    for (size_t n = 0; n < keys->sites->targets.count; n++) {
-        const target *t = model_target(m, keys->sites->targets.items[n]);
-        hash_key_pairs pairs = {0};
-        if (t->kind == TARGET_DIMENSION &&
-            !erase_members_hash_keys(e->a, m, keys, t, false, &pairs, err))
-            return false;
-        for (size_t i = 0; i < pairs.before.count; i++) {
-            const span before = {pairs.before.items[i], strlen(pairs.before.items[i])};
-            learn(e, fingerprint_value(e, t->table, before), pairs.after.items[i]);
-        }
-    }
     return true;
 }
 
@@ -334,7 +319,7 @@ static bool read_tables(baseline_eraser *e, const baseline *old, dv_error *err)
 static bool erase_tables(baseline_eraser *e, const baseline *old, dv_error *err)
 {
     warehouse_step(e->files->w, NULL, "erase", NULL);
-    if (!learn_hash_keys(e, err) || !read_tables(e, old, err))
+    if (!read_tables(e, old, err))
         return false;
     e->is_learning = false;
     if (e->files->dry_run)

@@ -4,6 +4,12 @@
 #include "vault/ddl/table.h"
 #include "vault/target/mart.h"
 
+/* As the text of a bytea. */
+typedef struct {
+    names before;
+    names after;
+} hash_key_pairs;
+
 /* The undo then finds these surrogate keys recalled already, and leaves their _hk alone. */
 static const char HAND_ON[] =
     "WITH pairs AS (SELECT DISTINCT ON (old) * FROM unnest($1::bytea[], $2::bytea[]) p(old, new)),\n"
@@ -75,8 +81,10 @@ static bool add_pairs(arena *a, const given_keys *keys, const size_t *places,
     return h != NULL;
 }
 
-bool erase_members_hash_keys(arena *a, const model *m, const given_keys *keys, const target *t,
-                             bool only_today, hash_key_pairs *out, dv_error *err)
+/* Of the target's whole key: under each way of hashing that an earlier config may have had, or
+ * only under today's. */
+static bool find_hash_keys(arena *a, const model *m, const given_keys *keys, const target *t,
+                           bool only_today, hash_key_pairs *out, dv_error *err)
 {
     const size_t *places = find_places(a, keys->sites, t);
     const bool exact = t->key_case == KEY_CASE_EXACT;
@@ -170,7 +178,7 @@ static bool hand_on(const warehouse *w, arena *a, const given_keys *keys, const 
         return q != NULL;
     hash_key_pairs pairs = {0};
     const bool found = names_have(keys->sites->targets, t->table)
-                           ? erase_members_hash_keys(a, w->model, keys, t, false, &pairs, err)
+                           ? find_hash_keys(a, w->model, keys, t, false, &pairs, err)
                            : find_members(w, a, q, keys, t, places, &pairs, err);
     if (!found)
         return false;
@@ -198,7 +206,7 @@ static bool check_gone(const warehouse *w, arena *a, const given_keys *keys, con
     const sql *q = bind_target(w, a, t, &exists, err);
     if (!q || !exists)
         return q != NULL;
-    if (!erase_members_hash_keys(a, w->model, keys, t, true, &pairs, err))
+    if (!find_hash_keys(a, w->model, keys, t, true, &pairs, err))
         return false;
     const db_rows *left = sql_query(w->conn, q, LEFT, DB_ARGS(db_array_text(a, pairs.before)), err);
     if (!left || left->count == 0)

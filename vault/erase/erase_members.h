@@ -6,17 +6,6 @@
 
 #include "vault/erase/given_keys.h"
 
-/* As the text of a bytea. */
-typedef struct {
-    names before;
-    names after;
-} hash_key_pairs;
-
-/* Of the target's whole key: under each way of hashing that an earlier config may have had, or
- * only under today's. */
-bool erase_members_hash_keys(arena *a, const model *m, const given_keys *keys, const target *t,
-                             bool only_today, hash_key_pairs *out, dv_error *err);
-
 /* Inside the transaction, before the undo. */
 bool erase_members_hand_on(const warehouse *w, arena *a, const given_keys *keys, dv_error *err);
 

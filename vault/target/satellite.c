@@ -38,7 +38,7 @@ static const char IN_FORCE[] =
 
 /* A delete ends a relationship only if it names the one in force, or names none. */
 static const char EFFECTIVE[] =
-    "SELECT _hk, _hd, _order, _line{,values} FROM {beside_current} v\n"
+    "SELECT _hk, _hd, _order, _line{,values}{,logged_key} FROM {beside_current} v\n"
     " WHERE _hd IS NOT NULL OR _named IS NULL OR _named = coalesce(_in_force, _stored)";
 
 /* In these, {timed} is the column load_dts if the source has order_by, and is otherwise empty. */

@@ -3,6 +3,8 @@
 
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
+# shellcheck source=tests/e2e/support/erased.sh
+source "$ROOT/tests/e2e/support/erased.sh"
 
 prune_before() {
     ok prune --before "$(date_of "$1")"
@@ -238,18 +240,78 @@ test_a_member_is_inferred_again_though_its_fact_is_pruned() {
     ok verify --deep
 }
 
+# Only the hub has key 4, and no fact the keys 3 and 5. Their deletes must still outrank older events.
 test_a_change_feed_still_knows_its_events_under_another_hash() {
-    vault delta 'order_by = seq' 'type.seq = integer' 'delete_when = v = gone' 'max_rejects = 1' "${DIMENSION[@]}" \
-        'type2 = v' '[fact item]' 'source = item' 'key = id' 'columns = v'
-    HEADER=id,seq,v
-    day 1 1,1,A 1,2,B 2,1,A 3,1,A 3,2,gone
-    load 2 1,1,A 2,1,X 3,1,A 3,2,gone
-    prune_before 2
+    vault delta 'order_by = at, seq' 'type.at = date' 'type.seq = integer' 'type.id = integer' 'delete_when = v = gone' \
+        'max_rejects = 2' "${DIMENSION[@]}" 'type2 = v' '[fact item]' 'source = item' 'key = id' 'columns = v' \
+        '[hub at]' 'from.item = at' '[link pair]' 'source = item' 'hubs = item, at' \
+        '[satellite pair]' 'source = item' 'parent = pair' 'columns = v'
+    HEADER=id,seq,v,at
+    load 1 1,1,A,2026-01-01 1,2,B,2026-01-01 2,1,A,2026-01-01 3,1,A,2026-01-01 3,2,gone,2026-01-01 4,2,gone,2026-01-01 5,1,A,2026-01-01
+    load 2 5,0,gone,2026-01-02
+    # As release 0.1.0 has left it.
+    q 'UPDATE dvload.fact_item_trail SET _business_key = NULL'
+    expect_exit 1 prune --before 2026-03-03
+    assert_said 'no stored business key gives the hash key'
+    follow_hint
+    prune_before 3
+    load 3 2,0,C,2026-01-03
+    prune_before 4
+    load 4 {1,3,4,5},1,A,2026-01-01 2,1,X,2026-01-01
     ok verify --deep
     lines '[warehouse]' 'hash = md5' >>dvload.ini
     ok replay --from start
-    assert_sql 'SELECT line_number FROM dvload.rejects GROUP BY 1' 3
-    assert_sql "SELECT string_agg(id || v, ' ' ORDER BY id) FROM mart.fact_item" '1B 2A'
+    assert_sql 'SELECT line_number FROM dvload.rejects GROUP BY 1 ORDER BY 1' $'4\n6'
+    assert_sql "SELECT string_agg(id || v, ' ' ORDER BY id) FROM mart.fact_item" '1B 2C'
+    assert_sql "SELECT string_agg(id || v, ' ' ORDER BY id) FROM mart.dim_item WHERE is_current" '1B 2C'
+    assert_current '1=B 2=C'
+}
+
+test_an_erasure_reaches_the_pruned_events_of_a_fact() {
+    config <<'INI'
+[source item]
+files = inbox/item_{date}.csv
+extract = delta
+order_by = seq
+type.seq = integer
+delete_when = v = gone
+[hub who]
+from.item = who
+[fact item]
+source = item
+key = id
+columns = who, v
+INI
+    HEADER=id,seq,who,v
+    load 1 1,1,ann,A 2,2,ann,A 2,3,bob,B 3,4,cyd,gone
+    prune_before 2
+    local hashes
+    hashes=$(q "SELECT string_agg(encode(_hd, 'hex'), '|') FROM dvload.fact_item_trail WHERE _order < 3")
+    lines ann cyd >keys
+    ok erase who --keys keys
+    assert_gone '\b(ann|cyd)\b' "$hashes|$(hash_of cyd)"
+    load 2 1,1,ann,A 2,2,ann,A
+    assert_sql 'SELECT count(*) FROM dvload.rejects' 0
+}
+
+test_a_watermark_and_a_renamed_baseline_outlast_a_second_prune() {
+    local remote
+    remote=$(new_database)
+    DVLOAD_URL=$remote q "CREATE TABLE t (id, v, n) AS VALUES (0, 'z', 0), (1, 'a', 1)"
+    FROM='query = TABLE t' vault delta "connect = $remote" 'watermark = n' "${DIMENSION[@]}" 'type2 = v'
+    ok run item --date 2026-03-01
+    prune_before 2
+    sed -i -E -e 's/^\[(source|hub|dimension) item\]/[\1 thing]\nrenamed_from = item/' \
+        -e 's/^(source|parent) = item/\1 = thing/; s/^from.item/from.thing/' dvload.ini
+    DVLOAD_URL=$remote q "UPDATE t SET v = 'unseen' WHERE n < 1; INSERT INTO t VALUES (2, 'b', 2)"
+    ok run thing --date 2026-03-02
+    prune_before 3
+    sed -i '/^renamed_from/d' dvload.ini
+    assert_rebuilds
+    DVLOAD_URL=$remote q "UPDATE t SET v = 'unseen' WHERE n < 2; INSERT INTO t VALUES (3, 'c', 3)"
+    ok run thing --date 2026-03-03
+    assert_current '0=z 1=a 2=b 3=c'
+    assert_sql "SELECT string_agg(v, '' ORDER BY id), max(thing_sk) FROM mart.dim_thing WHERE thing_sk > 0" 'zabc|4'
 }
 
 test_the_order_system_comes_back_from_a_baseline() {
