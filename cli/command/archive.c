@@ -20,6 +20,9 @@ static const batch *find_batch(const session *s, int64_t id, dv_error *err)
     if (!b) {
         error_set(err, DV_USAGE, "archive \"%s\" has no batch %" PRId64, s->model->archive, id);
         error_hint(err, "\"dvload history\" lists the batches.");
+    } else if (b->imported) {
+        error_set(err, DV_FAILED, "%s is imported history, and has no file",
+                  humanize_batch(s->a, b));
     } else if (b->pruned) {
         error_set(err, DV_FAILED, "%s is pruned", humanize_batch(s->a, b));
         error_hint(err, "Only a backup of the archive has its files.");

@@ -82,7 +82,8 @@ static bool take_in(const warehouse *w, arena *a, const source *s, const deliver
     error_set(&why, DV_BAD_INPUT, "\"%s\" %s", d->files[0].name,
               late ? "is late" : "was sent again");
     if (around.last_pruned && around.last_pruned->extract_dts >= d->extract_dts)
-        error_hint(&why, "The source is pruned up to %s, so no replay can merge it in. Skip it.",
+        error_hint(&why, "The source is %s up to %s, so no replay can merge it in. Skip it.",
+                   around.last_pruned->imported ? "imported" : "pruned",
                    clock_brief(a, around.last_pruned->extract_dts));
     else
         error_hint(&why, "%s merges it in.", guards_replay_command(a, b));
