@@ -19,7 +19,8 @@
 /* The parents that an import has added are no history of their own. */
 static const char HISTORY[] =
     "SELECT bool_or(imported = $1), min(batch_id) FILTER (WHERE imported IS NULL),\n"
-    "       string_agg(DISTINCT imported, ' ')\n"
+    "       string_agg(DISTINCT imported, ' '), bool_or(pruned AND imported IS NULL),\n"
+    "       string_agg(DISTINCT source, ' ') FILTER (WHERE imported IS NULL)\n"
     "  FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id)\n"
     " WHERE target = $1 AND written + deleted > 0";
 
@@ -28,7 +29,7 @@ typedef struct {
     const import_options *options;
     import_result *out;
     import_job job; /* of the current attempt */
-} import;
+} importer;
 
 static const import_kind *kind_of(const target *t)
 {
@@ -53,10 +54,13 @@ static bool check_has_no_history(const warehouse *w, arena *a, const target *t, 
     }
     if (loaded) {
         error_set(err, DV_USAGE, "it has history already, from batch %s on", loaded);
+        if (db_boolean(found, 0, 3))
+            return error_hint(err,
+                              "That is pruned, and stays. Import into a target under a new name.");
         return error_hint(err,
-                          "Give \"dvload rollback --from %s\", import, and replay the batches that "
-                          "are newer than the import.",
-                          loaded);
+                          "Give \"dvload rollback --from %s %s\" first, and \"dvload replay --from "
+                          "start\" after the import.",
+                          loaded, db_text(found, 0, 4));
     }
     if (!imports || t->kind != TARGET_DIMENSION)
         return true;
@@ -125,7 +129,7 @@ static bool forget_former_keys(const import_job *j, dv_error *err)
 
 static bool prepare(import_command *c, const warehouse *w, arena *a, dv_error *err)
 {
-    import *self = (import *)c;
+    importer *self = (importer *)c;
     import_job *j = &self->job;
     const target *t = model_target(w->model, c->target->table);
     *self->out = (import_result){0};
@@ -149,7 +153,7 @@ static bool prepare(import_command *c, const warehouse *w, arena *a, dv_error *e
 
 static bool change(import_command *c, const warehouse *w, arena *a, dv_error *err)
 {
-    import_job *j = &((import *)c)->job;
+    import_job *j = &((importer *)c)->job;
     if (!write_rows(j, err))
         return false;
     if (c->dry_run)
@@ -166,7 +170,13 @@ bool import_history(warehouse *w, const import_options *options, import_result *
         error_set(err, DV_USAGE, "cannot import %s: it is made from other targets", t->table);
         return error_hint(err, "Import those, and it gets a snapshot for each of their days.");
     }
-import self = {.base = {.base.w = w, .dry_run = options->dry_run, .prepare = prepare, .change = change, .target = t }, .options = options, .out = out };
+    importer self = {.base = {.base.w = w,
+                              .dry_run = options->dry_run,
+                              .prepare = prepare,
+                              .change = change,
+                              .target = t},
+                     .options = options,
+                     .out = out};
     /* A rebuild will begin with the members that the facts infer, and must still give the loaded
      * ones their keys. */
     for (size_t i = 0; t->no_match == NO_MATCH_INFER && i < t->lookup_count; i++)

@@ -169,6 +169,7 @@ test_an_imported_history_goes_on_as_if_it_had_been_loaded() {
 }
 
 # guide HEADING: runs the commands of that section of the guide, under its config.
+# shellcheck disable=SC2016
 guide() {
     local page=$ROOT/docs/guide/import.md
     sed -n '/^```ini/,/^```$/{/^```/!p}' "$page" | config
@@ -240,7 +241,7 @@ test_a_snapshot_survives_erasure_renaming_and_another_hash() {
               timestamp '2026-03-01' + t * interval '1 day' AS dbt_valid_to
          FROM (VALUES ('C1', 'Leeds', 0, 1), ('C1', 'Leeds', 1, 2), ('C1', 'Graz', 3, NULL), ('C2', 'Secretville', 0, 1)) v(customer_id, city, f, t)"
     guide 'From a dbt snapshot'
-    local versions='SELECT city, valid_from::date, valid_to::date FROM mart.dim_customer WHERE customer_id = $$C1$$ ORDER BY 2'
+    local versions="SELECT city, valid_from::date, valid_to::date FROM mart.dim_customer WHERE customer_id = 'C1' ORDER BY 2"
     local expected=$'Leeds|2026-03-01|2026-03-03\nGraz|2026-03-04|9999-12-31'
     assert_sql "$versions" "$expected"
     assert_sql "$VERSIONS" $'C1|01 00|Leeds|f\nC1|03 00||t\nC1|04 00|Graz|f\nC2|01 00|Secretville|f\nC2|02 00||t'
