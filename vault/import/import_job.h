@@ -79,6 +79,9 @@ const char *import_keys_tidy(const import_job *j, const char *column);
 /* The target's own columns that come from the source, each with SQL over {rows}. */
 value_list import_keys_and_values(const import_job *j);
 
+/* Whether the rows of `t` point at those of `other`, directly or through their parent. */
+bool import_keys_relies_on(const target *t, const target *other);
+
 bool import_keys_check_spellings(import_job *j, dv_error *err);
 bool import_keys_check_unique(import_job *j, dv_error *err);
 

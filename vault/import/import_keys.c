@@ -197,12 +197,15 @@ bool import_keys_check_unique(import_job *j, dv_error *err)
     return import_faults_search(&j->faults, j->w->conn, j->q, rule, DUPLICATES, err);
 }
 
-static bool shows_key_of(const target *satellite, const target *t)
+bool import_keys_relies_on(const target *t, const target *other)
 {
-    bool shows = satellite->parent == t;
-    for (size_t i = 0; i < satellite->parent->role_count; i++)
-        shows |= satellite->parent->roles[i].hub == t;
-    return shows;
+    for (size_t i = 0; i < t->role_count; i++)
+        if (t->roles[i].hub == other)
+            return true;
+    for (size_t i = 0; i < t->lookup_count; i++)
+        if (t->lookups[i].dimension == other)
+            return true;
+    return t->parent && (t->parent == other || import_keys_relies_on(t->parent, other));
 }
 
 /* A satellite's rows show their parents' keys, so they change with the spelling of those. */
@@ -214,7 +217,8 @@ static bool drop_stand_ins(const import_job *j, sql *q, dv_error *err)
     if (!respelled)
         return false;
     for (const target *t = m->targets; t < m->targets + m->target_count; t++)
-        if (respelled->count > 0 && t->kind == TARGET_SATELLITE && shows_key_of(t, j->target) &&
+        if (respelled->count > 0 && t->kind == TARGET_SATELLITE &&
+            import_keys_relies_on(t, j->target) &&
             !change_log_note_undone(j->w, j->a, q, t, NULL, "true", err))
             return false;
     return sql_run(j->w->conn, q, DROP_STAND_INS, DB_NO_ARGS, err);

@@ -29,17 +29,6 @@ typedef struct {
     names load_sources;
 } dependants;
 
-static bool relies_on(const target *t, const target *other)
-{
-    for (size_t i = 0; i < t->role_count; i++)
-        if (t->roles[i].hub == other)
-            return true;
-    for (size_t i = 0; i < t->lookup_count; i++)
-        if (t->lookups[i].dimension == other)
-            return true;
-    return t->parent && (t->parent == other || relies_on(t->parent, other));
-}
-
 /* The undo removes rows of `t` that were there from `since` on. An imported hub or link has also
  * taken over the rows that earlier imports had added to it. */
 static bool find_dependants(const undoing *u, arena *a, batches ledger, const target *t,
@@ -56,7 +45,7 @@ static bool find_dependants(const undoing *u, arena *a, batches ledger, const ta
             continue;
         const bool is_later = b->load_dts > since;
         const target *imported = b->imported ? model_target(w->model, b->imported) : NULL;
-        if (imported && (is_later || is_named) && relies_on(imported, t))
+        if (imported && (is_later || is_named) && import_keys_relies_on(imported, t))
             names_add_new(a, &out->imports, b->imported);
         const source *s = b->imported ? NULL : model_source(w->model, b->source);
         const bool builds_on_it = is_named && names_have(filled_by, text_number(a, b->id));
