@@ -30,6 +30,42 @@ static bool has_any(arena *a, names list, names wanted)
     return names_without(a, list, wanted).count < list.count;
 }
 
+static bool is_in_query(arena *a, const key_sites *sites, const source *s, const char *column)
+{
+    const model *m = sites->model;
+    for (size_t i = 0; i < m->source_count; i++)
+        if (names_have(m->sources[i].after, s->name) &&
+            (query_columns_tests(sites->queries[i], s->name, column) ||
+             query_columns_results(a, sites->queries[i], s->name, column, FLOW_ANY).count > 0))
+            return true;
+    return false;
+}
+
+/* A personal column that the file lacks may be there under a new name. So the columns that nobody
+ * expected are cleared too: all of them if the file will be held, and otherwise those that no table
+ * takes. Once a held file has its alias, it is read from the inbox again. */
+static void clear_renamed(arena *a, const row_plan *rows, const fitted_site *fitted)
+{
+    const source *s = rows->source;
+    const key_sites *sites = fitted->set->sites;
+    const names required = rows->request->required;
+    const names lacking = names_without(a, required, rows->columns);
+    bool is_held = false;
+    for (size_t i = 0; i < lacking.count; i++)
+        is_held |= column_role_of(a, sites, fitted->site, s, lacking.items[i]) == COLUMN_CLEARED;
+    if (!is_held && names_without(a, column_roles_listed(a, sites, s), rows->columns).count == 0)
+        return;
+    for (size_t i = 0; i < rows->delivered; i++) {
+        const char *column = rows->columns.items[i];
+        if (fitted->roles[i] != COLUMN_KEPT || names_have(required, column) ||
+            names_have(s->named_columns, column))
+            continue;
+        const bool is_stored = column_roles_other_targets(a, sites, fitted->site, column).count > 0;
+        if ((is_held || !is_stored) && !is_in_query(a, sites, s, column))
+            fitted->roles[i] = COLUMN_CLEARED;
+    }
+}
+
 static void fit_site(arena *a, file_plan *plan, const key_set *set, const key_site *site)
 {
     const row_plan *rows = plan->rows;
@@ -42,6 +78,7 @@ static void fit_site(arena *a, file_plan *plan, const key_set *set, const key_si
     fitted.roles = ARENA_NEW(a, column_role, rows->width);
     for (size_t i = 0; i < rows->width; i++)
         fitted.roles[i] = column_role_of(a, set->sites, site, s, rows->columns.items[i]);
+    clear_renamed(a, rows, &fitted);
     plan->derives_key |= has_any(a, site->columns, s->derived_columns);
     if (site->columns.count > plan->most_parts)
         plan->most_parts = site->columns.count;
