@@ -74,11 +74,15 @@ static const char *text_in(const json_t *object, const char *key)
     return text ? text : "?";
 }
 
-static bool refuse_taken(const journal_file *f, dv_error *err)
+static bool refuse_taken(const warehouse *w, const journal_file *f, dv_error *err)
 {
+    const json_int_t known_erasures = w->erasures ? (json_int_t)w->erasures->count : 0;
+    bool lacks_erasure = false;
     error_set(err, DV_FAILED, "the archive \"%s\" serves another database", f->folder);
     json_t *entry = NULL;
     for (size_t at = 0; journal_file_next(f, &at, &entry); json_decref(entry)) {
+        const json_t *erasure_id = json_object_get(json_object_get(entry, "erasure"), "erasure_id");
+        lacks_erasure |= json_integer_value(erasure_id) > known_erasures;
         const json_t *takeover = json_object_get(entry, "takeover");
         if (takeover)
             error_set(err, DV_FAILED,
@@ -87,6 +91,11 @@ static bool refuse_taken(const journal_file *f, dv_error *err)
                       text_in(takeover, "host"));
     }
     error_detail(err, "An archive serves one database. Nothing was changed in this one.");
+    /* Without this journal the keys would load again, and no rewritten file would be found. */
+    if (lacks_erasure)
+        return error_hint(
+            err,
+            "Keys have been erased since, and this database may still have them. Give \"dvload replay --take-over\" to catch up with the archive.");
     return error_hint(
         err,
         "To catch up with the archive, as after a restore, give \"dvload replay --take-over\". It "
@@ -95,10 +104,11 @@ static bool refuse_taken(const journal_file *f, dv_error *err)
         f->path);
 }
 
-static bool refuse(const journal_file *f, journal_standing standing, dv_error *err)
+static bool refuse(const warehouse *w, const journal_file *f, journal_standing standing,
+                   dv_error *err)
 {
     if (standing == JOURNAL_TAKEN)
-        return refuse_taken(f, err);
+        return refuse_taken(w, f, err);
     if (standing == JOURNAL_FOREIGN) {
         error_set(err, DV_FAILED, "the archive \"%s\" belongs to another warehouse", f->folder);
         return error_hint(err,
@@ -118,7 +128,7 @@ bool journal_refuse(const warehouse *w, arena *a, journal_standing standing, dv_
 {
     journal_file f;
     if (journal_file_open(a, w->model, JOURNAL_READ, &f, err))
-        refuse(&f, standing, err);
+        refuse(w, &f, standing, err);
     journal_file_close(&f);
     return false;
 }
@@ -154,7 +164,7 @@ static const db_rows *read_head(const warehouse *w, arena *a, const journal_file
     const journal_standing standing = standing_of(f, head);
     if (standing == JOURNAL_OURS)
         return head;
-    refuse(f, standing, err);
+    refuse(w, f, standing, err);
     return NULL;
 }
 

@@ -32,7 +32,7 @@ static const char *name_inside(arena *a, const char *name)
     return steps.count > 0 ? names_join(a, steps, "/") : "_";
 }
 
-/* What erasure writes is never packed, and is either delimited text or JSON Lines. */
+/* What erasure writes is never packed, and is delimited text, JSON Lines or a JSON array. */
 static const char *name_of_rewritten(arena *a, const char *name, char last_byte)
 {
     static const char *const NOT_TEXT[] = {".zip", ".tar", ".xlsx", ".parquet", ".json",
@@ -46,6 +46,8 @@ static const char *name_of_rewritten(arena *a, const char *name, char last_byte)
         }
     }
     const char *ending = last_byte == '}' ? ".jsonl" : ".csv";
+    if (last_byte == ']')
+        ending = ".json";
     return arena_printf(a, "%.*s%s", (int)stem.length, stem.data,
                         was_text || compression_has_ending(stem, ending) ? "" : ending);
 }

@@ -222,7 +222,8 @@ static bool carry_out(const prune *p, arena *a, batches ledger, const baseline *
     if (baseline_sweep(w, a, err) && remove_files(p, a, ledger, err))
         return true;
     error_context(err, "the batches are pruned, but not all their files are removed");
-    return error_hint(err, "\"dvload prune\" does the rest.");
+    return error_hint(err, "%s Then \"dvload prune\" does the rest.",
+                      arena_copy(a, *err->hint ? err->hint : "Remove the cause."));
 }
 
 /* A run may go on beside a target that does not fit the config, but its rows cannot be saved. */

@@ -1,5 +1,6 @@
 /* Whether the archive could rebuild the warehouse: its journal, and its files. */
 #include "stage/archive/archive.h"
+#include "stage/erase/erased_keys.h"
 #include "vault/run/archive_guard.h"
 #include "vault/verify/audit.h"
 
@@ -8,6 +9,13 @@ static const char FILES[] =
     "  FROM {ledger}.batches JOIN {ledger}.files USING (batch_id)\n"
     " WHERE status NOT IN ('replaced', 'skipped') AND NOT pruned\n"
     " GROUP BY 1, 2, 3 ORDER BY min(batch_id), min(part)";
+
+/* As they were delivered, unless a batch still needs those bytes. */
+static const char BEFORE_ERASURE[] =
+    "WITH f AS (SELECT * FROM {ledger}.batches JOIN {ledger}.files USING (batch_id))\n"
+    "SELECT DISTINCT source, name, sha256 FROM f\n"
+    " WHERE rewritten_sha256 IS NOT NULL AND (source, sha256) NOT IN\n"
+    "       (SELECT source, coalesce(rewritten_sha256, sha256) FROM f WHERE NOT pruned)";
 
 static const char ORDERS[] =
     "SELECT payload, columns FROM {ledger}.column_orders WHERE revision <= $1";
@@ -99,8 +107,43 @@ bool audit_journal(audit u, dv_error *err)
     return ok ? true : report_if_damage(&u, "journal", err);
 }
 
+/* A restored backup of the archive may lack the secret, and bring old files back. */
+static bool audit_erasures(audit u, dv_error *err)
+{
+    const warehouse *w = u.w;
+    u.subject = w->model->archive;
+    if (w->erasures->count == 0)
+        return true;
+    if (!erased_keys_secret(u.a, w->model, *w->erasures, false, err) &&
+        !report_if_damage(&u, "erasure", err))
+        return false;
+    const db_rows *old = warehouse_query(w, u.a, BEFORE_ERASURE, DB_NO_ARGS, err);
+    if (!old)
+        return false;
+    names found = {0};
+    for (size_t i = 0; i < old->count; i++) {
+        const batch_file file = {.name = db_text(old, i, 1), .sha256 = db_text(old, i, 2)};
+        if (archive_has(u.a, w->model, db_text(old, i, 0), &file))
+            names_add(u.a, &found, file.name);
+    }
+    if (found.count > 0)
+        audit_tell(
+            &u, "erasure",
+            "a file from before an erasure is still there, and goes when any key is erased again",
+            (int64_t)found.count, found.items[0]);
+    return true;
+}
+
 bool audit_files(audit u, dv_error *err)
 {
+    journal_standing standing = JOURNAL_OURS;
+    dv_error reported = {0};
+    /* A database that is behind names files that a prune or an erasure has rightly removed. */
+    if (journal_compare(u.w, u.a, &standing, &reported) &&
+        (standing == JOURNAL_AHEAD || standing == JOURNAL_TAKEN))
+        return true;
+    if (!audit_erasures(u, err))
+        return false;
     const db_rows *files = warehouse_query(u.w, u.a, FILES, DB_NO_ARGS, err);
     if (!files)
         return false;
