@@ -1,6 +1,8 @@
 /* The command erase. Nothing that it prints has a key in it, since its output may go into a log. */
 #include "vault/erase/erase.h"
 
+#include <sys/stat.h>
+
 #include "cli/command/commands.h"
 #include "cli/command/key_file.h"
 #include "cli/output/humanize.h"
@@ -13,6 +15,18 @@ static const char OUT_OF_REACH[] =
     "Out of reach: backups of the database and of the archive, WAL and replicas, the server's "
     "logs, and copies that others have made.";
 
+/* Taken for a key, a file's name would be erased in place of the keys in it. */
+static bool check_is_no_file(names parts, dv_error *err)
+{
+    struct stat status;
+    if (parts.count != 1 || stat(parts.items[0], &status) != 0 || !S_ISREG(status.st_mode))
+        return true;
+    error_set(err, DV_USAGE, "the key is the name of a file");
+    return error_hint(
+        err,
+        "For the keys in it, put \"--keys\" before it. If it is itself the key, give it on standard input, with \"--keys -\".");
+}
+
 static bool read_keys(const session *s, erase_options *options, dv_error *err)
 {
     const names columns = options->target->key_columns;
@@ -20,6 +34,8 @@ static bool read_keys(const session *s, erase_options *options, dv_error *err)
     const char *path = options_text(&s->args, OPTION_KEYS);
     if (path && parts.count == 0)
         return key_file_read(s->a, path, columns, options, err);
+    if (!path && !check_is_no_file(parts, err))
+        return false;
     if (!path && parts.count == columns.count) {
         key_to_erase *key = ARENA_NEW(s->a, key_to_erase, 1);
         *key = (key_to_erase){parts, "the command line"};
@@ -82,8 +98,16 @@ static void print_changes(const session *s, const erase_result *result, bool dry
                    humanize_count(a, (int64_t)result->known_keys, "key"));
 }
 
+/* The inbox files come first, since years of them would push all else off the screen. */
 static void print_result(const session *s, const erase_result *result, bool dry_run)
 {
+    if (result->inbox_files.count > 0)
+        print_line(stdout, TONE_WARN,
+                   "These inbox files have a key, and dvload never changes them:");
+    for (size_t i = 0; i < result->inbox_files.count; i++)
+        print_line(stdout, TONE_PLAIN, "  %s", result->inbox_files.items[i]);
+    if (result->inbox_files.count > 0)
+        print_end(stdout);
     print_changes(s, result, dry_run);
     if (result->unknown.count > 0)
         print_line(stdout, TONE_WARN,
@@ -92,11 +116,6 @@ static void print_result(const session *s, const erase_result *result, bool dry_
                    humanize_list(s->a, result->unknown, LISTED), dry_run ? "would be" : "is");
     for (size_t i = 0; i < result->remarks.count; i++)
         print_line(stdout, TONE_WARN, "%s", result->remarks.items[i]);
-    if (result->inbox_files.count > 0)
-        print_line(stdout, TONE_WARN,
-                   "These inbox files have a key, and dvload never changes them:");
-    for (size_t i = 0; i < result->inbox_files.count; i++)
-        print_line(stdout, TONE_PLAIN, "  %s", result->inbox_files.items[i]);
     print_line(stdout, TONE_PLAIN, "%s", OUT_OF_REACH);
     if (dry_run)
         print_line(stdout, TONE_PLAIN, "This was a dry run: no file or row has changed.");

@@ -77,6 +77,11 @@ static void print_result(const session *s, const prune_result *result, bool dry_
 
 static bool check_has_date(const model *m, instant before, dv_error *err)
 {
+    /* Tomorrow's date takes everything, in any time zone. A later one is a mistyped year. */
+    if (before != NO_INSTANT && before > clock_now() + 2 * ONE_DAY) {
+        error_set(err, DV_USAGE, "the date of \"--before\" is in the future");
+        return error_hint(err, "Check its year. To prune every batch, give tomorrow's date.");
+    }
     bool has_date = before != NO_INSTANT;
     for (size_t i = 0; i < m->source_count; i++)
         has_date |= m->sources[i].keep_archive_seconds > 0;

@@ -163,7 +163,7 @@ test_prune_keeps_recent_notes_and_a_baseline_is_followed() {
     ok replay --from start --without 3
     assert_copies sat_item fact_item
 
-    ok prune --before 2999-01-01
+    ok prune --before "$(date -ud tomorrow +%F)"
     assert_sql 'SELECT count(*) FROM dvload.change_notes' 0
     start_again dim_item 'too old'
     load 4 1,C 2,A

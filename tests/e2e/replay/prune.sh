@@ -317,7 +317,7 @@ test_a_watermark_and_a_renamed_baseline_outlast_a_second_prune() {
 test_the_order_system_comes_back_from_a_baseline() {
     cp -R "$ROOT/conf/orders/." .
     ok run
-    ok prune --before 2999-01-01
+    ok prune --before "$(date -ud tomorrow +%F)"
     ok verify --deep
 }
 
