@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,7 +11,8 @@
 
 enum {
     KEYED_BYTES = 16,
-    SECRET_DIGITS = 32,
+    SECRET_BYTES = 16,
+    SECRET_DIGITS = 2 * SECRET_BYTES,
     MOST_WORDS = 8, /* of one key, in text that has no columns */
     RULE_SETS = RULES_DATAVAULT4DBT + 1,
 };
@@ -21,10 +23,11 @@ typedef struct {
 } keyed_entry;
 
 struct key_finder {
-    const erased_keys *keys;
     hasher *hashers[RULE_SETS];
+    EVP_MAC_CTX *mac;
+    uint8_t secret[SECRET_BYTES];
     size_t room; /* for parts, in the three arrays */
-    span *parts; /* the secret, and the key's */
+    span *parts;
     bool *exact;
     buffer *canonical;
     buffer binary;
@@ -84,8 +87,7 @@ const char *erased_keys_secret(arena *a, const model *m, erasures all, bool crea
 static void add_entry(hash_set *set, const char *hex, size_t index)
 {
     keyed_entry entry = {.index = index};
-    for (size_t i = 0; i < KEYED_BYTES && hex[2 * i] && hex[2 * i + 1]; i++)
-        entry.hash[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+    (void)OPENSSL_hexstr2buf_ex(entry.hash, sizeof entry.hash, NULL, hex, '\0');
     const size_t number = hash_set_add(set, entry.hash);
     memcpy(hash_set_entry(set, number), &entry, sizeof entry);
 }
@@ -150,25 +152,37 @@ bool erased_keys_have_new_site(arena *a, const erased_keys *keys, const char *so
     return false;
 }
 
+static bool start_mac(key_finder *f, const char *secret, dv_error *err)
+{
+    if (!OPENSSL_hexstr2buf_ex(f->secret, sizeof f->secret, NULL, secret, '\0'))
+        return error_set(err, DV_FAILED, "\"keys/erasure.secret\" in the archive is damaged");
+    EVP_MAC *algorithm = EVP_MAC_fetch(NULL, "SIPHASH", "-fips");
+    f->mac = algorithm ? EVP_MAC_CTX_new(algorithm) : NULL;
+    EVP_MAC_free(algorithm);
+    if (f->mac && EVP_MAC_init(f->mac, f->secret, sizeof f->secret, NULL))
+        return true;
+    error_set(err, DV_FAILED, "OpenSSL does not offer SipHash, by which erased keys are known");
+    return error_hint(err, "Activate its default provider.");
+}
+
 key_finder *key_finder_new(const erased_keys *keys, dv_error *err)
 {
     key_finder *f = memory_new(1, sizeof *f);
-    f->keys = keys;
     for (size_t i = 0; i < keys->count; i++)
         if (keys->sets[i].kind->types.count > f->room)
             f->room = keys->sets[i].kind->types.count;
     f->parts = memory_new(f->room + 1, sizeof *f->parts);
     f->exact = memory_new(f->room + 1, sizeof *f->exact);
     f->canonical = memory_new(f->room + 1, sizeof *f->canonical);
-    f->parts[0] = (span){keys->secret, SECRET_DIGITS};
-    for (size_t rules = 0; rules < RULE_SETS; rules++) {
+    bool ok = start_mac(f, keys->secret, err);
+    for (size_t rules = 0; ok && rules < RULE_SETS; rules++) {
         f->hashers[rules] = hasher_new((hash_settings){HASH_SHA256_128, (hash_rules)rules}, err);
-        if (!f->hashers[rules]) {
-            key_finder_free(f);
-            return NULL;
-        }
+        ok = f->hashers[rules] != NULL;
     }
-    return f;
+    if (ok)
+        return f;
+    key_finder_free(f);
+    return NULL;
 }
 
 void key_finder_free(key_finder *f)
@@ -179,6 +193,7 @@ void key_finder_free(key_finder *f)
         hasher_free(f->hashers[i]);
     for (size_t i = 0; i < f->room; i++)
         buffer_free(&f->canonical[i]);
+    EVP_MAC_CTX_free(f->mac);
     buffer_free(&f->binary);
     free(f->canonical);
     free(f->exact);
@@ -186,22 +201,29 @@ void key_finder_free(key_finder *f)
     free(f);
 }
 
-/* Of the `count` parts behind the secret. */
+/* Of the first `count` parts. */
 static void hash_parts(key_finder *f, const key_kind *kind, size_t count, uint8_t *out)
 {
-    for (size_t i = 0; i <= count; i++) {
-        f->exact[i] = i == 0 || kind->exact;
+    for (size_t i = 0; i < count; i++) {
+        f->exact[i] = kind->exact;
         if (f->parts[i].length == 0)
             f->parts[i].data = NULL;
     }
-    (void)hash_key(f->hashers[kind->rules], f->parts, f->exact, count + 1, out);
+    uint8_t unkeyed[KEYED_BYTES];
+    (void)hash_key(f->hashers[kind->rules], f->parts, f->exact, count, unkeyed);
+    /* A context that has started once cannot fail, and no hash may be wrong. */
+    size_t length = 0;
+    if (!EVP_MAC_init(f->mac, f->secret, sizeof f->secret, NULL) ||
+        !EVP_MAC_update(f->mac, unkeyed, sizeof unkeyed) ||
+        !EVP_MAC_final(f->mac, out, &length, KEYED_BYTES))
+        abort();
 }
 
 const char *key_finder_hash(key_finder *f, arena *a, const key_kind *kind, const span *parts,
                             size_t count)
 {
     uint8_t hash[KEYED_BYTES];
-    memcpy(f->parts + 1, parts, count * sizeof *parts);
+    memcpy(f->parts, parts, count * sizeof *parts);
     hash_parts(f, kind, count, hash);
     char *hex = ARENA_NEW(a, char, 2 * KEYED_BYTES + 1);
     text_hex(hash, sizeof hash, hex);
@@ -226,12 +248,12 @@ static void set_part(key_finder *f, size_t index, delivered_part part)
     const span value = part.value;
     const value_format *format = part.format;
     buffer *canonical = &f->canonical[index];
-    f->parts[index + 1] = value;
+    f->parts[index] = value;
     if (!format || format->type == TYPE_TEXT || !value.data)
         return;
     canonical->length = f->binary.length = 0;
     if (!(part.is_native ? value_parse_native : value_parse)(format, value, canonical, &f->binary))
-        f->parts[index + 1] = buffer_span(canonical);
+        f->parts[index] = buffer_span(canonical);
 }
 
 /* The type that the part had at the erasure, or `otherwise` if it had several. */
@@ -283,7 +305,7 @@ static const erased_key *find_word(key_finder *f, const key_set *set, span word)
 {
     if (text_valid_length(word.data, word.length) < word.length)
         return NULL;
-    f->parts[1] = word;
+    f->parts[0] = word;
     const erased_key *key = look_up(f, set, &set->words, 1);
     if (key || word.data[0] != '0' || names_have(set->kind->types, value_type_name(TYPE_TEXT)))
         return key;

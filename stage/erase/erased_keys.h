@@ -1,9 +1,9 @@
 /* Recognises erased keys by their keyed hashes.
  *
- * A keyed hash is the first 128 bits of the SHA-256 of the archive's secret and the key's parts,
- * tidied and joined as for a hash key. So it equates what the warehouse equates, and tells nothing
- * to someone who has only the database. A key's token is recognised too, so that records that were
- * erased before can lose further columns. */
+ * A keyed hash is the 128-bit SipHash-2-4, under the archive's secret, of the hash key that
+ * sha256-128 gives the key. So it equates what the warehouse equates, and tells nothing to someone
+ * who has only the database. A key's token is recognised too, so that records that were erased
+ * before can lose further columns. */
 #ifndef DV_STAGE_ERASE_ERASED_KEYS_H
 #define DV_STAGE_ERASE_ERASED_KEYS_H
 
