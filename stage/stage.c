@@ -8,6 +8,7 @@
 #include "stage/cdc/change_detect.h"
 #include "stage/cdc/first_keys.h"
 #include "stage/copy/copy_workers.h"
+#include "stage/copy/record_context.h"
 #include "stage/rules/rule_check.h"
 #include "stage/stage_table.h"
 
@@ -70,34 +71,12 @@ static const char *working_folder(arena *a, const stage_request *r, dv_error *er
     return temp_file_folder();
 }
 
-/* Covers everything, besides a record's own bytes, that decides which row it becomes. Fingerprints
- * can only be compared under the same signature. */
-static fingerprint signature(const stage_state *st, const layout *l)
-{
-    const fingerprint shape = dispatcher_shape(st->scan.dispatcher);
-    const hash_settings settings = st->request->model->hash;
-    buffer text = {0};
-    buffer_add(&text, &shape, sizeof shape);
-    buffer_printf(&text, "%s %d %d", st->request->source->signature, (int)settings.algorithm,
-                  (int)settings.rules);
-    for (size_t p = 0; p < l->payload_count; p++) {
-        const names slots = l->payloads[p].slots;
-        buffer_printf(&text, "\n%s", l->payloads[p].payload->name);
-        for (size_t i = 0; i < slots.count; i++)
-            buffer_printf(&text, ",%s", slots.items[i] ? slots.items[i] : "");
-    }
-    const fingerprint fp = fingerprint_of((span){text.data, text.length});
-    buffer_free(&text);
-    return fp;
-}
-
 static void prepare_change_detection(stage_state *st, const layout *l)
 {
     const stage_request *r = st->request;
     if (!r->source->full && !r->source->select_changed)
         return;
-    st->shape = (fingerprint_file_shape){signature(st, l),
-                                         change_detect_entry_bytes(r->source, st->hash_bytes)};
+    st->shape = record_context_shape(r, l, dispatcher_shape(st->scan.dispatcher));
     dv_error ignored;
     const char *cache =
         r->fingerprints_before ? archive_cache(st->a, r->model, r->source->name, &ignored) : NULL;

@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 #include "stage/cdc/change_detect.h"
+#include "stage/copy/record_context.h"
 #include "stage/copy/row_writer.h"
 
 enum {
@@ -58,11 +59,6 @@ struct file_scan {
     size_t worker_count;
 };
 
-static fingerprint mix(fingerprint x, fingerprint y)
-{
-    return (fingerprint){x.high ^ y.high, x.low ^ y.low};
-}
-
 static void add_fingerprint(const copy_worker *w, buffer *to, fingerprint fp, bool rejected)
 {
     const row_fingerprint s = {.fp = fp,
@@ -77,7 +73,7 @@ static void note_parsed(copy_worker *w, fingerprint fp, const encoded_row *row)
     const source *s = w->scan->request->request->source;
     const size_t size = w->scan->hash_bytes;
     const bool rejected = row->outcome == ROW_REJECTED;
-    add_fingerprint(w, &w->parsed, rejected ? mix(fp, w->scan->salt) : fp, rejected);
+    add_fingerprint(w, &w->parsed, rejected ? fingerprint_mix(fp, w->scan->salt) : fp, rejected);
     for (size_t k = 0; k < s->key_count; k++) {
         if (!s->keys[k].is_grain)
             continue;
@@ -165,14 +161,14 @@ static bool take_block(copy_worker *w, const record *records, size_t count)
 {
     const copy_workers_request *request = w->scan->request;
     const known_fingerprints *known = &request->known;
-    const fingerprint shape = mix(w->info.shape, w->batch_values);
+    const fingerprint shape = fingerprint_mix(w->info.shape, w->batch_values);
     const row_notes *notes = reader_notes(w->info.reader);
     fingerprint block[BLOCK_RECORDS] = {0};
     for (size_t i = 0; request->parsed && i < count; i++) {
-        block[i] = mix(fingerprint_of(records[i].raw), shape);
+        block[i] = fingerprint_mix(fingerprint_of(records[i].raw), shape);
         const char *note = notes ? row_notes_find(notes, records[i].line) : NULL;
         if (note)
-            block[i] = mix(block[i], fingerprint_of((span){note, strlen(note)}));
+            block[i] = fingerprint_mix(block[i], fingerprint_of((span){note, strlen(note)}));
         if (known->slots)
             __builtin_prefetch(&known->slots[fingerprint_file_home(known, block[i])]);
     }
@@ -237,18 +233,6 @@ static bool take_waiting_records(copy_worker *w, const chunk *c)
     return true;
 }
 
-static fingerprint fingerprint_batch_values(const copy_worker *w)
-{
-    const copy_workers_request *request = w->scan->request;
-    if (!request->rules)
-        return (fingerprint){0};
-    arena *a = arena_new();
-    const char *values = rule_plan_batch_values(a, request->rules, request->request, w->info.part);
-    const fingerprint fp = fingerprint_of((span){values, strlen(values)});
-    arena_free(a);
-    return fp;
-}
-
 static void drop_encoder(copy_worker *w)
 {
     row_encoder_free(w->encoder);
@@ -281,7 +265,8 @@ static bool take_chunk(copy_worker *w)
         drop_encoder(w);
         w->encoder = row_encoder_new(request->plan, w->info.reader, w->info.part, w->info.positions,
                                      &w->err);
-        w->batch_values = fingerprint_batch_values(w);
+        w->batch_values =
+            record_context_batch(w->scan->request->rules, w->scan->request->request, w->info.part);
         w->encoder_part = w->info.part;
     }
     bool ok = w->encoder != NULL;

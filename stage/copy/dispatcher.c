@@ -6,6 +6,7 @@
 
 #include "common/thread/thread_pool.h"
 #include "stage/archive/archive.h"
+#include "stage/copy/record_context.h"
 #include "stage/format/renamed_keys.h"
 
 enum { SHA256_HEX_BYTES = 65, NEAR_END_BYTES = 4 << 20 };
@@ -64,12 +65,6 @@ bool dispatcher_outcome(const dispatcher *d, dv_error *err)
     return !d->failed;
 }
 
-static fingerprint shape_of(arena *a, const file_columns *c)
-{
-    const char *text = arena_printf(a, "%s\n%s", c->signature, names_join(a, c->header, ","));
-    return fingerprint_of((span){text, strlen(text)});
-}
-
 static bool match_columns(const dispatcher *d, batch_part *p, dv_error *err)
 {
     const names own = reader_columns(p->reader)->header;
@@ -111,7 +106,7 @@ static bool open_part(const dispatcher *d, batch_part *p, dv_error *err)
     if (!p->reader)
         return false;
     p->info = (chunk_info){.part = (size_t)(p - d->parts), .reader = p->reader};
-    p->info.shape = shape_of(p->a, reader_columns(p->reader));
+    p->info.shape = record_context_columns(reader_columns(p->reader));
     return true;
 }
 

@@ -15,16 +15,20 @@ typedef struct {
     _Atomic uint64_t slots[CLEAN_RECORD_SLOTS];
 } clean_records;
 
-static inline bool clean_records_have(const clean_records *clean, fingerprint fp)
+static inline _Atomic uint64_t *clean_records_slot(clean_records *clean, fingerprint fp)
 {
-    return atomic_load_explicit(&clean->slots[fp.low % CLEAN_RECORD_SLOTS], memory_order_relaxed) ==
+    return &clean->slots[fp.low % CLEAN_RECORD_SLOTS];
+}
+
+static inline bool clean_records_have(clean_records *clean, fingerprint fp)
+{
+    return atomic_load_explicit(clean_records_slot(clean, fp), memory_order_relaxed) ==
            (fp.high | 1);
 }
 
 static inline void clean_records_add(clean_records *clean, fingerprint fp)
 {
-    atomic_store_explicit(&clean->slots[fp.low % CLEAN_RECORD_SLOTS], fp.high | 1,
-                          memory_order_relaxed);
+    atomic_store_explicit(clean_records_slot(clean, fp), fp.high | 1, memory_order_relaxed);
 }
 
 #endif

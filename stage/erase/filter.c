@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "stage/archive/archive_layout.h"
+#include "stage/copy/record_context.h"
 #include "stage/csv/splitter.h"
 #include "stage/csv/typed_csv.h"
 #include "stage/inbox/pattern.h"
@@ -31,23 +32,35 @@ typedef struct {
     int64_t record_line; /* 0 before the first */
 } file_scan;
 
-bool filter_concerns(arena *a, const erased_keys *keys, const source *s, const char *file_name)
+static bool has_pattern_for(arena *a, const source *s, const char *file_name)
 {
-    if (erased_keys_concern(keys, s->name))
-        return true;
+    for (size_t i = 0; i <= s->dated_count; i++) {
+        const source *then = i < s->dated_count ? &s->dated[i] : s;
+        const pattern *p =
+            then->files ? pattern_compile_with_parts(a, then->files, then->parts, &(dv_error){0})
+                        : NULL;
+        pattern_values values;
+        if (p && pattern_match_file(p, file_name, &values))
+            return true;
+    }
+    return false;
+}
+
+/* Whether another source, which has one of the keys, reads that file too. */
+static bool is_shared(arena *a, const erased_keys *keys, const source *s, const char *file_name)
+{
     for (const key_set *set = keys->sets; set < keys->sets + keys->count; set++)
-        for (const key_site *site = set->sites->items; site < set->sites->items + set->sites->count;
-             site++) {
-            const source *other = site->source;
-            const pattern *p =
-                other->files
-                    ? pattern_compile_with_parts(a, other->files, other->parts, &(dv_error){0})
-                    : NULL;
-            pattern_values values;
-            if (p && pattern_match_file(p, file_name, &values))
+        for (size_t i = 0; i < set->sites->count; i++) {
+            const source *other = set->sites->items[i].source;
+            if (!text_equal(other->name, s->name) && has_pattern_for(a, other, file_name))
                 return true;
         }
     return false;
+}
+
+bool filter_concerns(arena *a, const erased_keys *keys, const source *s, const char *file_name)
+{
+    return erased_keys_concern(keys, s->name) || is_shared(a, keys, s, file_name);
 }
 
 static void mask_line(file_scan *s, span line, const erased_key *key)
@@ -304,6 +317,29 @@ static bool plan_rules(const file_scan *s, const layout *l, const rule_plan **ru
     return *rules || err->code == DV_BAD_INPUT;
 }
 
+/* The batch before was filtered when it came, or by the last erasure. But not at a site that the
+ * config has gained since, which a guess may be. */
+static bool is_batch_before_clean(const file_scan *s)
+{
+    const file_plan *plan = s->out->plan;
+    for (size_t i = 0; i < plan->site_count; i++)
+        if (plan->sites[i].site->is_guess)
+            return false;
+    return !erased_keys_have_new_site(s->a, s->request->keys, s->source->name);
+}
+
+static void load_known(file_scan *s, fingerprint_file_shape shape)
+{
+    const stage_request *r = s->request->request;
+    if (!r->fingerprints_before || !is_batch_before_clean(s))
+        return;
+    const char *cache = archive_cache_path(s->a, r->model, s->source->name);
+    fingerprint_file *before = fingerprint_file_open(cache, r->fingerprints_before, shape);
+    if (before && fingerprint_file_known_bytes(before) <= r->model->memory)
+        fingerprint_file_load(before, &s->eraser.known);
+    fingerprint_file_close(before);
+}
+
 static bool make_plan(file_scan *s, dv_error *err)
 {
     stage_request *r = ARENA_NEW(s->a, stage_request, 1);
@@ -319,13 +355,17 @@ static bool make_plan(file_scan *s, dv_error *err)
     s->out->plan = plan;
     s->out->found.site_is_found = ARENA_NEW(s->a, bool, plan->site_count);
     s->out->found.elsewhere = ARENA_NEW(s->a, int64_t, header.count);
-    const char *shape =
-        arena_printf(s->a, "%s %s %d %s %s", s->source->name, s->source->signature,
-                     (int)contents_kind(s->out->text.contents),
-                     reader_columns(s->reader)->signature, names_join(s->a, header, ","));
+    const fingerprint columns = record_context_columns(reader_columns(s->reader));
+    const fingerprint_file_shape shape = record_context_shape(r, l, columns);
+    /* One search of many files may meet several configs. It needs no values from the batch, since
+     * it remembers no record whose key is derived. */
+    const fingerprint context =
+        s->request->clean
+            ? shape.signature
+            : fingerprint_mix(columns, record_context_batch(rules, r, s->request->part));
     s->eraser = (eraser_request){
         .clean = s->request->clean,
-        .shape = fingerprint_of((span){shape, strlen(shape)}),
+        .context = context,
         .keys = s->request->keys,
         .plan = plan,
         .reader = s->reader,
@@ -333,6 +373,8 @@ static bool make_plan(file_scan *s, dv_error *err)
         .notes = s->out->text.notes,
         .part = s->request->part,
         .survey = s->request->surveyed ? survey_new(s->a, s->request->surveyed, plan) : NULL};
+    if (!s->request->clean)
+        load_known(s, shape);
     return true;
 }
 
@@ -394,10 +436,14 @@ bool filter_open(arena *a, const filter_request *request, filtered_file *out, dv
     const bool ok = scan(&s, &options, err);
     reader_close(s.reader);
     key_finder_free(s.finder);
+    fingerprint_file_unload(&s.eraser.known);
     if (!ok)
         return error_context(err, "could not search file \"%s\" for erased keys", file->name);
-    out->is_changed =
-        out->found.edits.count > 0 || (is_concerned && contents_has_others(out->text.contents));
+    /* Another source's converter may take another piece out of the same encrypted file. */
+    const bool is_converted = r->source->format.convert && !file->rewritten_sha256;
+    const bool has_others = contents_has_others(out->text.contents) ||
+                            (is_converted && is_shared(a, request->keys, r->source, file->name));
+    out->is_changed = out->found.edits.count > 0 || (is_concerned && has_others);
     return true;
 }
 

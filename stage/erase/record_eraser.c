@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "stage/copy/record_context.h"
 #include "stage/copy/row_encoder.h"
 
 struct record_eraser {
@@ -142,14 +143,15 @@ static void survey_values(const record_eraser *e, const span *values)
 }
 
 /* The quick test that every record gets. */
-static bool is_suspect(const record_eraser *e, const record *r)
+static bool is_suspect(const record_eraser *e, const record *r, fingerprint fp)
 {
     const file_plan *plan = e->request->plan;
     if (plan->derives_key || plan->lacks_key || row_notes_find(e->request->notes, r->line))
         return true;
     clean_records *clean = e->request->clean;
-    fingerprint fp = clean ? fingerprint_of(r->raw) : (fingerprint){0};
-    fp = (fingerprint){fp.high ^ e->request->shape.high, fp.low ^ e->request->shape.low};
+    const known_fingerprints *known = &e->request->known;
+    if (known->slots && r->flaw == RECORD_SOUND && *fingerprint_file_slot(known, fp) != 0)
+        return false;
     if (clean && clean_records_have(clean, fp))
         return false;
     const fields f = row_decoder_decode(e->decoder, r);
@@ -379,12 +381,28 @@ static bool edit_records(record_eraser *e, const found_record *found, size_t cou
     return true;
 }
 
+/* All at once, so that the memory for their look-ups is fetched meanwhile. */
+static const fingerprint *fingerprint_records(const record_eraser *e, const chunk *c)
+{
+    const eraser_request *r = e->request;
+    fingerprint *all = ARENA_NEW(e->scratch, fingerprint, c->count);
+    for (size_t i = 0; (r->clean || r->known.slots) && i < c->count; i++) {
+        all[i] = fingerprint_mix(fingerprint_of(c->records[i].raw), r->context);
+        if (r->known.slots)
+            __builtin_prefetch(&r->known.slots[fingerprint_file_home(&r->known, all[i])]);
+        else
+            __builtin_prefetch(clean_records_slot(r->clean, all[i]));
+    }
+    return all;
+}
+
 static bool take(record_eraser *e, const chunk *c, const size_t *offsets, dv_error *err)
 {
+    const fingerprint *fingerprints = fingerprint_records(e, c);
     chunk suspects = {0};
     size_t *suspect_offsets = NULL;
     for (size_t i = 0, count = 0; i < c->count; i++) {
-        if (!is_suspect(e, &c->records[i]))
+        if (!is_suspect(e, &c->records[i], fingerprints[i]))
             continue;
         *ARENA_PUSH(e->scratch, suspects.records, suspects.count) = c->records[i];
         *ARENA_PUSH(e->scratch, suspect_offsets, count) = offsets[i];

@@ -39,7 +39,9 @@ typedef struct {
     size_t part;
     const survey *survey; /* may be NULL */
     clean_records *clean; /* may be NULL */
-    fingerprint shape;    /* of all else that decides what a record's bytes mean */
+    /* The records of the batch before, if those have no erased key. May be empty. */
+    known_fingerprints known;
+    fingerprint context; /* see record_context.h */
 } eraser_request;
 
 typedef struct record_eraser record_eraser;

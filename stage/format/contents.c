@@ -45,6 +45,7 @@ struct contents {
     bool name_is_sure; /* no converter has stood between it and the bytes */
     bool member_is_chosen;
     bool has_other_members;
+    bool may_have_left_out; /* a converter does more than decrypt, and may only pick a piece */
 
     file_kind kind;
     const char *preamble;
@@ -200,18 +201,23 @@ static bool is_openpgp(span start)
     return version >= 3 && version <= 6;
 }
 
-/* It would otherwise pass for text in an unknown encoding. In a known one, such as EBCDIC, a record
- * may start with any bytes. */
-static bool check_not_encrypted(contents *c, const file_format *format, dv_error *err)
+/* In a known encoding, such as EBCDIC, a record may start with any bytes. */
+static bool is_encrypted(contents *c, const file_format *format)
 {
     static const char *const MARKS[] = {"-----BEGIN PGP MESSAGE", "-----BEGIN AGE ENCRYPTED",
                                         "age-encryption.org/v", "Salted__", "U2FsdGVkX1"};
     const span start = buffer_span(&last_layer(c)->start);
-    bool is_encrypted = !format->encoding && is_openpgp(start);
+    bool has_mark = !format->encoding && is_openpgp(start);
     for (size_t i = 0; i < COUNT_OF(MARKS); i++)
-        is_encrypted |=
+        has_mark |=
             start.length >= strlen(MARKS[i]) && memcmp(start.data, MARKS[i], strlen(MARKS[i])) == 0;
-    if (!is_encrypted)
+    return has_mark;
+}
+
+/* It would otherwise pass for text in an unknown encoding. */
+static bool check_not_encrypted(contents *c, const file_format *format, dv_error *err)
+{
+    if (!is_encrypted(c, format))
         return true;
     error_set(err, DV_BAD_INPUT, "file \"%s\" is %sencrypted", c->file_name,
               format->convert ? "still " : "");
@@ -221,6 +227,7 @@ static bool check_not_encrypted(contents *c, const file_format *format, dv_error
 static bool unpack(contents *c, arena *a, const reader_options *options, dv_error *err)
 {
     const file_format *format = &options->source->format;
+    c->may_have_left_out = format->convert && !is_encrypted(c, &(file_format){0});
     if (format->convert && !convert(c, a, options, err))
         return false;
     for (int depth = 0;; depth++) {
@@ -356,7 +363,7 @@ const source *contents_source(const contents *c)
 
 bool contents_has_others(const contents *c)
 {
-    return c->has_other_members ||
+    return c->has_other_members || c->may_have_left_out ||
            (c->table && c->table_ops->has_others && c->table_ops->has_others(c->table));
 }
 

@@ -31,7 +31,8 @@ file_kind contents_kind(const contents *c);
 const format_ops *contents_format(const contents *c);
 const source *contents_source(const contents *c);
 
-/* Whether the file holds data besides the text: other members, or other sheets. */
+/* Whether the file may hold data besides the text: other members, other sheets, or what a
+ * converter has left out. */
 bool contents_has_others(const contents *c);
 
 /* What must be stored before a rewritten text. It is empty unless a member's name decided the

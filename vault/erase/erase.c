@@ -7,6 +7,7 @@
 #include "vault/erase/erase_checks.h"
 #include "vault/erase/erase_files.h"
 #include "vault/erase/erase_finish.h"
+#include "vault/erase/erase_inbox.h"
 #include "vault/erase/erase_members.h"
 #include "vault/replay/replay.h"
 #include "vault/run/archive_guard.h"
@@ -143,7 +144,7 @@ static bool search_and_write(erasing *e, dv_error *err)
     if (!erase_files(files, err) || !erase_baseline(files, &e->baseline, err))
         return false;
     count_keys(e, files->result);
-    return erase_files_find_in_inbox(files, err);
+    return erase_inbox_search(files, err);
 }
 
 static bool change_history(command *c, erasing *e, dv_error *err)

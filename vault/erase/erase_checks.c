@@ -64,6 +64,55 @@ static bool check_personal(arena *a, const key_sites *sites, const source *s, ba
     return error_hint(err, "Correct its name, or list it under \"optional\" too.");
 }
 
+/* The fact that would lose this number, or NULL. */
+static const target *fact_losing(arena *a, const key_sites *sites, const key_site *site,
+                                 const char *column)
+{
+    const source *s = site->source;
+    const value_type type = model_type(s, column);
+    if ((type != TYPE_INTEGER && type != TYPE_DECIMAL) ||
+        column_role_of(a, sites, site, s, column) != COLUMN_CLEARED)
+        return NULL;
+    const names others = column_roles_other_targets(a, sites, site, column);
+    for (size_t i = 0; i < others.count; i++) {
+        const target *t = model_target(sites->model, others.items[i]);
+        if (t->kind == TARGET_FACT)
+            return t;
+    }
+    return NULL;
+}
+
+/* An erasure cannot be undone, so the user must have said that a total may change. */
+static bool check_totals(arena *a, const key_sites *sites, const key_site *site, dv_error *err)
+{
+    const source *s = site->source;
+    const names listed = column_roles_listed(a, sites, s);
+    names columns = {0};
+    names facts = {0};
+    for (size_t i = 0; i < s->type_count; i++) {
+        const char *column = s->types[i].column;
+        const target *fact =
+            names_have(listed, column) ? NULL : fact_losing(a, sites, site, column);
+        if (!fact)
+            continue;
+        names_add(a, &columns, column);
+        names_add_new(a, &facts, fact->table);
+    }
+    if (columns.count == 0)
+        return true;
+    error_set(err, DV_USAGE, "cannot erase without changing the totals of %s",
+              names_join(a, facts, ", "));
+    error_detail(err,
+                 "A satellite or dimension of the key also stores %s, and so makes it personal.",
+                 names_join(a, columns, ", "));
+    return error_hint(err,
+                      "To keep the totals, leave that out of the satellite or dimension, and give "
+                      "\"dvload replay --from start\". To clear it in the fact too, put "
+                      "\"personal.%s = %s\" into [source %s].",
+                      model_target(sites->model, sites->targets.items[0])->name,
+                      names_join(a, names_union(a, listed, columns), ", "), s->name);
+}
+
 static bool check_lost_tables(const warehouse *w, arena *a, const key_sites *sites, dv_error *err)
 {
     const model *m = w->model;
@@ -151,5 +200,8 @@ bool erase_checks(command *c, arena *a, const key_sites *sites, batches ledger, 
             return false;
     if (!c->w->exists)
         return true;
+    for (size_t i = 0; i < sites->count; i++)
+        if (!check_totals(a, sites, &sites->items[i], err))
+            return false;
     return check_lost_tables(c->w, a, sites, err) && check_replay(c, a, sites, ledger, err);
 }

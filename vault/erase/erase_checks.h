@@ -9,6 +9,7 @@
 /* Under every lock. `ledger` has all batches.
  *
  *   - Each personal.<name> for the key is on a source that has the key, and names real columns.
+ *   - No number is cleared in a fact, unless personal.<name> lists it.
  *   - No table that the config has lost can still have the key.
  *   - A replay of the key's sources would give back the rows that are there. */
 bool erase_checks(command *c, arena *a, const key_sites *sites, batches ledger, dv_error *err);

@@ -3,17 +3,10 @@
 #include <stdlib.h>
 
 #include "common/ledger/batch_state.h"
-#include "common/model/identifier.h"
 #include "stage/archive/archive.h"
 #include "stage/archive/archive_series.h"
 #include "stage/erase/filter.h"
-#include "stage/inbox/inbox.h"
 #include "vault/stage_one/stage_task.h"
-
-static const char KNOWN_IN_INBOX[] =
-    "SELECT sha256 FROM unnest($2::text[], $3::text[]) WITH ORDINALITY f(name, identity, position)\n"
-    "  LEFT JOIN (SELECT * FROM {ledger}.inbox WHERE source = $1) i USING (name, identity)\n"
-    " ORDER BY position";
 
 /* The work on one source. */
 typedef struct {
@@ -24,13 +17,13 @@ typedef struct {
     erased_source total;
 } source_erasure;
 
-static void remark(const file_erasure *e, const char *sentence)
+void erase_files_remark(const file_erasure *e, const char *sentence)
 {
     if (!names_have(e->result->remarks, sentence))
         names_add(e->a, &e->result->remarks, arena_copy(e->a, sentence));
 }
 
-static stage_request request_for(const warehouse *w, const batch *b)
+stage_request erase_files_request(const warehouse *w, const batch *b)
 {
     return (stage_request){.model = w->model,
                            .source = model_source_at(w->model, b->source, b->extract_dts),
@@ -41,29 +34,16 @@ static stage_request request_for(const warehouse *w, const batch *b)
                            .labels_before = b->labels};
 }
 
-/* How often one of the given keys, or its token, was found. */
-static int64_t count_given(const file_erasure *e, const filtered_file *f, bool marks)
-{
-    int64_t count = 0;
-    for (size_t i = 0; i < f->found.key_count; i++) {
-        const size_t number = given_keys_number(e->keys, f->found.keys[i]);
-        if (number == NOT_FOUND)
-            continue;
-        count++;
-        e->keys->is_found[number] |= marks;
-    }
-    return count;
-}
-
 static void note_column(source_erasure *s, arena *a, const fitted_site *site, const char *column,
                         column_role role)
 {
     const file_erasure *e = s->e;
     if (role == COLUMN_NEEDED)
-        remark(e, arena_printf(a,
-                               "Column \"%s\" of source \"%s\" stays, although it is listed as "
-                               "personal: it is part of another key, or orders or deletes rows.",
-                               column, s->source->name));
+        erase_files_remark(
+            e, arena_printf(a,
+                            "Column \"%s\" of source \"%s\" stays, although it is listed as "
+                            "personal: it is part of another key, or orders or deletes rows.",
+                            column, s->source->name));
     if ((role != COLUMN_CLEARED && role != COLUMN_KEY_INPUT) ||
         names_have(s->total.cleared, column))
         return;
@@ -72,10 +52,11 @@ static void note_column(source_erasure *s, arena *a, const fitted_site *site, co
     const names others = column_roles_other_targets(a, sites, site->site, column);
     if (role == COLUMN_CLEARED && others.count > 0 &&
         !names_have(column_roles_listed(a, sites, s->source), column))
-        remark(e, arena_printf(a,
-                               "Column \"%s\" of source \"%s\" is personal, and so is cleared in "
-                               "%s too.",
-                               column, s->source->name, names_join(a, others, ", ")));
+        erase_files_remark(
+            e, arena_printf(a,
+                            "Column \"%s\" of source \"%s\" is personal, and so is cleared in "
+                            "%s too.",
+                            column, s->source->name, names_join(a, others, ", ")));
 }
 
 static void note_columns(source_erasure *s, arena *a, const filtered_file *f)
@@ -90,11 +71,12 @@ static void note_columns(source_erasure *s, arena *a, const filtered_file *f)
     }
     for (size_t c = 0; c < f->plan->rows->delivered; c++)
         if (f->found.elsewhere[c] > 0)
-            remark(s->e,
-                   arena_printf(a,
-                                "Column \"%s\" of source \"%s\" has a key's text, and stays: the "
-                                "config does not say that it is this key.",
-                                columns.items[c], s->source->name));
+            erase_files_remark(
+                s->e,
+                arena_printf(a,
+                             "Column \"%s\" of source \"%s\" has a key's text, and stays: the "
+                             "config does not say that it is this key.",
+                             columns.items[c], s->source->name));
 }
 
 static bool write_to_series(void *series, span bytes, dv_error *err)
@@ -113,10 +95,11 @@ static bool rewrite(source_erasure *s, arena *a, batch *b, batch_file *file, con
                              text_number(a, b->id));
     }
     if (f->text.is_lost)
-        remark(e, arena_printf(a,
-                               "File \"%s\" of batch %s cannot be unpacked and searched, so "
-                               "none of it is kept.",
-                               file->name, text_number(a, b->id)));
+        erase_files_remark(
+            e, arena_printf(a,
+                            "File \"%s\" of batch %s cannot be unpacked and searched, so "
+                            "none of it is kept.",
+                            file->name, text_number(a, b->id)));
     s->total.files++;
     s->total.records += (int64_t)f->found.edits.count;
     e->is_rewritten[b - e->ledger.items] = true;
@@ -138,7 +121,10 @@ static bool take_file(source_erasure *s, arena *a, batch *b, batch_file *file,
     file_erasure *e = s->e;
     if (!f->text.is_lost)
         names_add(e->a, &e->searched, file->sha256);
-    if (count_given(e, f, true) > 0)
+    bool has_key = false;
+    for (size_t i = 0; i < f->found.key_count; i++)
+        has_key |= given_keys_mark_found(e->keys, f->found.keys[i]);
+    if (has_key)
         names_add(e->a, &e->with_key, file->sha256);
     if (f->plan)
         note_columns(s, a, f);
@@ -175,14 +161,27 @@ static int by_source_and_date(const void *left, const void *right)
     return batch_compare_records(left, right);
 }
 
+/* A pruned file cannot be searched, and its rows may still be staged although no target has them.
+ */
+static void note_pruned(const source_erasure *s)
+{
+    file_erasure *e = s->e;
+    if (e->keys->added.key_count > 0 && key_sites_concern(e->keys->sites, s->source->name))
+        names_add_new(e->a, &e->touched, s->source->name);
+}
+
 static bool erase_batches(source_erasure *s, dv_error *err)
 {
     const file_erasure *e = s->e;
     const batch *before = NULL;
     for (batch *b = e->ledger.items; b < e->ledger.items + e->ledger.count; b++) {
-        if (!text_equal(b->source, s->source->name) || b->pruned)
+        if (!text_equal(b->source, s->source->name))
             continue;
-        stage_request request = request_for(e->w, b);
+        if (b->pruned) {
+            note_pruned(s);
+            continue;
+        }
+        stage_request request = erase_files_request(e->w, b);
         request.archive = !e->dry_run;
         warehouse_step(e->w, b, "erase", NULL);
         if (!stage_task_required(e->w, e->a, b, before, &request.required, err))
@@ -199,10 +198,11 @@ static void note_names(const file_erasure *e, const batch *b)
 {
     if (!model_source(e->w->model, b->source)) {
         if (!b->pruned)
-            remark(e, arena_printf(e->a,
-                                   "The archive has files of source \"%s\", which the config "
-                                   "lacks. They were not searched.",
-                                   b->source));
+            erase_files_remark(
+                e, arena_printf(e->a,
+                                "The archive has files of source \"%s\", which the config "
+                                "lacks. They were not searched.",
+                                b->source));
         return;
     }
     for (size_t i = 0; i < b->file_count; i++) {
@@ -210,10 +210,11 @@ static void note_names(const file_erasure *e, const batch *b)
         const erased_key *key =
             record_eraser_search(e->keys->all, e->keys->finder, b->source, name);
         if (key && given_keys_number(e->keys, key) != NOT_FOUND)
-            remark(e, arena_printf(e->a,
-                                   "The name of a file of source \"%s\" has a key's text, and "
-                                   "stays.",
-                                   b->source));
+            erase_files_remark(
+                e, arena_printf(e->a,
+                                "The name of a file of source \"%s\" has a key's text, and "
+                                "stays.",
+                                b->source));
     }
 }
 
@@ -239,69 +240,5 @@ bool erase_files(file_erasure *e, dv_error *err)
     }
     for (size_t i = 0; i < e->ledger.count; i++)
         note_names(e, &e->ledger.items[i]);
-    return true;
-}
-
-/* A file that cannot be searched may have a key. */
-static bool may_have_key(const file_erasure *e, const source *s, instant date, batch_file file)
-{
-    arena *a = arena_new();
-    const batch b = {.source = s->name, .extract_dts = date, .files = &file, .file_count = 1};
-    stage_request request = request_for(e->w, &b);
-    request.required = layout_required(a, request.source, (names){0}, (names){0});
-    filtered_file f;
-    const bool is_searched = filter_open(
-        a, &(filter_request){&request, 0, e->keys->all, NULL, NULL}, &f, &(dv_error){0});
-    const bool may = !is_searched || f.text.is_lost || count_given(e, &f, false) > 0;
-    filter_close(&f);
-    arena_free(a);
-    return may;
-}
-
-/* A file that is as it was when it was archived need not be read again. */
-static bool search_inbox(file_erasure *e, const source *s, deliveries found, dv_error *err)
-{
-    names file_names = {0};
-    names identities = {0};
-    for (size_t d = 0; d < found.count; d++)
-        for (size_t i = 0; i < found.items[d].file_count; i++) {
-            names_add(e->a, &file_names, found.items[d].files[i].name);
-            names_add(e->a, &identities, found.items[d].files[i].identity);
-        }
-    const db_args args =
-        DB_ARGS(s->name, db_array_text(e->a, file_names), db_array_text(e->a, identities));
-    const db_rows *known =
-        e->w->exists ? warehouse_query(e->w, e->a, KNOWN_IN_INBOX, args, err) : NULL;
-    if (e->w->exists && !known)
-        return false;
-    for (size_t d = 0, row = 0; d < found.count; d++)
-        for (size_t i = 0; i < found.items[d].file_count; i++, row++) {
-            const batch_file *file = &found.items[d].files[i];
-            const char *sha256 = known ? db_text(known, row, 0) : NULL;
-            const bool has_key = sha256 && identifier_among(e->searched, sha256)
-                                     ? identifier_among(e->with_key, sha256)
-                                     : may_have_key(e, s, found.items[d].extract_dts, *file);
-            if (has_key)
-                names_add_new(e->a, &e->result->inbox_files, file->path);
-        }
-    return thread_pool_may_continue(NULL, err);
-}
-
-bool erase_files_find_in_inbox(file_erasure *e, dv_error *err)
-{
-    const model *m = e->w->model;
-    inbox *box = inbox_new(e->a, m);
-    e->searched = identifier_sorted(e->a, e->searched);
-    e->with_key = identifier_sorted(e->a, e->with_key);
-    for (const source *s = m->sources; s < m->sources + m->source_count; s++) {
-        if (s->kind != SOURCE_FILES || !key_sites_concern(e->keys->sites, s->name))
-            continue;
-        deliveries found = {0};
-        dv_error why = {0};
-        if (!inbox_list(box, s, &found, &why))
-            remark(e, arena_printf(e->a, "An inbox was not searched: %s.", why.message));
-        else if (!search_inbox(e, s, found, err))
-            return false;
-    }
     return true;
 }

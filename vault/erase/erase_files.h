@@ -4,6 +4,7 @@
 #define DV_VAULT_ERASE_ERASE_FILES_H
 
 #include "common/ledger/ledger.h"
+#include "stage/stage_types.h"
 #include "vault/erase/given_keys.h"
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
 
     batches ledger;     /* all batches; their files get their new checksums */
     bool *is_rewritten; /* by place in `ledger` */
-    names touched;      /* the sources in whose files something has changed */
+    names touched;      /* the sources whose stage, caches and messages may have a key */
     names replayed;     /* those of them where it was in a loaded batch */
     /* Delivered checksums: of the files that were searched, and of those that had a given key. */
     names searched;
@@ -24,7 +25,10 @@ typedef struct {
 
 bool erase_files(file_erasure *e, dv_error *err);
 
-/* Lists the files in the inboxes that have one of the keys. */
-bool erase_files_find_in_inbox(file_erasure *e, dv_error *err);
+/* Adds a sentence to the result's remarks, unless they have it. */
+void erase_files_remark(const file_erasure *e, const char *sentence);
+
+/* How a batch's files are read for a search. */
+stage_request erase_files_request(const warehouse *w, const batch *b);
 
 #endif

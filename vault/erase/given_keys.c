@@ -262,6 +262,14 @@ size_t given_keys_number(const given_keys *keys, const erased_key *key)
     return hash_set_find(&keys->numbers, &fp);
 }
 
+bool given_keys_mark_found(given_keys *keys, const erased_key *key)
+{
+    const size_t number = given_keys_number(keys, key);
+    if (number != NOT_FOUND)
+        keys->is_found[number] = true;
+    return number != NOT_FOUND;
+}
+
 /* The first site is that of the target which was named, and gives the order of the parts. */
 bool given_keys_are_like(const given_keys *keys, const key_set *set)
 {

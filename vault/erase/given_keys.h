@@ -28,7 +28,7 @@ typedef struct {
     given_key *items; /* each key once */
     size_t count;
     hash_set numbers; /* of those, by their erased_key */
-    bool *is_found;   /* likewise; for the searches to set */
+    bool *is_found;   /* likewise */
     plain_keys plain;
 } given_keys;
 
@@ -45,6 +45,9 @@ const erased_key *given_keys_find(arena *a, const given_keys *keys, names parts)
 
 /* Its place among the items, or NOT_FOUND for a key that only an earlier erasure has. */
 size_t given_keys_number(const given_keys *keys, const erased_key *key);
+
+/* Notes that a search has met it. False if it is not among the items. */
+bool given_keys_mark_found(given_keys *keys, const erased_key *key);
 
 /* Whether the set's keys are those of the same hub or dimension. */
 bool given_keys_are_like(const given_keys *keys, const key_set *set);

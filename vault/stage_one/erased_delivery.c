@@ -4,39 +4,46 @@
 
 #include "common/base/disk.h"
 #include "stage/archive/archive.h"
+#include "stage/archive/digest.h"
 #include "stage/erase/filter.h"
 
-static bool write_to_spool(void *file, span bytes, dv_error *err)
+typedef struct {
+    spool file;
+    running_digest sha256;
+} working_file;
+
+static bool write_piece(void *context, span bytes, dv_error *err)
 {
-    return spool_add(file, bytes, err);
+    working_file *to = context;
+    return digest_add(&to->sha256, bytes, err) && spool_add(&to->file, bytes, err);
 }
 
-static bool write_text(arena *a, const filtered_file *f, const char **path, uint64_t *size,
-                       dv_error *err)
+/* Fills in the size and checksums of the text at that path. */
+static bool write_text(arena *a, const filtered_file *f, batch_file *text, dv_error *err)
 {
-    const char *folder = f->text.stored.folder;
-    const char *name = arena_printf(a, "%s/erased-%s", folder, text_random(a));
-    spool file = {.fd = disk_create(name), .folder = folder};
-    if (file.fd < 0)
-        return error_system(err, "could not write \"%s\"", name);
-    *path = name;
-    const bool ok = filter_write(f, (byte_sink){write_to_spool, &file}, err);
-    *size = file.size;
-    spool_close(&file);
+    working_file to = {.file = {.fd = disk_create(text->path), .folder = f->text.stored.folder}};
+    if (to.file.fd < 0)
+        return error_system(err, "could not write \"%s\"", text->path);
+    bool ok = digest_start(&to.sha256, "SHA256", NULL, err);
+    if (ok)
+        ok = filter_write(f, (byte_sink){write_piece, &to}, err);
+    if (ok)
+        ok = digest_end(&to.sha256, err);
+    text->bytes = (int64_t)to.file.size;
+    text->sha256 = text->rewritten_sha256 = arena_copy(a, to.sha256.hex);
+    digest_free(&to.sha256);
+    spool_close(&to.file);
     return ok;
 }
 
 static bool take_place(arena *a, const filtered_file *f, batch_file *file, size_t part,
                        erased_delivery *out, dv_error *err)
 {
-    uint64_t size = 0;
-    if (!write_text(a, f, &out->working_paths[part], &size, err))
+    out->working_paths[part] =
+        arena_printf(a, "%s/erased-%s", f->text.stored.folder, text_random(a));
+    batch_file text = {.name = file->name, .path = out->working_paths[part]};
+    if (!write_text(a, f, &text, err))
         return false;
-    batch_file text = {
-        .name = file->name, .path = out->working_paths[part], .bytes = (int64_t)size};
-    if (!archive_checksum(a, &text, err))
-        return false;
-    text.rewritten_sha256 = text.sha256;
     out->delivered[part] = *file;
     out->replaces_archived |= !file->path;
     *file = text;

@@ -325,3 +325,54 @@ test_a_key_is_kept_out_of_a_new_warehouse_and_of_deliveries_that_are_never_stage
     assert_count vault.hub_item 2
     assert_gone 'rsted|Oslo'
 }
+
+test_what_convert_leaves_out_is_not_kept_and_other_files_stay_encrypted() {
+    local cipher='openssl enc -aes-128-cbc -pbkdf2 -iter 1 -k test'
+    vault delta 'convert = sed /^about/d' '[source note]' 'files = inbox/note_{date}.csv.enc' \
+        "convert = $cipher -d" 'extract = delta'
+    sed -i '/^from.item/a from.note = id' dvload.ini
+    day 1 'about ann of Oslo' bob,B
+    lines id,text ann,Oslo | $cipher | deliver note_2026-03-01.csv.enc
+    lines id,text bob,hi | $cipher | deliver note_2026-03-02.csv.enc
+    ok run
+    ok erase item ann
+    assert_said inbox/note_2026-03-01.csv.enc
+    assert_lacks out note_2026-03-02
+    load 2 'about ann of Oslo' bob,C
+    assert_eq "$(archived "$(batch_of 1 note)")" "id,text"$'\n'"$(token),"
+    archived "$(batch_of 2 note)" | cmp - inbox/note_2026-03-02.csv.enc
+    assert_gone '\bann\b|Oslo'
+    assert_history bob 'B C'
+    assert_rebuilds
+}
+
+test_a_total_changes_only_if_the_config_says_so() {
+    local fact=('[fact sale]' 'source = item' 'key = id')
+    vault delta 'type.v = integer' "${fact[@]}"
+    load 1 ann,5 bob,7
+    expect_exit 2 erase item ann
+    assert_said 'the totals of fact_sale'
+    assert_sql 'SELECT sum(v), (SELECT count(*) FROM dvload.erasures) FROM mart.fact_sale' '12|0'
+    vault delta 'type.v = integer' "$(grep -oP '"\Kpersonal[^"]*' err)" "${fact[@]}"
+    ok erase item ann
+    assert_sql 'SELECT sum(v) FROM mart.fact_sale' 7
+}
+
+# No target has the filtered record, but the fingerprints of the pruned batch know it.
+test_a_pruned_batch_leaves_no_stage_or_fingerprint() {
+    vault full 'select = changed' "where = length(v) = 1" '[source note]' \
+        'files = inbox/note_{date}.csv' 'extract = delta' '[source copy]' 'after = note' \
+        "query = SELECT id FROM note WHERE text = 'hi'" 'extract = delta'
+    sed -i '/^from.item/a from.copy = id' dvload.ini
+    note 1 ann,Oslo bob,hi
+    load 1 ann,Oslo bob,B
+    ok prune --before 2026-04-01
+    ok erase item ann
+    load 2 ann,Oslo bob,B
+    load 3 ann,Oslo bob,B cy,C
+    assert_gone '\bann\b|Oslo'
+    # Yesterday's records are not searched again, so this must start from clean ones too.
+    ok erase item bob
+    load 4 ann,Oslo bob,B cy,C
+    assert_gone '\bann\b|Oslo|\bbob\b'
+}

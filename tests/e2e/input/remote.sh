@@ -96,12 +96,20 @@ test_s3_downloads_only_what_is_new_or_changed() {
     assert_lacks calls cat
     ok skip "$(batch_of 5)"
 
+    day 6 1,G 2,A
+    aged
+    assert_calls lsjson erase item 2 --dry-run
+    assert_said "$AT/item_2026-03-03.csv"
+    assert_said 'may have a key: 1.'
+
     kill "$RELAY"
     dump >before
     RCLONE_LOW_LEVEL_RETRIES=1 ok replay --from start
     assert_said 'uses only the archive'
     assert_said 'could not connect to the server'
     assert_dump before
+    RCLONE_LOW_LEVEL_RETRIES=1 ok erase item 2
+    assert_said 'An inbox was not searched'
 }
 
 test_old_files_in_dated_folders_cost_no_calls() {
