@@ -128,12 +128,7 @@ static bool save_part(const saved_target *t, const saved_part *p, const batch_la
                       baseline_table *out, dv_error *err)
 {
     arena *a = t->a;
-    *out = (baseline_table){
-        .target = t->target->table, .part = p->name, .keys = p->keys, .key_count = p->key_count};
-    for (const saved_column *c = p->columns; c < p->columns + p->column_count; c++) {
-        names_add(a, &out->columns, c->name);
-        names_add(a, &out->types, c->source ? value_type_name(c->type) : "");
-    }
+    *out = saved_describe(t, p);
     saver s = {
         .target = t, .part = p, .layouts = layouts, .hashes = saved_hashes_new(t, p, layouts, err)};
     for (size_t i = 0; i < p->hashdiff_count; i++)

@@ -36,6 +36,17 @@ saved_target *saved_target_new(const warehouse *w, arena *a, const target *t, na
     return saved;
 }
 
+baseline_table saved_describe(const saved_target *t, const saved_part *p)
+{
+    baseline_table out = {
+        .target = t->target->table, .part = p->name, .keys = p->keys, .key_count = p->key_count};
+    for (const saved_column *c = p->columns; c < p->columns + p->column_count; c++) {
+        names_add(t->a, &out.columns, c->name);
+        names_add(t->a, &out.types, c->source ? value_type_name(c->type) : "");
+    }
+    return out;
+}
+
 size_t saved_column_index(const saved_part *p, const char *name)
 {
     for (size_t i = 0; name && i < p->column_count; i++)

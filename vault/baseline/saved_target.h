@@ -74,6 +74,9 @@ typedef struct saved_target {
 saved_target *saved_target_new(const warehouse *w, arena *a, const target *t, names payload_columns,
                                batches pruned);
 
+/* Its target, part, columns, types and keys. */
+baseline_table saved_describe(const saved_target *t, const saved_part *p);
+
 size_t saved_column_index(const saved_part *p, const char *name);
 
 /* The rest is for the kinds of target. */

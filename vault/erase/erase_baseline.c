@@ -1,22 +1,8 @@
 #include "vault/erase/erase_baseline.h"
 
-#include <sys/param.h>
-
-#include "common/model/identifier.h"
 #include "stage/cdc/fingerprint_file.h"
-#include "stage/erase/column_roles.h"
 #include "vault/baseline/baseline_file.h"
-
-/* One site, as one feed's rows in a saved table have it. The arrays are by saved column. */
-typedef struct {
-    const key_set *set;
-    const key_site *site;
-    const feed *feed;
-    names origins; /* the source's column; NULL for one of dvload's own */
-    column_role *roles;
-    bool *is_listed; /* in personal.<name> */
-    bool has_site;
-} saved_site;
+#include "vault/erase/saved_sites.h"
 
 /* What the first pass learns: a fingerprint, and the text that takes its place, if any. */
 typedef struct {
@@ -31,100 +17,108 @@ typedef struct {
     baseline_erasure *out;
     bool is_learning;
     hash_set learnt;
+    names traced; /* what the first pass can learn of; see trace_of */
     buffer scratch;
 
     const baseline_table *table; /* that the rest is about */
-    saved_site *sites;
-    size_t site_count;
-    span *before; /* the row as it came */
-    delivered_part *parts;
+    saved_sites sites;
+    survey survey;
+    int64_t *elsewhere; /* by column: see survey.h */
+    span *before;       /* the row as it came */
 } baseline_eraser;
 
-static const char *origin_in_key(arena *a, const feed *f, const baseline_key *key, size_t part)
+static bool is_personal(column_role role)
 {
-    const char *column = key->columns.items[part];
-    const char *dot = strchr(column, '.');
-    if (!dot)
-        return column;
-    const char *name = identifier_hash_key(a, arena_copy_bytes(a, column, (size_t)(dot - column)));
-    size_t index = f->key;
-    for (size_t k = 0; f->target->kind != TARGET_HUB && k < f->source->key_count; k++)
-        index = text_equal(f->source->keys[k].name, name) ? k : index;
-    const source_key *found = &f->source->keys[index];
-    return part < found->part_count ? found->parts[part].column : NULL;
+    return role == COLUMN_CLEARED || role == COLUMN_KEY_INPUT;
 }
 
-static names find_origins(arena *a, const baseline_table *t, const feed *f)
+static bool has_columns(const saved_site *s, names columns)
 {
-    static const char CHILD[] = "_child.";
-    const names origins = {ARENA_NEW(a, const char *, t->columns.count), t->columns.count};
-    for (size_t i = 0; i < t->columns.count; i++) {
-        const char *column = t->columns.items[i];
-        if (strncmp(column, CHILD, strlen(CHILD)) == 0)
-            column += strlen(CHILD);
-        origins.items[i] = *t->types.items[i] && *column != '_' ? column : NULL;
+    for (size_t i = 0; i < columns.count; i++)
+        if (saved_site_column(s, columns.items[i]) == NOT_FOUND)
+            return false;
+    return true;
+}
+
+/* Names some columns that stand beside a site. */
+static const char *trace_of(arena *a, const saved_site *s, names columns)
+{
+    return arena_printf(a, "%s %s: %s", s->feed->source->name, names_join(a, s->site->columns, " "),
+                        names_join(a, columns, " "));
+}
+
+static void note_traced(baseline_eraser *e, const saved_site *s)
+{
+    for (size_t k = 0; k < s->feed->source->key_count; k++) {
+        const names columns = key_sites_columns_of(e->a, s->feed->source, k);
+        if (has_columns(s, columns))
+            names_add_new(e->a, &e->traced, trace_of(e->a, s, columns));
     }
-    for (const baseline_key *key = t->keys; key < t->keys + t->key_count; key++)
-        for (size_t i = 0; i < key->columns.count; i++)
-            origins.items[names_find(t->columns, key->columns.items[i])] =
-                origin_in_key(a, f, key, i);
-    return origins;
-}
-
-static size_t find_origin(const saved_site *s, const char *column)
-{
     for (size_t i = 0; i < s->origins.count; i++)
-        if (text_equal(s->origins.items[i], column))
-            return i;
-    return NOT_FOUND;
+        if (s->roles[i] == COLUMN_FROM_KEY)
+            names_add_new(e->a, &e->traced, trace_of(e->a, s, (names){&s->origins.items[i], 1}));
 }
 
-static void fit_site(baseline_eraser *e, const key_set *set, const key_site *site, const feed *f)
+static void remark_untraced(const baseline_eraser *e, const saved_site *s)
 {
-    arena *a = e->a;
-    const size_t width = e->table->columns.count;
-    const names listed = column_roles_listed(a, set->sites, f->source);
-    saved_site s = {set,
-                    site,
-                    f,
-                    find_origins(a, e->table, f),
-                    ARENA_NEW(a, column_role, width),
-                    ARENA_NEW(a, bool, width),
-                    true};
-    for (size_t i = 0; i < width; i++) {
-        const char *origin = s.origins.items[i];
-        s.roles[i] = origin ? column_role_of(a, set->sites, site, f->source, origin) : COLUMN_KEPT;
-        s.is_listed[i] = s.roles[i] == COLUMN_CLEARED && names_have(listed, origin);
+    const names key = key_sites_columns_of(e->a, s->feed->source, s->feed->key);
+    for (size_t i = 0; i < s->origins.count; i++) {
+        if (!is_personal(s->roles[i]) && s->roles[i] != COLUMN_FROM_KEY)
+            continue;
+        const names by = is_personal(s->roles[i]) ? key : (names){&s->origins.items[i], 1};
+        if (!names_have(e->traced, trace_of(e->a, s, by)))
+            erase_files_remark(e->files,
+                               arena_printf(e->a,
+                                            "Column \"%s\" of %s stays in pruned and imported "
+                                            "history, where no link says which rows are the key's.",
+                                            s->origins.items[i], e->table->target));
     }
-    for (size_t i = 0; i < site->columns.count; i++)
-        s.has_site &=
-            site->constants.items[i] || find_origin(&s, site->columns.items[i]) != NOT_FOUND;
-    *ARENA_PUSH(a, e->sites, e->site_count) = s;
 }
 
-static void fit_table(baseline_eraser *e, const baseline_table *t)
+static bool is_surveyed(const baseline_eraser *e, size_t column)
 {
-    const target *own = model_target(e->files->w->model, t->target);
-    const erased_keys *all = e->files->keys->all;
+    const baseline_table *t = e->table;
+    for (size_t k = 0; k < t->key_count; k++)
+        if (names_have(t->keys[k].columns, t->columns.items[column]))
+            return false;
+    for (size_t i = 0; i < e->sites.count; i++)
+        if (e->sites.items[i].roles[column] == COLUMN_KEY)
+            return false;
+    return text_equal(t->types.items[column], value_type_name(TYPE_TEXT)) ||
+           text_equal(t->types.items[column], value_type_name(TYPE_INTEGER));
+}
+
+static void finish_table(baseline_eraser *e)
+{
+    for (size_t i = 0; e->table && i < e->table->columns.count; i++)
+        if (e->elsewhere[i] > 0)
+            erase_files_remark(
+                e->files, arena_printf(e->a,
+                                       "Column \"%s\" of %s has a key's text in the baseline, "
+                                       "and stays: the config does not say that it is this key.",
+                                       e->table->columns.items[i], e->table->target));
+    e->table = NULL;
+}
+
+static void start_table(baseline_eraser *e, const baseline_table *t)
+{
+    const given_keys *keys = e->files->keys;
+    finish_table(e);
     e->table = t;
-    e->sites = NULL;
-    e->site_count = 0;
+    e->sites = saved_sites_fit(e->a, e->files->w->model, keys->all, t);
     e->before = ARENA_NEW(e->a, span, t->columns.count);
-    for (size_t i = 0; own && i < own->feed_count; i++)
-        for (const key_set *set = all->sets; set < all->sets + all->count; set++)
-            for (size_t n = 0; n < set->sites->count; n++)
-                if (set->sites->items[n].source == own->feeds[i]->source)
-                    fit_site(e, set, &set->sites->items[n], own->feeds[i]);
-}
-
-static const erased_key *match(const baseline_eraser *e, const saved_site *s)
-{
-    for (size_t i = 0; s->has_site && i < s->site->columns.count; i++) {
-        const size_t at = find_origin(s, s->site->columns.items[i]);
-        const char *constant = s->site->constants.items[i];
-        e->parts[i].value = at != NOT_FOUND ? e->before[at] : (span){constant, strlen(constant)};
-    }
-    return s->has_site ? key_finder_find(e->files->keys->finder, s->set, e->parts) : NULL;
+    e->elsewhere = ARENA_NEW(e->a, int64_t, t->columns.count);
+    e->survey = (survey){.keys = &keys->plain};
+    for (size_t i = 0; !e->is_learning && i < t->columns.count; i++)
+        if (is_surveyed(e, i))
+            *ARENA_PUSH(e->a, e->survey.columns, e->survey.column_count) = i;
+    if (!text_equal(t->part, BASELINE_ROWS))
+        return;
+    for (const saved_site *s = e->sites.items; s < e->sites.items + e->sites.count; s++)
+        if (e->is_learning && s->has_site)
+            note_traced(e, s);
+        else if (!e->is_learning && !s->has_site && given_keys_are_like(keys, s->set))
+            remark_untraced(e, s);
 }
 
 /* Of a text under a topic, such as a source's key or column. */
@@ -147,12 +141,14 @@ static bool fingerprint_key(baseline_eraser *e, const saved_site *s, size_t key,
 {
     const source_key *wanted = &s->feed->source->keys[key];
     for (size_t i = 0; i < wanted->part_count; i++)
-        if (find_origin(s, wanted->parts[i].column) == NOT_FOUND)
+        if (saved_site_column(s, wanted->parts[i].column) == NOT_FOUND)
             return false;
     for (size_t i = 0; i < wanted->part_count; i++) {
         buffer_add_text(&e->scratch, wanted->parts[i].column);
-        add_value(e, e->before[find_origin(s, wanted->parts[i].column)]);
+        add_value(e, e->before[saved_site_column(s, wanted->parts[i].column)]);
     }
+    /* Beside the key at one site, a row may have somebody else's values for another. */
+    buffer_add(&e->scratch, &(uintptr_t){(uintptr_t)s->site}, sizeof(uintptr_t));
     *out = fingerprint_scratch(e, s->feed->source->name);
     return true;
 }
@@ -185,7 +181,7 @@ static bool recall(const baseline_eraser *e, fingerprint fp, span *text)
 static void erase_values(baseline_eraser *e, const saved_site *s, const erased_key *key, span *row)
 {
     for (size_t i = 0; i < s->origins.count; i++)
-        if (s->roles[i] == COLUMN_CLEARED || s->roles[i] == COLUMN_KEY_INPUT)
+        if (is_personal(s->roles[i]))
             row[i] = (span){0};
     for (size_t part = 0; part < key->token.count; part++) {
         const char *text = key->token.items[part];
@@ -197,7 +193,7 @@ static void erase_values(baseline_eraser *e, const saved_site *s, const erased_k
                 row[i] = token;
             else
                 row[i] = column_roles_put_token(e->a, s->roles[i], type, e->before[i], row[i],
-                                                e->parts[part].value, token);
+                                                s->parts[part].value, token);
         }
     }
 }
@@ -214,7 +210,8 @@ static void learn_from_row(baseline_eraser *e, const saved_site *s, const span *
         if (fingerprint_key(e, s, k, &fp))
             learn(e, fp, NULL);
     for (size_t i = 0; i < s->origins.count; i++)
-        if (s->roles[i] == COLUMN_FROM_KEY && row[i].data && differ(row[i], e->before[i]))
+        if ((s->roles[i] == COLUMN_FROM_KEY || s->roles[i] == COLUMN_KEY) && row[i].data &&
+            differ(row[i], e->before[i]))
             learn(e, fingerprint_value(e, s->origins.items[i], e->before[i]),
                   arena_copy_bytes(e->a, row[i].data, row[i].length));
 }
@@ -227,9 +224,10 @@ static bool apply_learnt(baseline_eraser *e, const saved_site *s, span *row)
     const bool refers = fingerprint_key(e, s, s->feed->key, &fp) && recall(e, fp, &(span){0});
     bool is_derived = false;
     for (size_t i = 0; i < s->origins.count; i++) {
-        if (refers && s->is_listed[i])
+        if (refers && is_personal(s->roles[i]))
             row[i] = (span){0};
-        if (s->roles[i] == COLUMN_FROM_KEY && row[i].data)
+        if (row[i].data &&
+            (s->roles[i] == COLUMN_FROM_KEY || (refers && s->roles[i] == COLUMN_KEY)))
             is_derived |=
                 recall(e, fingerprint_value(e, s->origins.items[i], e->before[i]), &row[i]);
     }
@@ -265,22 +263,20 @@ static bool visit(baseline_visitor *self, const baseline_table *t, span *row, dv
     (void)err;
     baseline_eraser *e = (baseline_eraser *)self;
     if (t != e->table)
-        fit_table(e, t);
-    if (e->site_count == 0)
-        return true;
+        start_table(e, t);
     memcpy(e->before, row, t->columns.count * sizeof *row);
-    for (const saved_site *s = e->sites; s < e->sites + e->site_count; s++) {
-        const erased_key *key = match(e, s);
-        const size_t number = key ? given_keys_number(e->files->keys, key) : NOT_FOUND;
-        if (number != NOT_FOUND)
-            e->files->keys->is_found[number] = true;
-        if (key)
+    for (const saved_site *s = e->sites.items; s < e->sites.items + e->sites.count; s++) {
+        const erased_key *key = saved_site_match(s, e->files->keys->finder, e->before);
+        if (key) {
+            (void)given_keys_mark_found(e->files->keys, key);
             erase_values(e, s, key, row);
+        }
         if (key && e->is_learning)
             learn_from_row(e, s, row);
         if (!e->is_learning)
             erase_event(e, s, s->has_site ? key != NULL : apply_learnt(e, s, row), row);
     }
+    survey_count(&e->survey, row, e->elsewhere);
     bool is_changed = false;
     for (size_t i = 0; i < t->columns.count; i++)
         is_changed |= differ(row[i], e->before[i]);
@@ -309,8 +305,9 @@ static bool read_tables(baseline_eraser *e, const baseline *old, dv_error *err)
     for (const baseline_table *t = old->tables; t < old->tables + old->count; t++) {
         if (!check_table(e, t, err))
             return false;
-        fit_table(e, t);
-        if (e->site_count > 0 && !baseline_file_read(e->a, e->files->w->model, t, &e->visitor, err))
+        start_table(e, t);
+        const bool is_wanted = e->sites.count > 0 || e->survey.column_count > 0;
+        if (is_wanted && !baseline_file_read(e->a, e->files->w->model, t, &e->visitor, err))
             return false;
     }
     return true;
@@ -321,12 +318,13 @@ static bool erase_tables(baseline_eraser *e, const baseline *old, dv_error *err)
     warehouse_step(e->files->w, NULL, "erase", NULL);
     if (!read_tables(e, old, err))
         return false;
+    finish_table(e);
     e->is_learning = false;
-    if (e->files->dry_run)
-        return read_tables(e, old, err);
-    e->table = NULL;
-    return baseline_file_rewrite(e->a, e->files->w->model, old, &e->visitor, &e->out->rewritten,
-                                 err);
+    const bool ok = e->files->dry_run ? read_tables(e, old, err)
+                                      : baseline_file_rewrite(e->a, e->files->w->model, old,
+                                                              &e->visitor, &e->out->rewritten, err);
+    finish_table(e);
+    return ok;
 }
 
 bool erase_baseline(file_erasure *files, baseline_erasure *out, dv_error *err)
@@ -336,17 +334,13 @@ bool erase_baseline(file_erasure *files, baseline_erasure *out, dv_error *err)
         return false;
     if (old.count == 0)
         return true;
-    size_t most_parts = 0;
-    for (size_t i = 0; i < files->keys->all->count; i++)
-        most_parts = MAX(most_parts, files->keys->all->sets[i].kind->types.count);
     baseline_eraser e = {
         .visitor = {visit},
         .files = files,
         .a = files->a,
         .out = out,
         .is_learning = true,
-        .learnt = {.key_size = sizeof(fingerprint), .entry_size = sizeof(learnt_entry)},
-        .parts = ARENA_NEW(files->a, delivered_part, most_parts)};
+        .learnt = {.key_size = sizeof(fingerprint), .entry_size = sizeof(learnt_entry)}};
     const bool ok = erase_tables(&e, &old, err);
     hash_set_free(&e.learnt);
     buffer_free(&e.scratch);

@@ -5,11 +5,11 @@
 #include <sys/param.h>
 
 #include "common/base/blank.h"
-#include "stage/erase/erased_keys.h"
 #include "vault/baseline/copy_in.h"
 #include "vault/baseline/copy_text.h"
 #include "vault/baseline/retype.h"
 #include "vault/baseline/saved_hashes.h"
+#include "vault/erase/saved_sites.h"
 #include "vault/import/import_job.h"
 #include "vault/target/mart.h"
 
@@ -59,9 +59,9 @@ typedef struct {
     instant far_past;
     instant far_future;
     instant now;
-    erased_keys *erased; /* these three are NULL without erasures */
+    erased_keys *erased; /* these three are empty without erasures */
     key_finder *finder;
-    delivered_part *parts;
+    saved_sites sites;
     bool is_faulty; /* the row at hand */
     copy_in copy;
 } reader;
@@ -187,17 +187,13 @@ static void check_key(reader *r)
         note_fault(r, NO_KEY, NULL);
 }
 
-static void check_erased(reader *r, const baseline_key *key)
+static void check_erased(reader *r)
 {
-    for (const key_set *set = r->erased->sets; set < r->erased->sets + r->erased->count; set++) {
-        if (!names_have(set->kind->targets, key->owner) ||
-            set->kind->types.count != key->columns.count)
-            continue;
-        for (size_t i = 0; i < key->columns.count; i++)
-            r->parts[i].value = r->values[saved_column_index(r->job->part, key->columns.items[i])];
-        if (key_finder_find(r->finder, set, r->parts))
+    for (size_t i = 0; i < r->sites.count; i++)
+        if (saved_site_match(&r->sites.items[i], r->finder, r->values)) {
             note_fault(r, ERASED, NULL);
-    }
+            return;
+        }
 }
 
 static instant check_time(reader *r, size_t at, instant time)
@@ -301,8 +297,7 @@ static bool take_row(reader *r, dv_error *err)
     clear_if_deleted(r);
     retype_values(r);
     check_key(r);
-    for (size_t i = 0; r->finder && i < j->part->key_count; i++)
-        check_erased(r, &j->part->keys[i]);
+    check_erased(r);
     const instant extracted = check_times(r, time);
     if (r->is_faulty)
         return true;
@@ -437,7 +432,8 @@ static bool find_erasures(reader *r, dv_error *err)
         return true;
     r->erased = erased_keys_new(j->a, j->w->model, *all);
     r->erased->secret = erased_keys_secret(j->a, j->w->model, *all, false, err);
-    r->parts = ARENA_NEW(j->a, delivered_part, j->part->column_count);
+    const baseline_table described = saved_describe(j->saved, j->part);
+    r->sites = saved_sites_fit(j->a, j->w->model, r->erased, &described);
     r->finder = r->erased->secret ? key_finder_new(r->erased, err) : NULL;
     return r->finder != NULL;
 }

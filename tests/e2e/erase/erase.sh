@@ -189,7 +189,11 @@ test_a_backup_catches_up_and_a_run_finishes_what_is_left() {
     day 3 ann,Oslo ann,Bergen bob,B
     held '"ann"'
     q ANALYZE 2>/dev/null
-    "$PG_BIN/pg_dump" "$DVLOAD_URL" >backup
+    gather
+    assert_kept '\bann\b' dump statistics archive 2 3
+    assert_kept Bergen dump statistics archive 2 3
+    assert_kept "$(hash_of ann)" dump statistics archive archive.hex
+    cp kept/dump backup
     open_reader
     ask 'BEGIN; SELECT count(*) FROM stage.item'
     expect_exit 1 erase item ann
@@ -375,4 +379,62 @@ test_a_pruned_batch_leaves_no_stage_or_fingerprint() {
     ok erase item bob
     load 4 ann,Oslo bob,B cy,C
     assert_gone '\bann\b|Oslo|\bbob\b'
+}
+
+test_imported_history_is_erased_through_its_links_and_cannot_bring_the_key_back() {
+    config <<'INI'
+[source sales]
+files = inbox/sales_{date}.csv
+extract = delta
+derive.label = 'for ' || who
+personal.person = gift
+
+[hub person]
+from.sales = who
+
+[hub sale]
+from.sales = sale
+
+[hub parcel]
+from.sales = parcel
+
+[link sold]
+source = sales
+hubs = sale, person
+
+[satellite person]
+source = sales
+parent = person
+columns = name
+
+[satellite sale]
+source = sales
+parent = sale
+columns = name, label, tip
+
+[satellite parcel]
+source = sales
+parent = parcel
+columns = gift
+
+[dimension account]
+source = sales
+key = who, sale
+type1 = tip
+INI
+    local target rows="SELECT *, date '2026-03-01' AS load_dts FROM (VALUES
+        (1, 'ann', 'Lee', 'for ann', 'x', 7, 'g'), (2, 'cy', 'Roe', 'for cy', 'dee', 8, 'g'))
+        v(sale, who, name, label, tip, parcel, gift)"
+    for target in link_sold:sale,who sat_person:who,name sat_sale:sale,name,label,tip sat_parcel:parcel,gift; do
+        ok import "${target%:*}" --query "SELECT ${target#*:}, load_dts FROM ($rows) r"
+    done
+    lines ann dee | ok erase person --keys -
+    assert_said 'Column "tip" of sat_sale has a key'
+    assert_said 'Column "gift" of sat_parcel stays'
+    assert_sql 'SELECT sale, name, label, tip FROM vault.sat_sale_current ORDER BY 1' $'1|||x\n2|Roe|for cy|dee'
+    expect_exit 2 import dim_account --query \
+        "SELECT who, sale, tip, load_dts AS valid_from, NULL::date AS valid_to FROM ($rows) r"
+    assert_said 'has been erased'
+    assert_gone '\bann\b|Lee' "$(hash_of ann)"
+    assert_rebuilds
 }

@@ -176,8 +176,9 @@ totals() {
 }
 
 assert_keys_gone() {
-    local k
-    for k; do assert_gone "K${k}Z|v${k}q|$(hash_of "K${k}Z")"; done
+    local k patterns=()
+    for k; do patterns+=("K${k}Z|v${k}q|$(hash_of "K${k}Z")"); done
+    assert_gone "${patterns[@]}"
 }
 
 # Consumers of `dvload changes` follow the history in which keys are erased.

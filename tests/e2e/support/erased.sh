@@ -16,12 +16,30 @@ gather() {
     for id in $(q "SELECT batch_id FROM dvload.batches WHERE NOT pruned"); do
         "$DVLOAD" archive get "$id" -o "kept/$id" >/dev/null 2>&1 || fail "no files of batch $id"
     done
+    find kept -name '*.gz' -exec gzip -dq {} + || true
+}
+
+# A workbook or a difference would hide a key from the search, so no file may be left over.
+assert_no_file_unlisted() {
+    q "SELECT source || '/' || coalesce(rewritten_sha256, sha256)
+         FROM dvload.batches JOIN dvload.files USING (batch_id) WHERE NOT pruned" >listed
+    assert_eq "$(find archive -type f | grep -P '^archive/[a-z]\w*/[0-9a-f]{64}_' | grep -vFf listed)" '' \
+        'the archive has files that no batch names'
+}
+
+# assert_kept PATTERN PLACE...: the search finds it in each of those places under kept/.
+assert_kept() {
+    local place
+    for place in "${@:2}"; do
+        grep -rqaiE -e "$1" "kept/$place" || fail "the search does not find \"$1\" in $place"
+    done
 }
 
 # assert_gone PATTERN...: extended expressions, in any case.
 assert_gone() {
     local pattern found
     gather
+    assert_no_file_unlisted
     for pattern; do
         found=$(grep -rnaiE -e "$pattern" kept | cut -c 1-200 | head) || true
         assert_eq "$found" '' "\"$pattern\" is still kept"
