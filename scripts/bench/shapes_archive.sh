@@ -1,26 +1,38 @@
 # shellcheck shell=bash
 # What the compressed archive saves and costs, against plain copies.
 
-# archive_days NAME yes|no DAYS FILTER...: loads the days with that compress_archive, each passed
-# through the filter. It measures NAME.days, the mean of the loads after the first, and sets SHARE,
-# the archive's size in percent of the files'.
+# archive_days NAME all|changed DAYS FILTER...: loads each day, passed through the filter, into two
+# warehouses that take turns at going first. It measures NAME.packed and NAME.plain, the means of the
+# loads after the first, and sets SHARE, the compressed archive's size in percent of the files'.
 archive_days() {
-    local day delivered=0
+    local day form forms=(packed plain) delivered=0
     fresh
-    model -e "/^\[warehouse/a compress_archive = $2"
-    grep -q compress_archive dvload.ini || printf '[warehouse]\ncompress_archive = %s\n' "$2" >>dvload.ini
+    model
+    source_keys "select = $2"
+    cp dvload.ini packed.ini
+    printf '%s\n' '[warehouse]' 'compress_archive = no' 'archive = plain' 'schema_prefix = plain_' |
+        cat dvload.ini - >plain.ini
     for ((day = 1; day <= $3; day++)); do
         extract "$ROWS" "$day"
         "${@:4}" <"$FILE" >filtered
         mv filtered "$FILE"
         (cd inbox && sha256sum ./*) >>sums
         delivered=$((delivered + $(stat -c %s "$FILE")))
-        timed "$1.day$day" dvload run
+        for form in "${forms[@]}"; do timed "$1.$form.day$day" dvload --config "$form.ini" run; done
+        forms=("${forms[1]}" "${forms[0]}")
     done
     expect_vault
-    (cd "$WORK/times" && rm "$1.day1" && cat "$1".day[0-9]*) |
-        awk '{ sum += $1; if ($2 > peak) peak = $2 } END { print sum / NR, peak, $3 }' >"$WORK/times/$1.days"
+    expect_rows plain_vault.sat_customer "$VERSIONS"
+    for form in packed plain; do
+        (cd "$WORK/times" && rm "$1.$form.day1" && cat "$1.$form".day[0-9]*) |
+            awk '{ sum += $1; if ($2 > peak) peak = $2 } END { print sum / NR, peak, $3 }' >"$WORK/times/$1.$form"
+    done
     SHARE=$(calculate "100 * $(du -bs archive/customer | cut -f 1) / $delivered")
+}
+
+# against_plain WORK NAME
+against_plain() {
+    within "$1" "$2.packed" "plain copies" "$(seconds "$2.plain")" 1.15
 }
 
 every_file_comes_back() {
@@ -40,23 +52,28 @@ shuffle_rows() {
 }
 
 shape_archive() {
-    archive_days plain no 60 cat
-    timed plain.replay dvload replay --from start
-    archive_days packed yes 60 cat
-    timed packed.replay dvload replay --from start
+    local form
+    archive_days ordered all 60 cat
+    for form in packed plain; do timed "replay.$form" dvload --config "$form.ini" replay --from start; done
     expect_vault
     every_file_comes_back
-    at_most "archive of 60 days" packed.days "$SHARE" "% of the files" 2
-    within "a day with differences" packed.days "plain copies" "$(seconds plain.days)" 1.15
-    within "replay of 60 differences" packed.replay "plain copies" "$(seconds plain.replay)" 1.15
-    little_memory archive packed.{days,replay}
+    at_most "archive of 60 days" ordered.packed "$SHARE" "% of the files" 2
+    against_plain "a day with differences" ordered
+    against_plain "replay of 60 differences" replay
+
+    # One whole chain has every depth, and ends with the next whole file.
+    archive_days ordered_changed changed 32 cat
+    against_plain "a day with differences, select = changed" ordered_changed
+    little_memory archive {ordered,ordered_changed,replay}.packed
 }
 
 # Every day is stored whole, so a few stand for 60.
 shape_archive_shuffled() {
-    archive_days shuffled.plain no 6 shuffle_rows
-    archive_days shuffled yes 6 shuffle_rows
+    local select
+    for select in all changed; do
+        archive_days "shuffled_$select" $select 7 shuffle_rows
+        against_plain "a shuffled day, select = $select" "shuffled_$select"
+    done
     every_file_comes_back
-    at_most "archive of shuffled days" shuffled.days "$SHARE" "% of the files" 25
-    within "a shuffled day" shuffled.days "plain copies" "$(seconds shuffled.plain.days)" 1.15
+    at_most "archive of shuffled days" shuffled_changed.packed "$SHARE" "% of the files" 25
 }

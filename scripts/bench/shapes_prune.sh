@@ -21,4 +21,5 @@ shape_prune() {
     thrice prune_and_rebuild verify replay.files prune replay.baseline
     within "prune" prune "verify" "$(seconds verify)" 1
     within "a replay from the baseline" replay.baseline "from the files" "$(seconds replay.files)" 1.5
+    little_memory "prune and restore" prune replay.baseline
 }
