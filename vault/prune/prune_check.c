@@ -1,5 +1,7 @@
 #include "vault/prune/prune_check.h"
 
+#include "stage/erase/column_roles.h"
+#include "vault/erase/given_keys.h"
 #include "vault/target/target_ops.h"
 
 /* The batches that go and that the target lacks, and the pruned ones that it has. */
@@ -34,6 +36,72 @@ static bool check_coverage(const warehouse *w, arena *a, const target *t, const 
     return error_hint(err, "\"dvload replay --from start\" fills it. Then prune again.");
 }
 
+/* Whether the rows that the feed leaves in the baseline have these columns of its source. */
+static bool saves(arena *a, const key_sites *sites, const key_site *site, const feed *f,
+                  names columns)
+{
+    columns = names_without(a, columns, key_sites_columns_of(a, f->source, f->key));
+    for (size_t i = 0; f->target->kind != TARGET_HUB && i < f->ref_count; i++)
+        columns = names_without(a, columns, key_sites_columns_of(a, f->source, f->refs[i]));
+    for (size_t i = 0; i < columns.count; i++)
+        if (!model_constant(f->source, columns.items[i]) &&
+            !names_have(column_roles_other_targets(a, sites, site, columns.items[i]),
+                        f->target->table))
+            return false;
+    return true;
+}
+
+/* Some table of the source must have the feed's key beside the person's. */
+static bool can_be_traced(arena *a, const key_sites *sites, const key_site *site, const feed *f)
+{
+    const source *s = f->source;
+    const names both = names_union(a, key_sites_columns_of(a, s, f->key), site->columns);
+    for (const feed *other = s->feeds; other < s->feeds + s->feed_count; other++)
+        if (saves(a, sites, site, other, both))
+            return true;
+    return false;
+}
+
+/* An order's address may be tied to its customer by nothing but the files. */
+static bool check_personal(arena *a, const key_sites *sites, const key_site *site, dv_error *err)
+{
+    const source *s = site->source;
+    const names listed = column_roles_listed(a, sites, s);
+    for (size_t i = 0; i < listed.count; i++) {
+        const char *column = listed.items[i];
+        if (column_role_of(a, sites, site, s, column) != COLUMN_CLEARED)
+            continue;
+        const names stored_in = column_roles_other_targets(a, sites, site, column);
+        for (const feed *f = s->feeds; f < s->feeds + s->feed_count; f++) {
+            if (!names_have(stored_in, f->target->table) || can_be_traced(a, sites, site, f))
+                continue;
+            error_set(err, DV_USAGE, "cannot prune while only the files say whose \"%s\" is in %s",
+                      column, f->target->table);
+            error_detail(
+                err,
+                "It is listed as personal, and could never be erased afterwards. Nothing was changed.");
+            return error_hint(
+                err,
+                "Store %s in that table too, or add a link from source \"%s\" that has both keys. Give \"dvload replay --from start\", and prune again.",
+                names_join(a, site->columns, " and "), s->name);
+        }
+    }
+    return true;
+}
+
+static bool check_erasable(arena *a, const model *m, const prune_plan *plan, const target *t,
+                           dv_error *err)
+{
+    if (t->kind != TARGET_HUB && t->kind != TARGET_DIMENSION)
+        return true;
+    const key_sites *sites = given_keys_sites(a, m, t);
+    for (const key_site *site = sites->items; site < sites->items + sites->count; site++)
+        if (plan->cuts[site->source - m->sources].batch_count > 0 &&
+            !check_personal(a, sites, site, err))
+            return false;
+    return true;
+}
+
 bool prune_check_targets(const warehouse *w, arena *a, const prune_plan *plan, const baseline *old,
                          dv_error *err)
 {
@@ -43,6 +111,8 @@ bool prune_check_targets(const warehouse *w, arena *a, const prune_plan *plan, c
     for (const target *t = m->targets; t < m->targets + m->target_count; t++) {
         names_add(a, &known, t->table);
         if (!target_ops_of(t)->is_derived && !check_coverage(w, a, t, going, old, err))
+            return false;
+        if (!check_erasable(a, m, plan, t, err))
             return false;
     }
     const db_rows *left_out = warehouse_query(

@@ -5,8 +5,8 @@
 #include "vault/baseline/baseline.h"
 #include "vault/prune/prune_plan.h"
 
-/* DV_USAGE if a target lacks batches that go or that `old` has, or if a table has rows of them and
- * the config lacks its target. */
+/* DV_USAGE if a target lacks batches that go or that `old` has, if a table has rows of them and
+ * the config lacks its target, or if a personal column could no longer be erased. */
 bool prune_check_targets(const warehouse *w, arena *a, const prune_plan *plan, const baseline *old,
                          dv_error *err);
 
