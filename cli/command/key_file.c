@@ -7,7 +7,6 @@
 #include "stage/csv/splitter.h"
 #include "stage/io/decoder.h"
 
-/* A key of one part may have any sign in it, so its line is not split. */
 static names split_line(arena *a, record line, char delimiter)
 {
     const dialect d = {.format = &(file_format){0}, .delimiter = delimiter, .quote = '"'};
@@ -24,12 +23,36 @@ static names split_line(arena *a, record line, char delimiter)
     return parts;
 }
 
+static bool is_empty(const char *text)
+{
+    return blank_trim((span){text, strlen(text)}).length == 0;
+}
+
+/* A spreadsheet adds an empty field for each further column that was ever used. No parts if the
+ * line has another number of them. */
 static names parts_of(arena *a, record line, size_t count)
 {
-    names parts = {0};
-    for (const char *d = count == 1 ? "\n" : "\t;,"; *d && parts.count != count; d++)
-        parts = split_line(a, line, *d);
-    return parts;
+    bool has_delimiter = false;
+    for (const char *d = "\t;,"; *d; d++) {
+        names parts = split_line(a, line, *d);
+        if (parts.count < 2)
+            continue;
+        has_delimiter = true;
+        while (parts.count > count && is_empty(parts.items[parts.count - 1]))
+            parts.count--;
+        if (parts.count == count)
+            return parts;
+    }
+    return has_delimiter ? (names){0} : split_line(a, line, '\n');
+}
+
+/* An empty row of a spreadsheet, or the line by which it names its delimiter. */
+static bool is_filler(arena *a, record line)
+{
+    const char *text = arena_copy_bytes(a, line.raw.data, line.raw.length);
+    const bool has_sep = line.line == 1 && strncmp(text, "sep=", strlen("sep=")) == 0;
+    text += has_sep ? strlen("sep=") : 0;
+    return is_empty(text + strspn(text, "\t;, \x1a"));
 }
 
 static bool is_header(arena *a, names parts, names columns)
@@ -69,14 +92,16 @@ bool key_file_read(arena *a, const char *path, names columns, erase_options *opt
         return false;
     key_to_erase *keys = NULL;
     for (record line; splitter_take_line(&rest, &line);) {
-        if (blank_trim(line.raw).length == 0)
+        if (is_filler(a, line))
             continue;
         const key_to_erase key = {parts_of(a, line, columns.count),
                                   arena_printf(a, "line %s", text_number(a, line.line))};
         if (key.parts.count != columns.count) {
             error_set(err, DV_USAGE, "%s of \"%s\" is not a key", key.place, path);
-            return error_hint(err, "Give its %s, in quotes if need be. Nothing was erased.",
-                              names_join(a, columns, " and "));
+            return error_hint(
+                err,
+                "Give only its %s, in quotes if that has a comma, semicolon or tab. Nothing was erased.",
+                names_join(a, columns, " and "));
         }
         if (options->key_count > 0 || !is_header(a, key.parts, columns))
             *ARENA_PUSH(a, keys, options->key_count) = key;

@@ -190,7 +190,7 @@ static bool carry_out(command *c, erasing *e, dv_error *err)
     if (e->options->dry_run)
         return search_and_write(e, err);
     if (search_and_write(e, err) && change_history(c, e, err))
-        return erase_finish(w, err);
+        return erase_finish_always(w, err);
     if (err->code != DV_DISCONNECTED)
         take_back_files(e);
     return false;

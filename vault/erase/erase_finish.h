@@ -13,6 +13,10 @@ bool erase_finish_forget_changes(const warehouse *w, arena *a, dv_error *err);
 /* Outside a transaction, under every lock. Does nothing if no erasure is unfinished. */
 bool erase_finish(warehouse *w, dv_error *err);
 
+/* The same, but it cleans the archive in any case: a restored backup may have brought old files
+ * and lines of the journal back. */
+bool erase_finish_always(warehouse *w, dv_error *err);
+
 /* For the start of another command, before it takes a lock. Only a signal or a lost connection
  * stops that command; the user is told of any other failure. */
 bool erase_finish_if_due(warehouse *w, dv_error *err);

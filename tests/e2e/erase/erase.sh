@@ -310,7 +310,7 @@ test_a_key_is_kept_out_of_a_new_warehouse_and_of_deliveries_that_are_never_stage
         '[source fed]' 'command = cat fed.csv' 'extract = delta' '[hub fed]' 'from.fed = v' \
         '[link pair]' 'source = fed' 'hubs = item, fed' '[warehouse]' 'hash_rules = datavault4dbt'
     sed -i '/^from.item/a from.fed = id' dvload.ini
-    lines 'Ørsted, Ann' | ok erase item --keys -
+    lines '"Ørsted, Ann"' | ok erase item --keys -
     assert_said 'Nothing has the key of line 1.'
     lines id,v '"øRSTED, ann",kept' >fed.csv
     part 1 a '"Ørsted, Ann",Oslo'

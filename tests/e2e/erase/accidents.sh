@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# What goes wrong around an erasure: key files from spreadsheets, renamed columns and old backups.
+# shellcheck source=tests/e2e/support/items.sh
+source "$ROOT/tests/e2e/support/items.sh"
+# shellcheck source=tests/e2e/support/erased.sh
+source "$ROOT/tests/e2e/support/erased.sh"
+
+test_a_slip_in_the_command_or_the_key_file_is_not_taken_for_a_key() {
+    vault full
+    load 1 ann,A '"Lee, Bo",B' cy,C
+    printf 'sep=;\r\nId;;\r\nann;;\r\n;;\r\nLee, Bo;;\r\n"Lee, Bo",,\r\n"Lee, Bo"\r\ncy\t\r\n\x1a' >keys
+    ok erase item --keys keys --dry-run
+    assert_said 'Would erase 3 keys'
+    assert_lacks out 'Nothing has'
+
+    expect_exit 2 erase item keys
+    assert_said 'put "--keys" before it'
+    lines cy ann,Oslo >keys
+    expect_exit 2 erase item --keys keys
+    assert_said 'line 2 of "keys" is not a key'
+    expect_exit 2 prune --before "$(date -ud '1 year' +%F)"
+    assert_said 'is in the future'
+    assert_sql 'SELECT count(*) FROM dvload.erasures' 0
+    assert_sql 'SELECT pruned FROM dvload.batches' f
+}
+
+# Nothing stores the phone number, so no batch is held for its new name.
+test_a_personal_column_is_cleared_under_a_new_name() {
+    local settings=('personal.who = ship, phone' '[hub who]' 'from.item = who')
+    vault delta "${settings[@]}"
+    sed -i 's/^parent = item$/&\nexclude = phone, mobile, who/' dvload.ini
+    HEADER=id,who,amount,ship,phone,mobile load 1 1,ann,5,Oslo,Beep,
+    ok erase who ann
+    HEADER=id,who,amount,ship,mobile load 2 2,ann,6,Oslo,Beep 3,bob,7,Graz,Call
+    HEADER=id,who,amount,town day 3 4,ann,8,Oslo 5,bob,9,Graz
+    held 'alias.ship'
+    assert_gone '\bann\b|Oslo|Beep'
+    sed -i 's/^personal.*/&\nalias.ship = town/' dvload.ini
+    ok run
+    assert_sql "SELECT string_agg(concat(amount, ship), ' ' ORDER BY id) FROM vault.sat_item_current" \
+        '5 6 7Graz 8 9Graz'
+    assert_gone '\bann\b|Oslo|Beep'
+    assert_contains kept/2/* Call
+}
+
+test_prune_keeps_the_files_that_alone_say_whose_a_value_is() {
+    HEADER=id,who,ship
+    SATELLITE='columns = ship' vault delta 'personal.who = ship' '[hub who]' 'from.item = who'
+    load 1 1,ann,Oslo 2,bob,Graz
+    expect_exit 2 prune --before 2026-03-02
+    assert_said 'only the files say whose "ship" is in sat_item'
+    lines '[link placed]' 'source = item' 'hubs = item, who' >>dvload.ini
+    ok replay --from start
+    ok prune --before 2026-03-02
+    ok erase who ann
+    assert_sql 'SELECT id, ship FROM vault.sat_item_current ORDER BY 1' $'1|\n2|Graz'
+    assert_gone '\bann\b|Oslo'
+}
+
+test_old_backups_do_not_keep_the_key() {
+    FROM='files = inbox/item_{date}.json' vault full
+    lines '[{"id": "ann", "v": "Oslo"}, {"id": "bob", "v": "B"}]' | deliver item_2026-03-01.json
+    ok run
+    "$PG_BIN/pg_dump" "$DVLOAD_URL" >backup
+    cp -a archive old_archive
+    ok erase item ann
+    ok archive get 1 -o got
+    assert_contains got/item_2026-03-01.json bob
+
+    cp -a old_archive/item archive
+    mv archive/keys/erasure.secret secret
+    expect_exit 1 verify
+    assert_said 'erasure.secret" is missing'
+    assert_said 'a file from before an erasure is still there'
+    mv secret archive/keys/erasure.secret
+    ok erase item ann
+    ok verify
+    assert_gone '\bann\b|Oslo'
+
+    switch_warehouse
+    ok replay
+    switch_warehouse
+    restore_dump backup
+    expect_exit 1 verify
+    assert_said 'Keys have been erased since'
+    assert_lacks out 'away'
+    assert_lacks out 'Restore it'
+    ok replay --take-over
+    assert_gone '\bann\b|Oslo'
+}
+
+test_a_prune_that_meets_a_damaged_base_names_the_remedy() {
+    local base
+    vault full
+    load 1 "$(numbered 2000)"
+    load 2 "$(numbered 2001)"
+    base=$(echo archive/item/*.zst)
+    truncate -s -20 "$base"
+    expect_exit 1 prune --before 2026-03-02
+    assert_said 'backup of the archive. Then "dvload prune" does the rest.'
+    cp inbox/item_2026-03-01.csv "${base%.zst}"
+    ok prune --before 2026-03-02
+    assert_eq "$(archived 2)" "$(cat inbox/item_2026-03-02.csv)"
+}
