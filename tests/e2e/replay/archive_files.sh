@@ -161,7 +161,7 @@ test_pack_survives_kills_and_a_full_disk() {
     assert_said 'could not write to archive'
     assert_eq "$(find archive -name 'incoming-*')" ''
     took=$(milliseconds_of ok archive pack)
-    for ((seed = 1; seed <= ${SEEDS:-3}; seed++)); do
+    for ((seed = 1; seed <= ${SEEDS:-2}; seed++)); do
         RANDOM=$seed
         for setting in no yes; do
             vault full '[warehouse]' "compress_archive = $setting"

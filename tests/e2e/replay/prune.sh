@@ -5,6 +5,8 @@
 source "$ROOT/tests/e2e/support/items.sh"
 # shellcheck source=tests/e2e/support/erased.sh
 source "$ROOT/tests/e2e/support/erased.sh"
+# shellcheck source=tests/e2e/support/faults.sh
+source "$ROOT/tests/e2e/support/faults.sh"
 
 prune_before() {
     ok prune --before "$(date_of "$1")"
@@ -329,23 +331,21 @@ test_a_key_with_an_empty_part_keeps_its_hash() {
 }
 
 test_a_full_disk_or_a_kill_loses_nothing() {
-    local n
+    local n took kills=0
     vault full "${DIMENSION[@]}" 'type2 = v'
     for n in 1 2 3; do day $n "$(seq 20 | awk -v n=$n '{ srand($1 * n); print $1 "," rand() rand() }')"; done
     ok run
     dump >before
-    (ulimit -f 1 && expect_exit 1 prune --before 2026-03-02)
+    with_little_room 1 expect_exit 1 prune --before 2026-03-02
     assert_said 'File too large'
     assert_eq "$(find archive/_baseline -type f)" ''
     # The journal is the largest file, so that this fails after the commit.
-    (ulimit -f $(($(stat -c %s archive/journal.jsonl) / 1024)) && expect_exit 1 prune --before 2026-03-02)
+    took=$(milliseconds_of with_little_room $(($(stat -c %s archive/journal.jsonl) / 1024)) \
+        expect_exit 1 prune --before 2026-03-02)
     assert_said 'the batches are pruned, but not all their files are removed'
     assert_files item '1 2 3'
-    for ((n = 1; n <= ${KILLS:-6}; n++)); do
-        start prune --before "$(date_of $((2 + n % 2)))"
-        sleep "$((RANDOM % 150))e-3"
-        kill -KILL "$PID" 2>/dev/null || true
-        finish
+    for ((n = 1; n <= ${KILLS:-4} || kills == 0; n++)); do
+        kill_within "$took" prune --before "$(date_of $((2 + n % 2)))"
     done
     prune_before 3
     assert_files item 3
