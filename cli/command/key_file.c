@@ -52,7 +52,7 @@ static bool is_filler(arena *a, record line)
     const char *text = arena_copy_bytes(a, line.raw.data, line.raw.length);
     const bool has_sep = line.line == 1 && strncmp(text, "sep=", strlen("sep=")) == 0;
     text += has_sep ? strlen("sep=") : 0;
-    return is_empty(text + strspn(text, "\t;, \x1a"));
+    return is_empty(text + strspn(text, "\t;,\" \x1a"));
 }
 
 static bool is_header(arena *a, names parts, names columns)

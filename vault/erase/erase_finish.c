@@ -212,7 +212,9 @@ bool erase_finish_always(warehouse *w, dv_error *err)
     if (!erasures_are_finished(w->erasures))
         return erase_finish(w, err);
     names sources = {0};
-    return find_sources(w, w->a, &sources, err) && clean_archive(w, w->a, sources, err);
+    if (!find_sources(w, w->a, &sources, err) || !clean_archive(w, w->a, sources, err))
+        return false;
+    return clean_stage(w, w->a, sources, err);
 }
 
 bool erase_finish_if_due(warehouse *w, dv_error *err)

@@ -8,7 +8,7 @@ source "$ROOT/tests/e2e/support/erased.sh"
 test_a_slip_in_the_command_or_the_key_file_is_not_taken_for_a_key() {
     vault full
     load 1 ann,A '"Lee, Bo",B' cy,C
-    printf 'sep=;\r\nId;;\r\nann;;\r\n;;\r\nLee, Bo;;\r\n"Lee, Bo",,\r\n"Lee, Bo"\r\ncy\t\r\n\x1a' >keys
+    printf 'sep=;\r\nId;;\r\nann;;\r\n;;\r\n""\r\nLee, Bo;;\r\n"Lee, Bo",,\r\n"Lee, Bo"\r\ncy\t\r\n\x1a' >keys
     ok erase item --keys keys --dry-run
     assert_said 'Would erase 3 keys'
     assert_lacks out 'Nothing has'
