@@ -8,6 +8,17 @@
 #include "stage/erase/filter.h"
 #include "vault/stage_one/stage_task.h"
 
+/* A file that has been searched. It is written on a thread, while the next one is searched. */
+typedef struct {
+    arena *a; /* has all of this */
+    batch_file *file;
+    filtered_file filtered;
+    archive_series *series;
+    async_call writing;
+    const char *sha256; /* of what was written; NULL after a failure */
+    dv_error err;
+} searched_file;
+
 /* The work on one source. */
 typedef struct {
     file_erasure *e;
@@ -15,6 +26,7 @@ typedef struct {
     archive_series *series;
     clean_records *clean;
     erased_source total;
+    searched_file *pending; /* being written, or NULL */
 } source_erasure;
 
 void erase_files_remark(const file_erasure *e, const char *sentence)
@@ -84,8 +96,37 @@ static bool write_to_series(void *series, span bytes, dv_error *err)
     return archive_series_write(series, bytes, err);
 }
 
-static bool rewrite(source_erasure *s, arena *a, batch *b, batch_file *file, const filtered_file *f,
-                    dv_error *err)
+static void write_file(void *argument)
+{
+    searched_file *f = argument;
+    if (filter_write(&f->filtered, (byte_sink){write_to_series, f->series}, &f->err))
+        f->sha256 = archive_series_commit(f->series, f->a, f->file->name, &f->err);
+}
+
+static void close_file(searched_file *f)
+{
+    filter_close(&f->filtered);
+    arena_free(f->a);
+}
+
+static bool finish_writing(source_erasure *s, dv_error *err)
+{
+    searched_file *f = s->pending;
+    if (!f)
+        return true;
+    s->pending = NULL;
+    (void)async_call_wait(&f->writing);
+    const bool ok = f->sha256 != NULL;
+    if (ok)
+        f->file->rewritten_sha256 = arena_copy(s->e->a, f->sha256);
+    else
+        *err = f->err;
+    close_file(f);
+    return ok;
+}
+
+static bool count_rewrite(source_erasure *s, arena *a, const batch *b, const batch_file *file,
+                          const filtered_file *f, dv_error *err)
 {
     file_erasure *e = s->e;
     if (f->text.is_lost && (b->status == BATCH_LOADED || b->status == BATCH_ROLLED_BACK)) {
@@ -107,15 +148,10 @@ static bool rewrite(source_erasure *s, arena *a, batch *b, batch_file *file, con
         names_add_new(e->a, &e->touched, s->source->name);
     if (f->found.edits.count > 0 && b->status == BATCH_LOADED)
         names_add_new(e->a, &e->replayed, s->source->name);
-    if (e->dry_run)
-        return true;
-    if (!filter_write(f, (byte_sink){write_to_series, s->series}, err))
-        return false;
-    file->rewritten_sha256 = archive_series_commit(s->series, e->a, file->name, err);
-    return file->rewritten_sha256 != NULL;
+    return true;
 }
 
-static bool take_file(source_erasure *s, arena *a, batch *b, batch_file *file,
+static bool take_file(source_erasure *s, arena *a, const batch *b, const batch_file *file,
                       const filtered_file *f, dv_error *err)
 {
     file_erasure *e = s->e;
@@ -128,7 +164,7 @@ static bool take_file(source_erasure *s, arena *a, batch *b, batch_file *file,
         names_add(e->a, &e->with_key, file->sha256);
     if (f->plan)
         note_columns(s, a, f);
-    return !f->is_changed || rewrite(s, a, b, file, f, err);
+    return !f->is_changed || count_rewrite(s, a, b, file, f, err);
 }
 
 static bool erase_file(source_erasure *s, batch *b, const stage_request *request, size_t part,
@@ -139,21 +175,31 @@ static bool erase_file(source_erasure *s, batch *b, const stage_request *request
     arena *a = arena_new();
     const bool is_concerned = filter_concerns(a, e->keys->all, s->source, file->name);
     const bool is_wanted = is_concerned && batch_is_in_force(b);
-    bool ok = true;
-    if (is_wanted || archive_has(a, e->w->model, b->source, file)) {
-        /* Reading fills in the file's checksum anew, from the scratch arena. */
-        const batch_file recorded = *file;
-        filtered_file f;
-        ok = filter_open(
-            a, &(filter_request){request, part, e->keys->all, &e->keys->plain, s->clean}, &f, err);
-        *file = recorded;
-        if (ok)
-            ok = take_file(s, a, b, file, &f, err);
-        filter_close(&f);
+    if (!is_wanted && !archive_has(a, e->w->model, b->source, file)) {
+        arena_free(a);
+        return true;
     }
-    arena_free(a);
-    /* The files of other sources are only surveyed. */
-    return ok || (!is_concerned && err->code == DV_FAILED);
+    searched_file *f = ARENA_NEW(a, searched_file, 1);
+    *f = (searched_file){.a = a, .file = file, .series = s->series};
+    /* Reading fills in the file's checksum anew, from the scratch arena. */
+    const batch_file recorded = *file;
+    const filter_request search = {request, part, e->keys->all, &e->keys->plain, s->clean};
+    bool ok = filter_open(a, &search, &f->filtered, err);
+    *file = recorded;
+    if (ok)
+        ok = take_file(s, a, b, file, &f->filtered, err);
+    if (!ok || !f->filtered.is_changed || e->dry_run) {
+        close_file(f);
+        /* The files of other sources are only surveyed. */
+        return ok || (!is_concerned && err->code == DV_FAILED);
+    }
+    if (!finish_writing(s, err)) {
+        close_file(f);
+        return false;
+    }
+    s->pending = f;
+    async_call_start(&f->writing, true, write_file, f);
+    return true;
 }
 
 static int by_source_and_date(const void *left, const void *right)
@@ -225,12 +271,13 @@ bool erase_files(file_erasure *e, dv_error *err)
         qsort(e->ledger.items, e->ledger.count, sizeof(batch), by_source_and_date);
     e->is_rewritten = ARENA_NEW(e->a, bool, e->ledger.count);
     for (const source *from = m->sources; from < m->sources + m->source_count; from++) {
-        source_erasure s = {e,
-                            from,
-                            archive_series_open(m, from->name),
-                            memory_new(1, sizeof(clean_records)),
-                            {.source = from->name}};
-        const bool ok = erase_batches(&s, err);
+        source_erasure s = {.e = e,
+                            .source = from,
+                            .series = archive_series_open(m, from->name),
+                            .clean = memory_new(1, sizeof(clean_records)),
+                            .total = {.source = from->name}};
+        bool ok = erase_batches(&s, err);
+        ok &= finish_writing(&s, ok ? err : &(dv_error){0});
         archive_series_close(s.series);
         free(s.clean);
         if (!ok)
