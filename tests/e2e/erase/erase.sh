@@ -9,6 +9,7 @@ token() {
     q "SELECT matching #>> '{keys,0,token,${1:-0}}' FROM dvload.erasures ORDER BY erasure_id LIMIT 1"
 }
 
+# build: also tsan
 test_only_the_keys_records_change_and_later_deliveries_follow() {
     vault full 'type.id = integer' 'encoding = windows-1252' 'max_deleted = 100%' "${DIMENSION[@]}"
     raw_day 1 'Title\r\n\r\nid;v\r\n004711;"Ann\xe9"\r\n8; "B\xe9n" \r\n'
@@ -55,6 +56,12 @@ test_only_the_keys_records_change_and_later_deliveries_follow() {
     expect_exit 1 run
     assert_said 'erasure.secret" is missing'
     assert_gone Annie
+    q 'DELETE FROM dvload.erasures'
+    ok erase item 4711
+    ok replay --from 2026-03-02
+    ok run
+    assert_loaded '1 2 3 4 5'
+    assert_gone '\b0*4711\b|\bAnn'
 }
 
 test_longer_derived_and_fixed_width_keys_stay_joined() {
@@ -400,7 +407,8 @@ from.sales = parcel
 
 [link sold]
 source = sales
-hubs = sale, person
+hubs = sale, person, agent
+role.agent = person: agent
 
 [satellite person]
 source = sales
@@ -423,9 +431,9 @@ key = who, sale
 type1 = tip
 INI
     local target rows="SELECT *, date '2026-03-01' AS load_dts FROM (VALUES
-        (1, 'ann', 'Lee', 'for ann', 'x', 7, 'g'), (2, 'cy', 'Roe', 'for cy', 'dee', 8, 'g'))
-        v(sale, who, name, label, tip, parcel, gift)"
-    for target in link_sold:sale,who sat_person:who,name sat_sale:sale,name,label,tip sat_parcel:parcel,gift; do
+        (1, 'ann', 'Lee', 'for ann', 'x', 7, 'g', 'cy'), (2, 'cy', 'Roe', 'for cy', 'dee', 8, 'g', 'ann'))
+        v(sale, who, name, label, tip, parcel, gift, agent_who)"
+    for target in link_sold:sale,who,agent_who sat_person:who,name sat_sale:sale,name,label,tip sat_parcel:parcel,gift; do
         ok import "${target%:*}" --query "SELECT ${target#*:}, load_dts FROM ($rows) r"
     done
     lines ann dee | ok erase person --keys -

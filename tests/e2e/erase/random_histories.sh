@@ -232,7 +232,7 @@ history() {
 erase_from_history() {
     local ids=(load_dts customer_sk sat_customer_load_dts sat_phone_load_dts)
     rm -rf copies
-    history "$1" true
+    DVLOAD=$DVLOAD_PLAIN history "$1" true
     { others "${ids[@]}" && totals; } >twin
     mkdir copies
     history "$1" erase_now

@@ -14,7 +14,7 @@ gather() {
     done < <(find archive -type f) >kept/archive 2>/dev/null
     od -An -v -tx1 kept/archive | tr -d ' \n' >kept/archive.hex
     for id in $(q "SELECT batch_id FROM dvload.batches WHERE NOT pruned"); do
-        "$DVLOAD" archive get "$id" -o "kept/$id" >/dev/null 2>&1 || fail "no files of batch $id"
+        "$DVLOAD_PLAIN" archive get "$id" -o "kept/$id" >/dev/null 2>&1 || fail "no files of batch $id"
     done
     find kept -name '*.gz' -exec gzip -dq {} + || true
 }
@@ -23,7 +23,7 @@ gather() {
 assert_no_file_unlisted() {
     q "SELECT source || '/' || coalesce(rewritten_sha256, sha256)
          FROM dvload.batches JOIN dvload.files USING (batch_id) WHERE NOT pruned" >listed
-    assert_eq "$(find archive -type f | grep -P '^archive/[a-z]\w*/[0-9a-f]{64}_' | grep -vFf listed)" '' \
+    assert_eq "$(find archive -type f | grep -P '^archive/[a-z]\w*/[0-9a-f]{64}_' | grep -vFf listed || true)" '' \
         'the archive has files that no batch names'
 }
 
