@@ -58,17 +58,25 @@ static bool check_arguments(const command_line *args, dv_error *err)
     return error_hint(err, "Give \"dvload import TARGET --query SQL\", with the query in quotes.");
 }
 
-static bool carry_out(const session *s, bool undoes, import_result *result, dv_error *err)
+/* Before connecting, which gives a target its old name back while its rename is postponed. */
+static bool find_targets(const session *s, const target **out, dv_error *err)
 {
-    import_options options = {.query = options_text(&s->args, OPTION_QUERY),
+    for (size_t i = 0; i < s->args.operands.count; i++)
+        if (!session_find_target(s, s->args.operands.items[i], &out[i], err))
+            return false;
+    return true;
+}
+
+static bool carry_out(const session *s, const target *const *targets, bool undoes,
+                      import_result *result, dv_error *err)
+{
+    import_options options = {.target = targets[0],
+                              .query = options_text(&s->args, OPTION_QUERY),
                               .connect = options_text(&s->args, OPTION_CONNECT),
                               .dry_run = options_have(&s->args, OPTION_DRY_RUN)};
     names tables = {0};
-    for (size_t i = 0; i < s->args.operands.count; i++) {
-        if (!session_find_target(s, s->args.operands.items[i], &options.target, err))
-            return false;
-        names_add_new(s->a, &tables, options.target->table);
-    }
+    for (size_t i = 0; i < s->args.operands.count; i++)
+        names_add_new(s->a, &tables, targets[i]->table);
     return undoes ? import_undo(s->warehouse, tables, options.dry_run, result, err)
                   : import_history(s->warehouse, &options, result, err);
 }
@@ -76,11 +84,13 @@ static bool carry_out(const session *s, bool undoes, import_result *result, dv_e
 bool command_import(session *s, dv_error *err)
 {
     const bool undoes = options_have(&s->args, OPTION_UNDO);
-    if (!check_arguments(&s->args, err) || !session_configure(s, (names){0}, err) ||
-        !session_begin_run(s, err))
+    if (!check_arguments(&s->args, err) || !session_configure(s, (names){0}, err))
+        return false;
+    const target **targets = ARENA_NEW(s->a, const target *, s->args.operands.count);
+    if (!find_targets(s, targets, err) || !session_begin_run(s, err))
         return false;
     import_result result = {0};
-    if (!session_end_run(s, carry_out(s, undoes, &result, err), 0, NULL))
+    if (!session_end_run(s, carry_out(s, targets, undoes, &result, err), 0, NULL))
         return false;
     if (s->format == FORMAT_JSON)
         export_result(s, &result, undoes);

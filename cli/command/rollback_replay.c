@@ -40,10 +40,15 @@ static void show_result(const session *s, const replay_result *result, bool dry_
         session_set(s, "tables", table_changes_export(s->a, result->tables));
         return;
     }
-    if (result->restored.count > 0)
-        session_say(s, "The rows of %s %s from the baseline.",
-                    humanize_count(s->a, (int64_t)result->restored.count, "pruned batch"),
+    int64_t pruned = 0;
+    for (size_t i = 0; i < result->restored.count; i++)
+        pruned += result->restored.items[i].imported == NULL;
+    if (pruned < (int64_t)result->restored.count)
+        session_say(s, "The imported history %s from the baseline.",
                     dry_run ? "would come" : "came");
+    if (pruned > 0)
+        session_say(s, "The rows of %s %s from the baseline.",
+                    humanize_count(s->a, pruned, "pruned batch"), dry_run ? "would come" : "came");
     if (dry_run && !is_empty(result))
         print_plan(s, result);
     if (result->tables.count > 0)

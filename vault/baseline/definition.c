@@ -59,16 +59,43 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+static bool is_hash_setting(const char *entry)
+{
+    return starts_with(entry, "hash = ") || starts_with(entry, "hash_rules = ");
+}
+
+bool definition_allows(arena *a, const baseline_table *saved, const char *entry)
+{
+    const char *was = key_definition_find(saved->definition, entry);
+    return !was || saved->rows == 0 || is_hash_setting(entry) ||
+           schema_widening_of_entry(was, entry) ||
+           text_equal(without_types(a, was), without_types(a, entry));
+}
+
+bool definition_advise(const char *imports, const char *advice, dv_error *err)
+{
+    advice = advice ? advice : "";
+    if (imports)
+        return error_hint(err,
+                          "Put the config back: no replay can change that in imported history. To "
+                          "have the new setting, then give \"dvload import --undo %s\", change the "
+                          "config, and import again.%s",
+                          imports, advice);
+    return error_hint(err,
+                      "Put the config back: no replay can change that in pruned or imported "
+                      "history. A target under a new name can have the new setting. It gets the "
+                      "batches that are not pruned, and can be imported.%s",
+                      advice);
+}
+
 static bool refuse(const target *t, const char *was, const char *is, dv_error *err)
 {
     error_set(err, DV_USAGE,
               "the config does not fit the baseline: %s was saved with \"%s\", and the config now "
               "gives \"%s\"",
               t->table, was, is);
-    error_detail(err, "The files that it was made from are pruned. Nothing was changed.");
-    return error_hint(err,
-                      "Put the config back. A target under a new name can have the new setting, "
-                      "and gets the batches that are not pruned.");
+    error_detail(err, "The archive has no files for those rows. Nothing was changed.");
+    return definition_advise(NULL, NULL, err);
 }
 
 bool definition_compare(arena *a, const target *t, const batch_layouts *layouts,
@@ -82,11 +109,10 @@ bool definition_compare(arena *a, const target *t, const batch_layouts *layouts,
         const char *was = key_definition_find(saved->definition, is);
         if (!was || text_equal(was, is) || schema_widening_of_entry(was, is))
             continue;
-        const bool is_hash = starts_with(is, "hash = ") || starts_with(is, "hash_rules = ");
-        if (!is_hash && saved->rows > 0 && !text_equal(without_types(a, was), without_types(a, is)))
+        if (!definition_allows(a, saved, is))
             return refuse(t, was, is, err);
         const bool is_order = starts_with(is, "order_by = ");
-        out->retypes_key |= !is_hash && !is_order;
+        out->retypes_key |= !is_hash_setting(is) && !is_order;
         out->rehashes = true;
     }
     return true;

@@ -19,4 +19,12 @@ typedef struct {
 bool definition_compare(arena *a, const target *t, const batch_layouts *layouts,
                         const baseline_table *saved, definition_change *out, dv_error *err);
 
+/* Whether the saved rows can be converted to `entry` of a key definition. */
+bool definition_allows(arena *a, const baseline_table *saved, const char *entry);
+
+/* The hint for a change that they cannot. `imports` is NULL, or the targets whose imports wrote
+ * the rows, with blanks between them. `advice` is NULL, or a further sentence with a space before.
+ */
+bool definition_advise(const char *imports, const char *advice, dv_error *err);
+
 #endif

@@ -1,6 +1,7 @@
 #include "vault/ddl/schema_review.h"
 
 #include "common/ledger/ledger.h"
+#include "vault/baseline/definition.h"
 #include "vault/ddl/key_definition.h"
 #include "vault/ddl/schema_widening.h"
 #include "vault/target/target_ops.h"
@@ -20,6 +21,11 @@ static const char WHOLE[] =
 static const char HISTORY[] =
     "SELECT ARRAY(SELECT DISTINCT source FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id)\n"
     "              WHERE target = $1 AND status = 'loaded' ORDER BY source)";
+
+static const char IMPORTS[] =
+    "SELECT string_agg(DISTINCT imported, ' ') FROM {ledger}.changes JOIN {ledger}.batches USING (batch_id)\n"
+    " WHERE target = $1 AND status = 'loaded' AND pruned AND written + deleted > 0\n"
+    "HAVING bool_and(imported IS NOT NULL)";
 
 static const char MISSED[] =
     "SELECT n.target, n.source,\n"
@@ -93,6 +99,12 @@ static void differs(arena *a, target_review *r, const char *was, const char *is)
              arena_printf(a, "was loaded with \"%s\", and the config now gives \"%s\"", was, is));
 }
 
+static void entry_differs(arena *a, target_review *r, const char *was, const char *is)
+{
+    names_add(a, &r->changed, is);
+    differs(a, r, was, is);
+}
+
 /* The columns that the model would store now and that the table has already. */
 static bool compare_columns(const warehouse *w, arena *a, target_review *r, names stored_definition,
                             dv_error *err)
@@ -132,7 +144,7 @@ static bool compare_columns(const warehouse *w, arena *a, target_review *r, name
         const char *type2 = arena_printf(a, "column %s = type2", column);
         const bool was_type1 = names_have(stored_definition, type1);
         if (was_type1 != names_have(r->key_definition, type1))
-            differs(a, r, was_type1 ? type1 : type2, was_type1 ? type2 : type1);
+            entry_differs(a, r, was_type1 ? type1 : type2, was_type1 ? type2 : type1);
     }
     return true;
 }
@@ -179,6 +191,24 @@ static bool compare_structure(const warehouse *w, arena *a, target_review *r, co
     return true;
 }
 
+/* A baseline that cannot be read is left for the replay to report. */
+static bool compare_baseline(const warehouse *w, arena *a, target_review *r, dv_error *err)
+{
+    baseline current;
+    dv_error unreadable = {0};
+    if (r->changed.count == 0 || !baseline_in_force(w, a, &current, &unreadable))
+        return true;
+    const baseline_table *saved = baseline_find(&current, r->target->table, BASELINE_ROWS);
+    for (size_t i = 0; saved && i < r->changed.count; i++)
+        r->is_beyond_replay |= !definition_allows(a, saved, r->changed.items[i]);
+    if (!r->is_beyond_replay)
+        return true;
+    const db_rows *imports = warehouse_query(w, a, IMPORTS, DB_ARGS(r->target->table), err);
+    if (imports && imports->count > 0)
+        r->imports = db_text(imports, 0, 0);
+    return imports != NULL;
+}
+
 static bool compare(const warehouse *w, arena *a, target_review *r, const db_rows *rows, size_t row,
                     dv_error *err)
 {
@@ -207,7 +237,7 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
         if (schema_widening_of_entry(was, r->key_definition.items[i]))
             r->widens_key = true;
         else
-            differs(a, r, was, r->key_definition.items[i]);
+            entry_differs(a, r, was, r->key_definition.items[i]);
     }
     if (!compare_columns(w, a, r, stored, err) || !compare_order_column(w, a, r, stored, err))
         return false;
@@ -228,9 +258,10 @@ static bool compare(const warehouse *w, arena *a, target_review *r, const db_row
     r->reshaped |= r->widens;
     r->widens = false;
     const db_rows *history = warehouse_query(w, a, HISTORY, DB_ARGS(r->target->table), err);
-    if (history)
-        r->history = db_array(a, history, 0, 0);
-    return history != NULL;
+    if (!history)
+        return false;
+    r->history = db_array(a, history, 0, 0);
+    return compare_baseline(w, a, r, err);
 }
 
 static const char *lost_sources(arena *a, const model *m, const schema_review *review)
@@ -307,26 +338,40 @@ bool schema_review_make(const warehouse *w, arena *a, schema_review *out, dv_err
     return true;
 }
 
-bool schema_allow(const schema_review *review, dv_error *err)
+/* One that no replay can settle comes before the others. */
+static const target_review *worst_conflict(const schema_review *review)
 {
+    const target_review *first = NULL;
     for (const target_review *r = review->items; r < review->items + review->count; r++) {
         if (r->history.count == 0)
             continue;
-        error_set(err, DV_USAGE, "the config does not fit the stored history: %s %s",
-                  r->target->table, r->why);
-        error_detail(err, "Nothing was changed.");
-        if (review->lost_sources)
-            return error_hint(err,
-                              "A rebuild needs every source whose batches are in the table. Put %s "
-                              "back into the config, with or without its targets, and give "
-                              "\"dvload replay --from start\".",
-                              review->lost_sources);
-        return error_hint(err,
-                          "Put the config back, or rebuild from the archive under the new one "
-                          "with \"%s\".%s",
-                          review->replay, r->advice ? r->advice : "");
+        if (r->is_beyond_replay)
+            return r;
+        first = first ? first : r;
     }
-    return true;
+    return first;
+}
+
+bool schema_allow(const schema_review *review, dv_error *err)
+{
+    const target_review *r = worst_conflict(review);
+    if (!r)
+        return true;
+    error_set(err, DV_USAGE, "the config does not fit the stored history: %s %s", r->target->table,
+              r->why);
+    error_detail(err, "Nothing was changed.");
+    if (r->is_beyond_replay)
+        return definition_advise(r->imports, r->advice, err);
+    if (review->lost_sources)
+        return error_hint(err,
+                          "A rebuild needs every source whose batches are in the table. Put %s "
+                          "back into the config, with or without its targets, and give "
+                          "\"dvload replay --from start\".",
+                          review->lost_sources);
+    return error_hint(err,
+                      "Put the config back, or rebuild from the archive under the new one "
+                      "with \"%s\".%s",
+                      review->replay, r->advice ? r->advice : "");
 }
 
 bool schema_gaps(const warehouse *w, arena *a, bool remember, names *notes, dv_error *err)

@@ -17,6 +17,9 @@ typedef struct {
     const char *why;          /* of a conflict */
     const char *advice;       /* NULL, or a further way out of it, with a space before */
     names history;            /* of a conflict: the sources whose loaded batches are in the table */
+    names changed;            /* of a conflict: the entries of the key definition that differ */
+    bool is_beyond_replay;    /* its rows in the baseline cannot be converted to those */
+    const char *imports;      /* if so, and all those rows are imported: by which targets */
     bool is_back;             /* the last run's config lacked it */
     bool reshaped;            /* the conflict cannot be settled by emptying the table */
     bool lacks_fixed_columns; /* so other targets cannot read it either */
@@ -57,8 +60,8 @@ const char *schema_structure(arena *a, const table *t);
 /* The key definition's entries for those of the columns that are of type 1. */
 names schema_type1_entries(arena *a, const target *t, names columns);
 
-/* Sentences on targets that lack batches which are loaded. With `remember`, notes in the ledger
- * which lack none, so that they need no second look. */
+/* Sentences, each starting with its table, on targets that lack batches which are loaded. With
+ * `remember`, notes in the ledger which lack none, so that they need no second look. */
 bool schema_gaps(const warehouse *w, arena *a, bool remember, names *notes, dv_error *err);
 
 #endif

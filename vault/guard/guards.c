@@ -101,7 +101,7 @@ static bool hold_before_import(arena *a, const batch *b, const batch *end, verdi
               clock_brief(a, end->extract_dts));
     error_hint(&out->why,
                "\"dvload skip %s\" sets it aside. If it is newer than that history all the same, "
-               "then load it with \"dvload run %s --file PATH --date DATE\" and a later date.",
+               "also load it with \"dvload run %s --file PATH --date DATE\" and a later date.",
                text_number(a, b->id), b->source);
     return true;
 }

@@ -52,22 +52,24 @@ static bool check_has_no_history(const warehouse *w, arena *a, const target *t, 
         error_set(err, DV_USAGE, "it has been imported already");
         return error_hint(err, "\"dvload import --undo %s\" takes that back.", t->table);
     }
-    if (loaded) {
-        error_set(err, DV_USAGE, "it has history already, from batch %s on", loaded);
-        if (db_boolean(found, 0, 3))
-            return error_hint(err,
-                              "That is pruned, and stays. Import into a target under a new name.");
+    const bool is_pruned = db_boolean(found, 0, 3);
+    /* The undo comes first, since it names a rollback that serves both. */
+    if (imports && t->kind == TARGET_DIMENSION && !is_pruned) {
+        error_set(err, DV_USAGE, "it has members that were inferred for imported facts");
         return error_hint(err,
-                          "Give \"dvload rollback --from %s %s\" first, and \"dvload replay --from "
-                          "start\" after the import.",
-                          loaded, db_text(found, 0, 4));
+                          "Dimensions come before their facts. Give \"dvload import --undo %s\" "
+                          "first, and import the facts again afterwards.",
+                          imports);
     }
-    if (!imports || t->kind != TARGET_DIMENSION)
+    if (!loaded)
         return true;
-    error_set(err, DV_USAGE, "it has members that were inferred for imported facts");
+    error_set(err, DV_USAGE, "it has history already, from batch %s on", loaded);
+    if (is_pruned)
+        return error_hint(err, "That is pruned, and stays. Import into a target under a new name.");
     return error_hint(err,
-                      "Dimensions come before their facts. Give \"dvload import --undo %s\" first.",
-                      imports);
+                      "Give \"dvload rollback --from %s %s\" first, and \"dvload replay --from "
+                      "start\" after the import.",
+                      loaded, db_text(found, 0, 4));
 }
 
 static bool read_query(import_job *j, const import_options *options, dv_error *err)

@@ -63,16 +63,23 @@ static time_columns time_columns_of(arena *a, const target *t)
 }
 
 /* Every file has the columns that the config names, and those that the last one had. */
-static bool make_header(import_job *j, names values, dv_error *err)
+static bool find_known_columns(const import_job *j, names *out, dv_error *err)
 {
     arena *a = j->a;
     const source *s = j->source;
     batches newest;
     if (!ledger_newest(j->w, a, (names){(const char *[]){s->name}, 1}, &newest, err))
         return false;
-    names known = s->named_columns;
+    *out = s->named_columns;
     if (newest.count > 0)
-        known = names_union(a, known, layout_aliased(a, &s->format, newest.items[0].header));
+        *out = names_union(a, *out, layout_aliased(a, &s->format, newest.items[0].header));
+    return true;
+}
+
+static bool make_header(import_job *j, names known, names values, dv_error *err)
+{
+    arena *a = j->a;
+    const source *s = j->source;
     names own = {0};
     for (size_t i = 0; i < values.count; i++) {
         const char *name = values.items[i];
@@ -162,7 +169,9 @@ bool import_columns_match(import_job *j, const char *shape, dv_error *err)
     j->key_names = satellite_business_key(a, j->w->model, t->parent ? t->parent : t).values.columns;
     names required = names_union(a, j->key_names, times.required);
     const names values = names_without(a, names_without(a, given, required), times.optional);
-    if (!make_header(j, t->payload_count > 0 ? values : (names){0}, err))
+    names known;
+    if (!find_known_columns(j, &known, err) ||
+        !make_header(j, known, t->payload_count > 0 ? values : (names){0}, err))
         return false;
 
     required = names_union(a, required, names_without(a, j->layouts.columns, j->source->optional));
@@ -172,8 +181,11 @@ bool import_columns_match(import_job *j, const char *shape, dv_error *err)
         names_union(a, times.optional, names_without(a, j->layouts.columns, required));
     const names missing = names_without(a, required, given);
     const names unknown = names_without(a, names_without(a, given, required), optional);
+    /* A target that stores every column takes any, so it does not need those that only the query
+     * has. */
+    const names only_given = names_without(a, values, known);
     if (missing.count + unknown.count > 0)
-        return refuse(j, missing, unknown, required, optional, err);
+        return refuse(j, missing, unknown, names_without(a, required, only_given), optional, err);
     describe_rows(j, times);
     return true;
 }

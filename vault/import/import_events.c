@@ -20,6 +20,17 @@ static const char LOG[] =
     "               {event_time} AS _at, _day FROM ({events}) r WHERE {has_order}) e\n"
     " ORDER BY _hk, _order, _hd IS NULL, _at DESC";
 
+/* A dimension has no row for a delete. It is the end of a version that no other follows at once. */
+static const char LOG_DELETES[] =
+    "INSERT INTO {event_log} (_hk, _order, _hd, batch_id)\n"
+    "SELECT {hk}, {order}, NULL, {batch_id}\n"
+    "  FROM (SELECT {hk}, _day, _end AS {time}{,tie_breakers}\n"
+    "          FROM (SELECT *, valid_to::{time_type} AS _end, lead({time}) OVER w AS _next_event,\n"
+    "                       lead(valid_from, 1, {open_end}) OVER w AS _next_from\n"
+    "                  FROM {rows} WINDOW w AS (PARTITION BY {hk} ORDER BY valid_from)) v\n"
+    "         WHERE valid_to < _next_from AND _end > {time}\n"
+    "           AND (_next_event IS NULL OR _end < _next_event)) r";
+
 /* row_values_order reads the columns under the names that the stage has for them. */
 static sql *bind_order(const import_job *j, const sql *parent)
 {
@@ -60,7 +71,17 @@ bool import_events_check(import_job *j, const sql *q, dv_error *err)
 
 bool import_events_write(const import_job *j, const sql *q, dv_error *err)
 {
-    if (!j->source->order_by)
+    const source *s = j->source;
+    if (!s->order_by)
         return true;
-    return sql_run(j->w->conn, bind_order(j, q), LOG, DB_NO_ARGS, err);
+    sql *own = bind_order(j, q);
+    if (!sql_run(j->w->conn, own, LOG, DB_NO_ARGS, err))
+        return false;
+    if (j->target->kind != TARGET_DIMENSION || !row_values_order_time(s))
+        return true;
+    const names tie_breakers = {s->order_columns.items + 1, s->order_columns.count - 1};
+    sql_bind_name(own, "time", s->order_by);
+    sql_bind_sql(own, "time_type", value_sql_type(model_type(s, s->order_by)));
+    sql_bind_list(own, "tie_breakers", tie_breakers, (names){0});
+    return sql_run(j->w->conn, own, LOG_DELETES, DB_NO_ARGS, err);
 }

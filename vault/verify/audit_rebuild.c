@@ -85,15 +85,35 @@ static bool is_widened(const target *t, names integers)
     return false;
 }
 
+static void advise(const audit *u, names advice)
+{
+    finding *last = &u->result->findings[u->result->count - 1];
+    if (advice.count > 0)
+        last->problem = arena_printf(u->a, "%s. %s", last->problem, names_join(u->a, advice, " "));
+}
+
+/* A rebuild gives a target the batches that were loaded before it was added. */
+static bool name_missed_batches(const audit *u, const target *t, dv_error *err)
+{
+    names gaps = {0};
+    names own = {0};
+    if (!schema_gaps(u->w, u->a, false, &gaps, err))
+        return false;
+    const char *start = arena_printf(u->a, "%s ", t->table);
+    for (size_t i = 0; i < gaps.count; i++)
+        if (strncmp(gaps.items[i], start, strlen(start)) == 0)
+            names_add(u->a, &own, gaps.items[i]);
+    advise(u, own);
+    return true;
+}
+
 /* A rebuild loads the fractions that were rejected before their column was widened. */
 static bool name_rejected_fractions(const audit *u, const target *t, dv_error *err)
 {
     names advice = {0};
     if (!widen_advise_replays(u->w, u->a, target_sources(u->a, t), &advice, err))
         return false;
-    finding *last = &u->result->findings[u->result->count - 1];
-    if (advice.count > 0)
-        last->problem = arena_printf(u->a, "%s. %s", last->problem, names_join(u->a, advice, " "));
+    advise(u, advice);
     return true;
 }
 
@@ -124,7 +144,11 @@ static bool compare(audit u, const target *t, const target *twin, dv_error *err)
             audit_tell(&u, "rebuild", problems[i], db_integer(found, 0, 2 * i),
                        arena_printf(u.a, "hash key %s", db_text(found, 0, 2 * i + 1)));
     const bool lacks_rows = db_text(found, 0, 3) != NULL;
-    return lacks_rows && is_widened(t, integers) ? name_rejected_fractions(&u, t, err) : true;
+    if (!lacks_rows)
+        return true;
+    if (!name_missed_batches(&u, t, err))
+        return false;
+    return is_widened(t, integers) ? name_rejected_fractions(&u, t, err) : true;
 }
 
 static bool rebuild_and_compare(audit u, schema_review review, dv_error *err)
