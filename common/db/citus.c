@@ -1,5 +1,7 @@
 #include "common/db/citus.h"
 
+#include "common/db/sql.h"
+
 /* Five minutes; by default Citus looks for such transactions once a minute. */
 enum { MOST_POLLS = 1500 };
 
@@ -25,6 +27,19 @@ static const char SHARED_SETTINGS[] =
     " WHERE name IN ('TimeZone', 'DateStyle', 'IntervalStyle', 'bytea_output', 'array_nulls',\n"
     "                'statement_timeout', 'lock_timeout', 'transaction_timeout',\n"
     "                'idle_in_transaction_session_timeout')";
+
+static const char IS_DISTRIBUTED[] =
+    "SELECT FROM pg_dist_partition WHERE logicalrelid = $1::regclass";
+
+static const char RUN_ON_SHARDS[] =
+    "SELECT result FROM run_command_on_placements($1::regclass,\n"
+    "    replace($2, '%', '%%') || '%L' || replace($3, '%', '%%')) WHERE NOT success";
+
+static const char OLD_STATISTICS[] =
+    "SELECT string_agg(c.oid::text, ', ') FROM pg_dist_partition\n"
+    "  JOIN pg_class c ON c.oid = logicalrelid JOIN pg_namespace n ON n.oid = relnamespace\n"
+    " WHERE logicalrelid = ANY ($1::regclass[])\n"
+    "   AND EXISTS (SELECT FROM pg_stats WHERE schemaname = nspname AND tablename = relname)";
 
 const server_traits *citus_traits(const model *m)
 {
@@ -93,6 +108,56 @@ bool citus_distribute(db *conn, arena *a, const model *m, const char *table, con
         return db_query(conn, a, "SELECT create_reference_table($1)", DB_ARGS(table), err);
     return db_query(conn, a, "SELECT create_distributed_table($1, $2)", DB_ARGS(table, column),
                     err);
+}
+
+bool citus_drop_local_copy(db *conn, arena *a, const model *m, const char *table, dv_error *err)
+{
+    if (!m->distributed)
+        return true;
+    return db_query(conn, a, "SELECT truncate_local_data_after_distributing_table($1)",
+                    DB_ARGS(table), err);
+}
+
+const char *citus_whole(arena *a, const model *m, const char *table)
+{
+    return m->distributed ? arena_printf(a, "(SELECT * FROM %s OFFSET 0)", table) : table;
+}
+
+static bool run_on_shards(db *conn, arena *a, const char *table, const char *before,
+                          const char *after, dv_error *err)
+{
+    const db_rows *failed = db_query(conn, a, RUN_ON_SHARDS, DB_ARGS(table, before, after), err);
+    if (!failed || failed->count == 0)
+        return failed != NULL;
+    return error_set(err, DV_FAILED, "a shard of %s answered: %s", table, db_text(failed, 0, 0));
+}
+
+bool citus_run_where_stored(db *conn, arena *a, const model *m, const char *table,
+                            const char *before, const char *after, dv_error *err)
+{
+    if (m->distributed) {
+        const db_rows *found = db_query(conn, a, IS_DISTRIBUTED, DB_ARGS(table), err);
+        if (!found)
+            return false;
+        if (found->count > 0)
+            return run_on_shards(conn, a, table, before, after, err);
+    }
+    return db_run(conn, arena_printf(a, "%s%s%s", before, sql_quote_literal(a, table), after), err);
+}
+
+bool citus_check_no_old_statistics(db *conn, arena *a, const model *m, names tables, dv_error *err)
+{
+    if (!m->distributed)
+        return true;
+    const db_rows *found =
+        db_query(conn, a, OLD_STATISTICS, DB_ARGS(db_array_text(a, tables)), err);
+    if (!found || !db_text(found, 0, 0))
+        return found != NULL;
+    error_set(err, DV_FAILED,
+              "the coordinator has statistics from before the tables were distributed");
+    return error_detail(
+        err, "A superuser can remove them: DELETE FROM pg_statistic WHERE starelid IN (%s)",
+        db_text(found, 0, 0));
 }
 
 bool citus_use_one_connection(db *conn, const model *m, dv_error *err)

@@ -36,6 +36,23 @@ const model *citus_on_coordinator(arena *a, const model *m);
 bool citus_distribute(db *conn, arena *a, const model *m, const char *table, const char *column,
                       dv_error *err);
 
+/* After citus_distribute of a table with rows, in the same transaction: Citus has left the
+ * coordinator a copy of them, which no statement would ever change. */
+bool citus_drop_local_copy(db *conn, arena *a, const model *m, const char *table, dv_error *err);
+
+/* `table` as it goes into a FROM clause, to be joined on any columns and with any table. A cluster
+ * fetches it whole for that. */
+const char *citus_whole(arena *a, const model *m, const char *table);
+
+/* Outside a transaction: runs `before`, a table's name as a literal, and `after` on each server
+ * that has rows of `table`. The name is the table's own, or that of a shard. */
+bool citus_run_where_stored(db *conn, arena *a, const model *m, const char *table,
+                            const char *before, const char *after, dv_error *err);
+
+/* DV_FAILED if the coordinator has statistics of one of these tables from before it was
+ * distributed. They quote its values, and ANALYZE no longer replaces them. */
+bool citus_check_no_old_statistics(db *conn, arena *a, const model *m, names tables, dv_error *err);
+
 /* On a new connection, once it has its settings: the workers get those that decide what a time
  * means and how long a statement may take, in place of their own and the role's. */
 bool citus_share_settings(db *conn, const model *m, dv_error *err);

@@ -428,6 +428,11 @@ bool db_run(db *conn, const char *sql, dv_error *err)
     return ok;
 }
 
+bool db_run_bare(db *conn, const char *sql, dv_error *err)
+{
+    return exchange_quietly(conn, sql, err);
+}
+
 bool db_commit(db *conn, dv_error *err)
 {
     PGresult *result = execute(conn, "COMMIT", DB_NO_ARGS, err);

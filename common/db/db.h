@@ -53,7 +53,7 @@ db *db_open_source(const char *url, int64_t silence_seconds, dv_error *err);
 extern const char DB_BEGIN_READING[];
 
 /* From now on each transaction starts with these, as a text of their own. So a text that begins a
- * transaction must start with its BEGIN, and any other runs inside one, which VACUUM cannot. */
+ * transaction must start with its BEGIN, and any other runs inside one. */
 void db_set_preamble(db *conn, const char *statements);
 
 /* A statement fails once the server has sent nothing for this long; 0 for no limit. The connection
@@ -80,6 +80,9 @@ const db_rows *db_query_binary(db *conn, arena *a, const char *sql, const span *
                                size_t count, dv_error *err);
 
 bool db_run(db *conn, const char *sql, dv_error *err);
+
+/* Outside any transaction, and so without the preamble: for VACUUM. */
+bool db_run_bare(db *conn, const char *sql, dv_error *err);
 
 /* For transaction.c. Fails unless the server did commit. */
 bool db_commit(db *conn, dv_error *err);

@@ -67,12 +67,18 @@ static const char NOTED_AND_DELETED_KEYS[] = NOTED_KEYS
     "SELECT h._key FROM (SELECT _id FROM looked_up WHERE _row IS NULL) l,\n"
     "       LATERAL (SELECT {key} AS _key FROM {history} s {key_join} WHERE {id} = l._id {each}) h";
 
+static const char PROBED_ROWS[] =
+    "LATERAL (SELECT * FROM ({rows}) r WHERE r._id = k._id {each}) r ON true";
+
+/* A cluster sends the keys to its workers, and joins what they find. */
+static const char FETCHED_ROWS[] =
+    "(SELECT r.* FROM ({rows}) r JOIN ({noted}) k USING (_id) OFFSET 0) r ON r._id = k._id";
+
 /* The deletes are the former keys that no row has now. They come first, for a consumer to whom
  * two spellings of a key are one. Unlike EXCEPT, GROUP BY keeps within the server's work_mem. */
 static const char CHANGES[] =
     "WITH looked_up AS MATERIALIZED (\n"
-    "    SELECT k._id, batch_id, _key, _row FROM ({noted}) k\n"
-    "      LEFT JOIN LATERAL (SELECT * FROM ({rows}) r WHERE r._id = k._id {each}) r ON true)\n"
+    "    SELECT k._id, batch_id, _key, _row FROM ({noted}) k LEFT JOIN {noted_rows})\n"
     "SELECT _key, NULL AS _row\n"
     "  FROM (SELECT _key, true AS _is_gone FROM ({former_keys}) f\n"
     "        UNION ALL SELECT _key, false FROM looked_up) k\n"
@@ -257,8 +263,10 @@ static void bind_rows(const stream *s)
     sql_bind_template(s->q, "rows", s->target->multi_active ? SETS : ROWS);
     sql_bind_template(s->q, "noted", has_versions ? NOTED_VERSIONS : NOTED_HASHES);
     sql_bind_template(s->q, "former_keys", s->history ? NOTED_AND_DELETED_KEYS : NOTED_KEYS);
+    const bool probes = citus_traits(s->w->model)->probes_indexes;
+    sql_bind_template(s->q, "noted_rows", probes ? PROBED_ROWS : FETCHED_ROWS);
     /* OFFSET keeps the planner from turning the lookups into a join that reads all rows. */
-    sql_bind_sql(s->q, "each", citus_traits(s->w->model)->probes_indexes ? "OFFSET 0" : "");
+    sql_bind_sql(s->q, "each", probes ? "OFFSET 0" : "");
 }
 
 /* The lock comes before the snapshot, so that no rebuild or new column gets between the two. */

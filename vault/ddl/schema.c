@@ -100,7 +100,9 @@ static bool create_or_widen(const warehouse *w, arena *a, const table *t, names 
         return false;
     if (!distribute)
         return true;
-    return citus_distribute(w->conn, a, w->model, t->quoted, t->distribution_column, err);
+    if (!citus_distribute(w->conn, a, w->model, t->quoted, t->distribution_column, err))
+        return false;
+    return citus_drop_local_copy(w->conn, a, w->model, t->quoted, err);
 }
 
 /* Before-images must have every column of their table, also those that the config does not name. */

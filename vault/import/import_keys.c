@@ -1,6 +1,7 @@
 /* A row of {rows} mentions its own key and those of its parents: a satellite of a link, say, the
  * link and a hub for each role. Each target's mentions are checked, and a hub or link gets those
  * that it lacks, as of their first row. */
+#include "common/db/citus.h"
 #include "common/types/hash_sql.h"
 #include "vault/changes/change_log.h"
 #include "vault/import/import_batches.h"
@@ -29,11 +30,11 @@ static const char RESPELLED[] =
 static const char ADD_KEYS[] =
     "INSERT INTO {keys} ({keys_hk}{,stored}, load_dts, record_source, batch_id)\n"
     "SELECT DISTINCT ON (_hk) _hk{,stored}, load_dts, coalesce(record_source, {label}), {batch_id}\n"
-    "  FROM ({mentions}) m WHERE NOT EXISTS (SELECT FROM {keys} k WHERE k.{keys_hk} = m._hk)\n"
+    "  FROM ({mentions}) m WHERE NOT EXISTS (SELECT FROM {all_keys} k WHERE k.{keys_hk} = m._hk)\n"
     " ORDER BY _hk, load_dts";
 
 static const char WITHOUT_LINK[] =
-    "SELECT {example} FROM {rows} r WHERE NOT EXISTS (SELECT FROM {keys} k WHERE k.{hk} = r.{hk})";
+    "SELECT {example} FROM {rows} r WHERE NOT EXISTS (SELECT FROM {all_keys} k WHERE k.{hk} = r.{hk})";
 
 static const char OWN_COUNTS[] =
     "SELECT batch_id, count(*), 0, 0, 0, count(*) FROM {keys}\n"
@@ -135,6 +136,8 @@ static sql *bind_mentions(const import_job *j, mentions all, const target *of, b
     static const char *STAMPS[] = {"load_dts", "record_source", "_day"};
     sql *q = sql_new(j->a, j->q);
     sql_bind_table(q, "keys", of->schema, of->table);
+    sql_bind_sql(q, "all_keys",
+                 citus_whole(j->a, j->w->model, sql_quote_table(j->a, of->schema, of->table)));
     sql_bind_name(q, "keys_hk", of->hash_key);
     sql_bind_list(q, "stamps", (names){STAMPS, is_stored ? COUNT_OF(STAMPS) : 0}, (names){0});
     names selects = {0};

@@ -6,6 +6,7 @@
  *   Anna  Lyon  7th-         Anna  Lyon  7th-      deleted from the 5th to the 7th
  *
  * A fact's rows point at the unknown member until import.c has all pointers worked out. */
+#include "common/db/citus.h"
 #include "vault/import/import_batches.h"
 #include "vault/target/mart.h"
 #include "vault/target/target_ops.h"
@@ -49,9 +50,7 @@ static const char INSERT_VERSIONS[] =
     "  FROM versions v JOIN ({latest}) l USING ({hk}) WHERE _starts";
 
 /* Keys that undone versions once had could be given ones now. */
-static const char RESET_KEYS[] =
-    "DELETE FROM {former_keys};\n"
-    "UPDATE {ledger}.targets SET last_key = (SELECT max({sk}) FROM {table}) WHERE target = {name}";
+static const char FORGET_KEYS[] = "DELETE FROM {former_keys}";
 
 static const char DIMENSION_COUNTS[] =
     "SELECT batch_id, count(*) FILTER (WHERE NOT _follows), count(*) FILTER (WHERE _follows),\n"
@@ -63,22 +62,20 @@ static const char DIMENSION_COUNTS[] =
 
 static const char UNMATCHED[] =
     "SELECT {example} FROM {rows} r\n"
-    " WHERE NOT EXISTS (SELECT FROM {dimension} d\n"
+    " WHERE NOT EXISTS (SELECT FROM {members} d\n"
     "                    WHERE d.{dimension_hk} = r.{member} AND NOT d.is_inferred)";
 
 static const char INFER[] =
     "INSERT INTO {dimension} ({dimension_sk}, {dimension_hk}, valid_from, valid_to, is_current,\n"
     "                         is_inferred, batch_id{,member_key})\n"
-    "SELECT (SELECT last_key FROM {ledger}.targets WHERE target = {dimension_name})\n"
-    "       + row_number() OVER (ORDER BY _row),\n"
+    "SELECT {last_key} + row_number() OVER (ORDER BY _row),\n"
     "       {member}, {ghost_dts}, {open_end}, true, true, {batch_id}{,member_key:@}\n"
     "  FROM (SELECT DISTINCT ON ({member}) * FROM {rows} r\n"
-    "         WHERE NOT EXISTS (SELECT FROM {dimension} d WHERE d.{dimension_hk} = r.{member})\n"
+    "         WHERE NOT EXISTS (SELECT FROM {members} d WHERE d.{dimension_hk} = r.{member})\n"
     "         ORDER BY {member}, _row) r";
 
-static const char RAISE_LAST_KEY[] =
-    "UPDATE {ledger}.targets SET last_key = (SELECT max({dimension_sk}) FROM {dimension})\n"
-    " WHERE target = {dimension_name}";
+static const char LAST_KEY[] = "SELECT last_key FROM {ledger}.targets WHERE target = $1";
+static const char SET_LAST_KEY[] = "UPDATE {ledger}.targets SET last_key = $2 WHERE target = $1";
 
 static const char INFERRED_COUNTS[] =
     "SELECT batch_id, 0, 0, 0, count(*), count(*) FROM {dimension}\n"
@@ -95,6 +92,19 @@ static const char INSERT_FACTS[] =
 
 static const char FACT_COUNTS[] =
     "SELECT batch_id, count(*), 0, 0, 0, count(*) FROM {table} GROUP BY 1";
+
+/* In two statements, because a cluster would send one to a worker, which has no ledger. */
+static bool save_last_key(const import_job *j, const target *dimension, dv_error *err)
+{
+    sql *q = sql_new(j->a, j->q);
+    sql_bind_table(q, "table", dimension->schema, dimension->table);
+    sql_bind_name(q, "sk", mart_key_column(j->a, dimension->name));
+    const db_rows *last =
+        sql_query(j->w->conn, q, "SELECT max({sk}) FROM {table}", DB_NO_ARGS, err);
+    if (!last)
+        return false;
+    return warehouse_run(j->w, SET_LAST_KEY, DB_ARGS(dimension->table, db_text(last, 0, 0)), err);
+}
 
 static sql *bind_dimension(const import_job *j)
 {
@@ -157,7 +167,9 @@ static bool write_dimension(import_job *j, dv_error *err)
         return false;
     j->out->overwritten = db_integer(overwritten, 0, 0);
     if (!sql_run(conn, q, INSERT_VERSIONS, DB_NO_ARGS, err) ||
-        !sql_run(conn, q, RESET_KEYS, DB_NO_ARGS, err) || !import_events_write(j, q, err))
+        !sql_run(conn, q, FORGET_KEYS, DB_NO_ARGS, err))
+        return false;
+    if (!save_last_key(j, j->target, err) || !import_events_write(j, q, err))
         return false;
     return import_batches_count(j, q, j->target, DIMENSION_COUNTS, err);
 }
@@ -171,7 +183,9 @@ static sql *bind_lookup(const import_job *j, const fact_lookup *lookup)
         names_add(a, &key, import_keys_tidy(j, lookup->columns.items[i]));
     sql *q = sql_new(a, j->q);
     sql_bind_table(q, "dimension", dimension->schema, dimension->table);
-    sql_bind_literal(q, "dimension_name", dimension->table);
+    sql_bind_sql(
+        q, "members",
+        citus_whole(a, j->w->model, sql_quote_table(a, dimension->schema, dimension->table)));
     sql_bind_name(q, "dimension_hk", dimension->hash_key);
     sql_bind_name(q, "dimension_sk", mart_key_column(a, dimension->name));
     sql_bind_name(q, "member", target_member_column(a, lookup));
@@ -223,16 +237,20 @@ static bool check_fact(import_job *j, dv_error *err)
 static bool infer_members(import_job *j, const target *dimension, dv_error *err)
 {
     const target *t = j->target;
-    const sql *q = NULL;
+    sql *q = NULL;
     int64_t inferred = 0;
     for (const fact_lookup *lookup = t->lookups; lookup < t->lookups + t->lookup_count; lookup++) {
         if (lookup->dimension != dimension)
             continue;
+        const db_rows *last = warehouse_query(j->w, j->a, LAST_KEY, DB_ARGS(dimension->table), err);
+        if (!last)
+            return false;
         q = bind_lookup(j, lookup);
+        sql_bind_number(q, "last_key", db_integer(last, 0, 0));
         const db_rows *added = sql_query(j->w->conn, q, INFER, DB_NO_ARGS, err);
         if (!added)
             return false;
-        if (added->affected > 0 && !sql_run(j->w->conn, q, RAISE_LAST_KEY, DB_NO_ARGS, err))
+        if (added->affected > 0 && !save_last_key(j, dimension, err))
             return false;
         inferred += added->affected;
     }

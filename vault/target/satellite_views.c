@@ -43,12 +43,9 @@ business_key satellite_business_key(arena *a, const model *m, const target *pare
         const char *hash_key = target_role_column(a, role->name);
         const char *alias = arena_printf(a, "h%zu", r);
         const char *hub = sql_quote_table(a, role->hub->schema, role->hub->table);
-        /* On a cluster a link's hubs live elsewhere. OFFSET makes Citus fetch them first. */
-        buffer_printf(&joins, "\n  JOIN %s %s ON %s.%s = p.%s",
-                      !citus_traits(m)->joins_any_columns
-                          ? arena_printf(a, "(SELECT * FROM %s OFFSET 0)", hub)
-                          : hub,
-                      alias, alias, sql_quote(a, role->hub->hash_key), sql_quote(a, hash_key));
+        /* On a cluster a link's hubs live elsewhere. */
+        buffer_printf(&joins, "\n  JOIN %s %s ON %s.%s = p.%s", citus_whole(a, m, hub), alias,
+                      alias, sql_quote(a, role->hub->hash_key), sql_quote(a, hash_key));
         for (size_t i = 0; i < role->hub->key_columns.count; i++) {
             const char *column = role->hub->key_columns.items[i];
             const char *prefixed = arena_printf(a, "%s_%s", role->name, column);

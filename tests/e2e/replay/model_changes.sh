@@ -166,8 +166,9 @@ test_integer_becomes_decimal_without_a_replay() {
     day 2 1,2,11
     sale 2 1,1,101 2,2,0
     ok run
-    q 'CREATE VIEW public.mine AS SELECT id, v FROM vault.sat_item_current;
-       CREATE INDEX my_index ON mart.fact_sale (amount); GRANT SELECT ON mart.dim_item TO PUBLIC'
+    q 'CREATE VIEW public.mine AS SELECT id, v FROM vault.sat_item_current'
+    q 'CREATE INDEX my_index ON mart.fact_sale (amount)'
+    q 'GRANT SELECT ON mart.dim_item TO PUBLIC'
     dump >before
     ok changes --target fact_sale
     local cursor

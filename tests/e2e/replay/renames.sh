@@ -37,8 +37,9 @@ test_everything_keeps_its_history_under_a_new_name() {
     ok rollback --from 2026-03-02 product
     ok replay --from 2026-03-02
     "$PG_BIN/pg_dump" -f backup.sql "$DVLOAD_URL"
-    q 'CREATE VIEW public.mine AS SELECT hk_customer, city FROM vault.sat_customer_current;
-       CREATE INDEX my_index ON mart.fact_sale (customer_sk); GRANT SELECT ON mart.dim_customer TO PUBLIC'
+    q 'CREATE VIEW public.mine AS SELECT hk_customer, city FROM vault.sat_customer_current'
+    q 'CREATE INDEX my_index ON mart.fact_sale (customer_sk)'
+    q 'GRANT SELECT ON mart.dim_customer TO PUBLIC'
     values >before
     dump >named
     local name

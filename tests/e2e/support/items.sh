@@ -162,8 +162,10 @@ as_superuser() {
 }
 
 # restore_dump FILE: runs what pg_dump wrote.
+# On Citus that gives plain tables, which the next command distributes.
 restore_dump() {
-    "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 -f "$1" "$DVLOAD_URL" >/dev/null
+    sed '/^COMMENT ON EXTENSION citus/d' "$1" | "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 "$DVLOAD_URL" >/dev/null
+    if on_citus; then q 'UPDATE dvload.warehouse SET distributed = false'; fi
 }
 
 # Opens a session; `ask SQL` then puts one line of its answer in ANSWER.
