@@ -50,7 +50,8 @@ const server_traits *citus_traits(const model *m)
                                              .probes_indexes = true,
                                              .sorts_in_place = true,
                                              .keeps_row_order = true,
-                                             .builds_keys_fast = true};
+                                             .builds_keys_fast = true,
+                                             .names_fields = true};
     static const server_traits CLUSTER = {.works_in_parallel = true, .loses_rows_unseen = true};
     return m->distributed ? &CLUSTER : &ONE_SERVER;
 }

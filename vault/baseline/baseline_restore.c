@@ -94,9 +94,22 @@ static bool restore_parts(const restoration *r, target_restore *t, int64_t rows,
     return is_keyless ? db_run(r->w->conn, table_add_keys_sql(r->a, own), err) : true;
 }
 
+/* The import's end is asked for first, because a cluster cannot read the ledger in that statement.
+ */
+static bool merge_versions(const restoration *r, const saved_target *t, dv_error *err)
+{
+    const db_rows *end = warehouse_query(r->w, r->a, "SELECT " LEDGER_IMPORT_END("$1"),
+                                         DB_ARGS(t->target->table), err);
+    if (!end)
+        return false;
+    sql *q = sql_new(r->a, t->parts[0].q);
+    sql_bind_literal(q, "import_end", db_text(end, 0, 0));
+    return sql_run(r->w->conn, q, t->merge, DB_NO_ARGS, err);
+}
+
 static bool settle_changes(const restoration *r, const saved_target *t, dv_error *err)
 {
-    if (t->merge && !sql_run(r->w->conn, t->parts[0].q, t->merge, DB_NO_ARGS, err))
+    if (t->merge && !merge_versions(r, t, err))
         return false;
     /* No key of a dimension's table keeps two members from becoming one. */
     if (target_ops_of(t->target)->has_surrogate_key && !check_rows(r->w, r->a, t->target, err))

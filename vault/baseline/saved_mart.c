@@ -26,7 +26,7 @@ static const char MERGE_VERSIONS[] =
     "WITH marked AS (\n"
     "    SELECT {sk} AS _sk, {hk} AS _hk, valid_from, valid_to, batch_id,\n"
     "           ({hd2} = lag({hd2}) OVER w AND valid_from = lag(valid_to) OVER w\n"
-    "            AND valid_from > " LEDGER_IMPORT_END("{name}") ") IS TRUE AS _same\n"
+    "            AND valid_from > {import_end}) IS TRUE AS _same\n"
     "      FROM {table} WINDOW w AS (PARTITION BY {hk} ORDER BY valid_from)),\n"
     "runs AS (\n"
     "    SELECT *, count(*) FILTER (WHERE NOT _same) OVER (PARTITION BY _hk ORDER BY valid_from) AS _run\n"
@@ -129,7 +129,6 @@ void saved_dimension(saved_target *t)
                                                              .absent_is_null = true};
     }
     sql_bind_name(p->q, "sk", mart_key_column(t->a, own->name));
-    sql_bind_literal(p->q, "name", own->table);
     t->merge = MERGE_VERSIONS;
     add_event_log(t, DIMENSION_VERSIONS);
 }

@@ -13,7 +13,10 @@ const char *change_key_id(arena *a, const target *t);
  * They are read from there, since the config may already have another key. */
 names change_key_columns(arena *a, const target *t, names stored);
 
+/* SQL for the JSON text of `row`, a subquery with these columns. */
+const char *change_key_json(arena *a, const model *m, const char *row, names columns);
+
 /* Binds {id} and {key}, over the row `s`. {key} needs {key_join} behind that row's table. */
-void change_key_bind(arena *a, sql *q, const target *t, names key_columns);
+void change_key_bind(arena *a, const model *m, sql *q, const target *t, names key_columns);
 
 #endif

@@ -117,7 +117,7 @@ static bool note_with_keys(const warehouse *w, arena *a, const target *t, names 
                            query_spec condition, dv_error *err)
 {
     sql *q = sql_new(a, condition.q);
-    change_key_bind(a, q, t, change_key_columns(a, t, columns));
+    change_key_bind(a, w->model, q, t, change_key_columns(a, t, columns));
     sql_bind_template(q, "condition", condition.template);
     note n = {.target = t, .rows = condition, .has_keys = true};
     n.rows.q = q;

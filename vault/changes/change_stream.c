@@ -38,12 +38,12 @@ static const char BATCHES_TO_SCAN[] =
 
 /* Each of these has _id, batch_id, _key and _row. */
 static const char ROWS[] =
-    "SELECT {id} AS _id, s.batch_id, {key} AS _key, row_to_json(_r)::text AS _row\n"
+    "SELECT {id} AS _id, s.batch_id, {key} AS _key, {row} AS _row\n"
     "  FROM {relation} s {key_join}, LATERAL (SELECT {columns:@ AS %}) _r";
 
 static const char SETS[] =
     "SELECT {id} AS _id, s.batch_id, {key} AS _key,\n"
-    "       {set_start} || string_agg(row_to_json(_r)::text, ',' ORDER BY s.sub_sequence)\n"
+    "       {set_start} || string_agg({row}, ',' ORDER BY s.sub_sequence)\n"
     "                   || {set_end} AS _row\n"
     "  FROM {relation} s {key_join}, LATERAL (SELECT {columns:@ AS %}) _r GROUP BY 1, 2, 3";
 
@@ -256,7 +256,9 @@ static void bind_rows(const stream *s)
     }
     const bool has_versions = target_ops_of(s->target)->has_surrogate_key;
     sql_bind_list(s->q, "columns", s->shown.columns, values);
-    change_key_bind(s->a, s->q, s->target, change_key_columns(s->a, s->target, s->shown.columns));
+    sql_bind_sql(s->q, "row", change_key_json(s->a, s->w->model, "_r", s->shown.columns));
+    change_key_bind(s->a, s->w->model, s->q, s->target,
+                    change_key_columns(s->a, s->target, s->shown.columns));
     sql_bind_name(s->q, "hk", s->target->hash_key);
     sql_bind_literal(s->q, "set_start", "{\"rows\":[");
     sql_bind_literal(s->q, "set_end", "]}");

@@ -21,7 +21,7 @@ static const char DUPLICATES[] =
 
 /* The target has no history, so all its rows were added as parents by earlier imports. */
 static const char DROP_STAND_INS[] =
-    "DELETE FROM {table} t WHERE EXISTS (SELECT FROM {rows} r WHERE r.{hk} = t.{hk})";
+    "DELETE FROM {table} t WHERE EXISTS (SELECT FROM {all_rows} r WHERE r.{hk} = t.{hk})";
 
 static const char RESPELLED[] =
     "SELECT FROM {table} t JOIN ({mentions}) m ON m._hk = t.{hk}\n"
@@ -224,6 +224,7 @@ static bool drop_stand_ins(const import_job *j, sql *q, dv_error *err)
             import_keys_relies_on(t, j->target) &&
             !change_log_note_undone(j->w, j->a, q, t, NULL, "true", err))
             return false;
+    sql_bind_template(q, "all_rows", citus_whole(j->a, m, "{rows}"));
     return sql_run(j->w->conn, q, DROP_STAND_INS, DB_NO_ARGS, err);
 }
 

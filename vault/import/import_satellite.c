@@ -12,6 +12,7 @@
 #include "vault/target/target_ops.h"
 
 static const char NOT_NULL_VIOLATION[] = "23502";
+static const char FROM_A_WORKER[] = "XX000"; /* a cluster does not pass the code on */
 
 static const char STATES[] =
     "SELECT *, CASE WHEN is_deleted IS NOT TRUE THEN hashdiff END AS _state FROM {rows}";
@@ -150,7 +151,7 @@ static bool insert_versions(import_job *j, const sql *q, dv_error *err)
         return false;
     if (sql_run(conn, q, j->target->multi_active ? INSERT_SETS : INSERT_VERSIONS, DB_NO_ARGS, err))
         return db_run(conn, "RELEASE versions", err);
-    if (!text_equal(err->sqlstate, NOT_NULL_VIOLATION))
+    if (!text_equal(err->sqlstate, NOT_NULL_VIOLATION) && !text_equal(err->sqlstate, FROM_A_WORKER))
         return false;
     const dv_error violation = *err;
     if (!db_run(conn, "ROLLBACK TO versions", err) || !check_moments(j, err))

@@ -27,10 +27,12 @@ static const char EXPORT[] =
     "      UNION ALL SELECT {sk}, {hk}, valid_from FROM {table} WHERE {sk} > 0\n"
     "      UNION ALL SELECT {sk}, {hk}, valid_from FROM {before_images}) TO STDOUT";
 
-/* An erasure may have handed a key on to a token since the database was backed up. */
+/* An erasure may have handed a key on to a token since the database was backed up. It is no
+ * UPDATE, which on a cluster could not read a temporary table. */
 static const char IMPORT_END[] =
-    "UPDATE {keys} k SET _hk = a.b FROM pg_temp.archived_keys a WHERE a.a = k._sk AND a.b <> k._hk;\n"
-
+    "INSERT INTO {keys} SELECT DISTINCT ON (_sk) _sk, a.b, valid_from\n"
+    "  FROM {keys} k JOIN pg_temp.archived_keys a ON a.a = k._sk AND a.b <> k._hk\n"
+    "    ON CONFLICT (_sk) DO UPDATE SET _hk = excluded._hk;\n"
     "{keep}; DROP TABLE pg_temp.archived_keys; SELECT max(_sk) FROM {keys}";
 
 static const char RAISE_LAST_KEY[] =

@@ -189,6 +189,7 @@ test_it_refuses_what_would_change_others_or_leave_the_key() {
 }
 
 test_a_backup_catches_up_and_a_run_finishes_what_is_left() {
+    if on_citus; then skip "the stage is a view, whose readers the erasure waits for"; fi
     vault full "${DIMENSION[@]}"
     load 1 ann,Oslo bob,B
     load 2 ann,Bergen bob,B

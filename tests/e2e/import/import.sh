@@ -99,7 +99,8 @@ random_day() {
 # All that must be the same in both warehouses. Loads after this time have load_dts of their own.
 history_until() {
     local stamp="CASE WHEN load_dts <= '$1' THEN load_dts END"
-    q "SELECT 'hub', id, hk_customer, $stamp, record_source FROM vault.hub_customer ORDER BY 2;
+    q "SET citus.enable_repartition_joins = on;
+       SELECT 'hub', id, hk_customer, $stamp, record_source FROM vault.hub_customer ORDER BY 2;
        SELECT 'sale', hk_sale, hk_store, no, id_text, $stamp FROM vault.link_sale ORDER BY 2;
        SELECT 'sat', id, $stamp, extract_dts, is_deleted, name, city, amount FROM vault.sat_customer_history ORDER BY id, load_dts;
        SELECT 'home', id, store, $stamp, extract_dts, is_deleted FROM vault.sat_home_history ORDER BY id, load_dts, store;
@@ -181,7 +182,7 @@ VERSIONS="SELECT customer_id, to_char(load_dts, 'DD HH24'), city, is_deleted FRO
 HOMES="SELECT customer_id, store_code, to_char(load_dts, 'DD'), is_deleted FROM vault.sat_home_store_history ORDER BY 1, 3, 2"
 
 test_the_guide_moves_in_from_automatedv_and_datavault4dbt() {
-    q "CREATE SCHEMA adv; CREATE SCHEMA dv4; SET search_path = adv;
+    q "DROP SCHEMA IF EXISTS adv, dv4 CASCADE; CREATE SCHEMA adv; CREATE SCHEMA dv4; SET search_path = adv;
        CREATE TEMP TABLE r AS SELECT *, md5(customer_id)::bytea AS customer_hk, md5(store_code)::bytea AS store_hk,
               ('2026-03-0' || day || ' 02:00')::timestamp AS load_datetime, 'CRM' AS record_source, 'N' AS name
          FROM (VALUES ('C1', 'S1', 'Leeds', 1), ('C2', 'S1', 'Oslo', 1), ('C2', 'S2', 'Graz', 2)) v(customer_id, store_code, city, day);
@@ -236,7 +237,7 @@ test_the_guide_moves_in_from_automatedv_and_datavault4dbt() {
 }
 
 test_a_snapshot_survives_erasure_renaming_and_another_hash() {
-    q "CREATE SCHEMA snapshots; CREATE TABLE snapshots.customer AS
+    q "DROP SCHEMA IF EXISTS snapshots CASCADE; CREATE SCHEMA snapshots; CREATE TABLE snapshots.customer AS
        SELECT customer_id, 'N' AS name, city, timestamp '2026-03-01' + f * interval '1 day' AS dbt_valid_from,
               timestamp '2026-03-01' + t * interval '1 day' AS dbt_valid_to
          FROM (VALUES ('C1', 'Leeds', 0, 1), ('C1', 'Leeds', 1, 2), ('C1', 'Graz', 3, NULL), ('C2', 'Secretville', 0, 1)) v(customer_id, city, f, t)"

@@ -61,6 +61,7 @@ test_everything_keeps_its_history_under_a_new_name() {
     assert_said 'Renamed dim_customer to dim_client.'
     assert_said 'Nothing new to load.'
     assert_eq "$(values)" "$(<before)"
+    if on_citus; then q "CREATE OR REPLACE VIEW public.mine AS $(q "SELECT pg_get_viewdef('public.mine')")"; fi
     assert_sql "SELECT count(*) > 0, has_table_privilege('public', 'mart.dim_client', 'SELECT'),
                        pg_get_indexdef('mart.my_index'::regclass) ~ 'fact_sale_2 .*client_sk'
                   FROM public.mine JOIN stage.client ON hk_client = hk_customer" 't|t|t'

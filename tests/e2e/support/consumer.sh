@@ -40,7 +40,7 @@ assert_copies() {
                  WHERE line->>'op' = 'upsert'),
             stored AS (
                 SELECT (SELECT replace(jsonb_object_agg(key, value)::text, '\"\\\\x', '\"')
-                          FROM jsonb_each(to_jsonb(t.*)) WHERE key !~ '^_') FROM $relation t)
+                          FROM jsonb_each(to_jsonb(t.*)) WHERE key !~ '^_') FROM $(whole "$relation") t)
             (SELECT '$target: only in the copy', * FROM (TABLE copy EXCEPT ALL TABLE stored) d
              UNION ALL SELECT '$target: not in the copy', * FROM (TABLE stored EXCEPT ALL TABLE copy) d) LIMIT 10;"
     done

@@ -165,7 +165,10 @@ as_superuser() {
 # On Citus that gives plain tables, which the next command distributes.
 restore_dump() {
     sed '/^COMMENT ON EXTENSION citus/d' "$1" | "$PG_BIN/psql" -Xq -v ON_ERROR_STOP=1 "$DVLOAD_URL" >/dev/null
-    if on_citus; then q 'UPDATE dvload.warehouse SET distributed = false'; fi
+    if on_citus; then
+        q 'DROP SCHEMA stage CASCADE'
+        q 'UPDATE dvload.warehouse SET distributed = false'
+    fi
 }
 
 # Opens a session; `ask SQL` then puts one line of its answer in ANSWER.
