@@ -1,5 +1,6 @@
 #include "vault/changes/change_log.h"
 
+#include "common/db/citus.h"
 #include "vault/changes/change_key.h"
 #include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
@@ -50,12 +51,16 @@ static const char FORGET[] =
 static const char NEW_MARK[] =
     "UPDATE {ledger}.targets SET change_mark = DEFAULT WHERE target = $1";
 
-/* By number, so that a clock which was set back leaves no hole. */
+/* By number, so that a clock which was set back leaves no hole. Without $3 the newest
+ * transaction's notes stay, because on a cluster every cursor stands before them. */
 static const char TRIM[] =
     "DELETE FROM {ledger}.change_notes n\n"
     " USING (SELECT change_log, max(number) AS number\n"
     "          FROM {ledger}.change_notes JOIN {ledger}.targets USING (change_log)\n"
-    "         WHERE target = $1 AND noted_at < $2 GROUP BY change_log) last\n"
+    "         WHERE target = $1 AND noted_at < $2 AND ($3 OR noted_at <\n"
+    "               (SELECT max(noted_at) FROM {ledger}.change_notes JOIN {ledger}.targets\n"
+    "                 USING (change_log) WHERE target = $1))\n"
+    "         GROUP BY change_log) last\n"
     " WHERE n.change_log = last.change_log AND n.number <= last.number";
 
 typedef struct {
@@ -167,5 +172,6 @@ bool change_log_trim(const warehouse *w, arena *a, const target *t, instant befo
 {
     if (!change_log_covers(t))
         return true;
-    return warehouse_run(w, TRIM, DB_ARGS(t->table, clock_iso(a, before)), err);
+    const char *takes_newest = citus_traits(w->model)->has_one_snapshot ? "true" : "false";
+    return warehouse_run(w, TRIM, DB_ARGS(t->table, clock_iso(a, before), takes_newest), err);
 }

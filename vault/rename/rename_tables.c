@@ -1,6 +1,7 @@
 /* Renames tables, views, indexes and columns. They stay the same objects, so their rows and grants
  * stay, and users' views go on reading them. The statements are collected first, so that the locks
  * are held only while they run. The next review finds the comments outdated. */
+#include "common/db/citus.h"
 #include "common/ledger/locks.h"
 #include "vault/rename/rename_step.h"
 #include "vault/target/satellite_views.h"
@@ -16,6 +17,14 @@ static const char STAGE_TABLES[] =
 static const char COLUMNS[] =
     "SELECT attname, attinhcount = 0 FROM pg_attribute\n"
     " WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped";
+
+/* On a cluster the stage is a view, whose query would go to the workers with the old names. */
+static const char DEFINE_AGAIN[] =
+    "DECLARE statement text; BEGIN FOR statement IN\n"
+    "    SELECT format('CREATE OR REPLACE VIEW %s %s AS %s', oid::regclass,\n"
+    "                  'WITH (' || array_to_string(reloptions, ',') || ')', pg_get_viewdef(oid))\n"
+    "      FROM pg_class WHERE oid = to_regclass({view}) AND relkind = 'v'\n"
+    "LOOP EXECUTE statement; END LOOP; END";
 
 typedef struct {
     const rename_step *step;
@@ -178,7 +187,14 @@ static bool add_stage(script *s, size_t index, dv_error *err)
             return false;
         add_relation(s, schema, child, arena_printf(a, "_%s_%s", name, child + strlen(prefix)));
     }
-    return true;
+    if (citus_traits(w->model)->has_inheritance)
+        return true;
+    sql *q = sql_new(a, w->names);
+    sql_bind_literal(q, "view", sql_quote_table(a, schema, name));
+    const char *block = sql_render(q, DEFINE_AGAIN, err);
+    if (block)
+        names_add(a, &s->statements, arena_printf(a, "DO %s", sql_quote_literal(a, block)));
+    return block != NULL;
 }
 
 bool rename_tables(const rename_step *step, arena *a, names stored, dv_error *err)

@@ -149,3 +149,37 @@ test_the_workers_statement_timeout_ends_no_statement() {
     load 1 1,A
     assert_loaded 1 slow
 }
+
+# On each worker, with its shards in sight.
+worker_statistics() {
+    q "SELECT result FROM run_command_on_workers(\$\$SELECT string_agg(s::text, ' ') FROM pg_stats s
+                                                     WHERE schemaname IN ('stage', 'vault', 'mart')\$\$)"
+}
+
+test_an_erasure_leaves_nothing_in_the_statistics_of_a_shard_that_it_empties() {
+    vault full "${DIMENSION[@]}"
+    load 1 ann,Oslo
+    load 2 ann,Bergen
+    load 3 ann,Oslo
+    q 'ANALYZE vault.hub_item, vault.sat_item, mart.dim_item'
+    worker_statistics >before
+    assert_contains before Oslo
+    ok erase item ann
+    worker_statistics >after
+    assert_lacks after Oslo
+    ok verify
+}
+
+test_an_erasure_minds_what_distributing_in_place_left_on_the_coordinator() {
+    vault full
+    mv dvload.ini cluster.ini
+    grep -v '^distributed' cluster.ini >dvload.ini
+    load 1 ann,Oslo bob,Oslo
+    q 'ANALYZE vault.hub_item, vault.sat_item'
+    cp cluster.ini dvload.ini
+    ok run
+    assert_sql "SELECT pg_relation_size('vault.sat_item')" 0
+    expect_exit 1 erase item ann
+    assert_said 'statistics from before the tables were distributed'
+    assert_said 'DELETE FROM pg_statistic WHERE starelid IN'
+}

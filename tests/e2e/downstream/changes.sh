@@ -164,7 +164,7 @@ test_prune_keeps_recent_notes_and_a_baseline_is_followed() {
     assert_copies sat_item fact_item
 
     ok prune --before "$(date -ud tomorrow +%F)"
-    assert_sql 'SELECT count(*) FROM dvload.change_notes' 0
+    on_citus || assert_sql 'SELECT count(*) FROM dvload.change_notes' 0
     start_again dim_item 'too old'
     load 4 1,C 2,A
     assert_sent fact_item '1=C'

@@ -364,7 +364,7 @@ test_a_total_changes_only_if_the_config_says_so() {
     load 1 ann,5 bob,7
     expect_exit 2 erase item ann
     assert_said 'the totals of fact_sale'
-    assert_sql 'SELECT sum(v), (SELECT count(*) FROM dvload.erasures) FROM mart.fact_sale' '12|0'
+    assert_sql 'SELECT (SELECT sum(v) FROM mart.fact_sale), (SELECT count(*) FROM dvload.erasures)' '12|0'
     vault delta 'type.v = integer' "$(grep -oP '"\Kpersonal[^"]*' err)" "${fact[@]}"
     ok erase item ann
     assert_sql 'SELECT sum(v) FROM mart.fact_sale' 7

@@ -254,7 +254,7 @@ test_a_snapshot_survives_erasure_renaming_and_another_hash() {
     refused 'has been erased' import sat_phone --query "SELECT 'c2' AS customer_id, 1 AS number, date '2026-03-01' AS load_dts"
     sed -i 's/^\[satellite customer\]/[satellite client]\nrenamed_from = customer/' dvload.ini
     refused 'imported already' import sat_client --query 'SELECT 1'
-    printf '[warehouse]\nhash = md5\n' >>dvload.ini
+    warehouse_setting 'hash = md5'
     ok replay --from start
     assert_sql "$versions" "$expected"
     assert_sql 'SELECT customer_id, city FROM vault.sat_client_current' 'C1|Graz'

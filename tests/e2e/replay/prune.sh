@@ -261,7 +261,7 @@ test_a_change_feed_still_knows_its_events_under_another_hash() {
     prune_before 4
     load 4 {1,3,4,5},1,A,2026-01-01 2,1,X,2026-01-01
     ok verify --deep
-    lines '[warehouse]' 'hash = md5' >>dvload.ini
+    warehouse_setting 'hash = md5'
     ok replay --from start
     assert_sql 'SELECT line_number FROM dvload.rejects GROUP BY 1 ORDER BY 1' $'4\n6'
     assert_sql "SELECT string_agg(id || v, ' ' ORDER BY id) FROM mart.fact_item" '1B 2C'

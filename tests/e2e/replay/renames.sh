@@ -261,7 +261,7 @@ assert_nowhere() {
 
 test_keys_are_erased_before_and_after_a_rename() {
     with_dimension
-    lines '[warehouse]' 'compress_archive = no' >>dvload.ini
+    warehouse_setting 'compress_archive = no'
     load 1 anna,hush1 bert,hush2 carl,c
     load 2 anna,hush1 bert,hush2 carl,d
     ok prune --before 2026-03-02

@@ -161,6 +161,11 @@ as_superuser() {
     admin "\\connect $(q 'SELECT current_database()')" "$1"
 }
 
+# warehouse_setting LINE: adds it to a config that was written without [warehouse].
+warehouse_setting() {
+    if on_citus; then sed -i "/^distributed/a $1" dvload.ini; else lines '[warehouse]' "$1" >>dvload.ini; fi
+}
+
 # restore_dump FILE: runs what pg_dump wrote.
 # On Citus that gives plain tables, which the next command distributes.
 restore_dump() {
