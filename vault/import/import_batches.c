@@ -126,6 +126,8 @@ bool import_batches_add(import_job *j, dv_error *err)
         return false;
     for (batch *b = j->batches.items; b < j->batches.items + j->batches.count; b++) {
         b->load_dts = load_dts++;
+        /* The first file can already delete keys, so it is expected to end its last line. */
+        b->ends_line = newest.count == 0 || newest.items[0].ends_line;
         b->watermark = newest.count > 0 && j->source->watermark ? newest.items[0].watermark : NULL;
         if (!ledger_save(w, b, err))
             return false;

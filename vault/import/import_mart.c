@@ -12,8 +12,8 @@
 #include "vault/target/target_ops.h"
 
 static const char NEIGHBOURS[] =
-    "SELECT *, lead(valid_from) OVER (PARTITION BY {hk} ORDER BY valid_from, valid_to) AS _next\n"
-    "  FROM {rows}";
+    "SELECT *, lead(valid_from) OVER w AS _next, lead({hd2}) OVER w AS _next_hashdiff\n"
+    "  FROM {rows} WINDOW w AS (PARTITION BY {hk} ORDER BY valid_from, valid_to)";
 
 #define NEIGHBOURS_WHERE                                                                           \
     "SELECT {example} || ', valid_to = ' || valid_to || '; the next begins at ' || _next\n"        \
@@ -23,6 +23,15 @@ static const char OVERLAPS[] = NEIGHBOURS_WHERE "valid_to > _next";
 
 static const char INCLUSIVE_ENDS[] =
     NEIGHBOURS_WHERE "_next - valid_to IN ('1 microsecond', '1 millisecond', '1 second')";
+
+/* A member may be missing for a day. But if values only ever change across a gap, and several gaps
+ * are a day long, then the old valid_to is a version's last day. Summer time bends a day. */
+static const char INCLUSIVE_DATES[] =
+    "WITH changes AS (SELECT * FROM ({neighbours}) n WHERE {hd2} <> _next_hashdiff)\n"
+    "SELECT {example} || ', valid_to = ' || valid_to || '; the next begins at ' || _next\n"
+    "  FROM (SELECT *, count(*) OVER () AS _gaps FROM changes\n"
+    "         WHERE _next - valid_to BETWEEN '23 hours' AND '25 hours') r\n"
+    " WHERE _gaps > 1 AND NOT EXISTS (SELECT FROM changes WHERE valid_to = _next)";
 
 static const char SHARED_KEYS[] =
     "SELECT {sk} || ': ' || min({example}) || ' and ' || max({example}) FROM {rows}\n"
@@ -61,7 +70,7 @@ static const char DIMENSION_COUNTS[] =
     "          FROM {table} WHERE batch_id <> 0) v GROUP BY 1";
 
 static const char UNMATCHED[] =
-    "SELECT {example} FROM {rows} r\n"
+    "SELECT concat_ws(', ', {example}{,named_member:@}) FROM {rows} r\n"
     " WHERE NOT EXISTS (SELECT FROM {members} d\n"
     "                    WHERE d.{dimension_hk} = r.{member} AND NOT d.is_inferred)";
 
@@ -148,6 +157,10 @@ static bool check_dimension(import_job *j, dv_error *err)
           "A gap is a delete, and valid_to is the first moment at which a version no longer holds. "
           "Add that tick to it."},
          INCLUSIVE_ENDS},
+        {{"versions that end a day before the next one",
+          "A gap is a delete, and valid_to is the first day on which a version no longer holds. "
+          "Select \"valid_to + interval '1 day' AS valid_to\"."},
+         INCLUSIVE_DATES},
         {{"surrogate keys that several versions have",
           "Give each version a key of its own, or leave that column out."},
          SHARED_KEYS}};
@@ -179,9 +192,16 @@ static sql *bind_lookup(const import_job *j, const fact_lookup *lookup)
     arena *a = j->a;
     const target *dimension = lookup->dimension;
     names key = {0};
-    for (size_t i = 0; i < lookup->columns.count; i++)
-        names_add(a, &key, import_keys_tidy(j, lookup->columns.items[i]));
+    names named = {0};
+    for (size_t i = 0; i < lookup->columns.count; i++) {
+        const char *column = lookup->columns.items[i];
+        names_add(a, &key, import_keys_tidy(j, column));
+        names_add(a, &named,
+                  arena_printf(a, "%s || ' = ' || %s", sql_quote_literal(a, column),
+                               sql_quote(a, column)));
+    }
     sql *q = sql_new(a, j->q);
+    sql_bind_list(q, "named_member", lookup->columns, named);
     sql_bind_table(q, "dimension", dimension->schema, dimension->table);
     sql_bind_sql(
         q, "members",
@@ -223,7 +243,10 @@ static bool check_fact(import_job *j, dv_error *err)
         const char *dimension = t->lookups[i].dimension->table;
         const import_rule rule = {
             arena_printf(j->a, "rows that name no member of %s", dimension),
-            arena_printf(j->a, "Import %s first, or leave those rows out.", dimension)};
+            arena_printf(
+                j->a,
+                "Import %s first if you have not. Otherwise leave those rows out, or choose another \"no_match\".",
+                dimension)};
         if (!import_faults_search(&j->faults, j->w->conn, bind_lookup(j, &t->lookups[i]), rule,
                                   UNMATCHED, err))
             return false;

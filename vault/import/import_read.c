@@ -37,7 +37,8 @@ static const import_rule BAD_VALUE = {"values that do not fit their type",
                                       "Cast them in the query, or change the column's type."};
 static const import_rule BAD_SURROGATE = {
     "surrogate keys that are not whole numbers above 0",
-    "0 is the unknown member's key. Without that column, dvload numbers the versions."};
+    "Leave out the old table's rows for unknown members: dvload has its own, with the key 0. If "
+    "these are real members, leave that column out, and dvload numbers the versions."};
 static const import_rule ERASED = {"rows with a key that has been erased",
                                    "Leave erased keys out of the query."};
 
@@ -116,6 +117,9 @@ static instant read_time(const reader *r, span value)
     if (span_is(value, "-infinity"))
         return r->first_time;
     memcpy(text, value.data, value.length);
+    /* As when a day is added to an inclusive 9999-12-31. */
+    if (strspn(text, "0123456789") == strlen("10000") && text[strlen("10000")] == '-')
+        return r->far_future;
     return clock_parse(text);
 }
 

@@ -86,3 +86,21 @@ test_the_hints_lead_from_a_wrong_order_and_a_wrong_model_to_the_history() {
     expect_exit 2 import --undo fact_purchase --dry-run
     assert_said 'was loaded on top of it'
 }
+
+test_inclusive_dates_and_a_cut_first_file_are_noticed() {
+    shop
+    echo 'no_match = reject' >>dvload.ini
+    local inclusive
+    inclusive=$(versions "('A', 1, 1, 2), ('A', 2, 3, NULL), ('B', 1, 1, 4), ('B', 2, 5, date '9999-12-31' - '2026-02-28')")
+    expect_exit 2 import dim_item --query "$inclusive"
+    assert_said 'versions that end a day before the next one (2)'
+    ok import dim_item --dry-run --query "SELECT sku, price, valid_from, valid_to + interval '1 day' AS valid_to FROM ($inclusive) v"
+    # Beside an ordinary change, such gaps are deletes.
+    ok import dim_item --query "$(versions "('A', 1, 1, 2), ('A', 2, 3, NULL), ('B', 1, 1, 4), ('B', 2, 5, 6), ('B', 30, 6, NULL)")"
+    expect_exit 2 import fact_sale --query "SELECT 1 AS no, 'X' AS sku, date '2026-03-02' AS extract_dts"
+    assert_said ', sku = X]'
+    printf 'sku,price\nA,2\nB,3' | deliver item_2026-03-09.csv
+    expect_exit 3 run
+    assert_said 'ends in the middle of a line'
+    assert_sql "SELECT price FROM mart.dim_item WHERE is_current AND sku = 'B'" 30
+}
