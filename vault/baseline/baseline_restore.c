@@ -161,7 +161,8 @@ static bool restore_target(const restoration *r, const target *t, dv_error *err)
 static bool explain(arena *a, const target *t, dv_error *err)
 {
     /* A cluster passes on no code, but its message names the shard's key. */
-    if (text_equal(err->sqlstate, UNIQUE_VIOLATION) || strstr(err->message, arena_printf(a, "%s:key_", t->table))) {
+    if (text_equal(err->sqlstate, UNIQUE_VIOLATION) ||
+        strstr(err->message, arena_printf(a, "%s:key_", t->table))) {
         const char *server_detail = arena_copy(a, err->detail);
         error_set(err, DV_BAD_INPUT, "two of its keys become the same");
         error_detail(err, "%s", server_detail);

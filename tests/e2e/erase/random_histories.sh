@@ -163,7 +163,7 @@ others() {
     local theirs
     theirs=$(q "SELECT encode(hk_customer, 'hex') FROM vault.hub_customer
                  WHERE id ~* '^ ?(K(${FIRST}|$SECOND)Z|ERASED)'
-                UNION SELECT encode(hk_order, 'hex') FROM vault.link_purchase JOIN vault.hub_customer
+                UNION SELECT encode(hk_order, 'hex') FROM vault.link_purchase JOIN $(whole vault.hub_customer) h
                  USING (hk_customer) WHERE id ~* '^ ?(K(${FIRST}|$SECOND)Z|ERASED)'")
     dump "$@" | grep -vF "${theirs:-nothing}"
 }

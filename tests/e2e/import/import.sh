@@ -234,6 +234,7 @@ test_the_guide_moves_in_from_automatedv_and_datavault4dbt() {
     ok ${again/rollback/replay}
     assert_sql 'SELECT customer_id, city FROM vault.sat_customer_history ORDER BY load_dts' $'C2|Rome\nC2|Graz'
     ok verify --deep
+    if on_citus; then q 'DROP SCHEMA adv, dv4 CASCADE'; fi
 }
 
 test_a_snapshot_survives_erasure_renaming_and_another_hash() {
@@ -259,6 +260,7 @@ test_a_snapshot_survives_erasure_renaming_and_another_hash() {
     assert_sql "$versions" "$expected"
     assert_sql 'SELECT customer_id, city FROM vault.sat_client_current' 'C1|Graz'
     ok verify --deep
+    if on_citus; then q 'DROP SCHEMA snapshots CASCADE'; fi
 }
 
 test_a_new_target_is_imported_beside_loaded_batches_of_its_source() {

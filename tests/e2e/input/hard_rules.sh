@@ -86,7 +86,7 @@ test_a_key_that_has_only_its_constant_is_empty() {
     assert_count vault.hub_item 2
     assert_count mart.dim_item 2
     assert_sql "SELECT id FROM mart.fact_item WHERE boss_sk = 0" 1
-    assert_sql "SELECT count(*) FROM vault.link_reports l JOIN vault.hub_item h ON h.hk_item = hk_boss
+    assert_sql "SELECT count(*) FROM vault.link_reports l JOIN $(whole vault.hub_item) h ON h.hk_item = hk_boss
                  WHERE l.batch_id > 0 AND h.batch_id = 0" 1
     ok verify --deep
 }

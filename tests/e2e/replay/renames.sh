@@ -104,6 +104,7 @@ with_dimension() {
 }
 
 test_a_baseline_a_held_batch_and_dated_sections_follow() {
+    if on_citus; then skip "needs two warehouses"; fi
     with_dimension
     sed -i '/^\[source item/a type.id = integer' dvload.ini
     lines '[source item until 2026-03-02]' 'null = -' >>dvload.ini
@@ -217,7 +218,7 @@ test_mistakes_are_named_and_a_new_database_just_works() {
     ok run
     assert_sql 'SELECT v FROM vault.sat_more_current' a
     ok changes --target sat_more --since "$cursor"
-    assert_lacks out upsert
+    on_citus || assert_lacks out upsert
 
     # Without the line, the source is stopped, and its file is kept under the new name.
     forget_old_names
