@@ -113,6 +113,23 @@ static bool refuse(const import_job *j, names missing, names unknown, names requ
                       "table lacks, select NULL.");
 }
 
+/* A satellite that stores every column would keep a misnamed flag as a value, and lose the deletes.
+ */
+static bool check_delete_flag(const import_job *j, names given, names only_given, dv_error *err)
+{
+    if (j->target->kind != TARGET_SATELLITE || names_have(given, "is_deleted"))
+        return true;
+    for (size_t i = 0; i < only_given.count; i++) {
+        if (!strstr(only_given.items[i], "delet"))
+            continue;
+        error_set(err, DV_USAGE, "the query has \"%s\" and no \"is_deleted\"", only_given.items[i]);
+        return error_hint(err,
+                          "If it marks the deletes, name it is_deleted. If it is a column of the "
+                          "source, also select false AS is_deleted.");
+    }
+    return true;
+}
+
 static void add_missing_column(import_job *j, const char *name, bool is_delivered)
 {
     if (saved_column_index(j->part, name) != NOT_FOUND)
@@ -186,6 +203,8 @@ bool import_columns_match(import_job *j, const char *shape, dv_error *err)
     const names only_given = names_without(a, values, known);
     if (missing.count + unknown.count > 0)
         return refuse(j, missing, unknown, names_without(a, required, only_given), optional, err);
+    if (!check_delete_flag(j, given, only_given, err))
+        return false;
     describe_rows(j, times);
     return true;
 }

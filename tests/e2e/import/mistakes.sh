@@ -104,3 +104,13 @@ test_inclusive_dates_and_a_cut_first_file_are_noticed() {
     assert_said 'ends in the middle of a line'
     assert_sql "SELECT price FROM mart.dim_item WHERE is_current AND sku = 'B'" 30
 }
+
+test_a_misnamed_delete_flag_is_not_stored_as_a_value() {
+    config <<<$'[source item]\nfiles = inbox/item_{date}.csv\nextract = full
+[hub item]\nfrom.item = sku\n[satellite item]\nparent = item'
+    local row="SELECT 'A' AS sku, date '2026-03-01' AS load_dts, false AS deleted"
+    expect_exit 2 import sat_item --query "$row"
+    assert_said 'the query has "deleted" and no "is_deleted"'
+    ok import sat_item --query "$row, false AS is_deleted"
+    assert_sql 'SELECT sku FROM vault.sat_item_current WHERE deleted IS NOT NULL' A
+}
