@@ -137,6 +137,7 @@ import_from_twin() {
 # IMPORT_SEEDS='1 2 3' tries more histories.
 test_an_imported_history_goes_on_as_if_it_had_been_loaded() {
     local seed day twin moved cut selects=(all changed)
+    if on_citus; then skip "needs two databases"; fi
     for seed in ${IMPORT_SEEDS:-1}; do
         RANDOM=$seed
         twin=$(new_database) moved=$(new_database)

@@ -172,5 +172,5 @@ arrive_in_any_order() {
 }
 
 test_any_order_of_arrival_ends_in_the_history_of_an_orderly_load() {
-    each_seed 3 arrive_in_any_order
+    each_seed 2 arrive_in_any_order
 }

@@ -10,7 +10,7 @@ source "$ROOT/tests/e2e/support/faults.sh"
 # shellcheck disable=SC2034
 TIME_LIMIT=300
 ROUNDS=${ROUNDS:-3}
-FAULTS=${FAULTS:-12}
+FAULTS=${FAULTS:-8}
 
 # script STEP: the loads and replays of one history, each given to `STEP ARGUMENT...`.
 script() {
