@@ -60,11 +60,14 @@ shape_archive() {
     at_most "archive of 60 days" ordered.packed "$SHARE" "% of the files" 2
     against_plain "a day with differences" ordered
     against_plain "replay of 60 differences" replay
+    little_memory archive {ordered,replay}.packed
+}
 
-    # One whole chain has every depth, and ends with the next whole file.
+# One whole chain has every depth, and ends with the next whole file.
+shape_archive_changed() {
     archive_days ordered_changed changed 32 cat
     against_plain "a day with differences, select = changed" ordered_changed
-    little_memory archive {ordered,ordered_changed,replay}.packed
+    little_memory "archive, select = changed" ordered_changed.packed
 }
 
 # Every day is stored whole, so a few stand for 60.
