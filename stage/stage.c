@@ -106,7 +106,8 @@ static bool prepare_copy(stage_state *st, const layout *l, dv_error *err)
     async_call loading = {0};
     /* Skipping needs the archive, from which a skipped record is read again if it is needed. */
     const size_t known_bytes = st->before ? fingerprint_file_known_bytes(st->before) : SIZE_MAX;
-    const bool skips = r->source->select_changed && r->archive && known_bytes <= r->model->memory;
+    const bool may_skip = r->source->select_changed || r->is_passing;
+    const bool skips = may_skip && r->archive && known_bytes <= r->model->memory;
     if (!skips && known_bytes <= SORTING_BYTES && citus_traits(r->model)->keeps_row_order)
         st->scan.kept_bytes = KEPT_BYTES / st->scan.workers;
     if (skips || st->scan.kept_bytes > 0)

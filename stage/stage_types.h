@@ -27,7 +27,8 @@ typedef struct {
     batch_file *files; /* their sha256 and bytes are filled in, also on DV_BAD_INPUT */
     size_t file_count;
     instant extract_dts;
-    bool archive; /* archive the files, also on DV_BAD_INPUT, and leave a fingerprint file */
+    bool archive;    /* archive the files, also on DV_BAD_INPUT, and leave a fingerprint file */
+    bool is_passing; /* leave out the unchanged records, whatever `select` says */
     names required;
     names labels_before; /* the header of the batch before, as its file spelled it */
     bool without_guess;  /* set by stage_files, once a guess of the columns has been wrong */

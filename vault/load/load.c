@@ -30,7 +30,7 @@ static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest
 {
     const batch *b = l->batch;
     *fit = false;
-    if (!stage_catalog_find(w, a, b, l->fresh, &l->from, err))
+    if (!l->from && !stage_catalog_find(w, a, b, l->fresh, &l->from, err))
         return false;
     if (!l->from)
         return true;
@@ -51,17 +51,21 @@ static bool choose_load_dts(const warehouse *w, arena *a, const load *l, instant
 {
     const batch *b = l->batch;
     *load_dts = l->from->load_dts;
-    const db_rows *later = warehouse_query(w, a, OVERTAKEN, DB_ARGS(clock_iso(a, *load_dts)), err);
-    if (!later)
-        return false;
-    if (later->count > 0)
-        *load_dts = stage_task_next_load_dts(w, b, err);
+    if (*load_dts != NO_INSTANT) {
+        const db_rows *later =
+            warehouse_query(w, a, OVERTAKEN, DB_ARGS(clock_iso(a, *load_dts)), err);
+        if (!later)
+            return false;
+        if (later->count == 0)
+            return true;
+    }
+    *load_dts = stage_task_next_load_dts(w, b, err);
     return *load_dts != NO_INSTANT;
 }
 
 static bool is_restamped(const load *l)
 {
-    return l->batch->load_dts != l->from->load_dts;
+    return l->from->load_dts != NO_INSTANT && l->batch->load_dts != l->from->load_dts;
 }
 
 /* Only now does the stage show a new load_dts, so that a batch which stays held locks nothing. */

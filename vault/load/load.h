@@ -10,7 +10,8 @@
 #include "vault/load/load_apply.h"
 
 /* Outside a transaction: loads the batch or records it as held. `*fit` is false, and nothing is
- * done, if it must be staged again to follow `newest`, the source's newest loaded batch. */
+ * done, if it must be staged again to follow `newest`, the source's newest loaded batch. The rows
+ * are those of `l->from`, or if that is NULL those of the batch's recorded table. */
 bool load_batch(const warehouse *w, arena *a, load *l, const batch *newest, bool *fit,
                 dv_error *err);
 

@@ -9,6 +9,7 @@
 #include "common/db/transaction.h"
 #include "stage/archive/archive.h"
 #include "vault/load/load_apply.h"
+#include "vault/stage_one/passing_batch.h"
 #include "vault/stage_one/stage_query.h"
 #include "vault/stage_one/stage_task.h"
 
@@ -19,13 +20,14 @@ typedef struct {
     batch batch; /* without files, if a query on the stage had nothing to give */
     fetched output;
     stage_task *staging;
+    size_t later_steps; /* of its source */
     bool stays_staged;
 } active_step;
 
 typedef struct {
     const batch *newest; /* loaded */
     active_step *last;   /* that batch's, if this replay loaded it */
-    size_t steps_left;
+    size_t steps_left;   /* that have not been begun */
 } source_steps;
 
 typedef struct {
@@ -70,6 +72,7 @@ static bool prepare_staging(const reloader *r, active_step *t, const batch *befo
     if (!t->staging)
         return false;
     stage_task_keep_on_coordinator(t->staging);
+    passing_batch_allow(t->staging, before, r->request->command ? t->later_steps : SIZE_MAX);
     t->staging->request.archive = r->request->command || batch_file_is_archived(&t->batch.files[0]);
     return true;
 }
@@ -98,11 +101,12 @@ static bool run_query(const reloader *r, active_step *t, dv_error *err)
     return true;
 }
 
-static active_step *new_step(const batch *planned)
+static active_step *new_step(const reloader *r, const batch *planned)
 {
     arena *a = arena_new();
     active_step *t = ARENA_NEW(a, active_step, 1);
     *t = (active_step){.a = a, .planned = planned, .batch = *planned};
+    t->later_steps = --steps_of(r, planned)->steps_left;
     if (planned->file_count > 0)
         t->batch.files = delivery_match_copy_files(a, planned->files, planned->file_count);
     t->batch.fingerprint_file = NULL;
@@ -137,7 +141,7 @@ static bool stage_ahead(const reloader *r, const active_step *t, active_step **a
     const batch *next = t->planned + 1;
     if (r->w->model->jobs == 1 || next == steps.items + steps.count || next->file_count == 0)
         return true;
-    *ahead = new_step(next);
+    *ahead = new_step(r, next);
     const source_steps *l = steps_of(r, next);
     if (!prepare_staging(r, *ahead, l == steps_of(r, &t->batch) ? &t->batch : l->newest, err))
         return false;
@@ -157,7 +161,7 @@ static bool record(const reloader *r, active_step *t, const load *l, dv_error *e
         *ARENA_PUSH(r->a, done->changes.items, done->changes.count) = l->changes.items[i];
     if (!r->request->command)
         return true;
-    if (steps_of(r, b)->steps_left < r->w->model->keep_batches) {
+    if (t->later_steps < r->w->model->keep_batches) {
         if (!stage_catalog_record(r->w, t->a, b, &s->request, &s->result, b->load_dts, err))
             return false;
         done->stays_staged = t->stays_staged = true;
@@ -276,10 +280,9 @@ static bool run_steps(const reloader *r, dv_error *err)
     const batches steps = r->request->steps;
     active_step *ahead = NULL;
     for (const batch *step = steps.items; step < steps.items + steps.count; step++) {
-        active_step *t = ahead ? ahead : new_step(step);
+        active_step *t = ahead ? ahead : new_step(r, step);
         guard_set guards = 0;
         ahead = NULL;
-        steps_of(r, step)->steps_left--;
         if (!run_step(r, t, &ahead, &guards, err)) {
             explain(r, t, guards, err);
             r->out->stopped_by = guards;

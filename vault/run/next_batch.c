@@ -149,7 +149,7 @@ static bool find_fetched(const warehouse *w, arena *a, const work_item *item,
 static bool stalls(const warehouse *w, const work_item *item, const batch *newest)
 {
     const source *s = model_source_at(w->model, item->source->name, item->date);
-    return item->open || guards_is_stalled(s, item->date, item->is_followed, newest);
+    return item->open || guards_is_stalled(s, item->date, item->followers > 0, newest);
 }
 
 /* Without a date in their names, today's parts lie among those of the batch before until the last

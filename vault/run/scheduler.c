@@ -21,11 +21,13 @@
  * touches the ledger happens on the calling thread, in the order of the work list. */
 #include "vault/run/scheduler.h"
 
+#include "common/db/citus.h"
 #include "common/db/transaction.h"
 #include "stage/archive/archive.h"
 #include "vault/load/load.h"
 #include "vault/run/fetch_failures.h"
 #include "vault/run/next_action.h"
+#include "vault/stage_one/passing_batch.h"
 #include "vault/stage_one/stage_cleanup.h"
 #include "vault/stage_one/stage_task.h"
 #include "vault/stage_one/unstaged_batch.h"
@@ -44,6 +46,7 @@ static const char NEEDED_FINGERPRINTS[] =
 typedef struct {
     source_progress so_far;
     bool needs_tidying; /* at the end of the run */
+    bool has_passing;   /* some batch of this run has only passed through the stage */
     size_t batches_since_sweep;
 } source_state;
 
@@ -200,7 +203,12 @@ static bool prepare(scheduler *sc, active_item *t, dv_error *err)
     if (!next_action_stages(t->action))
         return true;
     t->staging = stage_task_new(sc->w, t->a, b, so_far.before, err);
-    return t->staging != NULL;
+    if (!t->staging)
+        return false;
+    /* Where rows can be lost unseen, the load counts them again, and needs the table's record. */
+    if (t->action == ACTION_STAGE_AND_LOAD && !citus_traits(sc->w->model)->loses_rows_unseen)
+        passing_batch_allow(t->staging, so_far.before, t->item->followers);
+    return true;
 }
 
 /* Starts to stage the next item, if that needs nothing of the coming load. An error is not reported
@@ -258,6 +266,7 @@ static bool finish_staging(const scheduler *sc, active_item *t, dv_error *err)
     if (is_staged) {
         if (!stage_task_publish(sc->w, t->staging, replaced, err))
             return false;
+        t->state->has_passing |= stage_task_is_hidden(t->staging);
     } else {
         const verdict v = verdict_on_bad_input(sc->w, t->a, b, err);
         if (!commit_hold(sc->w, t->a, b, replaced, &v, err))
@@ -316,6 +325,11 @@ static bool load_staged(scheduler *sc, active_item *t, load *l, dv_error *err)
         stage_ahead(sc);
     sc->c->in_doubt = l->batch->id;
     l->fresh = t->staging != NULL;
+    if (t->staging && stage_task_is_hidden(t->staging)) {
+        staged_batch *hidden = ARENA_NEW(t->a, staged_batch, 1);
+        *hidden = stage_catalog_of(t->a, &t->staging->request, &t->staging->result);
+        l->from = hidden;
+    }
     bool is_usable = false;
     if (!load_batch(sc->w, t->a, l, newest, &is_usable, err))
         return false;
@@ -327,6 +341,7 @@ static bool load_staged(scheduler *sc, active_item *t, load *l, dv_error *err)
     if (l->batch->status == BATCH_HELD)
         return true;
     l->fresh = true;
+    l->from = NULL;
     if (!load_batch(sc->w, t->a, l, newest, &is_usable, err))
         return false;
     if (!is_usable)
@@ -363,7 +378,7 @@ static void leave_waiting(const scheduler *sc, const active_item *t, const char 
     const work_item *item = t->item;
     const bool blocks = next_action_waiting_blocks(source_at(sc, t, item->date), item,
                                                    t->found.batch, t->state->so_far);
-    const bool keeps_back = blocks && item->is_followed;
+    const bool keeps_back = blocks && item->followers > 0;
     warehouse_note(sc->w,
                    arena_printf(t->a, "Source \"%s\" waits for %s.%s", item->source->name,
                                 waits_for, keeps_back ? " Later files wait behind it." : ""));
@@ -558,6 +573,16 @@ static bool start_sources(scheduler *sc, dv_error *err)
     return true;
 }
 
+static bool end_source(const scheduler *sc, const source *s, dv_error *err)
+{
+    const source_state *state = state_of(sc, s);
+    if (state->has_passing && !passing_batch_stage_kept(sc->w, s, err))
+        return false;
+    if (!state->needs_tidying)
+        return true;
+    return scheduler_tidy(sc->w, s, fetched_of(sc, s)->file.path, err);
+}
+
 bool scheduler_work(command *c, arena *a, work_list list, run_mode mode, instant date,
                     dv_error *err)
 {
@@ -578,8 +603,7 @@ bool scheduler_work(command *c, arena *a, work_list list, run_mode mode, instant
         }
     }
     for (const source *s = m->sources; s < m->sources + m->source_count; s++)
-        if (state_of(&sc, s)->needs_tidying &&
-            !scheduler_tidy(sc.w, s, fetched_of(&sc, s)->file.path, err))
+        if (!end_source(&sc, s, err))
             return false;
     if (list.searched.count > 0 && !fetch_failures_forget_earlier(sc.w, a, list.searched, err))
         return false;

@@ -163,12 +163,13 @@ void work_list_sort(arena *a, const model *m, work_list list)
 {
     if (list.count > 0)
         qsort(list.items, list.count, sizeof *list.items, by_load_order);
-    bool *has_later = ARENA_NEW(a, bool, m->source_count);
+    size_t *counts = ARENA_NEW(a, size_t, m->source_count);
     for (size_t i = list.count; i-- > 0;) {
         work_item *item = &list.items[i];
-        bool *later = &has_later[item->source - m->sources];
-        item->is_followed = *later;
-        *later |= item->open ? item->open->hold != HOLD_FUTURE_DATE : item->delivery != NULL;
+        size_t *later = &counts[item->source - m->sources];
+        item->followers = *later;
+        if (item->open ? item->open->hold != HOLD_FUTURE_DATE : item->delivery != NULL)
+            ++*later;
     }
 }
 

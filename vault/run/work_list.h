@@ -16,8 +16,8 @@ typedef struct {
     const delivery *delivery; /* or NULL */
     bool fetches;             /* a command or query has yet to make the delivery */
     const dv_error *fault;    /* or NULL; the item stands for an inbox that could not be listed */
-    /* Its source has a later delivery, or a later batch that is not held for a future date. */
-    bool is_followed;
+    /* Its source's later deliveries, and later batches that are not held for a future date. */
+    size_t followers;
     size_t position; /* in which it was added; keeps the sort stable */
 } work_item;
 
@@ -40,7 +40,7 @@ bool work_list_make(const warehouse *w, arena *a, names selected, run_mode mode,
 int work_list_load_order(const source *x_source, const batch *x, const source *y_source,
                          const batch *y);
 
-/* Puts the items in load order, and sets `is_followed`. */
+/* Puts the items in load order, and counts their followers. */
 void work_list_sort(arena *a, const model *m, work_list list);
 
 #endif

@@ -51,6 +51,12 @@ bool stage_catalog_record(const warehouse *w, arena *a, const batch *b,
         err);
 }
 
+bool stage_catalog_forget(const warehouse *w, arena *a, const batch *b, dv_error *err)
+{
+    return warehouse_run(w, "DELETE FROM {ledger}.stages WHERE batch_id = $1",
+                         DB_ARGS(text_number(a, b->id)), err);
+}
+
 static const changed_rows *read_changed_rows(arena *a, const db_rows *row)
 {
     if (!db_text(row, 0, 4))

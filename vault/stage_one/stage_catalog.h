@@ -23,6 +23,8 @@ bool stage_catalog_record(const warehouse *w, arena *a, const batch *b,
                           const stage_request *request, const stage_result *result,
                           instant load_dts, dv_error *err);
 
+bool stage_catalog_forget(const warehouse *w, arena *a, const batch *b, dv_error *err);
+
 /* What stage one has just left, without a load_dts. It borrows from both. */
 staged_batch stage_catalog_of(arena *a, const stage_request *request, const stage_result *result);
 

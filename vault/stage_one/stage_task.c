@@ -197,6 +197,21 @@ bool stage_task_record(const warehouse *w, stage_task *s, instant *load_dts, dv_
     return stage_catalog_record(w, s->a, s->batch, &s->request, &s->result, *load_dts, err);
 }
 
+bool stage_task_is_hidden(const stage_task *s)
+{
+    return s->request.is_passing && s->result.rows_unchanged > 0;
+}
+
+/* A table from an earlier staging of the batch no longer fits the batch's counts. */
+static bool record_hidden(const warehouse *w, stage_task *s, batch *replaced, dv_error *err)
+{
+    if (s->batch->id > 0 && !stage_catalog_forget(w, s->a, s->batch, err))
+        return false;
+    if (!stage_task_save(w, s, err))
+        return false;
+    return !replaced || stage_task_retire(w, s->a, replaced, EVENT_REPLACE, err);
+}
+
 static bool record_and_show(const warehouse *w, stage_task *s, batch *replaced, dv_error *err)
 {
     instant load_dts = NO_INSTANT;
@@ -211,7 +226,8 @@ bool stage_task_publish(const warehouse *w, stage_task *s, batch *replaced, dv_e
 {
     if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
         return false;
-    const bool ok = record_and_show(w, s, replaced, err);
+    const bool ok = stage_task_is_hidden(s) ? record_hidden(w, s, replaced, err)
+                                            : record_and_show(w, s, replaced, err);
     return transaction_end(w->conn, ok, err);
 }
 

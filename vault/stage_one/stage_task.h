@@ -48,8 +48,12 @@ instant stage_task_next_load_dts(const warehouse *w, const batch *b, dv_error *e
 /* stage_task_save, and the record of its table with such a load_dts. */
 bool stage_task_record(const warehouse *w, stage_task *s, instant *load_dts, dv_error *err);
 
-/* The same in a transaction of its own, which also shows the table in stage.<source>. `replaced`,
- * if not NULL, is the batch whose place it takes. */
+/* After a successful wait: the table lacks rows that users would expect; see passing_batch.h. */
+bool stage_task_is_hidden(const stage_task *s);
+
+/* stage_task_record in a transaction of its own, which also shows the table in stage.<source>. Of a
+ * hidden table only the batch is saved. `replaced`, if not NULL, is the batch whose place it takes.
+ */
 bool stage_task_publish(const warehouse *w, stage_task *s, batch *replaced, dv_error *err);
 
 /* Inside a transaction: sets a batch aside for good, by EVENT_SKIP or EVENT_REPLACE. */

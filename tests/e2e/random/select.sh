@@ -97,3 +97,30 @@ test_select_changed_stages_only_new_records_and_survives_a_lost_cache() {
     assert_history 98 'A -'
     ok verify
 }
+
+# assert_staged 'DAY:STAGED/SHOWN ...': each batch's rows_staged, and its rows in stage.item.
+assert_staged() {
+    assert_sql "SELECT string_agg(format('%s:%s/%s', extract(day FROM extract_dts), rows_staged,
+                                         (SELECT count(*) FROM stage.item s WHERE s.batch_id = b.batch_id)),
+                                  ' ' ORDER BY batch_id) FROM dvload.batches b" "$1"
+}
+
+test_a_backlog_and_a_replay_stage_whole_only_the_batches_that_stay() {
+    local n rows
+    if on_citus; then skip "a backlog on a cluster is staged whole"; fi
+    vault full
+    lines '[warehouse]' 'keep_batches = 2' >>dvload.ini
+    rows=$(numbered 10000)
+    for n in 1 2 3 4 6 7 8; do day $n "$rows" "0,$n"; done
+    day 5 "$rows" 0,5 0,clash
+    held 'two different rows'
+    assert_staged '1:10001/0 2:1/0 3:10001/10001 4:10001/10001 5:10002/10002'
+    ok skip "$(batch_of 5)"
+    ok run
+    assert_staged '1:10001/0 2:1/0 3:10001/0 4:10001/0 5:10002/0 6:1/0 7:10001/10001 8:10001/10001'
+    ok replay --from "$(date_of 3)"
+    assert_staged '1:10001/0 2:1/0 3:10001/0 4:1/0 5:10002/0 6:1/0 7:10001/10001 8:10001/10001'
+    assert_history 0 '1 2 3 4 6 7 8'
+    assert_sql "SELECT count(*) FROM pg_tables WHERE schemaname = 'stage'" 3
+    ok verify
+}

@@ -37,7 +37,7 @@ static const char *sorted(const char *text)
     for (const work_item *item = list.items; item < list.items + list.count; item++)
         names_add(
             a, &result,
-            arena_printf(a, "%s%s", given.items[item->position], item->is_followed ? "+" : ""));
+            arena_printf(a, "%s%s", given.items[item->position], item->followers > 0 ? "+" : ""));
     return shown(result);
 }
 
