@@ -41,6 +41,22 @@ static bool is_in_query(arena *a, const key_sites *sites, const source *s, const
     return false;
 }
 
+/* The columns that are personal by a list or by a query's words, whether or not a file has them. */
+static names named_personal(arena *a, const fitted_site *fitted, const source *s)
+{
+    const key_sites *sites = fitted->set->sites;
+    names personal = column_roles_listed(a, sites, s);
+    for (size_t i = 0; i < sites->model->source_count; i++) {
+        if (!names_have(sites->model->sources[i].after, s->name))
+            continue;
+        const names copied = query_columns_copied(a, sites->queries[i], s->name);
+        for (size_t c = 0; c < copied.count; c++)
+            if (column_role_of(a, sites, fitted->site, s, copied.items[c]) == COLUMN_CLEARED)
+                personal = names_union(a, personal, (names){&copied.items[c], 1});
+    }
+    return personal;
+}
+
 /* A personal column that the file lacks may be there under a new name. So the columns that nobody
  * expected are cleared too: all of them if the file will be held, and otherwise those that no table
  * takes. Once a held file has its alias, it is read from the inbox again. */
@@ -53,7 +69,7 @@ static void clear_renamed(arena *a, const row_plan *rows, const fitted_site *fit
     bool is_held = false;
     for (size_t i = 0; i < lacking.count; i++)
         is_held |= column_role_of(a, sites, fitted->site, s, lacking.items[i]) == COLUMN_CLEARED;
-    if (!is_held && names_without(a, column_roles_listed(a, sites, s), rows->columns).count == 0)
+    if (!is_held && names_without(a, named_personal(a, fitted, s), rows->columns).count == 0)
         return;
     for (size_t i = 0; i < rows->delivered; i++) {
         const char *column = rows->columns.items[i];

@@ -13,6 +13,7 @@ typedef struct {
     column_ref from;
     const char *result;
     flow_kind kind;
+    const char *sole_table; /* what its SELECT reads, if that is one named table; or NULL */
 } column_flow;
 
 typedef struct {
@@ -108,17 +109,22 @@ static void read_star(const query_parser *p, size_t at)
     p->out->starred = names_union(p->a, p->out->starred, input ? (names){&input, 1} : p->inputs);
 }
 
-/* One item of a select list, from `first` up to `end`. */
-static void read_item(const query_parser *p, size_t first, size_t end)
+/* One item of a select list, from `first` up to `end`. `given`, if not NULL, is its name. Returns
+ * the name, or NULL for a star. */
+static const char *read_item(const query_parser *p, size_t first, size_t end, const char *given)
 {
     if (is(p, end - 1, "*")) {
         read_star(p, end - 1);
-        return;
+        return NULL;
     }
     size_t last = end - 1;
     const bool has_alias =
         last > first && is_name(p, last) && (is_name(p, last - 1) || is(p, last - 1, ")"));
     const char *result = has_alias ? p->words[last].text : NULL;
+    if (given)
+        result = given;
+    else if (!has_alias && is(p, first + 1, "("))
+        result = p->words[first].text; /* a call is named after its function */
     if (has_alias)
         last -= 1 + is(p, last - 1, "as");
     size_t columns = 0;
@@ -129,9 +135,12 @@ static void read_item(const query_parser *p, size_t first, size_t end)
     for (size_t at = first; at <= last; at++) {
         p->words[at].is_selected = true;
         if (is_column(p, at))
-            *ARENA_PUSH(p->a, p->out->flows, p->out->flow_count) = (column_flow){
-                ref_at(p, at), result ? result : p->words[at].text, is_copy ? FLOW_COPY : computed};
+            *ARENA_PUSH(p->a, p->out->flows, p->out->flow_count) =
+                (column_flow){.from = ref_at(p, at),
+                              .result = result ? result : p->words[at].text,
+                              .kind = is_copy ? FLOW_COPY : computed};
     }
+    return result ? result : p->words[last].text;
 }
 
 /* Gives the place behind the parenthesis that closes the one at `at`. */
@@ -145,21 +154,117 @@ static size_t skip_parentheses(const query_parser *p, size_t at)
     return at;
 }
 
-static void read_select_list(const query_parser *p, size_t first)
+static bool is_set_operator(const query_parser *p, size_t at)
 {
+    return is(p, at, "union") || is(p, at, "intersect") || is(p, at, "except");
+}
+
+/* The table of a FROM clause that has no other, or NULL. */
+static const char *sole_table(const query_parser *p, size_t from)
+{
+    const size_t table = from + (is(p, from + 2, ".") ? 3 : 1);
+    if (!is(p, from, "from") || !is_name(p, table))
+        return NULL;
+    for (size_t at = table; at < p->count; at = skip_parentheses(p, at)) {
+        if (is(p, at, ")") || is_set_operator(p, at) || is(p, at, "where") || is(p, at, "by"))
+            break;
+        if (is(p, at, ",") || is(p, at, "join"))
+            return NULL;
+    }
+    return p->words[table].text;
+}
+
+/* `given` names its first items. Returns the items' names, as far as their positions are known. */
+static names read_select_list(const query_parser *p, size_t first, names given)
+{
+    names own = {0};
+    bool has_star = false;
+    const size_t first_flow = p->out->flow_count;
     if (is(p, first, "distinct"))
         first = is(p, first + 1, "on") ? skip_parentheses(p, first + 2) : first + 1;
-    for (size_t at = first; at <= p->count; at = skip_parentheses(p, at)) {
-        const bool ends = at == p->count || is(p, at, ")") || is(p, at, "union") ||
+    for (size_t at = first;; at = skip_parentheses(p, at)) {
+        const bool ends = at >= p->count || is(p, at, ")") || is_set_operator(p, at) ||
                           (is(p, at, "from") && !is(p, at - 1, "distinct"));
         if (!ends && !is(p, at, ","))
             continue;
-        if (at > first)
-            read_item(p, first, at);
-        if (ends)
-            return;
+        if (at > first) {
+            const bool is_named = !has_star && own.count < given.count;
+            const char *name = read_item(p, first, at, is_named ? given.items[own.count] : NULL);
+            has_star |= !name;
+            if (!has_star)
+                names_add(p->a, &own, name);
+        }
         first = at + 1;
+        if (!ends)
+            continue;
+        for (size_t i = first_flow; i < p->out->flow_count; i++)
+            p->out->flows[i].sole_table = sole_table(p, at);
+        return own;
     }
+}
+
+/* The names in the parentheses that open at `open`, if there is nothing else in them. */
+static names read_name_list(const query_parser *p, size_t open)
+{
+    names list = {0};
+    for (size_t at = open; is(p, at, at == open ? "(" : ",") && is_name(p, at + 1); at += 2) {
+        names_add(p->a, &list, p->words[at + 1].text);
+        if (is(p, at + 2, ")"))
+            return list;
+    }
+    return (names){0};
+}
+
+/* The a and b of "t (a, b) AS (...)" or of "(...) AS t (a, b)", for the parentheses at `open`. */
+static names read_column_aliases(const query_parser *p, size_t open)
+{
+    size_t as = open - 1;
+    while (is(p, as, "materialized") || is(p, as, "not"))
+        as--;
+    if (is(p, as, "as") && is(p, as - 1, ")")) {
+        size_t list = as - 1;
+        while (list > 0 && !is(p, list, "("))
+            list--;
+        return read_name_list(p, list);
+    }
+    const bool is_table = is(p, open - 1, "from") || is(p, open - 1, "join") ||
+                          is(p, open - 1, "lateral") || is(p, open - 1, ",");
+    size_t alias = skip_parentheses(p, open);
+    alias += is(p, alias, "as");
+    if (!is_table || !is_name(p, alias) || is(p, alias, "using") || is(p, alias, "on"))
+        return (names){0};
+    return read_name_list(p, alias + 1);
+}
+
+/* Whether the parentheses at `open` hold a whole branch of the query that starts at `first`. After
+ * a closing parenthesis, they follow the last CTE. */
+static bool is_branch(const query_parser *p, size_t first, size_t open)
+{
+    const size_t before = open - 1 - (is(p, open - 1, "all") || is(p, open - 1, "distinct"));
+    return open == first || is(p, open - 1, ")") || is_set_operator(p, before);
+}
+
+/* Reads every select list from `first` up to the parenthesis that closes it. A query's columns have
+ * the `given` names, or else those of its first branch. Returns them. */
+static names read_select_lists(const query_parser *p, size_t first, names given)
+{
+    bool is_first_branch = true;
+    for (size_t at = first; at < p->count && !is(p, at, ")"); at = skip_parentheses(p, at)) {
+        names own;
+        if (is(p, at, "select")) {
+            own = read_select_list(p, at + 1, given);
+        } else if (is(p, at, "(") && is_branch(p, first, at)) {
+            own = read_select_lists(p, at + 1, given);
+        } else {
+            if (is(p, at, "("))
+                read_select_lists(p, at + 1, read_column_aliases(p, at));
+            continue;
+        }
+        if (is_first_branch && own.count > given.count)
+            given = own;
+        is_first_branch = false;
+    }
+    return given;
 }
 
 static void add_join(const query_parser *p, column_ref left, column_ref right)
@@ -192,10 +297,9 @@ static void read_query(arena *a, const source *s, query_columns *out)
     query_parser p = {.a = a, .inputs = s->after, .out = out};
     split_words(&p, s->query);
     find_aliases(&p);
+    read_select_lists(&p, 0, (names){0});
     for (size_t at = 0; at < p.count; at++) {
-        if (is(&p, at, "select"))
-            read_select_list(&p, at + 1);
-        else if (is(&p, at, "table"))
+        if (is(&p, at, "table"))
             read_star(&p, at);
         else if (is(&p, at, "="))
             read_equality(&p, at);
@@ -246,6 +350,20 @@ names query_columns_origins(arena *a, const query_columns *q, const char *input,
             names_add_new(a, &origins, column);
     }
     return origins;
+}
+
+names query_columns_copied(arena *a, const query_columns *q, const char *input)
+{
+    names copied = {0};
+    names made = {0};
+    for (const column_flow *f = q->flows; f < q->flows + q->flow_count; f++) {
+        const bool may_read = !f->sole_table || text_equal(f->sole_table, input);
+        if (f->kind == FLOW_COPY && may_read && means(f->from, input, f->from.column))
+            names_add_new(a, &copied, f->from.column);
+        if (!text_equal(f->from.column, f->result))
+            names_add(a, &made, f->result);
+    }
+    return names_without(a, copied, made);
 }
 
 names query_columns_joined(arena *a, const query_columns *q, const char *input, const char *column,

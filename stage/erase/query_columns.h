@@ -1,6 +1,6 @@
 /* Which columns of its inputs a query on the stage copies, computes from and joins on. The query's
  * words are read, without a server, so a column that it names without a table is taken to be in
- * every input.
+ * every input. The branches of a UNION, and lists of column names, are matched by position.
  *
  *   SELECT o.cust AS customer_id, sum(o.amount) AS spent      orders.cust   -> customer_id, copied
  *     FROM orders o JOIN crm c ON c.id = o.cust               orders.amount -> spent, computed
@@ -27,6 +27,9 @@ names query_columns_results(arena *a, const query_columns *q, const char *input,
                             flow_kind most);
 names query_columns_origins(arena *a, const query_columns *q, const char *input,
                             const char *result);
+
+/* The input's columns that the query names and copies. */
+names query_columns_copied(arena *a, const query_columns *q, const char *input);
 
 /* The columns of input `other` that the query sets equal to this one. */
 names query_columns_joined(arena *a, const query_columns *q, const char *input, const char *column,

@@ -102,3 +102,38 @@ test_a_prune_that_meets_a_damaged_base_names_the_remedy() {
     ok prune --before 2026-03-02
     assert_eq "$(archived 2)" "$(cat inbox/item_2026-03-02.csv)"
 }
+
+# A UNION names its columns by its first branch, and a CTE may name them again.
+test_the_key_and_its_values_are_followed_by_position_in_a_query() {
+    local query='WITH every (person, town) AS (SELECT id, city FROM crm UNION ALL (SELECT buyer, ship FROM shop))'
+    config <<INI
+[source crm]
+files = inbox/crm_{date}.csv
+extract = delta
+[source shop]
+files = inbox/shop_{date}.csv
+extract = delta
+[source homes]
+after = crm, shop
+query = $query SELECT DISTINCT person, town FROM every
+extract = delta
+[hub sale]
+from.shop = sale
+[hub person]
+from.homes = person
+[satellite home]
+source = homes
+parent = person
+INI
+    lines id,city ann,Oslo bob,Graz | deliver "crm_$(date_of 1).csv"
+    lines sale,buyer,ship,size 1,ann,Oslo,XL 2,bob,Graz,S | deliver "shop_$(date_of 1).csv"
+    ok run
+    ok erase person ann
+    assert_gone '\bann\b|Oslo'
+    assert_eq "$(archived "$(batch_of 1 shop)" | cut -d , -f 1,3,4)" $'sale,ship,size\n1,,XL\n2,Graz,S'
+
+    lines id,city bob,Graz | deliver "crm_$(date_of 2).csv"
+    lines sale,buyer,ship_to 3,ann,Oslo 4,bob,Graz | deliver "shop_$(date_of 2).csv"
+    held ship
+    assert_gone '\bann\b|Oslo'
+}
