@@ -8,8 +8,9 @@
 #include <sys/socket.h>
 
 #include "common/db/db_connect.h"
+#include "common/db/db_pipeline.h"
 
-enum { POOLER_ROUNDS = 4 };
+enum { POOLER_ROUNDS = 4, MOST_DEFERRED = 64 };
 enum { MAX_CONNECTIONS = 256, COPY_PIECE_BYTES = 256 * 1024, RELAY_BYTES = 128 * 1024 };
 
 struct db {
@@ -23,6 +24,10 @@ struct db {
     bool pooled;
     buffer preamble;           /* ends with a NUL, if there is one */
     bool implicit_transaction; /* the open transaction was begun only for the preamble */
+    db_pipeline deferred;      /* go before the next statement */
+    db_pipeline asked;         /* go after it */
+    db_pipeline answers;       /* to those that went after the last one */
+    dv_error doomed;           /* why the transaction can only be rolled back, or DV_OK */
 };
 
 /* The signal handler can take no lock, so db_close waits until it has finished. */
@@ -30,13 +35,13 @@ static _Atomic(PGcancel *) cancels[MAX_CONNECTIONS];
 static atomic_int cancelling;
 static atomic_bool slot_taken[MAX_CONNECTIONS];
 
-/* What a role or a database could set to change the meaning of our SQL. The join leaves out what an
- * older server lacks. With client_connection_check_interval and the keepalives, the server drops
+/* What a role or a database could set to change the meaning of our SQL. What an older server lacks
+ * is left out. With client_connection_check_interval and the keepalives, the server drops
  * the statement and the locks of a dvload that was killed, or whose host is gone. */
 #define APPLY_SETTINGS(locally, zone)                                                              \
     "SELECT pg_catalog.set_config(name, wanted, " locally                                          \
     ")\n"                                                                                          \
-    "  FROM pg_catalog.pg_settings JOIN (VALUES\n"                                                 \
+    "  FROM (VALUES\n"                                                                             \
     "       ('DateStyle', 'ISO, YMD'), ('TimeZone', '" zone                                        \
     "'), ('IntervalStyle', 'postgres'),\n"                                                         \
     "       ('bytea_output', 'hex'), ('extra_float_digits', '1'), ('array_nulls', 'on'),\n"        \
@@ -53,13 +58,14 @@ static atomic_bool slot_taken[MAX_CONNECTIONS];
     "'),\n"                                                                                        \
     "       ('client_connection_check_interval',\n"                                                \
     "        CASE WHEN pg_catalog.version() ILIKE '%linux%' THEN '1000' ELSE '0' END)\n"           \
-    "       ) ours(name, wanted) USING (name)"
+    "       ) ours(name, wanted)\n"                                                                \
+    " WHERE pg_catalog.current_setting(name, true) IS NOT NULL"
 
 static const char SESSION[] = APPLY_SETTINGS("false", "UTC");
 
 /* A pooler gives its client a process id of its own making. */
 static const char SESSION_UNLESS_POOLED[] =
-    APPLY_SETTINGS("false", "UTC") " WHERE pg_catalog.pg_backend_pid() = $1";
+    APPLY_SETTINGS("false", "UTC") " AND pg_catalog.pg_backend_pid() = $1";
 
 /* A server knows this spelling of UTC without its time zone files. */
 const char DB_BEGIN_READING[] =
@@ -254,6 +260,13 @@ void db_set_preamble(db *conn, const char *statements)
     buffer_printf(&conn->preamble, "%s%c", statements, '\0');
 }
 
+static void forget_unsent(db *conn)
+{
+    db_pipeline_clear(&conn->deferred);
+    db_pipeline_clear(&conn->asked);
+    db_pipeline_clear(&conn->answers);
+}
+
 void db_close(db *conn)
 {
     if (!conn)
@@ -266,6 +279,7 @@ void db_close(db *conn)
         sched_yield();
     PQfreeCancel(conn->cancel);
     PQfinish(conn->pg);
+    forget_unsent(conn);
     buffer_free(&conn->preamble);
     free(conn);
 }
@@ -278,6 +292,10 @@ static bool await_input(db *conn)
     const double deadline = clock_seconds() + (double)conn->silence_limit;
     struct pollfd server = {.fd = PQsocket(conn->pg), .events = POLLIN};
     for (unsigned polls = 1; server.fd >= 0 && poll(&server, 1, POLL_MS) <= 0; polls++) {
+        /* The server ignores a cancellation that reaches it between two statements. */
+        char ignored[256];
+        if (PQpipelineStatus(conn->pg) != PQ_PIPELINE_OFF && !interrupt_check(&(dv_error){0}))
+            PQcancel(conn->cancel, ignored, sizeof ignored);
         if (conn->watcher && polls % POLLS_FOR_EACH_CALL == 0)
             conn->watcher->still_waiting(conn->watcher);
         if (conn->silence_limit > 0 && clock_seconds() >= deadline) {
@@ -318,10 +336,81 @@ static PGresult *send_and_await(db *conn, const char *sql, db_args args)
     return last;
 }
 
+/* Sends the deferred statements and what has been added to them, and keeps the answers. The caller
+ * may recover from a failure of the one at `own`, as by a savepoint, but knows of no other. */
+static bool send_pipeline(db *conn, size_t own, dv_error *err)
+{
+    const bool in_transaction = own > 0 || PQtransactionStatus(conn->pg) != PQTRANS_IDLE;
+    db_pipeline sent = conn->deferred;
+    conn->deferred = (db_pipeline){0};
+    const double start = clock_seconds();
+    size_t failed = 0;
+    const bool ok = db_pipeline_run(&sent, conn->pg, await_input, conn, &failed);
+    conn->used.wait_seconds += clock_seconds() - start;
+    for (size_t i = 0; i < sent.count; i++)
+        conn->used.bytes_sent += (int64_t)strlen(sent.items[i].sql);
+    if (ok) {
+        conn->answers = sent;
+        return true;
+    }
+    fail(conn, sent.items[failed].result, err);
+    if (in_transaction && failed != own)
+        conn->doomed = *err;
+    db_pipeline_clear(&sent);
+    return false;
+}
+
+static bool may_send(const db *conn, dv_error *err)
+{
+    if (!interrupt_check(err))
+        return false;
+    if (conn->doomed.code == DV_OK)
+        return true;
+    *err = conn->doomed;
+    return false;
+}
+
+/* Before whatever cannot travel in a pipeline. */
+static bool catch_up(db *conn, dv_error *err)
+{
+    db_pipeline_clear(&conn->answers);
+    if (!may_send(conn, err))
+        return false;
+    const bool ok = conn->deferred.count == 0 || send_pipeline(conn, conn->deferred.count, err);
+    forget_unsent(conn);
+    return ok;
+}
+
+static PGresult *exchange_in_pipeline(db *conn, const char *sql, db_args args, dv_error *err)
+{
+    const size_t own = conn->deferred.count;
+    db_pipeline_clear(&conn->answers);
+    db_pipeline_add(&conn->deferred, sql, args);
+    db_pipeline_add_questions(&conn->deferred, &conn->asked);
+    db_pipeline_clear(&conn->asked);
+    if (!send_pipeline(conn, own, err))
+        return NULL;
+    PGresult *result = conn->answers.items[own].result;
+    conn->answers.items[own].result = NULL;
+    for (size_t i = 0; i < own; i++) {
+        PQclear(conn->answers.items[i].result);
+        conn->answers.items[i].result = NULL;
+    }
+    return result;
+}
+
 /* NULL unless the statement succeeded. */
 static PGresult *exchange(db *conn, const char *sql, db_args args, dv_error *err)
 {
-    if (!interrupt_check(err))
+    if (!may_send(conn, err))
+        return NULL;
+    PGresult *answer = db_pipeline_take(&conn->answers, sql, args);
+    if (answer)
+        return answer;
+    const bool has_company = conn->deferred.count > 0 || conn->asked.count > 0;
+    if (has_company && !args.lengths && db_pipeline_accepts(sql))
+        return exchange_in_pipeline(conn, sql, args, err);
+    if (!catch_up(conn, err))
         return NULL;
     const double start = clock_seconds();
     PGresult *result = send_and_await(conn, sql, args);
@@ -420,12 +509,17 @@ const db_rows *db_query_binary(db *conn, arena *a, const char *sql, const span *
     return db_query(conn, a, sql, (db_args){data, count, lengths}, err);
 }
 
-bool db_run(db *conn, const char *sql, dv_error *err)
+static bool execute_quietly(db *conn, const char *sql, db_args args, dv_error *err)
 {
-    PGresult *result = execute(conn, sql, DB_NO_ARGS, err);
+    PGresult *result = execute(conn, sql, args, err);
     const bool ok = result != NULL;
     PQclear(result);
     return ok;
+}
+
+bool db_run(db *conn, const char *sql, dv_error *err)
+{
+    return execute_quietly(conn, sql, DB_NO_ARGS, err);
 }
 
 bool db_run_bare(db *conn, const char *sql, dv_error *err)
@@ -433,8 +527,52 @@ bool db_run_bare(db *conn, const char *sql, dv_error *err)
     return exchange_quietly(conn, sql, err);
 }
 
-bool db_commit(db *conn, dv_error *err)
+/* A preamble must be a text of its own, so a connection that has one sends each statement alone. */
+static bool can_travel_along(const db *conn, const char *sql)
 {
+    return !conn->preamble.data && db_pipeline_accepts(sql);
+}
+
+static bool defer(db *conn, const char *sql, db_args args, dv_error *err)
+{
+    if (!may_send(conn, err))
+        return false;
+    db_pipeline_clear(&conn->answers);
+    db_pipeline_add(&conn->deferred, sql, args);
+    return true;
+}
+
+bool db_defer(db *conn, const char *sql, db_args args, dv_error *err)
+{
+    if (db_has_open_transaction(conn) && can_travel_along(conn, sql) &&
+        conn->deferred.count < MOST_DEFERRED)
+        return defer(conn, sql, args, err);
+    return execute_quietly(conn, sql, args, err);
+}
+
+void db_ask_ahead(db *conn, const char *sql, db_args args)
+{
+    if (can_travel_along(conn, sql))
+        db_pipeline_add(&conn->asked, sql, args);
+}
+
+bool db_begin(db *conn, const char *sql, dv_error *err)
+{
+    if (can_travel_along(conn, sql))
+        return defer(conn, sql, DB_NO_ARGS, err);
+    return db_run(conn, sql, err);
+}
+
+bool db_commit(db *conn, db_commit_timing timing, dv_error *err)
+{
+    const bool is_empty =
+        conn->deferred.count == 1 && PQtransactionStatus(conn->pg) == PQTRANS_IDLE;
+    if (is_empty) {
+        forget_unsent(conn);
+        return may_send(conn, err);
+    }
+    if (timing == DB_COMMIT_AFTER_ANSWERS && !catch_up(conn, err))
+        return false;
     PGresult *result = execute(conn, "COMMIT", DB_NO_ARGS, err);
     if (!result)
         return false;
@@ -447,12 +585,15 @@ bool db_commit(db *conn, dv_error *err)
 
 void db_run_last(db *conn, const char *sql)
 {
+    dv_error ignored = {0};
+    (void)catch_up(conn, &ignored);
     PQclear(PQexec(conn->pg, sql));
 }
 
 bool db_in_transaction(const db *conn)
 {
-    return PQtransactionStatus(conn->pg) != PQTRANS_IDLE;
+    return conn->deferred.count > 0 || conn->doomed.code != DV_OK ||
+           PQtransactionStatus(conn->pg) != PQTRANS_IDLE;
 }
 
 bool db_has_open_transaction(const db *conn)
@@ -465,6 +606,8 @@ void db_rollback(db *conn)
     if (!conn)
         return;
     conn->implicit_transaction = false;
+    conn->doomed.code = DV_OK;
+    forget_unsent(conn);
     /* PQexec first ends a COPY that is under way. */
     if (PQtransactionStatus(conn->pg) != PQTRANS_IDLE)
         PQclear(PQexec(conn->pg, "ROLLBACK"));
@@ -571,6 +714,8 @@ int64_t db_copy_relay(db *from, const char *copy_to, db *to, const char *copy_fr
 
 const char *db_shape(db *conn, arena *a, const char *sql, dv_error *err)
 {
+    if (!catch_up(conn, err))
+        return NULL;
     PGresult *result = PQprepare(conn->pg, "", sql, 0, NULL);
     if (PQresultStatus(result) == PGRES_COMMAND_OK) {
         PQclear(result);

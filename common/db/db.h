@@ -81,11 +81,31 @@ const db_rows *db_query_binary(db *conn, arena *a, const char *sql, const span *
 
 bool db_run(db *conn, const char *sql, dv_error *err);
 
+/* Two ways to save a round trip. Each holds a single statement back until the next one is sent, and
+ * a failure is reported by the call that sends that one:
+ *
+ *   db_defer(A); db_ask_ahead(C); db_query(B); db_query(C)     sends A, B and C at once
+ *
+ * If A or C fails in a transaction, so does every later call until db_rollback, with that error. */
+
+/* For a statement whose result and locks nobody needs yet. Outside a transaction it runs at once.
+ */
+bool db_defer(db *conn, const char *sql, db_args args, dv_error *err);
+
+/* For a query that changes nothing, and is valid whatever the next statement finds. Its answer
+ * serves one call with the same text and parameters, unless something else is sent before that.
+ * Outside a transaction its failure also undoes the statement that it followed. */
+void db_ask_ahead(db *conn, const char *sql, db_args args);
+
 /* Outside any transaction, and so without the preamble: for VACUUM. */
 bool db_run_bare(db *conn, const char *sql, dv_error *err);
 
-/* For transaction.c. Fails unless the server did commit. */
-bool db_commit(db *conn, dv_error *err);
+/* When the COMMIT is sent, if statements are still deferred. */
+typedef enum { DB_COMMIT_AFTER_ANSWERS, DB_COMMIT_AT_ONCE } db_commit_timing;
+
+/* For transaction.c. The BEGIN is deferred, and the commit fails unless the server did commit. */
+bool db_begin(db *conn, const char *sql, dv_error *err);
+bool db_commit(db *conn, db_commit_timing timing, dv_error *err);
 
 /* For tidying up: runs also after an interrupt, and may fail unnoticed. */
 void db_run_last(db *conn, const char *sql);

@@ -183,3 +183,19 @@ bool sql_run(db *conn, const sql *q, const char *template, db_args args, dv_erro
 {
     return sql_query(conn, q, template, args, err) != NULL;
 }
+
+bool sql_defer(db *conn, const sql *q, const char *template, db_args args, dv_error *err)
+{
+    const char *text = sql_render(q, template, err);
+    if (!text)
+        return false;
+    return db_defer(conn, text, args, err);
+}
+
+void sql_ask_ahead(db *conn, const sql *q, const char *template, db_args args)
+{
+    dv_error ignored = {0}; /* the query itself will report it */
+    const char *text = sql_render(q, template, &ignored);
+    if (text)
+        db_ask_ahead(conn, text, args);
+}

@@ -51,4 +51,8 @@ const char *sql_render(const sql *q, const char *template, dv_error *err);
 const db_rows *sql_query(db *conn, const sql *q, const char *template, db_args args, dv_error *err);
 bool sql_run(db *conn, const sql *q, const char *template, db_args args, dv_error *err);
 
+/* The same for db_defer and db_ask_ahead. */
+bool sql_defer(db *conn, const sql *q, const char *template, db_args args, dv_error *err);
+void sql_ask_ahead(db *conn, const sql *q, const char *template, db_args args);
+
 #endif

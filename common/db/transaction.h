@@ -28,6 +28,11 @@ bool transaction_begin(db *conn, const model *m, transaction_mode mode, dv_error
 /* Commits if `ok`, and otherwise rolls back and leaves `err` as it is. True if it committed. */
 bool transaction_end(db *conn, bool ok, dv_error *err);
 
+/* The same, but the COMMIT travels with the deferred statements. If one of them waits for a lock,
+ * the transaction may commit after dvload was killed. So this is for work where that does no harm.
+ */
+bool transaction_end_at_once(db *conn, bool ok, dv_error *err);
+
 /* Ends a transaction whose work is not to be kept, as a preview's. It also works after a signal. */
 void transaction_roll_back(db *conn);
 

@@ -168,14 +168,19 @@ static const db_rows *read_head(const warehouse *w, arena *a, const journal_file
     return NULL;
 }
 
+static const sql *revision_names(const warehouse *w, arena *a)
+{
+    sql *q = sql_new(a, w->names);
+    sql_bind_template(q, "record", LEDGER_BATCH_JSON);
+    return q;
+}
+
 /* The lines for what the ledger has after that revision. */
 static bool list_revisions(const warehouse *w, arena *a, const db_rows *head, int64_t after,
                            buffer *lines, dv_error *err)
 {
-    sql *q = sql_new(a, w->names);
-    sql_bind_template(q, "record", LEDGER_BATCH_JSON);
-    const db_rows *revisions =
-        sql_query(w->conn, q, NEW_REVISIONS, DB_ARGS(text_number(a, after)), err);
+    const db_rows *revisions = sql_query(w->conn, revision_names(w, a), NEW_REVISIONS,
+                                         DB_ARGS(text_number(a, after)), err);
     for (size_t i = 0; revisions && i < revisions->count; i++)
         buffer_printf(lines, "{\"revision\": %s, \"holder\": \"%s\", %s\"%s\": %s}\n",
                       db_text(revisions, i, 0), db_text(head, 0, AT_HOLDER),
@@ -186,13 +191,13 @@ static bool list_revisions(const warehouse *w, arena *a, const db_rows *head, in
 
 static bool append_new_revisions(const warehouse *w, arena *a, const journal_file *f, dv_error *err)
 {
+    sql_ask_ahead(w->conn, revision_names(w, a), NEW_REVISIONS,
+                  DB_ARGS(text_number(a, f->revision)));
     const db_rows *head = read_head(w, a, f, HEAD, err);
-    if (!head || db_integer(head, 0, AT_REVISION) == f->revision)
-        return head != NULL;
     buffer lines = {0};
-    const bool ok =
-        list_revisions(w, a, head, f->revision, &lines, err) &&
-        journal_file_append(f, db_text(head, 0, AT_ID), (span){lines.data, lines.length}, err);
+    bool ok = head && list_revisions(w, a, head, f->revision, &lines, err);
+    if (ok && db_integer(head, 0, AT_REVISION) != f->revision)
+        ok = journal_file_append(f, db_text(head, 0, AT_ID), buffer_span(&lines), err);
     buffer_free(&lines);
     return ok;
 }
@@ -247,6 +252,9 @@ static bool claim(const warehouse *w, arena *a, const journal_file *f, bool *ane
     const bool has_place = db_text(head, 0, AT_SAME_PLACE) != NULL;
     const bool is_copy = has_place && !db_boolean(head, 0, AT_SAME_PLACE);
     *anew = f->revision == 0 && ledger.revision > 0;
+    if (db_boolean(head, 0, AT_SAME_PLACE) && f->revision == ledger.revision &&
+        f->format == LEDGER_FORMAT)
+        return true;
     if (is_copy && f->revision > 0)
         warehouse_note(w,
                        "This database is a copy of the one that the archive served. The archive "

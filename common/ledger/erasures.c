@@ -94,6 +94,12 @@ bool erasures_from_json(arena *a, const json_t *record, erasure *out)
     return read_keys(a, json_object_get(matching, "keys"), out);
 }
 
+void erasures_ask_ahead(const warehouse *w)
+{
+    if (w->exists)
+        warehouse_ask_ahead(w, READ, DB_NO_ARGS);
+}
+
 bool erasures_read(warehouse *w, dv_error *err)
 {
     erasures *all = ARENA_NEW(w->a, erasures, 1);

@@ -48,6 +48,7 @@ typedef struct {
 
 /* Reads them into w->erasures. Opening the warehouse and taking a command's locks do that. */
 bool erasures_read(warehouse *w, dv_error *err);
+void erasures_ask_ahead(const warehouse *w);
 bool erasures_are_finished(const erasures *all);
 
 /* Inside a transaction: adds an unfinished one. */

@@ -23,9 +23,8 @@ static const char NEWEST[] =
 
 /* Ids are counted, not drawn from a sequence, so that a failed run leaves no gap. The lock comes
  * in a statement of its own so that the count sees every committed batch. */
-static const char NEXT_ID[] =
-    "SELECT FROM {ledger}.warehouse FOR UPDATE;\n"
-    "SELECT coalesce(max(batch_id), 0) + 1 FROM {ledger}.batches";
+static const char LOCK_IDS[] = "SELECT FROM {ledger}.warehouse FOR UPDATE";
+static const char NEXT_ID[] = "SELECT coalesce(max(batch_id), 0) + 1 FROM {ledger}.batches";
 
 /* All changes of one transaction share a revision. The row is written only once, since a replay
  * would otherwise have to step over a dead version of it for each batch before. */
@@ -61,6 +60,9 @@ static const char NEXT_LOAD_DTS[] =
     "   SET last_load_dts = greatest($1, last_load_dts + interval '1 microsecond')\n"
     "                       + $2 * interval '1 microsecond'\n"
     "RETURNING last_load_dts";
+
+static const char ORDERS[] =
+    "SELECT payload, columns FROM {ledger}.column_orders WHERE payload = ANY ($1)";
 
 static const char SAVE_ORDER[] =
     "WITH {next_revision}\n"
@@ -285,13 +287,22 @@ static bool save(const warehouse *w, arena *a, const batch *b, dv_error *err)
     sql_bind_literal(q, "sizes", db_array_text(a, sizes));
     sql_bind_literal(q, "rewritten", db_array_text(a, rewritten));
     sql_bind_list(q, "fields", fields, (names){0});
-    return sql_run(w->conn, q, SAVE, (db_args){.values = values.items, .count = values.count}, err);
+    return sql_defer(w->conn, q, SAVE, (db_args){.values = values.items, .count = values.count},
+                     err);
+}
+
+static const db_rows *next_id(const warehouse *w, arena *a, dv_error *err)
+{
+    transaction_require(w->conn);
+    if (!warehouse_defer(w, LOCK_IDS, DB_NO_ARGS, err))
+        return NULL;
+    return warehouse_query(w, a, NEXT_ID, DB_NO_ARGS, err);
 }
 
 bool ledger_save(const warehouse *w, batch *b, dv_error *err)
 {
     arena *a = arena_new();
-    const db_rows *next = b->id == 0 ? warehouse_query(w, a, NEXT_ID, DB_NO_ARGS, err) : NULL;
+    const db_rows *next = b->id == 0 ? next_id(w, a, err) : NULL;
     if (next)
         b->id = db_integer(next, 0, 0);
     if (b->arrival == 0)
@@ -341,10 +352,10 @@ bool ledger_remember(const warehouse *w, const char *source_name, const batch_fi
     }
     bool ok = true;
     if (file_names.count > 0)
-        ok = warehouse_run(w, REMEMBER,
-                           DB_ARGS(source_name, db_array_text(a, file_names),
-                                   db_array_text(a, identities), db_array_text(a, digests)),
-                           err);
+        ok = warehouse_defer(w, REMEMBER,
+                             DB_ARGS(source_name, db_array_text(a, file_names),
+                                     db_array_text(a, identities), db_array_text(a, digests)),
+                             err);
     arena_free(a);
     return ok;
 }
@@ -359,10 +370,8 @@ instant ledger_next_load_dts(const warehouse *w, int64_t reserve, dv_error *err)
     return next;
 }
 
-bool ledger_column_orders(const warehouse *w, arena *a, const source *s, column_orders *out,
-                          dv_error *err)
+static names payload_names(arena *a, const source *s)
 {
-    *out = (column_orders){0};
     names payloads = {0};
     for (size_t i = 0; i < s->feed_count; i++)
         for (size_t p = 0; p < s->feeds[i].target->payload_count; p++) {
@@ -370,11 +379,24 @@ bool ledger_column_orders(const warehouse *w, arena *a, const source *s, column_
             names_add(a, &payloads, name);
             names_add(a, &payloads, layout_mark(a, name));
         }
+    return payloads;
+}
+
+void ledger_ask_for_column_orders(const warehouse *w, arena *a, const source *s)
+{
+    const names payloads = payload_names(a, s);
+    if (w->exists && payloads.count > 0)
+        warehouse_ask_ahead(w, ORDERS, DB_ARGS(db_array_text(a, payloads)));
+}
+
+bool ledger_column_orders(const warehouse *w, arena *a, const source *s, column_orders *out,
+                          dv_error *err)
+{
+    *out = (column_orders){0};
+    const names payloads = payload_names(a, s);
     if (!w->exists || payloads.count == 0)
         return true;
-    const db_rows *rows = warehouse_query(
-        w, a, "SELECT payload, columns FROM {ledger}.column_orders WHERE payload = ANY ($1)",
-        DB_ARGS(db_array_text(a, payloads)), err);
+    const db_rows *rows = warehouse_query(w, a, ORDERS, DB_ARGS(db_array_text(a, payloads)), err);
     for (size_t i = 0; rows && i < rows->count; i++)
         *ARENA_PUSH(a, out->items, out->count) =
             (column_order){db_text(rows, i, 0), db_array(a, rows, i, 1)};
@@ -386,8 +408,8 @@ bool ledger_save_column_order(const warehouse *w, column_order order, dv_error *
     arena *a = arena_new();
     sql *q = sql_new(a, w->names);
     sql_bind_template(q, "next_revision", LEDGER_NEXT_REVISION);
-    const bool ok = sql_run(w->conn, q, SAVE_ORDER,
-                            DB_ARGS(order.payload, db_array_text(a, order.columns)), err);
+    const bool ok = sql_defer(w->conn, q, SAVE_ORDER,
+                              DB_ARGS(order.payload, db_array_text(a, order.columns)), err);
     arena_free(a);
     return ok;
 }

@@ -39,7 +39,7 @@ bool ledger_lacks(int64_t id, dv_error *err);
 bool ledger_newest(const warehouse *w, arena *a, names sources, batches *out, dv_error *err);
 
 /* Writes the batch and its files, and gives it the next id if it has none. Call it last in a
- * transaction: other writers of the ledger wait from here to the commit. */
+ * transaction: other writers of the ledger wait from here to the commit. The write is deferred. */
 bool ledger_save(const warehouse *w, batch *b, dv_error *err);
 
 /* ledger_save in a transaction of its own. */
@@ -60,6 +60,7 @@ instant ledger_next_load_dts(const warehouse *w, int64_t reserve, dv_error *err)
 
 bool ledger_column_orders(const warehouse *w, arena *a, const source *s, column_orders *out,
                           dv_error *err);
+void ledger_ask_for_column_orders(const warehouse *w, arena *a, const source *s); /* ahead */
 bool ledger_save_column_order(const warehouse *w, column_order order, dv_error *err);
 
 /* The SHA-256 of the manifest of the baseline in force, or NULL. Save it as you would a batch. */

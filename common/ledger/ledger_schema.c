@@ -138,28 +138,41 @@ bool ledger_identify_rows(const warehouse *w, arena *a, dv_error *err)
 }
 
 /* IF NOT EXISTS would ask for the right to create schemas even where they are there. */
-static bool create_schemas(const warehouse *w, dv_error *err)
+static const char MISSING_SCHEMAS[] =
+    "SELECT string_agg('CREATE SCHEMA ' || quote_ident(name), ';')\n"
+    "  FROM unnest($1::text[]) name WHERE to_regnamespace(quote_ident(name)) IS NULL";
+
+static const char EXISTS[] =
+    "SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'warehouse'";
+
+static const db_rows *missing_schemas(const warehouse *w, dv_error *err)
 {
-    const db_rows *missing =
-        db_query(w->conn, w->a,
-                 "SELECT string_agg('CREATE SCHEMA ' || quote_ident(name), ';')\n"
-                 "  FROM unnest($1::text[]) name WHERE to_regnamespace(quote_ident(name)) IS NULL",
-                 DB_ARGS(db_array_text(w->a, model_schemas(w->a, w->model))), err);
-    return run_generated(w, missing, err);
+    return db_query(w->conn, w->a, MISSING_SCHEMAS,
+                    DB_ARGS(db_array_text(w->a, model_schemas(w->a, w->model))), err);
+}
+
+bool ledger_is_complete(const warehouse *w, bool *is_complete, dv_error *err)
+{
+    const db_rows *missing = missing_schemas(w, err);
+    *is_complete = w->exists && missing && !db_text(missing, 0, 0);
+    return missing != NULL;
+}
+
+void ledger_ask_if_exists(const warehouse *w)
+{
+    db_ask_ahead(w->conn, EXISTS, DB_ARGS(w->model->ledger_schema));
 }
 
 bool ledger_exists(const warehouse *w, bool *exists, dv_error *err)
 {
-    const db_rows *found =
-        db_query(w->conn, w->a, "SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = $2",
-                 DB_ARGS(w->model->ledger_schema, "warehouse"), err);
+    const db_rows *found = db_query(w->conn, w->a, EXISTS, DB_ARGS(w->model->ledger_schema), err);
     *exists = found && found->count > 0;
     return found != NULL;
 }
 
 static bool create_missing(warehouse *w, dv_error *err)
 {
-    if (!warehouse_lock_ledger(w, err) || !create_schemas(w, err))
+    if (!warehouse_lock_ledger(w, err) || !run_generated(w, missing_schemas(w, err), err))
         return false;
     if (!w->exists && !ledger_exists(w, &w->exists, err))
         return false;

@@ -15,6 +15,10 @@ extern const char LEDGER_CHANGE_LOG[];
 
 /* Whether there is a ledger now: another process may have made one since we connected. */
 bool ledger_exists(const warehouse *w, bool *exists, dv_error *err);
+void ledger_ask_if_exists(const warehouse *w); /* ahead of that */
+
+/* Whether ledger_create would find nothing to do. */
+bool ledger_is_complete(const warehouse *w, bool *is_complete, dv_error *err);
 
 /* Inside a transaction: creates the schemas and the ledger, unless they are there. */
 bool ledger_create(warehouse *w, dv_error *err);

@@ -1,7 +1,5 @@
 #include "common/ledger/warehouse.h"
 
-#include "common/db/transaction.h"
-
 static const char STORED_SCHEMAS[] =
     "SELECT target, $1 || schema FROM {ledger}.targets\n"
     "  JOIN pg_tables ON (schemaname, tablename) = (($1 || schema)::name, target::name)";
@@ -16,6 +14,12 @@ static const char TRY_LOCKS[] =
 static const char WAIT_LOCKS[] =
     "SELECT set_config('lock_timeout', '0', true), pg_advisory_lock(hashtext($1), hashtext(name))\n"
     "  FROM unnest($2::text[]) name";
+
+void warehouse_ask_for_targets(const warehouse *w)
+{
+    if (w->exists)
+        warehouse_ask_ahead(w, STORED_SCHEMAS, DB_ARGS(w->model->schema_prefix));
+}
 
 bool warehouse_locate_targets(const warehouse *w, dv_error *err)
 {
@@ -61,18 +65,33 @@ bool warehouse_run(const warehouse *w, const char *template, db_args args, dv_er
     return ok;
 }
 
+bool warehouse_defer(const warehouse *w, const char *template, db_args args, dv_error *err)
+{
+    arena *a = arena_new();
+    const bool ok = sql_defer(w->conn, sql_new(a, w->names), template, args, err);
+    arena_free(a);
+    return ok;
+}
+
+void warehouse_ask_ahead(const warehouse *w, const char *template, db_args args)
+{
+    arena *a = arena_new();
+    sql_ask_ahead(w->conn, sql_new(a, w->names), template, args);
+    arena_free(a);
+}
+
 bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_error *err)
 {
-    transaction_require(w->conn);
+    const bool is_nested = db_in_transaction(w->conn);
     arena *a = arena_new();
-    dv_error failure = {0};
-    *done =
-        db_run(w->conn,
-               arena_printf(a,
-                            "SAVEPOINT optional; SET LOCAL lock_timeout = '50ms'; %s;"
+    const char *text = arena_printf(a, "SET LOCAL lock_timeout = '50ms'; %s", statements);
+    if (is_nested)
+        text = arena_printf(a,
+                            "SAVEPOINT optional; %s;"
                             "SET LOCAL lock_timeout = " WAREHOUSE_LOCK_TIMEOUT "; RELEASE optional",
-                            statements),
-               &failure);
+                            text);
+    dv_error failure = {0};
+    *done = db_run(w->conn, text, &failure);
     arena_free(a);
     if (*done)
         return true;
@@ -80,6 +99,8 @@ bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_er
         *err = failure;
         return false;
     }
+    if (!is_nested)
+        return true;
     return db_run(w->conn, "ROLLBACK TO optional; RELEASE optional", err);
 }
 

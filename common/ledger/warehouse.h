@@ -63,6 +63,7 @@ const sql *warehouse_names(arena *a, const model *m);
 
 /* Tells the model in which schemas the targets' tables are. Opening does that too. */
 bool warehouse_locate_targets(const warehouse *w, dv_error *err);
+void warehouse_ask_for_targets(const warehouse *w); /* ahead of that */
 
 /* The same connections under another model. It is neither closed nor reconnected. */
 warehouse *warehouse_with_model(const warehouse *w, arena *a, const model *m);
@@ -72,8 +73,12 @@ const db_rows *warehouse_query(const warehouse *w, arena *a, const char *templat
                                dv_error *err);
 bool warehouse_run(const warehouse *w, const char *template, db_args args, dv_error *err);
 
-/* Inside a transaction: runs statements that are only an optimisation, and says in `*done` whether
- * they worked. They give up rather than wait for a lock. */
+/* The same for db_defer and db_ask_ahead. */
+bool warehouse_defer(const warehouse *w, const char *template, db_args args, dv_error *err);
+void warehouse_ask_ahead(const warehouse *w, const char *template, db_args args);
+
+/* Runs statements that are only an optimisation, and says in `*done` whether
+ * they worked. They take effect together or not at all, and give up rather than wait for a lock. */
 bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_error *err);
 
 /* Session locks. Take the loading lock before those of sources. Each call waits for other

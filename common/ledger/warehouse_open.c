@@ -8,24 +8,27 @@
 enum { OLDEST_SERVER = 150000 };
 
 /* No plan may depend on statistics, since a target may have been analysed while empty: rule out
- * the nested loop that rescans it. A lateral lookup has no other plan, and so keeps its loop. */
+ * the nested loop that rescans it. A lateral lookup has no other plan, and so keeps its loop.
+ * A row that a policy hid from dvload would be taken for a new key; row_security makes it an error.
+ * What the server lacks is left out. */
 static const char SETUP[] =
-    "SET enable_nestloop = off; SET enable_mergejoin = off; SET enable_hashjoin = on;"
-    /* A row that a policy hid from dvload would be taken for a new key. This makes it an error. */
-    "SET row_security = off;"
-    "SET default_transaction_isolation = 'read committed';"
-    "SET statement_timeout = 0; SET lock_timeout = " WAREHOUSE_LOCK_TIMEOUT
-    ";"
-    "SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0;"
-    "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout';"
-    "SELECT set_config(name, greatest(setting::bigint, 131072)::text, false) FROM pg_settings"
-    " WHERE name IN ('work_mem', 'maintenance_work_mem');"
-    "SELECT set_config(name, 'local', false) FROM pg_settings"
-    " WHERE name = 'synchronous_commit' AND setting = 'off'";
+    "SELECT set_config(name, wanted, false)\n"
+    "  FROM (VALUES ('enable_nestloop', 'off'), ('enable_mergejoin', 'off'),\n"
+    "               ('enable_hashjoin', 'on'), ('row_security', 'off'),\n"
+    "               ('default_transaction_isolation', 'read committed'),\n"
+    "               ('statement_timeout', '0'), ('transaction_timeout', '0'),\n"
+    "               ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),\n"
+    "               ('lock_timeout', {lock_timeout})\n"
+    "        UNION ALL\n"
+    "        SELECT name, '128MB' FROM unnest(ARRAY['work_mem', 'maintenance_work_mem']) name\n"
+    "         WHERE pg_size_bytes(current_setting(name)) < pg_size_bytes('128MB')\n"
+    "        UNION ALL\n"
+    "        SELECT 'synchronous_commit', 'local' WHERE current_setting('synchronous_commit') = 'off'\n"
+    "       ) ours(name, wanted)\n"
+    " WHERE current_setting(name, true) IS NOT NULL";
 
-/* For spare connections. The server cannot see a deadlock in which the main connection waits for
- * one of them. */
-static const char SPARE_SETUP[] = "SET lock_timeout = '60s'";
+/* The server cannot see a deadlock in which the main connection waits for a spare one. */
+static const char SPARE_LOCK_TIMEOUT[] = "'60s'";
 
 static const char SERVER[] =
     "SELECT current_setting('server_version_num'), current_setting('server_encoding'), pg_backend_pid()";
@@ -73,8 +76,22 @@ static void lock_watch_start(const warehouse *w, const char *process)
     db_watch(w->conn, &watch->base);
 }
 
+static bool apply_settings(db *conn, const char *lock_timeout, dv_error *err)
+{
+    arena *a = arena_new();
+    sql *q = sql_new(a, NULL);
+    sql_bind_sql(q, "lock_timeout", lock_timeout);
+    const bool ok = sql_run(conn, q, SETUP, DB_NO_ARGS, err);
+    arena_free(a);
+    return ok;
+}
+
 static bool set_up_main(warehouse *w, dv_error *err)
 {
+    db_ask_ahead(w->conn, SERVER, DB_NO_ARGS);
+    ledger_ask_if_exists(w);
+    if (!apply_settings(w->conn, WAREHOUSE_LOCK_TIMEOUT, err))
+        return false;
     const db_rows *server = db_query(w->conn, w->a, SERVER, DB_NO_ARGS, err);
     if (!server)
         return false;
@@ -88,20 +105,21 @@ static bool set_up_main(warehouse *w, dv_error *err)
     if (!citus_check_extension(w->conn, w->a, w->model, err))
         return false;
     lock_watch_start(w, db_text(server, 0, 2));
-    if (!db_run(w->conn, SETUP, err) || !citus_share_settings(w->conn, w->model, err) ||
-        !ledger_exists(w, &w->exists, err))
+    if (!citus_share_settings(w->conn, w->model, err) || !ledger_exists(w, &w->exists, err))
         return false;
-    if (w->exists && (!migrate_ledger(w, err) || !warehouse_locate_targets(w, err)))
+    if (w->exists && !migrate_ledger(w, err))
+        return false;
+    erasures_ask_ahead(w);
+    if (w->exists && !warehouse_locate_targets(w, err))
         return false;
     return erasures_read(w, err);
 }
 
 static bool set_up_spare(db *conn, const void *m, dv_error *err)
 {
-    arena *a = arena_new();
-    const bool ok = db_run(conn, arena_printf(a, "%s; %s", SETUP, SPARE_SETUP), err);
-    arena_free(a);
-    return ok && citus_share_settings(conn, m, err);
+    if (!apply_settings(conn, SPARE_LOCK_TIMEOUT, err))
+        return false;
+    return citus_share_settings(conn, m, err);
 }
 
 void warehouse_close(warehouse *w)

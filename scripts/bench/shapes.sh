@@ -165,14 +165,45 @@ shape_default_settings() {
     against_reference "default server settings" "tuned server"
 }
 
-shape_remote() {
-    need_reference
+# small_days local|remote: times a run of one small batch, and one of a backlog. REMOTE has the
+# socket of a server that is 20 ms away.
+small_days() {
     fresh
     model
-    delay "$PWD/.s.PGSQL.5432" "$SERVER/.s.PGSQL.5432" 20 &
+    series day 1000 $((2 + BACKLOG_DAYS))
+    local files=(day_*.csv)
+    mv "${files[0]}" inbox
+    quietly dvload run
+    if [[ $1 == remote ]]; then DVLOAD_URL=$(pg_url "$REMOTE" bench); fi
+    mv "${files[1]}" inbox
+    timed "$1.single" dvload run
+    mv "${files[@]:2}" inbox
+    timed "$1.backlog" dvload run
+    expect_rows vault.sat_customer "$VERSIONS"
+}
+
+small_days_near_and_far() {
+    small_days local
+    small_days remote
+}
+
+shape_remote() {
+    local single backlog
+    REMOTE=$WORK/remote BACKLOG_DAYS=11
+    need_reference
+    mkdir "$REMOTE"
+    delay "$REMOTE/.s.PGSQL.5432" "$SERVER/.s.PGSQL.5432" 20 &
     # shellcheck disable=SC2064 # this very process
     trap "kill $!" EXIT
-    DVLOAD_URL=$(pg_url "$PWD" bench)
+    thrice small_days_near_and_far {local,remote}.{single,backlog}
+    single=$(calculate "$(seconds remote.single) - $(seconds local.single)")
+    backlog=$(calculate "$(seconds remote.backlog) - $(seconds local.backlog)")
+    at_most "20 ms away, added to a run of one batch" remote.single "$single" s 0.5
+    at_most "20 ms away, added by each further batch" remote.backlog \
+        "$(calculate "($backlog - $single) / ($BACKLOG_DAYS - 1)")" s 0.5
+    fresh
+    model
+    DVLOAD_URL=$(pg_url "$REMOTE" bench)
     export DVLOAD_URL
     two_days "$SHAPE" "$ROWS"
     expect_vault

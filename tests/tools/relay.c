@@ -1,11 +1,17 @@
-/* usage: relay PORT
+/* usage: relay PORT|SOCKET
  *
- * Relays TCP connections to that port of 127.0.0.1, and prints its own. If the file relay.fault
- * exists when a connection is made, it says what happens after so many bytes from the server:
+ * Relays TCP connections to that port of 127.0.0.1 or that path, and prints its own port. If the
+ * file relay.fault exists when a connection is made, it says what happens after so many bytes from
+ * the server:
  *
  *   cut BYTES     the connection is closed
- *   stall BYTES   the file relay.stalled appears, and nothing flows until relay.fault is gone */
+ *   stall BYTES   the file relay.stalled appears, and nothing flows until relay.fault is gone
+ *
+ * If the file relay.trips exists, it gains a line for each round trip: for the first bytes from a
+ * client, and for its first after each answer. The line is the connection's number, from 1. */
 #include <arpa/inet.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -13,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 static const char FAULT[] = "relay.fault";
@@ -41,7 +48,30 @@ static void stall(void)
         (void)poll(NULL, 0, 10);
 }
 
-static void relay(int client, long port)
+/* -1 on failure. */
+static int connect_to(const char *target)
+{
+    const struct sockaddr_in port = loopback(strtol(target, NULL, 10));
+    struct sockaddr_un path = {.sun_family = AF_UNIX};
+    (void)snprintf(path.sun_path, sizeof path.sun_path, "%s", target);
+    const bool is_path = *target == '/';
+    const int server = socket(is_path ? AF_UNIX : AF_INET, SOCK_STREAM, 0);
+    const void *address = is_path ? (const void *)&path : (const void *)&port;
+    if (server < 0 || connect(server, address, is_path ? sizeof path : sizeof port) != 0)
+        return -1;
+    return server;
+}
+
+static void count_trip(int number)
+{
+    const int trips = open("relay.trips", O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (trips < 0)
+        return;
+    (void)dprintf(trips, "%d\n", number);
+    close(trips);
+}
+
+static void relay(int client, int number, const char *target)
 {
     char fault[64] = "";
     FILE *file = fopen(FAULT, "re");
@@ -51,10 +81,11 @@ static void relay(int client, long port)
         (void)fclose(file);
     }
     long left = strtol(fault + strcspn(fault, " "), NULL, 10);
-    const struct sockaddr_in target = loopback(port);
-    const int server = socket(AF_INET, SOCK_STREAM, 0);
-    if (server < 0 || connect(server, (const struct sockaddr *)&target, sizeof target) != 0)
+    const int server = connect_to(target);
+    if (server < 0)
         return;
+    (void)setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    bool is_answered = true;
     for (;;) {
         if (*fault && left <= 0) {
             if (*fault == 'c')
@@ -65,6 +96,9 @@ static void relay(int client, long port)
         struct pollfd ends[] = {{.fd = client, .events = POLLIN}, {.fd = server, .events = POLLIN}};
         if (poll(ends, 2, -1) < 0 || (ends[0].revents && pass_on(client, server) == 0))
             return;
+        if (ends[0].revents && is_answered)
+            count_trip(number);
+        is_answered = ends[1].revents != 0;
         const long passed = ends[1].revents ? pass_on(server, client) : 0;
         if (ends[1].revents && passed == 0)
             return;
@@ -83,12 +117,12 @@ int main(int argc, char **argv)
     printf("relay on 127.0.0.1:%d\n", ntohs(own.sin_port));
     (void)fflush(stdout);
     (void)signal(SIGCHLD, SIG_IGN);
-    for (;;) {
+    for (int number = 1;; number++) {
         const int client = accept(listener, NULL, NULL);
         if (client < 0)
             return 1;
         if (fork() == 0) {
-            relay(client, strtol(argv[1], NULL, 10));
+            relay(client, number, argv[1]);
             _exit(0);
         }
         close(client);

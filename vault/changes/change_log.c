@@ -1,22 +1,22 @@
 #include "vault/changes/change_log.h"
 
 #include "common/db/citus.h"
+#include "common/db/transaction.h"
 #include "vault/changes/change_key.h"
 #include "vault/target/satellite_views.h"
 #include "vault/target/target_ops.h"
 
 /* Part 0 of a note says what it follows, and its other parts name the rows. */
-#define OPEN_NOTE                                                                                  \
-    "INSERT INTO {ledger}.change_notes (change_log, number, part, follows, batch_id, scan)\n"      \
-    "SELECT change_log, change_number + 1, 0, change_mark, {noted_batch}, {scan}\n"                \
-    "  FROM {ledger}.targets WHERE target = {noted_target};\n"                                     \
-    "UPDATE {ledger}.targets SET change_number = change_number + 1, change_mark = DEFAULT\n"       \
-    " WHERE target = {noted_target}"
+static const char OPEN_NOTE[] =
+    "INSERT INTO {ledger}.change_notes (change_log, number, part, follows, batch_id, scan)\n"
+    "SELECT change_log, change_number + 1, 0, change_mark, {noted_batch}, {scan}\n"
+    "  FROM {ledger}.targets WHERE target = {noted_target}";
 
-static const char NOTE_WITHOUT_ROWS[] = OPEN_NOTE;
+static const char COUNT_NOTE[] =
+    "UPDATE {ledger}.targets SET change_number = change_number + 1, change_mark = DEFAULT\n"
+    " WHERE target = {noted_target}";
 
-static const char NOTE_WITH_IDS[] = OPEN_NOTE
-    ";\n"
+static const char NOTE_WITH_IDS[] =
     "INSERT INTO {ledger}.change_notes (change_log, number, part, batch_id, {ids_column})\n"
     "SELECT change_log, change_number, part, {noted_batch}, ids\n"
     "  FROM (SELECT part, array_agg(id) AS ids\n"
@@ -24,8 +24,7 @@ static const char NOTE_WITH_IDS[] = OPEN_NOTE
     "         GROUP BY part) r,\n"
     "       {ledger}.targets WHERE target = {noted_target}";
 
-static const char NOTE_WITH_KEYS[] = OPEN_NOTE
-    ";\n"
+static const char NOTE_WITH_KEYS[] =
     "INSERT INTO {ledger}.change_notes (change_log, number, part, {ids_column}, former_keys)\n"
     "SELECT change_log, change_number, part, ids, keys\n"
     "  FROM (SELECT part, array_agg(id) AS ids, array_agg(key) AS keys\n"
@@ -69,6 +68,7 @@ typedef struct {
     bool scan;          /* it also stands for all rows of the batch, or without one for every row */
     query_spec rows;    /* their ids; its template may be NULL */
     bool has_keys;      /* it also selects their keys */
+    bool is_small;      /* so its time may as well count for the next step */
 } note;
 
 bool change_log_covers(const target *t)
@@ -84,15 +84,22 @@ static bool write_note(const warehouse *w, arena *a, note n, dv_error *err)
     sql_bind_literal(q, "noted_target", n.target->table);
     sql_bind_sql(q, "noted_batch", n.batch ? text_number(a, n.batch->id) : "NULL::bigint");
     sql_bind_sql(q, "scan", n.scan ? "true" : "false");
+    transaction_require(w->conn);
+    if (!sql_defer(w->conn, q, OPEN_NOTE, DB_NO_ARGS, err) ||
+        !sql_defer(w->conn, q, COUNT_NOTE, DB_NO_ARGS, err))
+        return false;
     if (!n.rows.template)
-        return sql_run(w->conn, q, NOTE_WITHOUT_ROWS, DB_NO_ARGS, err);
+        return true;
     const char *rows = query_render(a, n.rows, err);
     if (!rows)
         return false;
     const bool has_surrogate_keys = n.has_keys && target_ops_of(n.target)->has_surrogate_key;
     sql_bind_sql(q, "rows", rows);
     sql_bind_sql(q, "ids_column", has_surrogate_keys ? "surrogate_keys" : "hashes");
-    return sql_run(w->conn, q, n.has_keys ? NOTE_WITH_KEYS : NOTE_WITH_IDS, DB_NO_ARGS, err);
+    const char *template = n.has_keys ? NOTE_WITH_KEYS : NOTE_WITH_IDS;
+    if (n.is_small)
+        return sql_defer(w->conn, q, template, DB_NO_ARGS, err);
+    return sql_run(w->conn, q, template, DB_NO_ARGS, err);
 }
 
 /* Where a batch changes much of the table, the reader may as well scan it, and the load need not
@@ -104,6 +111,7 @@ bool change_log_note_diff(const task *t, dv_error *err)
         return true;
     note n = {.target = t->target,
               .batch = t->job->batch,
+              .is_small = d->count < BULK_ROWS,
               .scan = d->is_direct || (d->count >= BULK_ROWS && !task_probes(t, d->count))};
     const bool is_driven = d->key != t->feed->key;
     const char *ids = n.scan ? FOUND_DELETES : FOUND;

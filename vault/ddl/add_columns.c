@@ -128,12 +128,13 @@ static bool lock_and_widen(const warehouse *w, arena *a, const schema_review *re
 }
 
 bool add_columns_and_commit(const warehouse *w, arena *a, const schema_review *review,
-                            needed_columns needs, dv_error *err)
+                            needed_columns needs, bool *changed, dv_error *err)
 {
     narrow_tables narrow;
     if (!find_narrow_tables(w, a, review, needs, &narrow, err))
         return false;
-    if (narrow.count == 0)
+    *changed = narrow.count > 0;
+    if (!*changed)
         return true;
     if (!transaction_begin(w->conn, w->model, TRANSACTION_DDL, err))
         return false;

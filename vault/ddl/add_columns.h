@@ -26,9 +26,10 @@ bool add_columns_needs_of_batch(needed_columns *needs, const warehouse *w, const
 bool add_columns_find(const warehouse *w, arena *a, const schema_review *review,
                       needed_columns needs, names *targets, dv_error *err);
 
-/* Outside a transaction: adds those columns, and marks the targets' views as outdated. */
+/* Outside a transaction: adds those columns, and marks the targets' views as outdated.
+ * `*changed` says whether there were any. */
 bool add_columns_and_commit(const warehouse *w, arena *a, const schema_review *review,
-                            needed_columns needs, dv_error *err);
+                            needed_columns needs, bool *changed, dv_error *err);
 
 /* The same in the caller's transaction, for tables that it has made. */
 bool add_columns_now(const warehouse *w, arena *a, const schema_review *review,

@@ -308,11 +308,12 @@ bool schema_review_make(const warehouse *w, arena *a, schema_review *out, dv_err
     if (!w->exists)
         return true;
     const char *list = db_array_text(a, targets);
+    const db_args stored = DB_ARGS(list, db_array_text(a, quoted));
+    warehouse_ask_ahead(w, STORED, stored);
     const db_rows *whole = warehouse_query(w, a, WHOLE, DB_ARGS(list), err);
     if (!whole)
         return false;
-    const db_rows *rows =
-        warehouse_query(w, a, STORED, DB_ARGS(list, db_array_text(a, quoted)), err);
+    const db_rows *rows = warehouse_query(w, a, STORED, stored, err);
     if (!rows)
         return false;
     if (db_boolean(whole, 0, 0) && !m->distributed) {

@@ -110,8 +110,11 @@ bool schema_update_prepare(const warehouse *w, arena *a, needed_columns needs,
         return false;
     if (!bulk_keys_restore(w, a, err))
         return false;
-    if (!add_columns_and_commit(w, a, review, needs, err))
+    bool changed = false;
+    if (!add_columns_and_commit(w, a, review, needs, &changed, err))
         return false;
+    if (review->settled && !changed)
+        return true;
     if (!schema_review_make(w, a, review, err))
         return false;
     if (!widen_is_due(review))
@@ -124,6 +127,7 @@ bool schema_update_prepare(const warehouse *w, arena *a, needed_columns needs,
 static bool update(const warehouse *w, arena *a, needed_columns needs, dv_error *err)
 {
     schema_review review;
+    user_objects_ask_for_foreign_keys(w, a, REWRITES_OF_LOAD);
     if (!schema_review_make(w, a, &review, err) || !schema_allow(&review, err) ||
         !user_objects_check_foreign_keys(w, a, REWRITES_OF_LOAD, err))
         return false;

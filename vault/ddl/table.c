@@ -158,6 +158,11 @@ bool table_create(const warehouse *w, arena *a, const table *t, dv_error *err)
     return table_add_ghost(w, a, t, err);
 }
 
+void table_ask_for_description(const warehouse *w, const char *quoted)
+{
+    db_ask_ahead(w->conn, DESCRIBE, DB_ARGS(quoted));
+}
+
 bool table_describe(const warehouse *w, arena *a, const char *quoted, names *columns, names *types,
                     dv_error *err)
 {

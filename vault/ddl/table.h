@@ -64,6 +64,7 @@ bool table_add_ghost(const warehouse *w, arena *a, const table *t, dv_error *err
 /* The columns that it has, and their types; none if it does not exist. */
 bool table_describe(const warehouse *w, arena *a, const char *quoted, names *columns, names *types,
                     dv_error *err);
+void table_ask_for_description(const warehouse *w, const char *quoted); /* ahead of that */
 
 /* Adds the columns that are not among `present`. */
 bool table_add_columns(const warehouse *w, arena *a, const table *t, names present, dv_error *err);

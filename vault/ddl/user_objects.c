@@ -26,18 +26,27 @@ static const char OPEN_VIEWS[] =
     "   AND NOT EXISTS (SELECT FROM pg_options_to_table(v.reloptions)\n"
     "                    WHERE option_name = 'security_invoker') ORDER BY name";
 
-bool user_objects_check_foreign_keys(const warehouse *w, arena *a, rewrite_scope scope,
-                                     dv_error *err)
+static const char *rewritten_tables(arena *a, const model *m, rewrite_scope scope)
 {
-    const model *m = w->model;
     names rewritten = {0};
     for (const target *t = m->targets; t < m->targets + m->target_count; t++) {
         const table own = target_tables(a, m, t, (names){0}).items[0];
         if (scope == REWRITES_OF_REPLAY || own.role != TABLE_HISTORY)
             names_add(a, &rewritten, own.quoted);
     }
+    return db_array_text(a, rewritten);
+}
+
+void user_objects_ask_for_foreign_keys(const warehouse *w, arena *a, rewrite_scope scope)
+{
+    db_ask_ahead(w->conn, ACTING_KEYS, DB_ARGS(rewritten_tables(a, w->model, scope)));
+}
+
+bool user_objects_check_foreign_keys(const warehouse *w, arena *a, rewrite_scope scope,
+                                     dv_error *err)
+{
     const db_rows *found =
-        db_query(w->conn, a, ACTING_KEYS, DB_ARGS(db_array_text(a, rewritten)), err);
+        db_query(w->conn, a, ACTING_KEYS, DB_ARGS(rewritten_tables(a, w->model, scope)), err);
     if (!found || found->count == 0)
         return found != NULL;
     error_set(err, DV_FAILED, "foreign key \"%s\" would delete or change rows of %s",

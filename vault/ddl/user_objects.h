@@ -12,6 +12,8 @@ typedef enum {
 /* dvload deletes rows and writes them again. Fails if a foreign key would pass such a delete on. */
 bool user_objects_check_foreign_keys(const warehouse *w, arena *a, rewrite_scope scope,
                                      dv_error *err);
+void user_objects_ask_for_foreign_keys(const warehouse *w, arena *a,
+                                       rewrite_scope scope); /* ahead */
 
 bool user_objects_is_foreign_key_error(const dv_error *err);
 

@@ -92,7 +92,8 @@ static bool prepare(import_command *c, arena *a, names *added, dv_error *err)
         !schema_review_make(w, a, &review, err))
         return false;
     *added = names_without(a, c->columns, present);
-    return add_columns_and_commit(w, a, &review, needs_of(c, a), err);
+    bool changed = false;
+    return add_columns_and_commit(w, a, &review, needs_of(c, a), &changed, err);
 }
 
 /* After a lost connection the change may be committed. */

@@ -85,6 +85,26 @@ static bool bind_others(task *t, dv_error *err)
     return true;
 }
 
+/* The parameters of STATES. */
+static db_args state_args(arena *a, const model *m, const batch *b, names targets)
+{
+    names quoted = {0};
+    for (size_t i = 0; i < targets.count; i++)
+        names_add(
+            a, &quoted,
+            target_tables(a, m, model_target(m, targets.items[i]), (names){0}).items[0].quoted);
+    names values = {0};
+    names_add(a, &values, db_array_text(a, targets));
+    names_add(a, &values, db_array_text(a, quoted));
+    names_add(a, &values, b ? clock_iso(a, b->extract_dts) : NULL);
+    return (db_args){.values = values.items, .count = values.count};
+}
+
+void job_ask_ahead(const warehouse *w, arena *a, const batch *b, names targets)
+{
+    warehouse_ask_ahead(w, STATES, state_args(a, w->model, b, targets));
+}
+
 job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, names targets,
              dv_error *err)
 {
@@ -99,17 +119,10 @@ job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, name
                .scratch_prefix = arena_printf(a, SCRATCH_PREFIX "%s_", text_random(a))};
     if (b)
         bind_batch(j);
-    names quoted = {0};
-    for (; j->task_count < targets.count; j->task_count++) {
-        task *t = &j->tasks[j->task_count];
-        start_task(j, t, model_target(w->model, targets.items[j->task_count]));
-        names_add(a, &quoted, task_own_table(t)->quoted);
-    }
-    const db_rows *rows =
-        warehouse_query(w, a, STATES,
-                        DB_ARGS(db_array_text(a, targets), db_array_text(a, quoted),
-                                b ? clock_iso(a, b->extract_dts) : NULL),
-                        err);
+    for (; j->task_count < targets.count; j->task_count++)
+        start_task(j, &j->tasks[j->task_count],
+                   model_target(w->model, targets.items[j->task_count]));
+    const db_rows *rows = warehouse_query(w, a, STATES, state_args(a, w->model, b, targets), err);
     if (!rows) {
         job_free(j);
         return NULL;
@@ -158,11 +171,11 @@ bool job_save_states(const job *j, dv_error *err)
 {
     for (const task *t = j->tasks; t < j->tasks + j->task_count; t++)
         if (t->state_changed &&
-            !warehouse_run(j->w, SAVE_STATE,
-                           DB_ARGS(t->target->table, text_number(j->a, t->state.last_key),
-                                   clock_iso(j->a, t->state.newest_fact),
-                                   t->state.folded ? "t" : "f", t->state.unmatched ? "t" : "f"),
-                           err))
+            !warehouse_defer(j->w, SAVE_STATE,
+                             DB_ARGS(t->target->table, text_number(j->a, t->state.last_key),
+                                     clock_iso(j->a, t->state.newest_fact),
+                                     t->state.folded ? "t" : "f", t->state.unmatched ? "t" : "f"),
+                             err))
             return false;
     return true;
 }

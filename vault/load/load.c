@@ -51,6 +51,8 @@ static bool choose_load_dts(const warehouse *w, arena *a, const load *l, instant
 {
     const batch *b = l->batch;
     *load_dts = l->from->load_dts;
+    if (*load_dts != NO_INSTANT && l->fresh)
+        return true;
     if (*load_dts != NO_INSTANT) {
         const db_rows *later =
             warehouse_query(w, a, OVERTAKEN, DB_ARGS(clock_iso(a, *load_dts)), err);
@@ -84,7 +86,7 @@ static bool start_attempt(const warehouse *w, arena *a, const load *l, const bat
                           dv_error *err)
 {
     batch *b = l->batch;
-    if (!db_run(w->conn, "SET CONSTRAINTS ALL DEFERRED", err))
+    if (!db_defer(w->conn, "SET CONSTRAINTS ALL DEFERRED", DB_NO_ARGS, err))
         return false;
     if (is_restamped(l) && !citus_use_one_connection(w->conn, w->model, err))
         return false;

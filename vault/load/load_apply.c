@@ -101,7 +101,7 @@ static bool save_changes(const job *j, target_changes changes, dv_error *err)
                             (json_int_t)c->inferred, "written", (json_int_t)c->written,
                             "hashed_columns", hashed_columns(j, task_of(j, c->target))));
     char *text = json_dumps(rows, JSON_COMPACT);
-    const bool ok = warehouse_run(j->w, SAVE_CHANGES, DB_ARGS(text), err);
+    const bool ok = warehouse_defer(j->w, SAVE_CHANGES, DB_ARGS(text), err);
     free(text);
     json_decref(rows);
     return ok;
@@ -134,11 +134,13 @@ bool load_apply_diff(const warehouse *w, arena *a, load *l, dv_error *err)
     transaction_require(w->conn);
     batch *b = l->batch;
     const source *s = model_source_at(w->model, b->source, b->extract_dts);
+    const names targets = touched_targets(a, w->model, s);
+    job_ask_ahead(w, a, b, targets);
     column_orders orders;
     if (!ledger_column_orders(w, a, s, &orders, err))
         return false;
-    job *j = l->job = job_new(w, a, b, layout_build(a, w->model, s, b->header, orders),
-                              touched_targets(a, w->model, s), err);
+    job *j = l->job =
+        job_new(w, a, b, layout_build(a, w->model, s, b->header, orders), targets, err);
     if (!j)
         return false;
     if (needs_one_connection(j) && !citus_use_one_connection(w->conn, w->model, err))

@@ -18,7 +18,7 @@ typedef struct {
     batch *batch;          /* with the load_dts that its rows get */
     const batch *previous; /* the loaded batch that it follows, or NULL */
     const staged_batch *from;
-    bool fresh; /* as for stage_catalog_find */
+    bool fresh; /* as for stage_catalog_find; and no batch has loaded since it was recorded */
     load_extent extent;
     preview_hooks *hooks; /* not NULL in a transaction that will be rolled back */
     plan_mode plans;

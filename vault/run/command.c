@@ -59,6 +59,8 @@ bool command_lock(command *c, arena *a, bool loads, names sources, dv_error *err
     names needed = work_list_sources(a, w->model, sources);
     for (size_t i = 0; i < needed.count; i++)
         needed = names_union(a, needed, model_source(w->model, needed.items[i])->after);
+    warehouse_ask_for_targets(w);
+    erasures_ask_ahead(w);
     if (!warehouse_lock_sources(w, needed, err) || !citus_finish_commits(w->conn, w->model, err))
         return false;
     meter_add(w->a, &c->unrecorded_costs, meter_stop(&started, "lock", NULL, 0));
@@ -78,6 +80,11 @@ bool command_check_source(const warehouse *w, const batch *b, dv_error *err)
 
 static bool create_ledger(warehouse *w, dv_error *err)
 {
+    bool is_complete = false;
+    if (!ledger_is_complete(w, &is_complete, err))
+        return false;
+    if (is_complete)
+        return true;
     if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
         return false;
     const bool ok = ledger_create(w, err);

@@ -193,6 +193,8 @@ static bool prepare(scheduler *sc, active_item *t, dv_error *err)
                                         .newest = so_far.newest,
                                         .before = so_far.before,
                                         .fetched = f};
+    if (t->item->delivery && !t->item->open)
+        stage_task_ask_ahead(sc->w, t->a, t->item->source->name, t->item->date);
     if (!next_batch_find(sc->w, t->a, t->item, setting, &t->found, err))
         return false;
     batch *b = t->found.batch;
@@ -271,11 +273,11 @@ static bool finish_staging(const scheduler *sc, active_item *t, dv_error *err)
         const verdict v = verdict_on_bad_input(sc->w, t->a, b, err);
         if (!commit_hold(sc->w, t->a, b, replaced, &v, err))
             return false;
+        /* Until its checksum has been found right, each run must look at the delivery again. */
+        const bool is_unverified = b->files[0].checksum != NULL;
+        if (!is_unverified && !ledger_remember(sc->w, b->source, b->files, b->file_count, err))
+            return false;
     }
-    /* Until its checksum has been found right, each run must look at the delivery again. */
-    const bool is_unverified = !is_staged && b->files[0].checksum;
-    if (!is_unverified && !ledger_remember(sc->w, b->source, b->files, b->file_count, err))
-        return false;
     stage_task_use_archive(b);
     return true;
 }
@@ -325,10 +327,11 @@ static bool load_staged(scheduler *sc, active_item *t, load *l, dv_error *err)
         stage_ahead(sc);
     sc->c->in_doubt = l->batch->id;
     l->fresh = t->staging != NULL;
-    if (t->staging && stage_task_is_hidden(t->staging)) {
-        staged_batch *hidden = ARENA_NEW(t->a, staged_batch, 1);
-        *hidden = stage_catalog_of(t->a, &t->staging->request, &t->staging->result);
-        l->from = hidden;
+    if (t->staging && !citus_traits(sc->w->model)->loses_rows_unseen) {
+        staged_batch *own = ARENA_NEW(t->a, staged_batch, 1);
+        *own = stage_catalog_of(t->a, &t->staging->request, &t->staging->result);
+        own->load_dts = t->staging->load_dts;
+        l->from = own;
     }
     bool is_usable = false;
     if (!load_batch(sc->w, t->a, l, newest, &is_usable, err))

@@ -41,7 +41,7 @@ bool stage_catalog_record(const warehouse *w, arena *a, const batch *b,
     }
     for (size_t i = 0; changed && changed->lines.length > 0 && i < b->file_count; i++)
         names_add(a, &offsets, text_number(a, changed->part_offsets[i]));
-    return warehouse_run(
+    return warehouse_defer(
         w, RECORD,
         DB_ARGS(text_number(a, b->id), b->source, request->table, clock_iso(a, load_dts),
                 request->fingerprints_before, buffer_finish(&key_summaries, a),
@@ -53,8 +53,8 @@ bool stage_catalog_record(const warehouse *w, arena *a, const batch *b,
 
 bool stage_catalog_forget(const warehouse *w, arena *a, const batch *b, dv_error *err)
 {
-    return warehouse_run(w, "DELETE FROM {ledger}.stages WHERE batch_id = $1",
-                         DB_ARGS(text_number(a, b->id)), err);
+    return warehouse_defer(w, "DELETE FROM {ledger}.stages WHERE batch_id = $1",
+                           DB_ARGS(text_number(a, b->id)), err);
 }
 
 static const changed_rows *read_changed_rows(arena *a, const db_rows *row)

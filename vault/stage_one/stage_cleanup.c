@@ -56,20 +56,19 @@ static bool drop_unowned(const warehouse *w, arena *a, const char *prefix, const
     /* If a crash loses this commit, the tables are merely dropped again. */
     const char *drop = arena_printf(a, "SET LOCAL synchronous_commit = off; %s; DROP TABLE %s",
                                     view, db_text(found, 0, 0));
-    if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
-        return false;
     bool dropped = false;
-    const bool ok = warehouse_try(w, drop, &dropped, err);
-    return transaction_end(w->conn, ok, err);
+    return warehouse_try(w, drop, &dropped, err);
 }
 
 bool stage_cleanup_prune(const warehouse *w, const source *s, const char *spare, dv_error *err)
 {
     arena *a = arena_new();
     const char *keep = text_number(a, (int64_t)w->model->keep_batches);
+    const char *prefix = arena_printf(a, "_%s_", s->name);
+    warehouse_ask_ahead(w, UNOWNED, DB_ARGS(w->model->stage_schema, prefix, spare));
     bool ok = warehouse_run(w, FORGET, DB_ARGS(s->name, keep), err);
     if (ok)
-        ok = drop_unowned(w, a, arena_printf(a, "_%s_", s->name), s->name, spare, err);
+        ok = drop_unowned(w, a, prefix, s->name, spare, err);
     arena_free(a);
     return ok;
 }

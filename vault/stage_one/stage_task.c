@@ -37,6 +37,13 @@ bool stage_task_required(const warehouse *w, arena *a, const batch *b, const bat
     return rows != NULL;
 }
 
+void stage_task_ask_ahead(const warehouse *w, arena *a, const char *source_name, instant date)
+{
+    warehouse_ask_ahead(w, LATER_COLUMNS,
+                        DB_ARGS(source_name, clock_iso(a, date), text_number(a, INT64_MAX)));
+    ledger_ask_for_column_orders(w, a, model_source_at(w->model, source_name, date));
+}
+
 stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *before,
                            dv_error *err)
 {
@@ -63,6 +70,7 @@ stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *
                                  .depth = STAGE_COPY,
                                  .progress = w->observer->progress,
                                  .cancel = &s->cancel};
+    s->load_dts = NO_INSTANT;
     if (!stage_task_required(w, a, b, before, &s->request.required, err) ||
         !ledger_column_orders(w, a, from, &s->request.orders, err))
         return NULL;
@@ -214,21 +222,23 @@ static bool record_hidden(const warehouse *w, stage_task *s, batch *replaced, dv
 
 static bool record_and_show(const warehouse *w, stage_task *s, batch *replaced, dv_error *err)
 {
-    instant load_dts = NO_INSTANT;
-    if (!stage_task_record(w, s, &load_dts, err))
+    if (!stage_task_record(w, s, &s->load_dts, err))
         return false;
     if (replaced && !stage_task_retire(w, s->a, replaced, EVENT_REPLACE, err))
         return false;
-    return stage_view_show(w, s->a, s->batch, load_dts, err);
+    stage_view_ask_ahead(w, s->a, s->batch, s->request.table);
+    return stage_view_show(w, s->a, s->batch, s->load_dts, err);
 }
 
 bool stage_task_publish(const warehouse *w, stage_task *s, batch *replaced, dv_error *err)
 {
     if (!transaction_begin(w->conn, w->model, TRANSACTION_WRITE, err))
         return false;
-    const bool ok = stage_task_is_hidden(s) ? record_hidden(w, s, replaced, err)
-                                            : record_and_show(w, s, replaced, err);
-    return transaction_end(w->conn, ok, err);
+    bool ok = stage_task_is_hidden(s) ? record_hidden(w, s, replaced, err)
+                                      : record_and_show(w, s, replaced, err);
+    if (ok)
+        ok = ledger_remember(w, s->batch->source, s->batch->files, s->batch->file_count, err);
+    return transaction_end_at_once(w->conn, ok, err);
 }
 
 bool stage_task_reset_load_dts(const warehouse *w, arena *a, const char *source_name, dv_error *err)

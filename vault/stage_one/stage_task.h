@@ -15,6 +15,7 @@ typedef struct {
     erased_delivery erased;
     bool is_trial; /* of a command that changes nothing */
     stage_result result;
+    instant load_dts; /* that the table was published with, or NO_INSTANT */
     bool ok;
     dv_error err;
     atomic_bool cancel;
@@ -29,6 +30,9 @@ bool stage_task_required(const warehouse *w, arena *a, const batch *b, const bat
 /* Prepares to stage the batch's files, delivered or archived. Release it with stage_task_free. */
 stage_task *stage_task_new(const warehouse *w, arena *a, batch *b, const batch *before,
                            dv_error *err);
+
+/* Asks ahead for that, for a new batch. The warehouse must exist. */
+void stage_task_ask_ahead(const warehouse *w, arena *a, const char *source_name, instant date);
 
 /* On Citus, leaves the table undistributed. Distributing it could wait for a lock that the caller's
  * own transaction holds. */
@@ -51,9 +55,9 @@ bool stage_task_record(const warehouse *w, stage_task *s, instant *load_dts, dv_
 /* After a successful wait: the table lacks rows that users would expect; see passing_batch.h. */
 bool stage_task_is_hidden(const stage_task *s);
 
-/* stage_task_record in a transaction of its own, which also shows the table in stage.<source>. Of a
- * hidden table only the batch is saved. `replaced`, if not NULL, is the batch whose place it takes.
- */
+/* stage_task_record in a transaction of its own, which also shows the table in stage.<source>, and
+ * remembers the files. Of a hidden table only the batch is saved. `replaced`, if not NULL, is the
+ * batch whose place it takes. */
 bool stage_task_publish(const warehouse *w, stage_task *s, batch *replaced, dv_error *err);
 
 /* Inside a transaction: sets a batch aside for good, by EVENT_SKIP or EVENT_REPLACE. */

@@ -15,12 +15,13 @@ static const char CREATE_PARENT[] =
     "'";
 
 /* A column that is added with a constant default is in every row without being written. */
-static const char ATTACH[] =
+static const char STAMP[] =
     "ALTER TABLE {table} ADD COLUMN load_dts timestamptz DEFAULT {load_dts},\n"
     "    ADD COLUMN extract_dts timestamptz DEFAULT {extract_dts},\n"
     "    ADD COLUMN record_source varchar DEFAULT {record_source},\n"
-    "    ADD COLUMN batch_id bigint DEFAULT {batch_id}{,lacking:ADD COLUMN % @};\n"
-    "ALTER TABLE {table} INHERIT {parent}";
+    "    ADD COLUMN batch_id bigint DEFAULT {batch_id}{,lacking:ADD COLUMN % @}";
+
+static const char ATTACH[] = "ALTER TABLE {table} INHERIT {parent}";
 
 static const char REATTACH[] =
     "ALTER TABLE {table} NO INHERIT {parent};\n"
@@ -132,7 +133,9 @@ static bool attach(const warehouse *w, arena *a, const batch *b, const char *chi
     } else if (added.columns.count > 0 && !try_to_widen_parent(w, a, q, parent, err)) {
         return false;
     }
-    return sql_run(w->conn, q, ATTACH, DB_NO_ARGS, err);
+    if (!sql_defer(w->conn, q, STAMP, DB_NO_ARGS, err))
+        return false;
+    return sql_defer(w->conn, q, ATTACH, DB_NO_ARGS, err);
 }
 
 /* With no table, a SELECT of no rows. */
@@ -235,6 +238,12 @@ static bool replace_view(const warehouse *w, arena *a, const char *source_name, 
     if (!statement || !locks_take(w, a, (names){&view, 1}, err))
         return false;
     return db_run(w->conn, statement, err);
+}
+
+void stage_view_ask_ahead(const warehouse *w, arena *a, const batch *b, const char *own_table)
+{
+    table_ask_for_description(w, sql_quote_table(a, w->model->stage_schema, b->source));
+    table_ask_for_description(w, sql_quote_table(a, w->model->stage_schema, own_table));
 }
 
 bool stage_view_show(const warehouse *w, arena *a, const batch *b, instant load_dts, dv_error *err)

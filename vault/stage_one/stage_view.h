@@ -11,6 +11,9 @@
 /* Inside a transaction: shows the batch's recorded table, with this load_dts. */
 bool stage_view_show(const warehouse *w, arena *a, const batch *b, instant load_dts, dv_error *err);
 
+/* Asks ahead for that, where the name of the batch's table is known. */
+void stage_view_ask_ahead(const warehouse *w, arena *a, const batch *b, const char *own_table);
+
 /* Outside a transaction: the same for a batch that a replay has loaded and kept in the stage. */
 bool stage_view_show_replayed(const warehouse *w, arena *a, const batch *b, dv_error *err);
 

@@ -3,13 +3,13 @@
 # shellcheck source=tests/e2e/support/items.sh
 source "$ROOT/tests/e2e/support/items.sh"
 
-# Day 1 is loaded, and a run of day 2 has reached the satellite and waits there.
+# stall_day_2 [TABLE]: day 1 is loaded, and a run of day 2 waits for that table, or the satellite.
 stall_day_2() {
     vault full
     load 1 1,A 2,A
     dump >before
     day 2 1,B 3,B
-    block vault.sat_item
+    block "${1:-vault.sat_item}"
     start_blocked run
 }
 
@@ -92,6 +92,24 @@ test_a_lost_connection_is_tried_again() {
     unblock
     finish_with 0
     assert_loaded '1 2'
+    assert_day_2_loads_once
+}
+
+# The record of a staged batch is sent together with its COMMIT.
+# build: also tsan
+test_a_commit_that_is_sent_already_ends_with_the_write_before_it() {
+    stall_day_2 dvload.inbox
+    await_note 'Waiting for a lock'
+    kill -INT "$PID"
+    finish_with 1
+    assert_said interrupted
+    wait_for "SELECT count(*) = 0 FROM $BLOCKED"
+    assert_statuses loaded
+    start_blocked run
+    q "SELECT pg_terminate_backend(pid) FROM $BLOCKED" >/dev/null
+    await_note 'Trying again'
+    unblock
+    finish_with 0
     assert_day_2_loads_once
 }
 
