@@ -282,16 +282,17 @@ SELECT v._hk, v._hd, v._step, v._line, v."customer_id", v."city", v."name",
   FROM changes v LEFT JOIN last_bounds b ON b._hk = v._hk
 ),
 last_of_each_moment AS (
-    SELECT DISTINCT ON (e._hk, e._at) e.*, substr(e._hd, 1, 16) AS _type2,
-           p._type2 AS _prior
-      FROM moments e
-      LEFT JOIN "pg_temp"."old" p ON p._hk = e._hk AND NOT p.is_inferred
-                       AND p.valid_from < e._at AND p.valid_to >= e._at
-     ORDER BY e._hk, e._at, e._step DESC)
-SELECT *, _type2 IS DISTINCT FROM
-          CASE WHEN row_number() OVER w = 1 THEN _prior ELSE lag(_type2) OVER w END AS _bound
-  FROM last_of_each_moment m
-WINDOW w AS (PARTITION BY _hk ORDER BY _at);
+    SELECT DISTINCT ON (_hk, _at) *, substr(_hd, 1, 16) AS _type2
+      FROM moments e ORDER BY _hk, _at, _step DESC),
+in_turn AS (
+    SELECT *, lag(_type2) OVER w AS _prior,
+           CASE WHEN row_number() OVER w = 1 THEN _hk END AS _first_of
+      FROM last_of_each_moment m WINDOW w AS (PARTITION BY _hk ORDER BY _at))
+SELECT m._hk, m._hd, m._line, m._at, m._type2, m."customer_id", m."city", m."name",
+       m._type2 IS DISTINCT FROM coalesce(m._prior, p._type2) AS _bound
+  FROM in_turn m
+  LEFT JOIN "pg_temp"."old" p ON p._hk = m._first_of AND NOT p.is_inferred
+                   AND p.valid_from < m._at AND p.valid_to >= m._at;
 
 -- diff dim_customer
 CREATE TEMP TABLE "pg_temp"."members" ON COMMIT DROP AS
@@ -439,19 +440,23 @@ SELECT (SELECT min(_start) FROM "pg_temp"."members"),
                   AND (SELECT true FROM "mart"."dim_customer" c WHERE c."customer_sk" = v._sk) IS NULL);
 
 -- apply pit_customer
-DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
-
--- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
 SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
 )
-SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' ORDER BY 1;
+SELECT extract_dts, bool_or(batch_id <> 10),
+       bool_or(batch_id <> 10 AND c.target IS NULL)
+  FROM counted b
+  LEFT JOIN (SELECT * FROM "dvload".changes WHERE target = 'pit_customer') c USING (batch_id)
+ WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' GROUP BY 1 ORDER BY 1;
 
 -- apply pit_customer
-SELECT max(snapshot_dts) FROM "vault"."pit_customer";
+DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
+
+-- apply pit_customer
+SELECT max(snapshot_dts) FROM "vault"."pit_customer" WHERE snapshot_dts < '2026-03-03 00:00:00+00';
 
 -- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
@@ -468,24 +473,21 @@ INSERT INTO "vault"."pit_customer" ("hk_customer", "snapshot_dts", "sat_customer
 WITH candidates AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, "sat_customer_load_dts", "sat_phone_load_dts" FROM "vault"."pit_customer" WHERE snapshot_dts = '2026-03-02 00:00:00+00'
 UNION ALL
-SELECT "hk_customer", NULL::timestamptz, NULL::timestamptz FROM "vault"."hub_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
+SELECT "hk_customer" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "vault"."hub_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
 UNION ALL
-SELECT "_hk", NULL::timestamptz, NULL::timestamptz FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY ('{<batches>}'::bigint[])
+SELECT "_hk" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY ('{<batches>}'::bigint[])
 UNION ALL
-SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
+SELECT "hk_customer" AS _hk, load_dts AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "vault"."sat_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
 UNION ALL
-SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
+SELECT "hk_customer" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", load_dts AS "sat_phone_load_dts" FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
 ),
 new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
+SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_customer_hk",
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_customer_load_dts", CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_phone_hk",
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_phone_load_dts"
   FROM candidates v GROUP BY _hk
 )
 SELECT * FROM new_rows v ORDER BY 1;
-
--- apply bridge_store_orders
-DELETE FROM "vault"."bridge_store_orders" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
@@ -494,7 +496,14 @@ SELECT batch_id, extract_dts, source FROM "dvload".batches
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
 )
-SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' ORDER BY 1;
+SELECT extract_dts, bool_or(batch_id <> 10),
+       bool_or(batch_id <> 10 AND c.target IS NULL)
+  FROM counted b
+  LEFT JOIN (SELECT * FROM "dvload".changes WHERE target = 'bridge_store_orders') c USING (batch_id)
+ WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' GROUP BY 1 ORDER BY 1;
+
+-- apply bridge_store_orders
+DELETE FROM "vault"."bridge_store_orders" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
@@ -713,50 +722,44 @@ SELECT v._hk, coalesce(v._hd, '\x00000000000000000000000000000000'::bytea), v._h
 SELECT *, '<now>'::timestamptz, '2026-03-03T00:00:00.000000Z'::timestamptz, 'phone'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply pit_customer
-DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
-
--- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
 SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
 )
-SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' ORDER BY 1;
+SELECT extract_dts, bool_or(batch_id <> 11),
+       bool_or(batch_id <> 11 AND c.target IS NULL)
+  FROM counted b
+  LEFT JOIN (SELECT * FROM "dvload".changes WHERE target = 'pit_customer') c USING (batch_id)
+ WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' GROUP BY 1 ORDER BY 1;
 
 -- apply pit_customer
-SELECT max(snapshot_dts) FROM "vault"."pit_customer";
-
--- apply pit_customer
-WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts, source FROM "dvload".batches
- WHERE (status = 'loaded' OR batch_id = <batch>)
-   AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
-        OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
-)
-SELECT coalesce(array_agg(batch_id), '{}') FROM counted b
- WHERE extract_dts > '2026-03-02 00:00:00+00' AND extract_dts <= '2026-03-03 00:00:00+00';
-
--- apply pit_customer
-INSERT INTO "vault"."pit_customer" ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+CREATE TEMP TABLE "pg_temp"."arrived" ON COMMIT DROP AS
 WITH candidates AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, "sat_customer_load_dts", "sat_phone_load_dts" FROM "vault"."pit_customer" WHERE snapshot_dts = '2026-03-02 00:00:00+00'
+SELECT "hk_customer" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "vault"."hub_customer" WHERE batch_id = ANY (ARRAY[11::bigint]::bigint[])
 UNION ALL
-SELECT "hk_customer", NULL::timestamptz, NULL::timestamptz FROM "vault"."hub_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
+SELECT "_hk" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY (ARRAY[11::bigint]::bigint[])
 UNION ALL
-SELECT "_hk", NULL::timestamptz, NULL::timestamptz FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-),
-new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
-  FROM candidates v GROUP BY _hk
+SELECT "hk_customer" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", load_dts AS "sat_phone_load_dts" FROM "vault"."sat_phone" WHERE batch_id = ANY (ARRAY[11::bigint]::bigint[])
 )
-SELECT * FROM new_rows v ORDER BY 1;
+SELECT _hk, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_customer_hk",
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_customer_load_dts", CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_phone_hk",
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_phone_load_dts" FROM candidates v GROUP BY _hk;
+
+-- apply pit_customer
+INSERT INTO "vault"."pit_customer" AS p ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+SELECT _hk, unnest('{"2026-03-03 00:00:00+00"}'::timestamptz[]), "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts" FROM "pg_temp"."arrived" v
+    ON CONFLICT (snapshot_dts, "hk_customer") DO NOTHING;
+
+-- apply pit_customer
+INSERT INTO "vault"."pit_customer" AS p ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+SELECT _hk, unnest('{"2026-03-03 00:00:00+00"}'::timestamptz[]), "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts" FROM "pg_temp"."arrived" v
+    ON CONFLICT (snapshot_dts, "hk_customer") DO UPDATE
+   SET "sat_customer_hk" = CASE WHEN excluded."sat_customer_load_dts" > p."sat_customer_load_dts" THEN excluded."sat_customer_hk" ELSE p."sat_customer_hk" END,
+       "sat_customer_load_dts" = greatest(p."sat_customer_load_dts", excluded."sat_customer_load_dts"), "sat_phone_hk" = CASE WHEN excluded."sat_phone_load_dts" > p."sat_phone_load_dts" THEN excluded."sat_phone_hk" ELSE p."sat_phone_hk" END,
+       "sat_phone_load_dts" = greatest(p."sat_phone_load_dts", excluded."sat_phone_load_dts")
+ WHERE NOT (p."sat_customer_load_dts" >= excluded."sat_customer_load_dts" AND p."sat_phone_load_dts" >= excluded."sat_phone_load_dts");
 
 -- ======== source duplicate
 
@@ -926,50 +929,42 @@ SELECT _hk, coalesce(_hd, '\x00000000000000000000000000000000'::bytea), _hd IS N
 SELECT *, '<now>'::timestamptz, '2026-03-03T00:00:00.000000Z'::timestamptz, 'duplicate'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply pit_customer
-DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
-
--- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
 SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
 )
-SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' ORDER BY 1;
+SELECT extract_dts, bool_or(batch_id <> 12),
+       bool_or(batch_id <> 12 AND c.target IS NULL)
+  FROM counted b
+  LEFT JOIN (SELECT * FROM "dvload".changes WHERE target = 'pit_customer') c USING (batch_id)
+ WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' GROUP BY 1 ORDER BY 1;
 
 -- apply pit_customer
-SELECT max(snapshot_dts) FROM "vault"."pit_customer";
-
--- apply pit_customer
-WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts, source FROM "dvload".batches
- WHERE (status = 'loaded' OR batch_id = <batch>)
-   AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
-        OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
-)
-SELECT coalesce(array_agg(batch_id), '{}') FROM counted b
- WHERE extract_dts > '2026-03-02 00:00:00+00' AND extract_dts <= '2026-03-03 00:00:00+00';
-
--- apply pit_customer
-INSERT INTO "vault"."pit_customer" ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+CREATE TEMP TABLE "pg_temp"."arrived" ON COMMIT DROP AS
 WITH candidates AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, "sat_customer_load_dts", "sat_phone_load_dts" FROM "vault"."pit_customer" WHERE snapshot_dts = '2026-03-02 00:00:00+00'
+SELECT "hk_customer" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "vault"."hub_customer" WHERE batch_id = ANY (ARRAY[12::bigint]::bigint[])
 UNION ALL
-SELECT "hk_customer", NULL::timestamptz, NULL::timestamptz FROM "vault"."hub_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "_hk", NULL::timestamptz, NULL::timestamptz FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-),
-new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
-  FROM candidates v GROUP BY _hk
+SELECT "_hk" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY (ARRAY[12::bigint]::bigint[])
 )
-SELECT * FROM new_rows v ORDER BY 1;
+SELECT _hk, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_customer_hk",
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_customer_load_dts", CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_phone_hk",
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_phone_load_dts" FROM candidates v GROUP BY _hk;
+
+-- apply pit_customer
+INSERT INTO "vault"."pit_customer" AS p ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+SELECT _hk, unnest('{"2026-03-03 00:00:00+00"}'::timestamptz[]), "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts" FROM "pg_temp"."arrived" v
+    ON CONFLICT (snapshot_dts, "hk_customer") DO NOTHING;
+
+-- apply pit_customer
+INSERT INTO "vault"."pit_customer" AS p ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+SELECT _hk, unnest('{"2026-03-03 00:00:00+00"}'::timestamptz[]), "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts" FROM "pg_temp"."arrived" v
+    ON CONFLICT (snapshot_dts, "hk_customer") DO UPDATE
+   SET "sat_customer_hk" = CASE WHEN excluded."sat_customer_load_dts" > p."sat_customer_load_dts" THEN excluded."sat_customer_hk" ELSE p."sat_customer_hk" END,
+       "sat_customer_load_dts" = greatest(p."sat_customer_load_dts", excluded."sat_customer_load_dts"), "sat_phone_hk" = CASE WHEN excluded."sat_phone_load_dts" > p."sat_phone_load_dts" THEN excluded."sat_phone_hk" ELSE p."sat_phone_hk" END,
+       "sat_phone_load_dts" = greatest(p."sat_phone_load_dts", excluded."sat_phone_load_dts")
+ WHERE NOT (p."sat_customer_load_dts" >= excluded."sat_customer_load_dts" AND p."sat_phone_load_dts" >= excluded."sat_phone_load_dts");
 
 -- ======== source product
 
@@ -1175,16 +1170,17 @@ SELECT v._hk, v._hd, v._step, v._line, v."product_id", v."price", v."name",
   FROM changes v LEFT JOIN last_bounds b ON b._hk = v._hk
 ),
 last_of_each_moment AS (
-    SELECT DISTINCT ON (e._hk, e._at) e.*, substr(e._hd, 1, 16) AS _type2,
-           p._type2 AS _prior
-      FROM moments e
-      LEFT JOIN "pg_temp"."old" p ON p._hk = e._hk AND NOT p.is_inferred
-                       AND p.valid_from < e._at AND p.valid_to >= e._at
-     ORDER BY e._hk, e._at, e._step DESC)
-SELECT *, _type2 IS DISTINCT FROM
-          CASE WHEN row_number() OVER w = 1 THEN _prior ELSE lag(_type2) OVER w END AS _bound
-  FROM last_of_each_moment m
-WINDOW w AS (PARTITION BY _hk ORDER BY _at);
+    SELECT DISTINCT ON (_hk, _at) *, substr(_hd, 1, 16) AS _type2
+      FROM moments e ORDER BY _hk, _at, _step DESC),
+in_turn AS (
+    SELECT *, lag(_type2) OVER w AS _prior,
+           CASE WHEN row_number() OVER w = 1 THEN _hk END AS _first_of
+      FROM last_of_each_moment m WINDOW w AS (PARTITION BY _hk ORDER BY _at))
+SELECT m._hk, m._hd, m._line, m._at, m._type2, m."product_id", m."price", m."name",
+       m._type2 IS DISTINCT FROM coalesce(m._prior, p._type2) AS _bound
+  FROM in_turn m
+  LEFT JOIN "pg_temp"."old" p ON p._hk = m._first_of AND NOT p.is_inferred
+                   AND p.valid_from < m._at AND p.valid_to >= m._at;
 
 -- diff dim_product
 CREATE TEMP TABLE "pg_temp"."members" ON COMMIT DROP AS
@@ -1576,53 +1572,42 @@ SELECT _hk, "hk_customer", "hk_order" FROM changes v
 SELECT *, '<now>'::timestamptz, 'orders'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply pit_customer
-DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
-
--- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
 SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
 )
-SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' ORDER BY 1;
+SELECT extract_dts, bool_or(batch_id <> 14),
+       bool_or(batch_id <> 14 AND c.target IS NULL)
+  FROM counted b
+  LEFT JOIN (SELECT * FROM "dvload".changes WHERE target = 'pit_customer') c USING (batch_id)
+ WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' GROUP BY 1 ORDER BY 1;
 
 -- apply pit_customer
-SELECT max(snapshot_dts) FROM "vault"."pit_customer";
-
--- apply pit_customer
-WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts, source FROM "dvload".batches
- WHERE (status = 'loaded' OR batch_id = <batch>)
-   AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
-        OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
-)
-SELECT coalesce(array_agg(batch_id), '{}') FROM counted b
- WHERE extract_dts > '2026-03-02 00:00:00+00' AND extract_dts <= '2026-03-03 00:00:00+00';
-
--- apply pit_customer
-INSERT INTO "vault"."pit_customer" ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+CREATE TEMP TABLE "pg_temp"."arrived" ON COMMIT DROP AS
 WITH candidates AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, "sat_customer_load_dts", "sat_phone_load_dts" FROM "vault"."pit_customer" WHERE snapshot_dts = '2026-03-02 00:00:00+00'
+SELECT "hk_customer" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "vault"."hub_customer" WHERE batch_id = ANY (ARRAY[14::bigint]::bigint[])
 UNION ALL
-SELECT "hk_customer", NULL::timestamptz, NULL::timestamptz FROM "vault"."hub_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "_hk", NULL::timestamptz, NULL::timestamptz FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-),
-new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
-  FROM candidates v GROUP BY _hk
+SELECT "_hk" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY (ARRAY[14::bigint]::bigint[])
 )
-SELECT * FROM new_rows v ORDER BY 1;
+SELECT _hk, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_customer_hk",
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_customer_load_dts", CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_phone_hk",
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_phone_load_dts" FROM candidates v GROUP BY _hk;
 
--- apply bridge_store_orders
-DELETE FROM "vault"."bridge_store_orders" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
+-- apply pit_customer
+INSERT INTO "vault"."pit_customer" AS p ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+SELECT _hk, unnest('{"2026-03-03 00:00:00+00"}'::timestamptz[]), "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts" FROM "pg_temp"."arrived" v
+    ON CONFLICT (snapshot_dts, "hk_customer") DO NOTHING;
+
+-- apply pit_customer
+INSERT INTO "vault"."pit_customer" AS p ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+SELECT _hk, unnest('{"2026-03-03 00:00:00+00"}'::timestamptz[]), "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts" FROM "pg_temp"."arrived" v
+    ON CONFLICT (snapshot_dts, "hk_customer") DO UPDATE
+   SET "sat_customer_hk" = CASE WHEN excluded."sat_customer_load_dts" > p."sat_customer_load_dts" THEN excluded."sat_customer_hk" ELSE p."sat_customer_hk" END,
+       "sat_customer_load_dts" = greatest(p."sat_customer_load_dts", excluded."sat_customer_load_dts"), "sat_phone_hk" = CASE WHEN excluded."sat_phone_load_dts" > p."sat_phone_load_dts" THEN excluded."sat_phone_hk" ELSE p."sat_phone_hk" END,
+       "sat_phone_load_dts" = greatest(p."sat_phone_load_dts", excluded."sat_phone_load_dts")
+ WHERE NOT (p."sat_customer_load_dts" >= excluded."sat_customer_load_dts" AND p."sat_phone_load_dts" >= excluded."sat_phone_load_dts");
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
@@ -1631,7 +1616,14 @@ SELECT batch_id, extract_dts, source FROM "dvload".batches
    AND (source = ANY ('{"customer","orders"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'bridge_store_orders'))
 )
-SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' ORDER BY 1;
+SELECT extract_dts, bool_or(batch_id <> 14),
+       bool_or(batch_id <> 14 AND c.target IS NULL)
+  FROM counted b
+  LEFT JOIN (SELECT * FROM "dvload".changes WHERE target = 'bridge_store_orders') c USING (batch_id)
+ WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' GROUP BY 1 ORDER BY 1;
+
+-- apply bridge_store_orders
+DELETE FROM "vault"."bridge_store_orders" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
 
 -- apply bridge_store_orders
 WITH counted AS NOT MATERIALIZED (
@@ -1892,50 +1884,42 @@ SELECT _hk, "hk_customer", "hk_order", "payment_no", "amount", _hd FROM changes 
 SELECT *, '<now>'::timestamptz, 'payment'::varchar, <batch>::bigint FROM new_rows v ORDER BY 1;
 
 -- apply pit_customer
-DELETE FROM "vault"."pit_customer" WHERE snapshot_dts >= '2026-03-03T00:00:00.000000Z';
-
--- apply pit_customer
 WITH counted AS NOT MATERIALIZED (
 SELECT batch_id, extract_dts, source FROM "dvload".batches
  WHERE (status = 'loaded' OR batch_id = <batch>)
    AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
         OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
 )
-SELECT DISTINCT extract_dts FROM counted b WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' ORDER BY 1;
+SELECT extract_dts, bool_or(batch_id <> 16),
+       bool_or(batch_id <> 16 AND c.target IS NULL)
+  FROM counted b
+  LEFT JOIN (SELECT * FROM "dvload".changes WHERE target = 'pit_customer') c USING (batch_id)
+ WHERE extract_dts >= '2026-03-03T00:00:00.000000Z' GROUP BY 1 ORDER BY 1;
 
 -- apply pit_customer
-SELECT max(snapshot_dts) FROM "vault"."pit_customer";
-
--- apply pit_customer
-WITH counted AS NOT MATERIALIZED (
-SELECT batch_id, extract_dts, source FROM "dvload".batches
- WHERE (status = 'loaded' OR batch_id = <batch>)
-   AND (source = ANY ('{"customer","phone","orders","payment","duplicate"}'::text[])
-        OR batch_id IN (SELECT batch_id FROM "dvload".changes WHERE target = 'pit_customer'))
-)
-SELECT coalesce(array_agg(batch_id), '{}') FROM counted b
- WHERE extract_dts > '2026-03-02 00:00:00+00' AND extract_dts <= '2026-03-03 00:00:00+00';
-
--- apply pit_customer
-INSERT INTO "vault"."pit_customer" ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+CREATE TEMP TABLE "pg_temp"."arrived" ON COMMIT DROP AS
 WITH candidates AS NOT MATERIALIZED (
-SELECT "hk_customer" AS _hk, "sat_customer_load_dts", "sat_phone_load_dts" FROM "vault"."pit_customer" WHERE snapshot_dts = '2026-03-02 00:00:00+00'
+SELECT "hk_customer" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "vault"."hub_customer" WHERE batch_id = ANY (ARRAY[16::bigint]::bigint[])
 UNION ALL
-SELECT "hk_customer", NULL::timestamptz, NULL::timestamptz FROM "vault"."hub_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "_hk", NULL::timestamptz, NULL::timestamptz FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "hk_customer", load_dts, NULL::timestamptz FROM "vault"."sat_customer" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-UNION ALL
-SELECT "hk_customer", NULL::timestamptz, load_dts FROM "vault"."sat_phone" WHERE batch_id = ANY ('{<batches>}'::bigint[])
-),
-new_rows AS NOT MATERIALIZED (
-SELECT _hk, '2026-03-03 00:00:00+00'::timestamptz, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz), CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END,
-       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz)
-  FROM candidates v GROUP BY _hk
+SELECT "_hk" AS _hk, NULL::timestamptz AS "sat_customer_load_dts", NULL::timestamptz AS "sat_phone_load_dts" FROM "dvload"."hub_customer_seen" WHERE batch_id = ANY (ARRAY[16::bigint]::bigint[])
 )
-SELECT * FROM new_rows v ORDER BY 1;
+SELECT _hk, CASE WHEN max("sat_customer_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_customer_hk",
+       coalesce(max("sat_customer_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_customer_load_dts", CASE WHEN max("sat_phone_load_dts") > '1900-01-01 00:00:00+00'::timestamptz THEN _hk ELSE '\x00000000000000000000000000000000'::bytea END AS "sat_phone_hk",
+       coalesce(max("sat_phone_load_dts"), '1900-01-01 00:00:00+00'::timestamptz) AS "sat_phone_load_dts" FROM candidates v GROUP BY _hk;
+
+-- apply pit_customer
+INSERT INTO "vault"."pit_customer" AS p ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+SELECT _hk, unnest('{"2026-03-03 00:00:00+00"}'::timestamptz[]), "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts" FROM "pg_temp"."arrived" v
+    ON CONFLICT (snapshot_dts, "hk_customer") DO NOTHING;
+
+-- apply pit_customer
+INSERT INTO "vault"."pit_customer" AS p ("hk_customer", "snapshot_dts", "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts")
+SELECT _hk, unnest('{"2026-03-03 00:00:00+00"}'::timestamptz[]), "sat_customer_hk", "sat_customer_load_dts", "sat_phone_hk", "sat_phone_load_dts" FROM "pg_temp"."arrived" v
+    ON CONFLICT (snapshot_dts, "hk_customer") DO UPDATE
+   SET "sat_customer_hk" = CASE WHEN excluded."sat_customer_load_dts" > p."sat_customer_load_dts" THEN excluded."sat_customer_hk" ELSE p."sat_customer_hk" END,
+       "sat_customer_load_dts" = greatest(p."sat_customer_load_dts", excluded."sat_customer_load_dts"), "sat_phone_hk" = CASE WHEN excluded."sat_phone_load_dts" > p."sat_phone_load_dts" THEN excluded."sat_phone_hk" ELSE p."sat_phone_hk" END,
+       "sat_phone_load_dts" = greatest(p."sat_phone_load_dts", excluded."sat_phone_load_dts")
+ WHERE NOT (p."sat_customer_load_dts" >= excluded."sat_customer_load_dts" AND p."sat_phone_load_dts" >= excluded."sat_phone_load_dts");
 
 -- ======== source sale
 
@@ -2174,26 +2158,34 @@ SELECT *, '2026-03-03T00:00:00.000000Z'::timestamptz AS extract_dts FROM changes
 ranges1 AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, "customer_sk" AS _sk,
        CASE WHEN row_number() OVER w > 1 THEN valid_from ELSE '-infinity' END AS _from,
-       lead(valid_from, 1, 'infinity') OVER w AS _until
+       lead(valid_from, 1, 'infinity') OVER w AS _until,
+       lead(valid_from, 16) OVER w IS NULL AS _is_recent
   FROM "mart"."dim_customer" c WHERE true
 WINDOW w AS (PARTITION BY "hk_customer" ORDER BY valid_from)
 ),
 pointed1 AS NOT MATERIALIZED (
-SELECT v.*, coalesce(d._sk, 0) AS _pointer1
+SELECT v.*, coalesce(d._sk, (SELECT c."customer_sk" FROM "mart"."dim_customer" c
+                              WHERE c."hk_customer" = v."_hk_customer" AND c.valid_from <= coalesce(v."ordered_at"::timestamptz, v.extract_dts)
+                              ORDER BY c.valid_from DESC LIMIT 1), 0) AS _pointer1
   FROM facts v LEFT JOIN ranges1 d
     ON d._hk = v."_hk_customer" AND coalesce(v."ordered_at"::timestamptz, v.extract_dts) >= d._from AND coalesce(v."ordered_at"::timestamptz, v.extract_dts) < d._until
+   AND (d._is_recent OR d._from = '-infinity')
 ),
 ranges2 AS NOT MATERIALIZED (
 SELECT "hk_product" AS _hk, "product_sk" AS _sk,
        CASE WHEN row_number() OVER w > 1 THEN valid_from ELSE '-infinity' END AS _from,
-       lead(valid_from, 1, 'infinity') OVER w AS _until
+       lead(valid_from, 1, 'infinity') OVER w AS _until,
+       lead(valid_from, 16) OVER w IS NULL AS _is_recent
   FROM "mart"."dim_product" c WHERE true
 WINDOW w AS (PARTITION BY "hk_product" ORDER BY valid_from)
 ),
 pointed2 AS NOT MATERIALIZED (
-SELECT v.*, coalesce(d._sk, 0) AS _pointer2
+SELECT v.*, coalesce(d._sk, (SELECT c."product_sk" FROM "mart"."dim_product" c
+                              WHERE c."hk_product" = v."_hk_product" AND c.valid_from <= coalesce(v."ordered_at"::timestamptz, v.extract_dts)
+                              ORDER BY c.valid_from DESC LIMIT 1), 0) AS _pointer2
   FROM pointed1 v LEFT JOIN ranges2 d
     ON d._hk = v."_hk_product" AND coalesce(v."ordered_at"::timestamptz, v.extract_dts) >= d._from AND coalesce(v."ordered_at"::timestamptz, v.extract_dts) < d._until
+   AND (d._is_recent OR d._from = '-infinity')
 ),
 new_rows AS NOT MATERIALIZED (
 SELECT _hk, _hd, "order_no", "line_no", "quantity", "customer_id", "ordered_at", "product_id", "_hk_customer", "_hk_product", _pointer1, _pointer2 FROM pointed2 v

@@ -138,38 +138,50 @@ SELECT *, '2026-03-02T00:00:00.000000Z'::timestamptz AS extract_dts FROM changes
 ranges1 AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, "customer_sk" AS _sk,
        CASE WHEN row_number() OVER w > 1 THEN valid_from ELSE '-infinity' END AS _from,
-       lead(valid_from, 1, 'infinity') OVER w AS _until
+       lead(valid_from, 1, 'infinity') OVER w AS _until,
+       lead(valid_from, 16) OVER w IS NULL AS _is_recent
   FROM "mart"."dim_customer" c WHERE true
 WINDOW w AS (PARTITION BY "hk_customer" ORDER BY valid_from)
 ),
 pointed1 AS NOT MATERIALIZED (
-SELECT v.*, coalesce(d._sk, 0) AS _pointer1
+SELECT v.*, coalesce(d._sk, (SELECT c."customer_sk" FROM "mart"."dim_customer" c
+                              WHERE c."hk_customer" = v."_hk_buyer" AND c.valid_from <= coalesce(v."sold_at"::timestamptz, v.extract_dts)
+                              ORDER BY c.valid_from DESC LIMIT 1), 0) AS _pointer1
   FROM facts v LEFT JOIN ranges1 d
     ON d._hk = v."_hk_buyer" AND coalesce(v."sold_at"::timestamptz, v.extract_dts) >= d._from AND coalesce(v."sold_at"::timestamptz, v.extract_dts) < d._until
+   AND (d._is_recent OR d._from = '-infinity')
 ),
 ranges2 AS NOT MATERIALIZED (
 SELECT "hk_customer" AS _hk, "customer_sk" AS _sk,
        CASE WHEN row_number() OVER w > 1 THEN valid_from ELSE '-infinity' END AS _from,
-       lead(valid_from, 1, 'infinity') OVER w AS _until
+       lead(valid_from, 1, 'infinity') OVER w AS _until,
+       lead(valid_from, 16) OVER w IS NULL AS _is_recent
   FROM "mart"."dim_customer" c WHERE true
 WINDOW w AS (PARTITION BY "hk_customer" ORDER BY valid_from)
 ),
 pointed2 AS NOT MATERIALIZED (
-SELECT v.*, coalesce(d._sk, 0) AS _pointer2
+SELECT v.*, coalesce(d._sk, (SELECT c."customer_sk" FROM "mart"."dim_customer" c
+                              WHERE c."hk_customer" = v."_hk_recipient" AND c.valid_from <= coalesce(v."sold_at"::timestamptz, v.extract_dts)
+                              ORDER BY c.valid_from DESC LIMIT 1), 0) AS _pointer2
   FROM pointed1 v LEFT JOIN ranges2 d
     ON d._hk = v."_hk_recipient" AND coalesce(v."sold_at"::timestamptz, v.extract_dts) >= d._from AND coalesce(v."sold_at"::timestamptz, v.extract_dts) < d._until
+   AND (d._is_recent OR d._from = '-infinity')
 ),
 ranges3 AS NOT MATERIALIZED (
 SELECT "hk_product" AS _hk, "product_sk" AS _sk,
        CASE WHEN row_number() OVER w > 1 THEN valid_from ELSE '-infinity' END AS _from,
-       lead(valid_from, 1, 'infinity') OVER w AS _until
+       lead(valid_from, 1, 'infinity') OVER w AS _until,
+       lead(valid_from, 16) OVER w IS NULL AS _is_recent
   FROM "mart"."dim_product" c WHERE true
 WINDOW w AS (PARTITION BY "hk_product" ORDER BY valid_from)
 ),
 pointed3 AS NOT MATERIALIZED (
-SELECT v.*, coalesce(d._sk, 0) AS _pointer3
+SELECT v.*, coalesce(d._sk, (SELECT c."product_sk" FROM "mart"."dim_product" c
+                              WHERE c."hk_product" = v."_hk_product" AND c.valid_from <= coalesce(v."sold_at"::timestamptz, v.extract_dts)
+                              ORDER BY c.valid_from DESC LIMIT 1), 0) AS _pointer3
   FROM pointed2 v LEFT JOIN ranges3 d
     ON d._hk = v."_hk_product" AND coalesce(v."sold_at"::timestamptz, v.extract_dts) >= d._from AND coalesce(v."sold_at"::timestamptz, v.extract_dts) < d._until
+   AND (d._is_recent OR d._from = '-infinity')
 ),
 new_rows AS NOT MATERIALIZED (
 SELECT _hk, _hd, "sale_id", "quantity", "amount", "buyer_id", "sold_at", "recipient_id", "product_id", "_hk_buyer", "_hk_recipient", "_hk_product", _pointer1, _pointer2, _pointer3 FROM pointed3 v

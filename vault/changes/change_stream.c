@@ -36,16 +36,16 @@ static const char NEXT_NOTE[] =
 static const char BATCHES_TO_SCAN[] =
     "SELECT array_agg(batch_id), bool_or(batch_id IS NULL) FROM " NEW_NOTES " AND scan";
 
-/* Each of these has _id, batch_id, _key and _row. */
+/* Each of these has _id, batch_id, _key, _row, and for a satellite load_dts. */
 static const char ROWS[] =
-    "SELECT {id} AS _id, s.batch_id, {key} AS _key, {row} AS _row\n"
+    "SELECT {id} AS _id, s.batch_id, {key} AS _key, {row} AS _row{,timed:s.%}\n"
     "  FROM {relation} s {key_join}, LATERAL (SELECT {columns:@ AS %}) _r";
 
 static const char SETS[] =
     "SELECT {id} AS _id, s.batch_id, {key} AS _key,\n"
     "       {set_start} || string_agg({row}, ',' ORDER BY s.sub_sequence)\n"
-    "                   || {set_end} AS _row\n"
-    "  FROM {relation} s {key_join}, LATERAL (SELECT {columns:@ AS %}) _r GROUP BY 1, 2, 3";
+    "                   || {set_end} AS _row, s.load_dts\n"
+    "  FROM {relation} s {key_join}, LATERAL (SELECT {columns:@ AS %}) _r GROUP BY 1, 2, 3, 5";
 
 static const char NOTED_HASHES[] = "SELECT DISTINCT unnest(hashes) AS _id FROM " NEW_NOTES;
 
@@ -53,7 +53,7 @@ static const char NOTED_VERSIONS[] =
     "SELECT unnest(surrogate_keys) AS _id FROM " NEW_NOTES
     "\n"
     "UNION\n"
-    "SELECT s._id FROM (SELECT unnest(hashes) AS _hk, batch_id FROM " NEW_NOTES
+    "SELECT s._id FROM (SELECT DISTINCT unnest(hashes) AS _hk, batch_id FROM " NEW_NOTES
     ") m,\n"
     "       LATERAL (SELECT {id} AS _id FROM {relation} s\n"
     "                 WHERE s.{hk} = m._hk AND s.batch_id = m.batch_id {each}) s";
@@ -69,6 +69,13 @@ static const char NOTED_AND_DELETED_KEYS[] = NOTED_KEYS
 
 static const char PROBED_ROWS[] =
     "LATERAL (SELECT * FROM ({rows}) r WHERE r._id = k._id {each}) r ON true";
+
+/* Left to itself, a satellite's view may compare each version of the key with all the others. */
+static const char PROBED_NEWEST_ROWS[] =
+    "LATERAL (SELECT * FROM ({rows}) r\n"
+    "          WHERE r._id = k._id\n"
+    "            AND r.load_dts = (SELECT load_dts FROM {history} s WHERE {id} = k._id\n"
+    "                               ORDER BY load_dts DESC LIMIT 1) {each}) r ON true";
 
 /* A cluster sends the keys to its workers, and joins what they find. */
 static const char FETCHED_ROWS[] =
@@ -262,11 +269,16 @@ static void bind_rows(const stream *s)
     sql_bind_name(s->q, "hk", s->target->hash_key);
     sql_bind_literal(s->q, "set_start", "{\"rows\":[");
     sql_bind_literal(s->q, "set_end", "]}");
+    names timed = {0};
+    if (s->history)
+        names_add(s->a, &timed, "load_dts");
+    sql_bind_list(s->q, "timed", timed, (names){0});
     sql_bind_template(s->q, "rows", s->target->multi_active ? SETS : ROWS);
     sql_bind_template(s->q, "noted", has_versions ? NOTED_VERSIONS : NOTED_HASHES);
     sql_bind_template(s->q, "former_keys", s->history ? NOTED_AND_DELETED_KEYS : NOTED_KEYS);
     const bool probes = citus_traits(s->w->model)->probes_indexes;
-    sql_bind_template(s->q, "noted_rows", probes ? PROBED_ROWS : FETCHED_ROWS);
+    const char *probed = s->history ? PROBED_NEWEST_ROWS : PROBED_ROWS;
+    sql_bind_template(s->q, "noted_rows", probes ? probed : FETCHED_ROWS);
     /* OFFSET keeps the planner from turning the lookups into a join that reads all rows. */
     sql_bind_sql(s->q, "each", probes ? "OFFSET 0" : "");
 }

@@ -76,6 +76,7 @@ struct task {
 
     diff_result diff;
     target_change change; /* for the ledger */
+    bool has_newly_seen;  /* its apply has added to the table of first_seen.h */
 };
 
 /* The job's task for this target, or NULL. */

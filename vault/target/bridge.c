@@ -147,9 +147,24 @@ static bool rederive(task *t, instant from, dv_error *err)
     return snapshot_refresh(t, from, plan, err);
 }
 
+static bool may_change_paths(const task *t)
+{
+    bool may = snapshot_has_new_rows(t, t->target->parent);
+    for (size_t i = 0; i < t->target->hop_count; i++) {
+        const target *link = t->target->hops[i].link;
+        const effectivities ending = target_effectivities(t->a, t->job->w->model, link);
+        may |= snapshot_has_new_rows(t, link);
+        for (size_t e = 0; e < ending.count; e++)
+            may |= snapshot_has_new_rows(t, ending.satellites[e]);
+    }
+    return may;
+}
+
 static bool apply(task *t, dv_error *err)
 {
-    return rederive(t, t->job->batch->extract_dts, err);
+    if (may_change_paths(t))
+        return rederive(t, t->job->batch->extract_dts, err);
+    return snapshot_add_batch(t, plan, NULL, err);
 }
 
 static bool audit_bridge(const audit *u, dv_error *err)

@@ -33,6 +33,13 @@ static const char CURRENT[] =
     "SELECT {hk} AS _hk, {hd2} || {hd1} AS _hd FROM {table}\n"
     " WHERE is_current AND NOT is_inferred";
 
+/* The same for lookups through the index, which each of a member's events makes. This one stops at
+ * the newest version, where the other would read them all. */
+static const char CURRENT_OF_NEWEST[] =
+    "SELECT DISTINCT ON ({hk}) {hk} AS _hk,\n"
+    "       CASE WHEN is_current AND NOT is_inferred THEN {hd2} || {hd1} END AS _hd\n"
+    "  FROM {table} ORDER BY {hk} DESC, valid_from DESC";
+
 static const char SPELLINGS[] =
     "SELECT {hk} AS _hk, {spelling} AS _spelled FROM {table} WHERE NOT is_inferred";
 
@@ -72,19 +79,21 @@ static const char MOMENTS_BY_EVENT[] =
     "                THEN b._last_bound + interval '1 microsecond' ELSE b._last_bound END) AS _at\n"
     "  FROM {changes} v LEFT JOIN {last_bounds} b ON b._hk = v._hk";
 
-/* _prior is the type 2 hashdiff of the stored version that held just before the moment. */
+/* A moment is set against the one before it. Only a member's first needs the stored version that
+ * held just before, so the others join on NULL, and do not each meet all its versions. */
 static const char TIMELINE[] =
     "WITH last_of_each_moment AS (\n"
-    "    SELECT DISTINCT ON (e._hk, e._at) e.*, substr(e._hd, 1, {hash_size}) AS _type2,\n"
-    "           p._type2 AS _prior\n"
-    "      FROM {moments} e\n"
-    "      LEFT JOIN {old} p ON p._hk = e._hk AND NOT p.is_inferred\n"
-    "                       AND p.valid_from < e._at AND p.valid_to >= e._at\n"
-    "     ORDER BY e._hk, e._at, e._step DESC)\n"
-    "SELECT *, _type2 IS DISTINCT FROM\n"
-    "          CASE WHEN row_number() OVER w = 1 THEN _prior ELSE lag(_type2) OVER w END AS _bound\n"
-    "  FROM last_of_each_moment m\n"
-    "WINDOW w AS (PARTITION BY _hk ORDER BY _at)";
+    "    SELECT DISTINCT ON (_hk, _at) *, substr(_hd, 1, {hash_size}) AS _type2\n"
+    "      FROM {moments} e ORDER BY _hk, _at, _step DESC),\n"
+    "in_turn AS (\n"
+    "    SELECT *, lag(_type2) OVER w AS _prior,\n"
+    "           CASE WHEN row_number() OVER w = 1 THEN _hk END AS _first_of\n"
+    "      FROM last_of_each_moment m WINDOW w AS (PARTITION BY _hk ORDER BY _at))\n"
+    "SELECT m._hk, m._hd, m._line, m._at, m._type2{,values:m.%},\n"
+    "       m._type2 IS DISTINCT FROM coalesce(m._prior, p._type2) AS _bound\n"
+    "  FROM in_turn m\n"
+    "  LEFT JOIN {old} p ON p._hk = m._first_of AND NOT p.is_inferred\n"
+    "                   AND p.valid_from < m._at AND p.valid_to >= m._at";
 
 static const char MEMBERS[] =
     "SELECT DISTINCT ON (_hk) _hk, min(_at) OVER w AS _start,\n"
@@ -321,7 +330,8 @@ static bool diff(task *t, dv_error *err)
     diff_spec spec = mart_spec(t);
     spec.q = bind_dimension(t);
     spec.hashdiff = sql_render(spec.q, "{hd2} || {hd1}", err);
-    spec.current = CURRENT;
+    const bool probes_for_events = t->job->source->order_by && task_probes(t, t->job->row_count);
+    spec.current = probes_for_events ? CURRENT_OF_NEWEST : CURRENT;
     spec.spellings = SPELLINGS;
     if (!spec.hashdiff || !diff_rows(t, &spec, err))
         return false;

@@ -8,6 +8,7 @@
  *
  * In the templates, {facts} is the rows at hand, arriving or stored, with _hk, _line, extract_dts
  * and the target's columns. {member} is the column with the hash key that a lookup asks for. */
+#include "common/db/citus.h"
 #include "common/types/hash_sql.h"
 #include "vault/baseline/saved_target.h"
 #include "vault/changes/change_log.h"
@@ -63,14 +64,28 @@ static const char MISSING[] =
 static const char RANGES[] =
     "SELECT {dimension_hk} AS _hk, {dimension_sk} AS _sk,\n"
     "       CASE WHEN row_number() OVER w > 1 THEN valid_from ELSE '-infinity' END AS _from,\n"
-    "       lead(valid_from, 1, 'infinity') OVER w AS _until\n"
+    "       lead(valid_from, 1, 'infinity') OVER w AS _until,\n"
+    "       lead(valid_from, 16) OVER w IS NULL AS _is_recent\n"
     "  FROM {dimension} c WHERE {narrow}\n"
     "WINDOW w AS (PARTITION BY {dimension_hk} ORDER BY valid_from)";
 
-static const char POINTED[] =
+#define IN_ITS_RANGE "d._hk = v.{member} AND {as_of} >= d._from AND {as_of} < d._until"
+
+static const char POINTED_BY_JOIN[] =
     "SELECT v.*, coalesce(d._sk, 0) AS {new_pointer}\n"
     "  FROM {facts} v LEFT JOIN {ranges} d\n"
-    "    ON d._hk = v.{member} AND {as_of} >= d._from AND {as_of} < d._until";
+    "    ON " IN_ITS_RANGE;
+
+/* The join compares a fact with each range of its member, which is fastest while those are few. So
+ * it gets only the first and the recent ones, and the index finds a version in between. */
+static const char POINTED_BY_JOIN_OR_PROBE[] =
+    "SELECT v.*, coalesce(d._sk, (SELECT c.{dimension_sk} FROM {dimension} c\n"
+    "                              WHERE c.{dimension_hk} = v.{member} AND c.valid_from <= {as_of}\n"
+    "                              ORDER BY c.valid_from DESC LIMIT 1), 0) AS {new_pointer}\n"
+    "  FROM {facts} v LEFT JOIN {ranges} d\n"
+    "    ON " IN_ITS_RANGE
+    "\n"
+    "   AND (d._is_recent OR d._from = '-infinity')";
 
 static const char NEW_FACTS[] = "SELECT _hk, _hd{,values}{,pointers:_pointer#} FROM {facts} v";
 
@@ -194,7 +209,9 @@ static const relation *add_pointer(const lookup_pass *p, const relation *rows, d
                                              QUERY(p->q, RANGES, p->facts), err);
     if (!ranges)
         return NULL;
-    const query_spec select = QUERY(p->q, POINTED, rows, relation_alias(a, "ranges", ranges));
+    const bool probes = citus_traits(p->fact->job->w->model)->probes_indexes;
+    const query_spec select = QUERY(p->q, probes ? POINTED_BY_JOIN_OR_PROBE : POINTED_BY_JOIN, rows,
+                                    relation_alias(a, "ranges", ranges));
     return relation_alias(
         a, "facts", relation_define(a, arena_printf(a, "pointed%zu", p->number), select, err));
 }
@@ -476,17 +493,19 @@ static const char *states(const states_query *s)
     return STATES;
 }
 
-/* Verify. A fact belongs to the last version that began by its time, or else to the first. */
+/* Verify. A fact belongs to the last version that began by its time, or else to the first. This
+ * checks the version that it points at, and so need not search among the others. */
 static const char MISPOINTED[] =
     "SELECT " AUDIT_KEY
     " FROM {table} v\n"
     "  LEFT JOIN (SELECT {dimension_hk} AS _hk, {dimension_sk} AS _sk,\n"
-    "                    lag(valid_from) OVER w AS _before, valid_from AS _from,\n"
+    "                    CASE WHEN row_number() OVER w > 1 THEN valid_from END AS _from,\n"
     "                    lead(valid_from) OVER w AS _until\n"
     "               FROM {dimension} WINDOW w AS (PARTITION BY {dimension_hk} ORDER BY valid_from)) d\n"
-    "    ON d._hk = v.{member} AND (d._before IS NULL OR {as_of} >= d._from)\n"
-    "                          AND (d._until IS NULL OR {as_of} < d._until)\n"
-    " WHERE v.{pointer} IS DISTINCT FROM coalesce(d._sk, 0)";
+    "    ON d._sk = v.{pointer}\n"
+    "  LEFT JOIN (SELECT DISTINCT {dimension_hk} AS _hk FROM {dimension}) m ON m._hk = v.{member}\n"
+    " WHERE CASE WHEN m._hk IS NULL THEN v.{pointer} IS DISTINCT FROM 0\n"
+    "            ELSE d._hk IS DISTINCT FROM m._hk OR {as_of} < d._from OR {as_of} >= d._until END";
 
 static bool audit_fact(const audit *u, dv_error *err)
 {

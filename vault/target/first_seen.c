@@ -86,6 +86,7 @@ bool first_seen_apply(task *t, const relation *newly_seen, dv_error *err)
                             .stamps = STAMP_BATCH,
                             .expected_rows = newly_seen->rows,
                             .reads_committed = true};
+    t->has_newly_seen = newly_seen->rows > 0;
     return bulk_insert(t, keys, err) >= 0;
 }
 

@@ -6,13 +6,16 @@
 
 static const char *const SUFFIXES[] = {"current", "history"};
 
+/* A later set of rows is represented by its first. Otherwise each row of a key's current set would
+ * be compared with all the others. */
 static const char VIEWS[] =
     "CREATE OR REPLACE VIEW {current} {current_options} AS\n"
     "SELECT s.{hk}{,key:@ AS %}, s.load_dts, s.hashdiff, s.extract_dts, s.record_source,\n"
     "       s.batch_id{,values:@ AS %}\n"
     "  FROM {table} s JOIN {parent} p ON p.{hk} = s.{hk} {joins}\n"
     " WHERE s.batch_id <> 0 AND NOT s.is_deleted\n"
-    "   AND NOT EXISTS (SELECT FROM {table} n WHERE n.{hk} = s.{hk} AND n.load_dts > s.load_dts);\n"
+    "   AND NOT EXISTS (SELECT FROM {table} n\n"
+    "                    WHERE n.{hk} = s.{hk} AND n.load_dts > s.load_dts{is_first});\n"
     "CREATE OR REPLACE VIEW {history} {history_options} AS\n"
     "SELECT s.{hk}{,key:@ AS %}, s.load_dts,\n"
     "       (SELECT coalesce(min(n.load_dts), {open_end}) FROM {table} n\n"
@@ -97,6 +100,7 @@ bool satellite_views_in(const warehouse *w, arena *a, const target *t, const cha
     sql_bind_list(q, "key", key.values.columns, key.values.expressions);
     sql_bind_list(q, "values", values.columns, values.expressions);
     sql_bind_sql(q, "joins", key.joins);
+    sql_bind_sql(q, "is_first", t->multi_active ? " AND n.sub_sequence = 1" : "");
     return sql_run(w->conn, q, VIEWS, DB_NO_ARGS, err);
 }
 

@@ -11,8 +11,16 @@ static const char COUNTED[] =
     "   AND (source = ANY ({sources}::text[])\n"
     "        OR batch_id IN (SELECT batch_id FROM {ledger}.changes WHERE target = {name}))";
 
+/* For each date: whether it has other batches than this one, and whether one of those loaded
+ * without the target, so that the date's snapshot may be missing. */
 static const char DATES[] =
-    "SELECT DISTINCT extract_dts FROM {counted} b WHERE extract_dts >= {from} ORDER BY 1";
+    "SELECT extract_dts, bool_or(batch_id <> {this_batch}),\n"
+    "       bool_or(batch_id <> {this_batch} AND c.target IS NULL)\n"
+    "  FROM {counted} b\n"
+    "  LEFT JOIN (SELECT * FROM {ledger}.changes WHERE target = {name}) c USING (batch_id)\n"
+    " WHERE extract_dts >= {from} GROUP BY 1 ORDER BY 1";
+
+enum { DATE, DATE_HAS_OTHERS, DATE_WAS_MISSED };
 
 static const char BATCHES[] =
     "SELECT coalesce(array_agg(batch_id), '{}') FROM {counted} b\n"
@@ -88,20 +96,19 @@ bool snapshot_bind_ending(const warehouse *w, arena *a, sql *q, names sources, d
     return true;
 }
 
-static bool take(const snapshot *s, snapshot_planner *plan, dv_error *err)
+bool snapshot_has_new_rows(const task *t, const target *read)
 {
-    insertion rows = {
-        .into = task_own_table(s->task), .columns = "{all_columns}", .expected_rows = 1};
-    if (!plan(s, &rows.select, err))
-        return false;
-    const int64_t added = bulk_insert(s->task, rows, err);
-    if (added < 0)
-        return false;
-    s->task->change.inserted += added;
-    return true;
+    const task *writer = task_of(t->job, read);
+    return writer && (writer->change.written > 0 || writer->has_newly_seen);
 }
 
-bool snapshot_refresh(task *t, instant from, snapshot_planner *plan, dv_error *err)
+/* The snapshots from one extract date on. */
+typedef struct {
+    snapshot all; /* without a {date} */
+    const db_rows *dates;
+} calendar;
+
+static bool read_calendar(task *t, instant from, calendar *out, dv_error *err)
 {
     sql *q = sql_new(t->a, t->q);
     sql_bind_literal(q, "sources", db_array_text(t->a, target_sources(t->a, t->target)));
@@ -112,19 +119,67 @@ bool snapshot_refresh(task *t, instant from, snapshot_planner *plan, dv_error *e
     const relation *counted = relation_define(t->a, "counted", PLAIN_QUERY(q, COUNTED), err);
     if (!counted)
         return false;
-    const db_rows *dropped =
-        task_query(t, PLAIN_QUERY(q, "DELETE FROM {table} WHERE snapshot_dts >= {from}"), err);
+    *out = (calendar){.all = {.task = t, .q = q, .counted = counted},
+                      .dates = task_query(t, QUERY(q, DATES, counted), err)};
+    return out->dates != NULL;
+}
+
+static bool take(const calendar *c, size_t date, snapshot_planner *plan, dv_error *err)
+{
+    task *t = c->all.task;
+    const snapshot s = {.task = t, .q = sql_new(t->a, c->all.q), .counted = c->all.counted};
+    sql_bind_literal(s.q, "date", db_text(c->dates, date, DATE));
+    insertion rows = {.into = task_own_table(t), .columns = "{all_columns}", .expected_rows = 1};
+    if (!plan(&s, &rows.select, err))
+        return false;
+    const int64_t added = bulk_insert(t, rows, err);
+    if (added < 0)
+        return false;
+    t->change.inserted += added;
+    return true;
+}
+
+static bool take_all_anew(const calendar *c, snapshot_planner *plan, dv_error *err)
+{
+    task *t = c->all.task;
+    const db_rows *dropped = task_query(
+        t, PLAIN_QUERY(c->all.q, "DELETE FROM {table} WHERE snapshot_dts >= {from}"), err);
     if (!dropped)
         return false;
     t->change.deleted = dropped->affected;
-    const db_rows *dates = task_query(t, QUERY(q, DATES, counted), err);
-    if (!dates)
-        return false;
-    for (size_t i = 0; i < dates->count; i++) {
-        const snapshot s = {.task = t, .q = sql_new(t->a, q), .counted = counted};
-        sql_bind_literal(s.q, "date", db_text(dates, i, 0));
-        if (!take(&s, plan, err))
+    for (size_t i = 0; i < c->dates->count; i++)
+        if (!take(c, i, plan, err))
             return false;
-    }
     return true;
+}
+
+bool snapshot_refresh(task *t, instant from, snapshot_planner *plan, dv_error *err)
+{
+    calendar c;
+    if (!read_calendar(t, from, &c, err))
+        return false;
+    return take_all_anew(&c, plan, err);
+}
+
+bool snapshot_add_batch(task *t, snapshot_planner *plan, snapshot_amender *amend, dv_error *err)
+{
+    calendar c;
+    if (!read_calendar(t, t->job->batch->extract_dts, &c, err))
+        return false;
+    names stored = {0};
+    bool any_missed = false;
+    for (size_t i = 0; i < c.dates->count; i++) {
+        any_missed |= db_boolean(c.dates, i, DATE_WAS_MISSED);
+        if (db_boolean(c.dates, i, DATE_HAS_OTHERS))
+            names_add(t->a, &stored, db_text(c.dates, i, DATE));
+    }
+    if (any_missed || stored.count == 0)
+        return take_all_anew(&c, plan, err);
+    sql_bind_literal(c.all.q, "dates", db_array_text(t->a, stored));
+    if (amend && !amend(&c.all, err))
+        return false;
+    /* The first date is the batch's own. */
+    if (db_boolean(c.dates, 0, DATE_HAS_OTHERS))
+        return true;
+    return take(&c, 0, plan, err);
 }

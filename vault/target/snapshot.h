@@ -38,6 +38,19 @@ typedef bool snapshot_planner(const snapshot *s, query_spec *rows, dv_error *err
 /* Takes the snapshots from this extract date on anew. */
 bool snapshot_refresh(task *t, instant from, snapshot_planner *plan, dv_error *err);
 
+/* Brings the stored snapshots of the array {dates} up to date with the job's batch. `s` has no
+ * {date}. */
+typedef bool snapshot_amender(const snapshot *s, dv_error *err);
+
+/* For the job's batch: takes the snapshot of its date if that is new, and amends those that other
+ * batches have left for that date and later ones. `amend` is NULL if the batch cannot change them.
+ * If one of those batches loaded without the target, this does as snapshot_refresh does. */
+bool snapshot_add_batch(task *t, snapshot_planner *plan, snapshot_amender *amend, dv_error *err);
+
+/* Whether the job's batch has added rows to `read`, or keys that its source had for the first time.
+ */
+bool snapshot_has_new_rows(const task *t, const target *read);
+
 /* Binds {after} to that time, which may be NULL for the beginning, and {batches} to the ids of the
  * batches from then up to {date}. */
 bool snapshot_bind_batches(const snapshot *s, const char *after, dv_error *err);

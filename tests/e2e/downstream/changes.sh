@@ -255,7 +255,7 @@ test_a_reader_needs_few_rights_blocks_no_load_and_reads_only_the_changes() {
     q "GRANT USAGE ON SCHEMA dvload, vault TO $role;
        GRANT SELECT ON dvload.warehouse, dvload.targets, dvload.erasures, dvload.change_notes,
                        vault.sat_item_current TO $role;
-       GRANT SELECT (hk_item, id) ON vault.sat_item_history TO $role"
+       GRANT SELECT (hk_item, id, load_dts) ON vault.sat_item_history TO $role"
     # The stream stalls on a full pipe, while a load alters the table.
     exec {pipe}< <("$DVLOAD" changes --target sat_item --url "$DVLOAD_URL?user=$role")
     read -r _ <&"$pipe"

@@ -156,6 +156,7 @@ test_broken_histories() {
     altered mart.dim_customer "name = 'B.', hd_dim_customer_type1 = dvload.hashdiff('B.')" \
         "city = 'Malmö'" versions 'versions of a member differ in type 1'
     altered mart.fact_sale 'customer_sk = 2' "order_no = 'A-1003'" lookups 'customer_sk is not the version'
+    altered mart.fact_sale 'customer_sk = 0' "order_no = 'A-1003'" lookups 'customer_sk is not the version'
     ok verify
 }
 
