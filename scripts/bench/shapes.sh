@@ -170,8 +170,8 @@ shape_default_settings() {
 small_days() {
     fresh
     model
-    series day 1000 $((2 + BACKLOG_DAYS))
-    local files=(day_*.csv)
+    series customer 1000 $((2 + BACKLOG_DAYS))
+    local files=(customer_*.csv)
     mv "${files[0]}" inbox
     quietly dvload run
     if [[ $1 == remote ]]; then DVLOAD_URL=$(pg_url "$REMOTE" bench); fi

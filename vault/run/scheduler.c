@@ -193,7 +193,9 @@ static bool prepare(scheduler *sc, active_item *t, dv_error *err)
                                         .newest = so_far.newest,
                                         .before = so_far.before,
                                         .fetched = f};
-    if (t->item->delivery && !t->item->open)
+    /* An older delivery is most often one that has come before, and is not staged. */
+    const bool is_newer = !so_far.newest || t->item->date > so_far.newest->extract_dts;
+    if (t->item->delivery && !t->item->open && is_newer)
         stage_task_ask_ahead(sc->w, t->a, t->item->source->name, t->item->date);
     if (!next_batch_find(sc->w, t->a, t->item, setting, &t->found, err))
         return false;
