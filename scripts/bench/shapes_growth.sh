@@ -6,9 +6,13 @@ keyed_source() {
     printf '%s\n' "[source $1]" "files = inbox/$1_{date}.csv" "extract = $2" "${@:3}"
 }
 
+date_of_day() {
+    date -ud "2025-12-31 +$1 days" +%F
+}
+
 # day_file SOURCE DAY
 day_file() {
-    echo "inbox/$1_$(date -ud "2025-12-31 +$2 days" +%F).csv"
+    echo "inbox/$1_$(date_of_day "$2").csv"
 }
 
 # events_of_keys KEYS FIRST LAST: event N gives each key the value N, at the minute N.
@@ -123,20 +127,31 @@ shape_growth() {
     grows "a replay after a new setting" replay 12 48 days 6
 }
 
-# The same day's changes are taken out of a table with little history, and of one with much.
+# time_rollback NAME DAY VERSIONS-BEFORE: of the last day, which is then loaded again.
+time_rollback() {
+    local date
+    date=$(date_of_day "$2")
+    timed "$1" dvload rollback --from "$date"
+    expect_rows vault.sat_customer "$3"
+    quietly dvload replay --from "$date"
+}
+
+# As many changes are taken out of tables with little history, and of tables with much.
 shape_late_rollback() {
-    local day versions
+    local day table before=0
     fresh
     model
     for day in {1..60}; do
-        versions=${VERSIONS:-0}
+        if ((day > 1)); then before=$VERSIONS; fi
         extract "$ROWS" "$day"
         quietly dvload run
-        ((day == 2 || day == 60)) || continue
-        timed "rollback.$day" dvload rollback --from "$(date -ud "2025-12-31 +$day days" +%F)"
-        expect_rows vault.sat_customer "$versions"
-        quietly dvload replay --from "$(date -ud "2025-12-31 +$day days" +%F)"
+        if ((day == 2 || day == 60)); then time_rollback "rollback.$day" "$day" "$before"; fi
     done
+    for table in hub_customer link_customer_store sat_customer; do
+        sql -c "CREATE INDEX ON vault.$table USING brin (batch_id)"
+    done
+    time_rollback rollback.indexed 60 "$before"
     expect_vault
     within "rollback of day 60" rollback.60 "of day 2" "$(seconds rollback.2)" 1.2
+    within "rollback of day 60, BRIN on batch_id" rollback.indexed "of day 2" "$(seconds rollback.2)" 1.2
 }

@@ -75,6 +75,8 @@ static sql *bind_table(const row_counts *t, const counted_table *item, const tar
                      role == TABLE_SNAPSHOTS ? "true" : "batch_id IS DISTINCT FROM 0");
     else if (role == TABLE_SNAPSHOTS)
         sql_bind_template(q, "concerned", "snapshot_dts >= {earliest}");
+    else if (text_equal(ids, "{}")) /* the server would scan the table to find nothing */
+        sql_bind_sql(q, "concerned", "false");
     else
         sql_bind_template(q, "concerned", "batch_id = ANY ({ids}::bigint[])");
     sql_bind_template(q, "hashes", HASHES);
