@@ -332,9 +332,10 @@ static const relation *define_undelivered(const task *t, dv_error *err)
 
 static const relation *define_listed(const task *t, span hash_keys, dv_error *err)
 {
+    const int64_t count = (int64_t)(hash_keys.length / hash_size(t->job->w->model->hash));
     const relation *keys =
-        task_scratch(t, "absent_keys", PLAIN_QUERY(t->q, LISTED_KEYS), t->distribution_column,
-                     DB_ARGS(db_bytes_text(t->a, hash_keys)), err);
+        task_scratch_counted(t, "absent_keys", PLAIN_QUERY(t->q, LISTED_KEYS),
+                             DB_ARGS(db_bytes_text(t->a, hash_keys)), count, err);
     if (!keys)
         return NULL;
     const relation *listed =

@@ -91,14 +91,22 @@ typedef struct {
     const char *select; /* finished SQL */
     const char *distribution_column;
     db_args args;
+    bool is_counted; /* the caller knows `rows`, so nobody waits for the statement */
+    int64_t rows;
 } scratch_spec;
 
 /* `verb` is the start of the statement, up to its SELECT. */
 static const relation *fill(const task *t, const scratch_spec *s, const char *quoted,
                             const char *verb, dv_error *err)
 {
-    const db_rows *done = send(t, arena_printf(t->a, "%s\n%s", verb, s->select), s->args, err);
-    return done ? relation_of_table(t->a, s->name, quoted, done->affected) : NULL;
+    const char *text = arena_printf(t->a, "%s\n%s", verb, s->select);
+    if (!s->is_counted) {
+        const db_rows *done = send(t, text, s->args, err);
+        return done ? relation_of_table(t->a, s->name, quoted, done->affected) : NULL;
+    }
+    if (!show(t, text, s->args, true, err) || !db_defer(t->conn, text, s->args, err))
+        return NULL;
+    return relation_of_table(t->a, s->name, quoted, s->rows);
 }
 
 static const relation *scratch_from_pool(const task *t, const scratch_spec *s, dv_error *err)
@@ -144,11 +152,10 @@ static const relation *scratch_distributed(const task *t, const scratch_spec *s,
     return fill(t, s, quoted, arena_printf(t->a, "INSERT INTO %s", quoted), err);
 }
 
-const relation *task_scratch(const task *t, const char *name, query_spec select,
-                             const char *distribution_column, db_args args, dv_error *err)
+static const relation *make_scratch(const task *t, scratch_spec s, query_spec select, dv_error *err)
 {
     const job *j = t->job;
-    const scratch_spec s = {name, query_render(t->a, select, err), distribution_column, args};
+    s.select = query_render(t->a, select, err);
     if (!s.select)
         return NULL;
     if (j->replay_scratch)
@@ -159,6 +166,24 @@ const relation *task_scratch(const task *t, const char *name, query_spec select,
     if (t->conn != j->w->conn)
         return scratch_unlogged(t, &s, err);
     return scratch_temporary(t, &s, err);
+}
+
+const relation *task_scratch(const task *t, const char *name, query_spec select,
+                             const char *distribution_column, db_args args, dv_error *err)
+{
+    const scratch_spec s = {.name = name, .distribution_column = distribution_column, .args = args};
+    return make_scratch(t, s, select, err);
+}
+
+const relation *task_scratch_counted(const task *t, const char *name, query_spec select,
+                                     db_args args, int64_t rows, dv_error *err)
+{
+    const scratch_spec s = {.name = name,
+                            .distribution_column = t->distribution_column,
+                            .args = args,
+                            .is_counted = true,
+                            .rows = rows};
+    return make_scratch(t, s, select, err);
 }
 
 bool task_probes(const task *t, int64_t rows)

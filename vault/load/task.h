@@ -97,6 +97,11 @@ bool task_show(const task *t, const char *text, dv_error *err);
 const relation *task_scratch(const task *t, const char *name, query_spec select,
                              const char *distribution_column, db_args args, dv_error *err);
 
+/* The same, distributed as the target is, for a SELECT that is known to give `rows` rows. The
+ * statement is deferred. */
+const relation *task_scratch_counted(const task *t, const char *name, query_spec select,
+                                     db_args args, int64_t rows, dv_error *err);
+
 /* Whether `rows` keys are better looked up one by one than by a scan of the target. */
 bool task_probes(const task *t, int64_t rows);
 

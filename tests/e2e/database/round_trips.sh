@@ -8,10 +8,11 @@ source "$ROOT/scripts/remote_servers.sh"
 HEADER=customer_id,store_code,first_name,last_name,email,phone,street,city,postcode,segment,credit_limit,notes
 
 # customers DAY: each day has a new customer in a new store, a changed one, and lacks an old one.
+# They are so few that the sanitised builds take the paths of a small batch too.
 customers() {
     {
         lines "$HEADER"
-        seq -f '%.0f,S0,a,b,c,d,e,f,g,h,1,i' "$1" 50
+        seq -f '%.0f,S0,a,b,c,d,e,f,g,h,1,i' "$1" 9
         lines "$((50 + $1)),S$1,a,b,c,d,e,f,g,h,1,i" "99,S0,a,b,c,d,e,f,g,h,$1,i"
     } | deliver "customer_$(date_of "$1").csv"
 }
@@ -41,6 +42,6 @@ test_a_daily_batch_needs_few_round_trips() {
     further=$(((backlog - single + 2) / 3))
     assert_sql "SELECT count(*) FROM dvload.changes WHERE batch_id > 1 AND inserted = 1" 20
     # Each of the four targets is at least compared and written, so fewer would be a miscount.
-    ((single >= 8 && single <= 54)) || fail "a run of one batch took $single round trips"
-    ((further >= 8 && further <= 26)) || fail "each further batch took $further round trips"
+    ((single >= 8 && single <= 52)) || fail "a run of one batch took $single round trips"
+    ((further >= 8 && further <= 25)) || fail "each further batch took $further round trips"
 }
