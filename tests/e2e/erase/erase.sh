@@ -12,19 +12,19 @@ token() {
 # build: also tsan
 test_only_the_keys_records_change_and_later_deliveries_follow() {
     vault full 'type.id = integer' 'encoding = windows-1252' 'max_deleted = 100%' "${DIMENSION[@]}"
-    raw_day 1 'Title\r\n\r\nid;v\r\n004711;"Ann\xe9"\r\n8; "B\xe9n" \r\n'
-    raw_day 2 'id;v\r\n8;Ben\r\n4711;Anna\r\n'
+    raw_day 1 'Title\r\n\r\nid;v\r\n007654321;"Ann\xe9"\r\n8; "B\xe9n" \r\n'
+    raw_day 2 'id;v\r\n8;Ben\r\n7654321;Anna\r\n'
     ok run
     dump >before
     find archive -type f -not -path '*/cache/*' -exec sha256sum {} + >files
-    ok erase item 04711 --dry-run
+    ok erase item 07654321 --dry-run
     assert_said 'Would erase 1 key of hub_item and dim_item'
     assert_dump before
     sha256sum --quiet -c files
 
-    ok erase item 04711 --json
+    ok erase item 07654321 --json
     assert_contains out 'inbox/item_2026-03-02.csv'
-    assert_lacks out 4711
+    assert_lacks out 7654321
     archived 1 >text
     printf 'Title\r\n\r\nid;v\r\n%s;\r\n8; "B\xe9n" \r\n' "$(token)" >expected
     assert_same text expected
@@ -34,34 +34,34 @@ test_only_the_keys_records_change_and_later_deliveries_follow() {
         "$(sha256sum <inbox/item_2026-03-01.csv | cut -c 1-64)"
 
     # An unknown key is reported, and kept out all the same.
-    printf '\xef\xbb\xbfId\r\n4711\r\n\r\n"5150"\r\n' >keys
+    printf '\xef\xbb\xbfId\r\n7654321\r\n\r\n"8765432"\r\n' >keys
     ok erase dim_item --keys keys
     assert_said 'Erased before: 1 key'
     assert_said 'Nothing has the key of line 4.'
     touch inbox/*
-    raw_day 3 'id;v\n8;Ben\n4711;Annie\n5150;Zed\n'
+    raw_day 3 'id;v\n8;Ben\n7654321;Annie\n8765432;Zedekiah\n'
     ok diff
     assert_said 'v empty'
-    assert_lacks out Zed
+    assert_lacks out Zedekiah
     ok run
-    printf 'id;v\n4711;Annie\n' | ok run item --file - --date 2026-03-04
-    raw_day 2 'id;v\n4711;Annette\n'
+    printf 'id;v\n7654321;Annie\n' | ok run item --file - --date 2026-03-04
+    raw_day 2 'id;v\n7654321;Annette\n'
     held 'replay'
     assert_statuses 'loaded loaded loaded loaded held'
     assert_history "$(token)" '~'
-    assert_gone '\b0*4711\b|\b5150\b|\bAnn|Zed' "$(hash_of 4711)"
+    assert_gone '\b0*7654321\b|\b8765432\b|\bAnn|Zedekiah' "$(hash_of 7654321)"
 
     mv archive/keys/erasure.secret secret
-    raw_day 5 'id;v\n4711;Annie\n'
+    raw_day 5 'id;v\n7654321;Annie\n'
     expect_exit 1 run
     assert_said 'erasure.secret" is missing'
     assert_gone Annie
     q 'DELETE FROM dvload.erasures'
-    ok erase item 4711
+    ok erase item 7654321
     ok replay --from 2026-03-02
     held 'would delete 1 of the 1 keys'
     assert_eq "$(grep -c secret_digest archive/journal.jsonl)" 1
-    assert_gone '\b0*4711\b|\bAnn'
+    assert_gone '\b0*7654321\b|\bAnn'
 }
 
 test_longer_derived_and_fixed_width_keys_stay_joined() {
@@ -298,7 +298,7 @@ INI
         $'11||10\n12|Graz|14\n21||10\n22|Graz|14'
     assert_sql "SELECT count(*), count(name) FROM vault.sat_person_history WHERE person::text <> 'b'" '1|0'
     assert_sql "SELECT '$(token)'::uuid IS NOT NULL" t
-    assert_gone 'a0a0\b|\bAnn|Lee|Oslo|\|1970'
+    assert_gone '0000a0a0|\bAnn|\bLee\b|Oslo|\|1970'
     ok verify --deep
 }
 
@@ -444,6 +444,6 @@ INI
     expect_exit 2 import dim_account --query \
         "SELECT who, sale, tip, load_dts AS valid_from, NULL::date AS valid_to FROM ($rows) r"
     assert_said 'has been erased'
-    assert_gone '\bann\b|Lee' "$(hash_of ann)"
+    assert_gone '\bann\b|\bLee\b' "$(hash_of ann)"
     assert_rebuilds
 }
