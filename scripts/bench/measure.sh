@@ -67,24 +67,34 @@ median() {
     (cd "$WORK/times" && sort -n "${@:2}" | sed -n "$(($# / 2))p" >"$1")
 }
 
-# thrice FUNCTION MEASUREMENT...: leaves the median of three tries of what the function measures.
-thrice() {
+# medians_of TRIES FUNCTION MEASUREMENT...: leaves the median of what the function measures.
+medians_of() {
     local try name
-    for try in 1 2 3; do
-        "$1"
-        for name in "${@:2}"; do mv "$WORK/times/$name" "$WORK/times/$name.try$try"; done
+    for try in $(seq "$1"); do
+        "$2"
+        for name in "${@:3}"; do mv "$WORK/times/$name" "$WORK/times/$name.try$try"; done
     done
-    for name in "${@:2}"; do median "$name" "$name".try{1,2,3}; done
+    for name in "${@:3}"; do
+        # shellcheck disable=SC2046 # one word for each try
+        median "$name" $(seq -f "$name.try%.0f" "$1")
+    done
+}
+
+thrice() {
+    medians_of 3 "$@"
+}
+
+# same GOT EXPECTED WHAT
+same() {
+    if [[ $1 != "$2" ]]; then
+        printf 'Wrong result: %s\ngave %s\nnot  %s\n' "$3" "$1" "$2" >&2
+        return 1
+    fi
 }
 
 # expect SQL RESULT
 expect() {
-    local got
-    got=$(sql -c "$1")
-    if [[ $got != "$2" ]]; then
-        printf 'Wrong result: %s\ngave %s\nnot  %s\n' "$1" "$got" "$2" >&2
-        return 1
-    fi
+    same "$(sql -c "$1")" "$2" "$1"
 }
 
 # record WORK MEASUREMENT VALUE UNIT BASELINE BASELINE-VALUE RATIO TARGET

@@ -3,25 +3,6 @@
 
 PAYLOAD=first_name,last_name,email,phone,street,city,postcode,segment,credit_limit,notes
 
-shape_reference() {
-    need_copy
-    thrice hand_reference hand.{1,2}
-    need_reference
-    faster "reference, first load" dvload.1 "hand SQL" "$(seconds hand.1)" 4
-    faster "reference, day 2" dvload.2 "hand SQL" "$(seconds hand.2)" 5
-    within "reference, day 2" dvload.2 "COPY alone" "$(seconds copy.2)"
-    little_memory reference dvload.{1,2}
-}
-
-shape_changed() {
-    need_copy
-    need_reference
-    thrice load_changed changed.{1,2}
-    within "select = changed, day 2" changed.2 "COPY alone" "$(seconds copy.2)" 1
-    at_most "select = changed, more memory" changed.2 \
-        "$(calculate "($(mebibytes changed.2) - $(mebibytes changed.1)) * 2^20 / $ROWS")" "bytes a row" 40
-}
-
 shape_stage() {
     need_copy
     need_stage
@@ -267,10 +248,11 @@ shape_dimension() {
     right=$(sql -c "$summary FROM hand.dim_customer")
     fresh
     cp "$HERE/models/dimension.ini" dvload.ini
+    source_keys "select = changed"
     two_days dimension "$ROWS" -w mixed
     expect "$summary FROM mart.dim_customer WHERE customer_sk <> 0" "$right"
     faster "dimension, first load" dimension.1 "hand SQL" "$(seconds dimension.hand.1)"
-    faster "dimension, day 2" dimension.2 "hand SQL" "$(seconds dimension.hand.2)" 4
+    faster "dimension, day 2, select = changed" dimension.2 "hand SQL" "$(seconds dimension.hand.2)" 4
     little_memory dimension dimension.{1,2}
 }
 

@@ -1,8 +1,6 @@
 # shellcheck shell=bash
 # The reference extract as Parquet and as a workbook. DuckDB helps to write both.
 
-PATH=$PATH:$ROOT/build/programs/bin
-
 # copy_extract TO OPTIONS
 copy_extract() {
     duckdb -init /dev/null -bail -c "SET autoinstall_known_extensions = false" \
