@@ -34,7 +34,8 @@ struct query_columns {
 typedef struct {
     const char *text; /* a name in lower case or without its quotes, or a sign */
     bool is_name;
-    bool is_selected; /* it is in a select list */
+    bool is_no_keyword; /* it is quoted, or a name behind a dot */
+    bool is_selected;   /* it is in a select list */
 } word;
 
 typedef struct {
@@ -46,6 +47,20 @@ typedef struct {
     query_columns *out;
 } query_parser;
 
+/* Whether that keyword or sign is there. A position before the first word has wrapped round, and so
+ * is no word either. */
+static bool is(const query_parser *p, size_t at, const char *text)
+{
+    return at < p->count && !p->words[at].is_no_keyword && strcmp(p->words[at].text, text) == 0;
+}
+
+/* A type's second word would be taken for a column or an alias. */
+static bool continues_type(const query_parser *p, const char *next)
+{
+    return (is(p, p->count - 1, "character") && text_equal(next, "varying")) ||
+           (is(p, p->count - 1, "double") && text_equal(next, "precision"));
+}
+
 static void split_words(query_parser *p, const char *query)
 {
     for (sql_token t = sql_token_next(query); t.end > t.start; t = sql_token_next(t.end)) {
@@ -54,14 +69,11 @@ static void split_words(query_parser *p, const char *query)
         for (char *at = text; !quote && *at; at++)
             *at = (char)tolower((unsigned char)*at);
         const bool is_name = quote || (t.kind == TOKEN_WORD && !isdigit((unsigned char)*text));
-        *ARENA_PUSH(p->a, p->words, p->count) = (word){.text = text, .is_name = is_name};
+        const bool is_no_keyword = quote || (is_name && is(p, p->count - 1, "."));
+        if (is_no_keyword || !continues_type(p, text))
+            *ARENA_PUSH(p->a, p->words, p->count) =
+                (word){.text = text, .is_name = is_name, .is_no_keyword = is_no_keyword};
     }
-}
-
-/* A position before the first word has wrapped round, and so is no word either. */
-static bool is(const query_parser *p, size_t at, const char *text)
-{
-    return at < p->count && strcmp(p->words[at].text, text) == 0;
 }
 
 static bool is_name(const query_parser *p, size_t at)
@@ -86,8 +98,8 @@ static void find_aliases(query_parser *p)
 /* The input that qualifies the word, or NULL. */
 static const char *input_of(const query_parser *p, size_t at)
 {
-    for (size_t i = 0; is(p, at - 1, ".") && i < p->aliases.count; i++)
-        if (is(p, at - 2, p->aliases.items[i].key))
+    for (size_t i = 0; is(p, at - 1, ".") && is_name(p, at - 2) && i < p->aliases.count; i++)
+        if (text_equal(p->words[at - 2].text, p->aliases.items[i].key))
             return p->aliases.items[i].value;
     return NULL;
 }
@@ -95,7 +107,7 @@ static const char *input_of(const query_parser *p, size_t at)
 static bool is_column(const query_parser *p, size_t at)
 {
     return is_name(p, at) && !is(p, at + 1, "(") && !is(p, at + 1, ".") && !is(p, at - 1, ":") &&
-           !is(p, at - 1, "as");
+           !is(p, at, "as") && !is(p, at - 1, "as");
 }
 
 static column_ref ref_at(const query_parser *p, size_t at)
@@ -109,6 +121,16 @@ static void read_star(const query_parser *p, size_t at)
     p->out->starred = names_union(p->a, p->out->starred, input ? (names){&input, 1} : p->inputs);
 }
 
+/* An item without an alias is named after its column or its function, also through a cast. */
+static const char *default_name(const query_parser *p, size_t first, size_t last)
+{
+    size_t at = first;
+    while (at < last && (is(p, at, "(") || is(p, at, "cast") || is(p, at, "select") ||
+                         is(p, at, ".") || is(p, at + 1, ".")))
+        at++;
+    return p->words[at].text;
+}
+
 /* One item of a select list, from `first` up to `end`. `given`, if not NULL, is its name. Returns
  * the name, or NULL for a star. */
 static const char *read_item(const query_parser *p, size_t first, size_t end, const char *given)
@@ -120,11 +142,8 @@ static const char *read_item(const query_parser *p, size_t first, size_t end, co
     size_t last = end - 1;
     const bool has_alias =
         last > first && is_name(p, last) && (is_name(p, last - 1) || is(p, last - 1, ")"));
-    const char *result = has_alias ? p->words[last].text : NULL;
-    if (given)
-        result = given;
-    else if (!has_alias && is(p, first + 1, "("))
-        result = p->words[first].text; /* a call is named after its function */
+    const char *own = has_alias ? p->words[last].text : default_name(p, first, last);
+    const char *result = given ? given : own;
     if (has_alias)
         last -= 1 + is(p, last - 1, "as");
     size_t columns = 0;
@@ -135,12 +154,10 @@ static const char *read_item(const query_parser *p, size_t first, size_t end, co
     for (size_t at = first; at <= last; at++) {
         p->words[at].is_selected = true;
         if (is_column(p, at))
-            *ARENA_PUSH(p->a, p->out->flows, p->out->flow_count) =
-                (column_flow){.from = ref_at(p, at),
-                              .result = result ? result : p->words[at].text,
-                              .kind = is_copy ? FLOW_COPY : computed};
+            *ARENA_PUSH(p->a, p->out->flows, p->out->flow_count) = (column_flow){
+                .from = ref_at(p, at), .result = result, .kind = is_copy ? FLOW_COPY : computed};
     }
-    return result ? result : p->words[last].text;
+    return result;
 }
 
 /* Gives the place behind the parenthesis that closes the one at `at`. */

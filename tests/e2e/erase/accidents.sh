@@ -105,7 +105,8 @@ test_a_prune_that_meets_a_damaged_base_names_the_remedy() {
 
 # A UNION names its columns by its first branch, and a CTE may name them again.
 test_the_key_and_its_values_are_followed_by_position_in_a_query() {
-    local query='WITH every (person, town) AS (SELECT id, city FROM crm UNION ALL (SELECT buyer, ship FROM shop))'
+    local both='SELECT id::text, city FROM crm UNION ALL (SELECT buyer::character varying, ship FROM shop)'
+    local query="WITH every (person, town) AS (SELECT CAST(id AS text), city FROM ($both) b)"
     config <<INI
 [source crm]
 files = inbox/crm_{date}.csv

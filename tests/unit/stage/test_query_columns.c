@@ -15,6 +15,13 @@ static void a_column_has_its_own_name_or_its_alias(void **state)
     assert_string_equal(copies_of_x("SELECT t.y AS z FROM (SELECT x AS y FROM s) t"), "y z");
 }
 
+static void a_keyword_in_quotes_or_behind_a_dot_is_a_column(void **state)
+{
+    (void)state;
+    assert_string_equal(copies_of_x("SELECT \"from\", s.except, \"union\", x AS y FROM s"), "y");
+    assert_string_equal(copies_of_x("SELECT \"t\".x AS y, \"r\".x AS z FROM r, s \"t\""), "y");
+}
+
 static void the_first_branch_names_the_columns_of_the_others(void **state)
 {
     (void)state;
@@ -23,6 +30,10 @@ static void the_first_branch_names_the_columns_of_the_others(void **state)
         "SELECT 1 AS k, w AS v FROM r UNION ALL SELECT a, b FROM r EXCEPT SELECT n, x AS q FROM s",
         "(SELECT k, v FROM r) UNION DISTINCT ((SELECT n, x FROM s))",
         "WITH t AS (SELECT p, q FROM r) (SELECT k, v FROM t) INTERSECT ALL SELECT n, x FROM s",
+        "SELECT k, v::text FROM r UNION SELECT n, x FROM s",
+        "SELECT k, r.v::character varying(9) FROM r UNION SELECT n, x FROM s",
+        "SELECT k::double precision, CAST((r.v) AS text) FROM r UNION SELECT n, x FROM s",
+        "SELECT k, (SELECT v FROM r) UNION SELECT n, x FROM s",
         "SELECT k, v FROM r WHERE k IN (SELECT a, b FROM r) UNION SELECT n, x FROM s",
     };
     for (size_t i = 0; i < COUNT_OF(QUERIES); i++)
@@ -51,6 +62,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_column_has_its_own_name_or_its_alias),
+        cmocka_unit_test(a_keyword_in_quotes_or_behind_a_dot_is_a_column),
         cmocka_unit_test(the_first_branch_names_the_columns_of_the_others),
         cmocka_unit_test(a_list_of_names_renames_by_position),
     };
