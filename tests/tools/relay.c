@@ -7,8 +7,9 @@
  *   cut BYTES     the connection is closed
  *   stall BYTES   the file relay.stalled appears, and nothing flows until relay.fault is gone
  *
- * If the file relay.trips exists, it gains a line for each round trip: for the first bytes from a
- * client, and for its first after each answer. The line is the connection's number, from 1. */
+ * If the file relay.trips exists, it gains a line for each round trip: for the server's first bytes
+ * after any from the client. The line is the connection's number, from 1. It is written before the
+ * client gets those bytes, so the count is complete when the client ends. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
@@ -62,6 +63,11 @@ static int connect_to(const char *target)
     return server;
 }
 
+static bool has_ended(int readable)
+{
+    return recv(readable, &(char){0}, 1, MSG_PEEK) <= 0;
+}
+
 static void count_trip(int number)
 {
     const int trips = open("relay.trips", O_WRONLY | O_APPEND | O_CLOEXEC);
@@ -85,7 +91,7 @@ static void relay(int client, int number, const char *target)
     if (server < 0)
         return;
     (void)setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    bool is_answered = true;
+    bool is_asked = false;
     for (;;) {
         if (*fault && left <= 0) {
             if (*fault == 'c')
@@ -96,11 +102,14 @@ static void relay(int client, int number, const char *target)
         struct pollfd ends[] = {{.fd = client, .events = POLLIN}, {.fd = server, .events = POLLIN}};
         if (poll(ends, 2, -1) < 0 || (ends[0].revents && pass_on(client, server) == 0))
             return;
-        if (ends[0].revents && is_answered)
+        is_asked |= ends[0].revents != 0;
+        if (!ends[1].revents)
+            continue;
+        if (is_asked && !has_ended(server))
             count_trip(number);
-        is_answered = ends[1].revents != 0;
-        const long passed = ends[1].revents ? pass_on(server, client) : 0;
-        if (ends[1].revents && passed == 0)
+        is_asked = false;
+        const long passed = pass_on(server, client);
+        if (passed == 0)
             return;
         left -= passed;
     }

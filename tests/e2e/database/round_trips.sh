@@ -42,6 +42,6 @@ test_a_daily_batch_needs_few_round_trips() {
     further=$(((backlog - single + 2) / 3))
     assert_sql "SELECT count(*) FROM dvload.changes WHERE batch_id > 1 AND inserted = 1" 20
     # Each of the four targets is at least compared and written, so fewer would be a miscount.
-    ((single >= 8 && single <= 52)) || fail "a run of one batch took $single round trips"
+    ((single >= 8 && single <= 51)) || fail "a run of one batch took $single round trips"
     ((further >= 8 && further <= 25)) || fail "each further batch took $further round trips"
 }
