@@ -88,8 +88,8 @@ bool db_run(db *conn, const char *sql, dv_error *err);
  *
  * If A or C fails in a transaction, so does every later call until db_rollback, with that error. */
 
-/* For a statement whose result and locks nobody needs yet. Outside a transaction it runs at once.
- */
+/* For a statement whose result and locks nobody needs yet. Outside a transaction it is not held
+ * back. */
 bool db_defer(db *conn, const char *sql, db_args args, dv_error *err);
 
 /* For a query that changes nothing, and is valid whatever the next statement finds. Its answer

@@ -77,8 +77,8 @@ bool warehouse_run(const warehouse *w, const char *template, db_args args, dv_er
 bool warehouse_defer(const warehouse *w, const char *template, db_args args, dv_error *err);
 void warehouse_ask_ahead(const warehouse *w, const char *template, db_args args);
 
-/* Runs statements that are only an optimisation, and says in `*done` whether
- * they worked. They take effect together or not at all, and give up rather than wait for a lock. */
+/* Runs statements that are only an optimisation, and says in `*done` whether they worked. They
+ * take effect together or not at all, and give up rather than wait for a lock. */
 bool warehouse_try(const warehouse *w, const char *statements, bool *done, dv_error *err);
 
 /* Session locks. Take the loading lock before those of sources. Each call waits for other

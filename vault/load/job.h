@@ -9,9 +9,9 @@
  * that is not from this source. */
 job *job_new(const warehouse *w, arena *a, const batch *b, const layout *l, names targets,
              dv_error *err);
+void job_ask_ahead(const warehouse *w, arena *a, const batch *b, names targets); /* for that */
 
 /* Drops the scratch tables that the transaction's end has not. */
-void job_ask_ahead(const warehouse *w, arena *a, const batch *b, names targets); /* for job_new */
 void job_free(job *j);
 
 /* Stores the states that have changed. */
