@@ -46,7 +46,7 @@ static const char NEEDED_FINGERPRINTS[] =
 typedef struct {
     source_progress so_far;
     bool needs_tidying; /* at the end of the run */
-    bool has_passing;   /* some batch of this run has only passed through the stage */
+    names passed;       /* the ids of this run's batches that have only passed through the stage */
     size_t batches_since_sweep;
 } source_state;
 
@@ -270,7 +270,8 @@ static bool finish_staging(const scheduler *sc, active_item *t, dv_error *err)
     if (is_staged) {
         if (!stage_task_publish(sc->w, t->staging, replaced, err))
             return false;
-        t->state->has_passing |= stage_task_is_hidden(t->staging);
+        if (stage_task_is_hidden(t->staging))
+            names_add(sc->a, &t->state->passed, text_number(sc->a, b->id));
     } else {
         const verdict v = verdict_on_bad_input(sc->w, t->a, b, err);
         if (!commit_hold(sc->w, t->a, b, replaced, &v, err))
@@ -581,7 +582,7 @@ static bool start_sources(scheduler *sc, dv_error *err)
 static bool end_source(const scheduler *sc, const source *s, dv_error *err)
 {
     const source_state *state = state_of(sc, s);
-    if (state->has_passing && !passing_batch_stage_kept(sc->w, s, err))
+    if (!passing_batch_stage_kept(sc->w, s, state->passed, err))
         return false;
     if (!state->needs_tidying)
         return true;

@@ -6,13 +6,12 @@
 
 static const char KEPT_WITHOUT_TABLE[] =
     "SELECT batch_id\n"
-    "  FROM ((SELECT batch_id, rows_unchanged FROM {ledger}.batches\n"
+    "  FROM ((SELECT batch_id FROM {ledger}.batches\n"
     "          WHERE source = $1 AND status = 'loaded' ORDER BY load_dts DESC LIMIT $2)\n"
     "        UNION ALL\n"
-    "        SELECT batch_id, rows_unchanged FROM {ledger}.batches\n"
-    "         WHERE source = $1 AND " LEDGER_OPEN
-    " AND status <> 'rolled_back') b\n"
-    " WHERE rows_unchanged > 0\n"
+    "        SELECT batch_id FROM {ledger}.batches WHERE source = $1 AND " LEDGER_OPEN
+    ") b\n"
+    " WHERE batch_id = ANY ($3::bigint[])\n"
     "   AND NOT EXISTS (SELECT FROM {ledger}.stages s WHERE s.batch_id = b.batch_id)";
 
 static bool is_read_by_query(const model *m, const source *s)
@@ -63,12 +62,15 @@ static bool stage_whole(const warehouse *w, arena *a, batch *b, dv_error *err)
     return ok;
 }
 
-bool passing_batch_stage_kept(const warehouse *w, const source *s, dv_error *err)
+bool passing_batch_stage_kept(const warehouse *w, const source *s, names passed, dv_error *err)
 {
+    if (passed.count == 0)
+        return true;
     arena *a = arena_new();
     const char *keep = text_number(a, (int64_t)w->model->keep_batches);
     batches lacking = {0};
-    bool ok = ledger_find(w, a, KEPT_WITHOUT_TABLE, DB_ARGS(s->name, keep), &lacking, err);
+    bool ok = ledger_find(w, a, KEPT_WITHOUT_TABLE,
+                          DB_ARGS(s->name, keep, db_array_text(a, passed)), &lacking, err);
     for (size_t i = 0; ok && i < lacking.count; i++)
         ok = stage_whole(w, a, &lacking.items[i], err);
     arena_free(a);

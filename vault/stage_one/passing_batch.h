@@ -13,8 +13,9 @@
  * are enough to push it out, and if that pays. `before` is as for stage_task_new. */
 void passing_batch_allow(stage_task *s, const batch *before, size_t later);
 
-/* Outside a transaction: stages whole, and shows, each batch of the source that belongs in the
- * stage and has only passed through it. */
-bool passing_batch_stage_kept(const warehouse *w, const source *s, dv_error *err);
+/* Outside a transaction: stages whole, and shows, those of the source's batches with the ids
+ * `passed` that belong in the stage. Only give those of this run: an earlier one may be pruned, or
+ * no longer fit the config. */
+bool passing_batch_stage_kept(const warehouse *w, const source *s, names passed, dv_error *err);
 
 #endif

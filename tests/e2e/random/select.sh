@@ -123,4 +123,12 @@ test_a_backlog_and_a_replay_stage_whole_only_the_batches_that_stay() {
     assert_history 0 '1 2 3 4 6 7 8'
     assert_sql "SELECT count(*) FROM pg_tables WHERE schemaname = 'stage'" 3
     ok verify
+
+    # Day 6 belongs in the stage again, but its file is gone.
+    ok prune --before "$(date_of 7)"
+    sed -i 's/keep_batches = 2/keep_batches = 3/' dvload.ini
+    day 9 "$rows" 0,9 0,clash
+    for n in 10 11 12; do day $n 0,$n; done
+    held 'two different rows'
+    assert_sql "SELECT count(*) FROM stage.item WHERE batch_id = $(batch_of 9)" 10002
 }
