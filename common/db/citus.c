@@ -51,7 +51,8 @@ const server_traits *citus_traits(const model *m)
                                              .sorts_in_place = true,
                                              .keeps_row_order = true,
                                              .builds_keys_fast = true,
-                                             .names_fields = true};
+                                             .names_fields = true,
+                                             .measures_any_plan = true};
     static const server_traits CLUSTER = {.works_in_parallel = true, .loses_rows_unseen = true};
     return m->distributed ? &CLUSTER : &ONE_SERVER;
 }

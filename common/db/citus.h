@@ -17,6 +17,7 @@ typedef struct {
     bool works_in_parallel; /* by itself, so that spare connections would add nothing */
     bool builds_keys_fast;  /* it pays to drop a key and build it again */
     bool names_fields;      /* row_to_json of a subquery's row always has its columns' names */
+    bool measures_any_plan; /* EXPLAIN ANALYZE takes every statement that can run */
     bool loses_rows_unseen; /* a crash can empty part of the stage and leave our connection up */
 } server_traits;
 

@@ -39,14 +39,36 @@ const table *task_auxiliary_table(const task *t, const char *suffix)
     return NULL;
 }
 
+static const db_rows *query_plan(const task *t, plan_mode mode, const char *text, db_args args,
+                                 dv_error *err)
+{
+    const char *options = mode == PLANS_MEASURED ? ", ANALYZE, BUFFERS" : "";
+    return db_query(t->conn, t->a, arena_printf(t->a, "EXPLAIN (FORMAT json%s) %s", options, text),
+                    args, err);
+}
+
+/* Citus measures no INSERT that moves rows between servers, and nothing that uses the coordinator's
+ * copy of a table. Those get their estimate. A fault of the statement's own shows when it runs. */
+static const db_rows *query_best_plan(const task *t, const char *text, db_args args, dv_error *err)
+{
+    const job *j = t->job;
+    if (j->plans != PLANS_MEASURED || citus_traits(j->w->model)->measures_any_plan)
+        return query_plan(t, j->plans, text, args, err);
+    dv_error refusal = {0};
+    const db_rows *measured = query_plan(t, PLANS_MEASURED, text, args, &refusal);
+    if (measured)
+        return measured;
+    if (!db_run(t->conn, "ROLLBACK TO plan", err))
+        return NULL;
+    return query_plan(t, PLANS_ESTIMATED, text, args, err);
+}
+
 /* A measured statement runs twice: here for its plan, undone, and then for its result. */
 static const char *explain(const task *t, const char *text, db_args args, dv_error *err)
 {
-    const char *options = t->job->plans == PLANS_MEASURED ? ", ANALYZE, BUFFERS" : "";
     if (!db_run(t->conn, "SAVEPOINT plan", err))
         return NULL;
-    const db_rows *plan = db_query(
-        t->conn, t->a, arena_printf(t->a, "EXPLAIN (FORMAT json%s) %s", options, text), args, err);
+    const db_rows *plan = query_best_plan(t, text, args, err);
     if (!plan || !db_run(t->conn, "ROLLBACK TO plan; RELEASE plan", err))
         return NULL;
     return db_text(plan, 0, 0);

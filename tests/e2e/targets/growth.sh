@@ -5,8 +5,10 @@
 source "$ROOT/tests/e2e/support/items.sh"
 
 # assert_discards_at_most ROWS FILE: no step of the JSON plans in the file discards more.
+# The limits are those of one server, so on Citus the tests check only their results.
 assert_discards_at_most() {
     local most
+    if on_citus; then return; fi
     most=$(jq '[.. | objects | select(has("Actual Loops"))
                 | ((."Rows Removed by Filter" // 0) + (."Rows Removed by Join Filter" // 0)) * ."Actual Loops"]
                | max // error("no measured plan")' "$2")
@@ -26,7 +28,6 @@ events() {
 }
 
 test_many_events_of_a_member_and_the_facts_among_them() {
-    if on_citus; then skip "reads the plans of one server"; fi
     local HEADER=id,v,at
     item_source delta 'order_by = at' 'type.at = timestamp %s' "${DIMENSION[@]}" 'type2 = v' \
         '[source sale]' 'files = inbox/sale_{date}.csv' 'extract = delta' 'type.at = timestamp %s' \
@@ -47,7 +48,6 @@ test_many_events_of_a_member_and_the_facts_among_them() {
 }
 
 test_the_current_view_does_not_compare_the_rows_of_a_set() {
-    if on_citus; then skip "reads the plans of one server"; fi
     SATELLITE='multi_active = yes' vault full
     day 1 "$(seq -f K,%.0f 1 500)"
     load 2 "$(seq -f K,%.0f 2 501)"
