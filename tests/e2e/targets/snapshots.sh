@@ -93,15 +93,16 @@ test_a_key_counts_from_the_first_date_at_which_any_source_had_it() {
     ok verify
 }
 
-# rows_written_by BATCH TABLE: how many rows of the table that batch's transaction has written.
-rows_written_by() {
-    q "SELECT count(*) FROM vault.$2
-        WHERE xmin = (SELECT xmin FROM dvload.changes WHERE batch_id = $1 AND target = '$2')"
+# assert_rows_written BATCH TABLE COUNT: that batch's transaction has written so many of its rows.
+assert_rows_written() {
+    # Each worker has transaction ids of its own.
+    if on_citus; then return; fi
+    assert_sql "SELECT count(*) FROM vault.$2
+                 WHERE xmin = (SELECT xmin FROM dvload.changes WHERE batch_id = $1 AND target = '$2')" "$3"
 }
 
 test_a_source_that_lags_rewrites_only_what_it_changes() {
     local day table counts="SELECT inserted, updated, deleted FROM dvload.changes WHERE target = 'pit_item'"
-    if on_citus; then skip "compares transaction ids"; fi
     stock b
     for day in 1 2 4 5; do extract a $day c,1 d,2; done
     ok run
@@ -109,11 +110,9 @@ test_a_source_that_lags_rewrites_only_what_it_changes() {
     extract b 2 c,1
     extract b 3 c,1 d,2 e,3
     ok run
-    for table in pit_item pit_stock bridge_stock; do
-        assert_eq "$(rows_written_by "$(batch_of 2 b)" $table)" 0 "rows of $table"
-    done
+    for table in pit_item pit_stock bridge_stock; do assert_rows_written "$(batch_of 2 b)" $table 0; done
     # Day 3 is new, with four keys. On days 4 and 5, e is added and d moves on.
-    assert_eq "$(rows_written_by "$(batch_of 3 b)" pit_item)" 8
+    assert_rows_written "$(batch_of 3 b)" pit_item 8
     assert_sql "$counts AND batch_id = $(batch_of 3 b)" '6|2|0'
     assert_item_pit '1:c,d 2:c,d 3:c,d,e 4:c,d,e 5:c,d,e'
     ok verify
