@@ -183,3 +183,18 @@ test_an_erasure_minds_what_distributing_in_place_left_on_the_coordinator() {
     assert_said 'statistics from before the tables were distributed'
     assert_said 'DELETE FROM pg_statistic WHERE starelid IN'
 }
+
+test_a_replay_stages_whole_only_the_batches_that_stay() {
+    local n rows
+    vault full
+    warehouse_setting 'keep_batches = 2'
+    rows=$(numbered 10000)
+    for n in 1 2 3 4 5; do day $n "$rows" "0,$n"; done
+    ok run
+    ok replay --from start
+    assert_sql "SELECT string_agg(rows_staged::text, ' ' ORDER BY batch_id) FROM dvload.batches" \
+        '10001 1 1 10001 10001'
+    assert_sql 'SELECT count(*), min(batch_id) FROM stage.item' "20002|$(batch_of 4)"
+    assert_history 0 '1 2 3 4 5'
+    ok verify
+}
