@@ -162,6 +162,12 @@ series() {
     read -r FILE_ROWS VERSIONS <<<"$sums"
 }
 
+# long_series DAYS: small files for so many days that they may reach into the future.
+long_series() {
+    source_keys "guards_off = future_date"
+    series inbox/customer 100 "$1"
+}
+
 # per_batch WORK MEASUREMENT BATCHES
 per_batch() {
     at_most "$1" "$2" "$(calculate "$(seconds "$2") * 1000 / $3")" "ms a batch" 40

@@ -119,7 +119,7 @@ shape_nothing_new() {
     days=$(scaled 1000)
     fresh
     model
-    series inbox/customer 100 "$days"
+    long_series "$days"
     quietly dvload run
     for try in 1 2 3; do timed idle.$try dvload run; done
     expect "SELECT count(*) FROM dvload.batches" "$days"
@@ -229,9 +229,8 @@ shape_long_replay() {
     days=$(scaled 3000)
     on_default_server
     fresh
-    # So many days reach into the future.
-    model -e '/^extract = /a guards_off = future_date'
-    series inbox/customer 100 "$days"
+    model
+    long_series "$days"
     timed long.load dvload run
     timed long.replay dvload replay --from start
     expect_rows vault.sat_customer "$VERSIONS"

@@ -11,7 +11,7 @@ prune_and_rebuild() {
     done
     timed verify dvload verify
     timed replay.files dvload replay --from start
-    timed prune dvload prune --before 9999-01-01
+    timed prune dvload prune --before "$(date -ud tomorrow +%F)"
     timed replay.baseline dvload replay --from start
     expect "SELECT count(*) FROM dvload.batches WHERE pruned" 3
     dvload verify >/dev/null

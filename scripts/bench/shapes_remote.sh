@@ -44,7 +44,7 @@ shape_remote_inbox() {
     for PLACE in local s3 sftp; do
         thrice remote_days "$PLACE".{1,2}
         inbox_at "$PLACE"
-        series inbox/customer 100 "$files"
+        long_series "$files"
         touch -d '-1 hour' inbox/*
         timed "$PLACE.backlog" dvload run
         thrice nothing_new "$PLACE.idle"
