@@ -1,4 +1,4 @@
-/* Makes libpq's connection for common/db/db.c, and keeps secrets out of its errors. */
+/* Makes libpq's connection for common/db/db_session.c, and keeps secrets out of its errors. */
 #ifndef DV_COMMON_DB_DB_CONNECT_H
 #define DV_COMMON_DB_DB_CONNECT_H
 
