@@ -11,7 +11,6 @@
 #include "vault/erase/erase_vacuum.h"
 #include "vault/replay/surrogate_keys.h"
 #include "vault/run/archive_guard.h"
-#include "vault/run/scheduler.h"
 #include "vault/stage_one/stage_cleanup.h"
 #include "vault/target/target_ops.h"
 
@@ -152,7 +151,7 @@ static bool clean_stage(const warehouse *w, arena *a, names sources, dv_error *e
     if (!stage_cleanup_drop_scratch(w, err))
         return false;
     for (size_t i = 0; i < sources.count; i++)
-        if (!scheduler_tidy(w, model_source(w->model, sources.items[i]), NULL, err))
+        if (!stage_cleanup_tidy(w, model_source(w->model, sources.items[i]), NULL, err))
             return false;
     const db_rows *left = warehouse_query(
         w, a, STAGE_TABLES_LEFT, DB_ARGS(w->model->stage_schema, db_array_text(a, sources)), err);

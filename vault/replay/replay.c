@@ -19,7 +19,6 @@
 #include "vault/replay/redo.h"
 #include "vault/replay/surrogate_keys.h"
 #include "vault/run/archive_guard.h"
-#include "vault/run/scheduler.h"
 #include "vault/stage_one/stage_cleanup.h"
 #include "vault/stage_one/stage_view.h"
 
@@ -156,7 +155,7 @@ static bool tidy_sources(const replay *r, arena *a, dv_error *err)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         sources = names_union(a, sources, redo_sources(a, lists[i]));
     for (size_t i = 0; i < sources.count; i++)
-        if (!scheduler_tidy(w, model_source(w->model, sources.items[i]), NULL, err))
+        if (!stage_cleanup_tidy(w, model_source(w->model, sources.items[i]), NULL, err))
             return false;
     return true;
 }

@@ -3,6 +3,7 @@
 #include "vault/ddl/schema.h"
 #include "vault/run/next_batch.h"
 #include "vault/run/scheduler.h"
+#include "vault/stage_one/stage_cleanup.h"
 #include "vault/stage_one/stage_task.h"
 
 static const char HAS_HAD_FILES[] =
@@ -227,7 +228,7 @@ static bool attempt_skip(command *c, arena *a, dv_error *err)
     if (!stage_task_commit_retire(c->w, a, b, EVENT_SKIP, err) ||
         !command_settle(c, b, (target_changes){0}, (step_costs){0}, err))
         return false;
-    return scheduler_tidy(c->w, model_source(c->w->model, b->source), NULL, err);
+    return stage_cleanup_tidy(c->w, model_source(c->w->model, b->source), NULL, err);
 }
 
 bool run_skip(warehouse *w, int64_t batch_id, dv_error *err)

@@ -23,7 +23,6 @@
 
 #include "common/db/citus.h"
 #include "common/db/transaction.h"
-#include "stage/archive/archive.h"
 #include "vault/load/load.h"
 #include "vault/run/fetch_failures.h"
 #include "vault/run/next_action.h"
@@ -35,13 +34,6 @@
 /* A source's cache cannot be swept while one of its batches is being staged. So a long backlog goes
  * without staging ahead once in this many batches. */
 enum { SWEEP_EVERY = 16 };
-
-/* A rollback of the kept batches needs the fingerprints of the one before them. The column `state`
- * names a batch's fingerprint file. */
-static const char NEEDED_FINGERPRINTS[] =
-    "(SELECT state FROM {ledger}.batches WHERE source = $1 AND status = 'loaded'\n"
-    "  ORDER BY load_dts DESC LIMIT $2::bigint + 1)\n"
-    "UNION ALL SELECT state FROM {ledger}.batches WHERE source = $1 AND " LEDGER_OPEN;
 
 typedef struct {
     source_progress so_far;
@@ -87,34 +79,6 @@ static fetched *fetched_of(const scheduler *sc, const source *s)
 static const source *source_at(const scheduler *sc, const active_item *t, instant date)
 {
     return model_source_at(sc->w->model, t->item->source->name, date);
-}
-
-static bool sweep_cache(const warehouse *w, arena *a, const source *s, const char *fetched_path,
-                        dv_error *err)
-{
-    const db_rows *needed =
-        warehouse_query(w, a, NEEDED_FINGERPRINTS,
-                        DB_ARGS(s->name, text_number(a, (int64_t)w->model->keep_batches)), err);
-    if (!needed)
-        return false;
-    names keep = {0};
-    for (size_t i = 0; i < needed->count; i++)
-        if (db_text(needed, i, 0))
-            names_add(a, &keep, db_text(needed, i, 0));
-    if (fetched_path)
-        names_add(a, &keep, strrchr(fetched_path, '/') + 1);
-    archive_sweep(a, w->model, s->name, keep);
-    return true;
-}
-
-bool scheduler_tidy(const warehouse *w, const source *s, const char *fetched_path, dv_error *err)
-{
-    if (!stage_cleanup_prune(w, s, NULL, err))
-        return false;
-    arena *a = arena_new();
-    const bool ok = sweep_cache(w, a, s, fetched_path, err);
-    arena_free(a);
-    return ok;
 }
 
 /* What the next batch needs to know of this one, which must outlive its item's arena. */
@@ -424,7 +388,7 @@ static bool tidy_source(const scheduler *sc, const active_item *t, dv_error *err
     }
     t->state->batches_since_sweep = 0;
     t->state->needs_tidying = false;
-    return scheduler_tidy(sc->w, s, fetched_of(sc, s)->file.path, err);
+    return stage_cleanup_tidy(sc->w, s, fetched_of(sc, s)->file.path, err);
 }
 
 static bool settle(const scheduler *sc, active_item *t, const load *l, dv_error *err)
@@ -586,7 +550,7 @@ static bool end_source(const scheduler *sc, const source *s, dv_error *err)
         return false;
     if (!state->needs_tidying)
         return true;
-    return scheduler_tidy(sc->w, s, fetched_of(sc, s)->file.path, err);
+    return stage_cleanup_tidy(sc->w, s, fetched_of(sc, s)->file.path, err);
 }
 
 bool scheduler_work(command *c, arena *a, work_list list, run_mode mode, instant date,

@@ -10,8 +10,4 @@
 bool scheduler_work(command *c, arena *a, work_list list, run_mode mode, instant date,
                     dv_error *err);
 
-/* Drops the source's stage tables and cached files that nothing needs. No batch of the source may
- * be in staging. The file at `fetched_path`, which may be NULL, stays. */
-bool scheduler_tidy(const warehouse *w, const source *s, const char *fetched_path, dv_error *err);
-
 #endif

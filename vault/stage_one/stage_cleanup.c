@@ -2,6 +2,7 @@
 
 #include "common/db/transaction.h"
 #include "common/ledger/locks.h"
+#include "stage/archive/archive.h"
 #include "vault/load/task.h"
 #include "vault/stage_one/stage_view.h"
 
@@ -25,6 +26,13 @@ static const char UNOWNED[] =
 static const char CHILDREN[] =
     "SELECT inhrelid::regclass FROM pg_inherits\n"
     " WHERE inhparent IN (SELECT to_regclass(name) FROM unnest($1::text[]) name)";
+
+/* A rollback of the kept batches needs the fingerprints of the one before them. The column `state`
+ * names a batch's fingerprint file. */
+static const char NEEDED_FINGERPRINTS[] =
+    "(SELECT state FROM {ledger}.batches WHERE source = $1 AND status = 'loaded'\n"
+    "  ORDER BY load_dts DESC LIMIT $2::bigint + 1)\n"
+    "UNION ALL SELECT state FROM {ledger}.batches WHERE source = $1 AND " LEDGER_OPEN;
 
 bool stage_cleanup_borrow_schema(const warehouse *w, arena *a, bool *made, dv_error *err)
 {
@@ -69,6 +77,35 @@ bool stage_cleanup_prune(const warehouse *w, const source *s, const char *spare,
     bool ok = warehouse_run(w, FORGET, DB_ARGS(s->name, keep), err);
     if (ok)
         ok = drop_unowned(w, a, prefix, s->name, spare, err);
+    arena_free(a);
+    return ok;
+}
+
+static bool sweep_cache(const warehouse *w, arena *a, const source *s, const char *fetched_path,
+                        dv_error *err)
+{
+    const db_rows *needed =
+        warehouse_query(w, a, NEEDED_FINGERPRINTS,
+                        DB_ARGS(s->name, text_number(a, (int64_t)w->model->keep_batches)), err);
+    if (!needed)
+        return false;
+    names keep = {0};
+    for (size_t i = 0; i < needed->count; i++)
+        if (db_text(needed, i, 0))
+            names_add(a, &keep, db_text(needed, i, 0));
+    if (fetched_path)
+        names_add(a, &keep, strrchr(fetched_path, '/') + 1);
+    archive_sweep(a, w->model, s->name, keep);
+    return true;
+}
+
+bool stage_cleanup_tidy(const warehouse *w, const source *s, const char *fetched_path,
+                        dv_error *err)
+{
+    if (!stage_cleanup_prune(w, s, NULL, err))
+        return false;
+    arena *a = arena_new();
+    const bool ok = sweep_cache(w, a, s, fetched_path, err);
     arena_free(a);
     return ok;
 }

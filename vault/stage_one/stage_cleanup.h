@@ -1,4 +1,5 @@
-/* Removes from the stage's schema what is no longer needed. Call these outside a transaction. */
+/* Removes from the stage's schema and the cache what is no longer needed. Call these outside a
+ * transaction. */
 #ifndef DV_VAULT_STAGE_ONE_STAGE_CLEANUP_H
 #define DV_VAULT_STAGE_ONE_STAGE_CLEANUP_H
 
@@ -8,6 +9,11 @@
  * reader holds one, that is left for the next time. Call it under the source's lock. `spare`, if
  * not NULL, names a table that is being filled. */
 bool stage_cleanup_prune(const warehouse *w, const source *s, const char *spare, dv_error *err);
+
+/* Drops the source's stage tables and cached files that nothing needs. No batch of the source may
+ * be in staging. The file at `fetched_path`, which may be NULL, stays. */
+bool stage_cleanup_tidy(const warehouse *w, const source *s, const char *fetched_path,
+                        dv_error *err);
 
 /* Drops the scratch tables of a killed dvload. Call it under the lock for loading. */
 bool stage_cleanup_drop_scratch(const warehouse *w, dv_error *err);
