@@ -49,19 +49,17 @@ static bool check_fit(const warehouse *w, arena *a, load *l, const batch *newest
 static bool choose_load_dts(const warehouse *w, arena *a, const load *l, instant *load_dts,
                             dv_error *err)
 {
-    const batch *b = l->batch;
     *load_dts = l->from->load_dts;
-    if (*load_dts != NO_INSTANT && l->fresh)
-        return true;
-    if (*load_dts != NO_INSTANT) {
+    if (*load_dts != NO_INSTANT && !l->fresh) {
         const db_rows *later =
             warehouse_query(w, a, OVERTAKEN, DB_ARGS(clock_iso(a, *load_dts)), err);
         if (!later)
             return false;
-        if (later->count == 0)
-            return true;
+        if (later->count > 0)
+            *load_dts = NO_INSTANT;
     }
-    *load_dts = stage_task_next_load_dts(w, b, err);
+    if (*load_dts == NO_INSTANT)
+        *load_dts = stage_task_next_load_dts(w, l->batch, err);
     return *load_dts != NO_INSTANT;
 }
 
