@@ -19,7 +19,7 @@ LDFLAGS ?= -Wl,-z,relro,-z,now
 # -Og and -g1 compile faster than -O1 and -g, and are enough for the lines of a stack trace.
 SANITISE := -Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 # The tests start the program thousands of times. Linked like this, it starts in a quarter less time.
-QUICK_START := -no-pie -static-libasan -static-libubsan
+QUICK_START := -no-pie -static-libasan -static-libubsan -Wl,-z,lazy
 SANITISE_THREADS := -O1 -g1 -fsanitize=thread
 COVERAGE := -O0 --coverage -fprofile-update=atomic
 # A dozen rows then take the paths that are meant for large batches.
@@ -57,7 +57,7 @@ endef
 
 $(eval $(call flavour,$(BUILD),$$(CC),$$(CFLAGS)))
 $(eval $(call flavour,$(BUILD)/asan,$$(CC),$$(SANITISE) $$(SMALL_BULK)))
-$(BUILD)/asan/%: LDFLAGS := $(if $(findstring clang,$(CC)),,$(QUICK_START))
+$(BUILD)/asan/%: LDFLAGS += $(if $(findstring clang,$(CC)),,$(QUICK_START))
 $(eval $(call flavour,$(BUILD)/tsan,$$(CC),$$(SANITISE_THREADS) $$(SMALL_BULK)))
 $(eval $(call flavour,$(BUILD)/coverage,$$(CC),$$(COVERAGE) $$(SMALL_BULK)))
 $(eval $(call flavour,$(BUILD)/fuzz,clang,$$(SANITISE) -fsanitize=fuzzer-no-link))
