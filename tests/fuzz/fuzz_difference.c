@@ -4,30 +4,9 @@
 #include <stdlib.h>
 
 #include "stage/archive/difference.h"
+#include "tests/support/byte_streams.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static bool read_span(void *context, buffer *out, size_t most, dv_error *err)
-{
-    (void)err;
-    span *rest = context;
-    const size_t length = rest->length < most ? rest->length : most;
-    buffer_add(out, rest->data, length);
-    *rest = (span){rest->data + length, rest->length - length};
-    return true;
-}
-
-static bool collect(void *context, span bytes, dv_error *err)
-{
-    (void)err;
-    buffer_add(context, bytes.data, bytes.length);
-    return true;
-}
-
-static bool read_frame(void *context, buffer *out, size_t most, dv_error *err)
-{
-    return zstd_reader_read(context, out, most, err) == UNPACK_OK;
-}
 
 static buffer restore(span base, byte_source instructions, byte_source new_bytes)
 {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "stage/archive/difference.h"
+#include "tests/support/byte_streams.h"
 #include "tests/support/folder_fixture.h"
 
 static uint64_t state;
@@ -10,28 +11,6 @@ static size_t draw(size_t below)
 {
     state = state * 6364136223846793005U + 1442695040888963407U;
     return (size_t)(state >> 33) % below;
-}
-
-static bool read_span(void *context, buffer *out, size_t most, dv_error *err)
-{
-    (void)err;
-    span *rest = context;
-    const size_t length = rest->length < most ? rest->length : most;
-    buffer_add(out, rest->data, length);
-    *rest = length > 0 ? (span){rest->data + length, rest->length - length} : *rest;
-    return true;
-}
-
-static bool collect(void *context, span bytes, dv_error *err)
-{
-    (void)err;
-    buffer_add(context, bytes.data, bytes.length);
-    return true;
-}
-
-static bool read_frame(void *context, buffer *out, size_t most, dv_error *err)
-{
-    return zstd_reader_read(context, out, most, err) == UNPACK_OK;
 }
 
 static void assert_restores(span base, span instructions, span new_bytes, span file)
