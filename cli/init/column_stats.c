@@ -50,15 +50,19 @@ static bool stats_reader_close(stats_reader *p)
 }
 
 /* By the rules that a hub would use, so 0 only for an empty key. */
-static uint64_t hash_as_key(stats_reader *p, span value)
+static uint64_t hash_with_case(stats_reader *p, span value, bool exact)
 {
     uint8_t hash[HASH_MAX_BYTES];
-    const bool exact = false;
     uint64_t number = 0;
     if (hash_key(p->hasher, &value, &exact, 1, hash).ghost)
         return 0;
     memcpy(&number, hash, sizeof number);
     return number | 1;
+}
+
+static uint64_t hash_as_key(stats_reader *p, span value)
+{
+    return hash_with_case(p, value, false);
 }
 
 static uint64_t hash_row(const stats_reader *p)
@@ -201,12 +205,27 @@ static void try_kept_rows(key_check *t)
     }
 }
 
+/* The width guards against a sample that has changed since the first pass, as the count of its
+ * rows must. */
+static bool stats_reader_reopen(stats_reader *p, const model *m, const sample_stats *sample,
+                                dv_error *err)
+{
+    return stats_reader_open(p, m, sample->file, err) &&
+           reader_columns(p->file.reader)->header.count == sample->width;
+}
+
+static size_t field_of(const sample_stats *sample, size_t column)
+{
+    size_t field = 0;
+    while (sample->slots[field] != column)
+        field++;
+    return field;
+}
+
 static bool try_all_rows(key_check *t, const model *m, dv_error *err)
 {
     stats_reader p;
-    /* The counts guard against a sample that has changed since the first pass. */
-    const bool opened = stats_reader_open(&p, m, t->sample->file, err) &&
-                        reader_columns(p.file.reader)->header.count == t->sample->width;
+    const bool opened = stats_reader_reopen(&p, m, t->sample, err);
     size_t left = t->sample->rows;
     for (fields row; opened && t->unique && left > 0 && stats_reader_next(&p, &row, err);) {
         uint64_t parts[MOST_KEY_COLUMNS];
@@ -231,8 +250,7 @@ static bool is_unique(const source_stats *s, const size_t *columns, size_t count
         key_check t = {
             sample, {0}, count, seen_keys_new(reread ? sample->rows : sample->kept_rows), true};
         for (size_t i = 0; i < count; i++)
-            while (sample->slots[t.fields[i]] != columns[i])
-                t.fields[i]++;
+            t.fields[i] = field_of(sample, columns[i]);
         if (reread)
             ok = try_all_rows(&t, s->model, err);
         else
@@ -242,6 +260,25 @@ static bool is_unique(const source_stats *s, const size_t *columns, size_t count
         free(t.seen.rows);
     }
     return ok;
+}
+
+/* Sets `found` if the sample has two values of the column that differ only in case. */
+static bool find_case_twins(const model *m, const sample_stats *sample, size_t column, bool *found,
+                            dv_error *err)
+{
+    stats_reader p;
+    const bool opened = stats_reader_reopen(&p, m, sample, err);
+    const size_t field = field_of(sample, column);
+    seen_keys seen = seen_keys_new(sample->rows);
+    size_t left = sample->rows;
+    for (fields row; opened && !*found && left > 0 && stats_reader_next(&p, &row, err); left--) {
+        const uint64_t key = hash_as_key(&p, row.values[field]);
+        const uint64_t spelling = hash_with_case(&p, row.values[field], true);
+        *found = key != 0 && !seen_keys_add(&seen, &key, 1, spelling);
+    }
+    free(seen.keys);
+    free(seen.rows);
+    return stats_reader_close(&p);
 }
 
 /* Choosing the key. Columns without gaps are ranked by how much they look like a key. Then single
@@ -330,7 +367,11 @@ bool column_stats_choose_key(arena *a, const source_stats *s, const char *source
     for (size_t size = 1; !out->unique && size <= MOST_KEY_COLUMNS; size++)
         if (!try_size(a, &q, size, out, err))
             return false;
-    if (!out->unique && q.count > 0)
-        names_add(a, &out->columns, s->columns[q.ranked[0]].name);
+    if (out->unique || q.count == 0)
+        return true;
+    names_add(a, &out->columns, s->columns[q.ranked[0]].name);
+    for (size_t n = 0; !out->case_twins && n < s->sample_count; n++)
+        if (!find_case_twins(s->model, &s->samples[n], q.ranked[0], &out->case_twins, err))
+            return false;
     return true;
 }

@@ -41,8 +41,9 @@ bool column_stats_read(arena *a, const model *m, const sample_file *samples, siz
 bool column_stats_repeat_rows(const source_stats *s);
 
 typedef struct {
-    names columns; /* empty if every column has gaps */
-    bool unique;   /* if not, `columns` is only the likeliest one without gaps */
+    names columns;   /* empty if every column has gaps */
+    bool unique;     /* if not, `columns` is only the likeliest one without gaps */
+    bool case_twins; /* that column has values which differ only in case */
 } key_choice;
 
 bool column_stats_choose_key(arena *a, const source_stats *s, const char *source_name,

@@ -155,6 +155,12 @@ static void write_targets(const draft *d, draft_text *t)
     else
         draft_write(t, "# Never empty, and unique in each sample.");
     draft_write(t, "from.%s = %s", d->name, names_join(d->arena, d->key.columns, ", "));
+    if (d->key.case_twins) {
+        draft_note(
+            t,
+            "Some values of the hub's key differ only in case, and are kept apart. If they are one key, write \"key_case = fold\".");
+        draft_write(t, "key_case = exact");
+    }
     names_add(d->arena, &t->lines, "");
     draft_write(t, "[satellite %s]", d->name);
     draft_write(t, "# Keeps the history of every other column, future ones too.");

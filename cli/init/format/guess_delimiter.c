@@ -60,6 +60,16 @@ static bool not_a_table(const sample_file *sample, const char *what, dv_error *e
         "Have it delivered as CSV, JSON Lines or a JSON array of objects, or turn it into one of those with \"convert\".");
 }
 
+static bool first_line_is_shifted(const sample_file *sample, dv_error *err)
+{
+    error_set(err, DV_BAD_INPUT,
+              "file \"%s\" is fixed-width, but its first line does not line up with the rows",
+              sample->name);
+    return error_hint(
+        err,
+        "Write its source with \"widths\" and \"columns\" from the sender's layout, and \"skip_lines\" for the lines above the rows.");
+}
+
 /* Comments may outnumber the rows, and say nothing of their delimiter. */
 static sample_lines without_comments(arena *a, const sample_lines *e)
 {
@@ -116,8 +126,39 @@ static void mark_ink(const char *text, bool *ink)
             *ink++ |= *text != ' ';
 }
 
+/* Whether at least `blanks` blanks in a row stand between two inked positions. */
+static bool has_gap(const bool *ink, size_t start, size_t end, size_t blanks)
+{
+    size_t inked = NOT_FOUND;
+    for (size_t at = start; at < end; at++) {
+        if (ink[at] && inked != NOT_FOUND && at - inked > blanks)
+            return true;
+        if (ink[at])
+            inked = at;
+    }
+    return false;
+}
+
+/* The positions at which lines have text. */
+typedef struct {
+    bool *first;
+    bool *below; /* any line but the first */
+} line_ink;
+
+typedef struct {
+    names widths;
+    bool shifted; /* the first line does not line up with the columns below it */
+} alignment;
+
+/* A field with two labels far apart, above two columns, would merge them. */
+static void add_field(arena *a, const line_ink *ink, size_t start, size_t end, alignment *out)
+{
+    names_add(a, &out->widths, text_number(a, (int64_t)(end - start)));
+    out->shifted |= has_gap(ink->first, start, end, 2) && has_gap(ink->below, start, end, 1);
+}
+
 /* A field starts where the first line has text behind a position that is blank in every line. */
-static names aligned_widths(arena *a, const sample_lines *e)
+static alignment find_alignment(arena *a, const sample_lines *e)
 {
     size_t longest = 0;
     size_t padded = 0;
@@ -126,30 +167,28 @@ static names aligned_widths(arena *a, const sample_lines *e)
         longest = length > longest ? length : longest;
         padded += strstr(e->lines[i].raw, "  ") != NULL;
     }
-    names widths = {0};
+    alignment found = {0};
     if (e->count < FEWEST_ALIGNED || padded * 2 <= e->count)
-        return widths;
-    bool *ink = ARENA_NEW(a, bool, longest + 1);
-    bool *first = ARENA_NEW(a, bool, longest + 1);
-    mark_ink(e->lines[0].raw, first);
+        return found;
+    const line_ink ink = {ARENA_NEW(a, bool, longest + 1), ARENA_NEW(a, bool, longest + 1)};
     for (size_t i = 0; i < e->count; i++)
-        mark_ink(e->lines[i].raw, ink);
+        mark_ink(e->lines[i].raw, i == 0 ? ink.first : ink.below);
     size_t start = 0;
     size_t run = 0;
     size_t labelled = NOT_FOUND;
     for (size_t at = 0; at < longest; at++) {
-        if (at > 0 && ink[at] && !ink[at - 1])
-            run = at;
-        if (first[at] && labelled != NOT_FOUND && labelled != run) {
-            names_add(a, &widths, text_number(a, (int64_t)(run - start)));
+        if (!ink.first[at] && !ink.below[at])
+            run = at + 1;
+        if (ink.first[at] && labelled != NOT_FOUND && labelled != run) {
+            add_field(a, &ink, start, run, &found);
             start = run;
         }
-        if (first[at])
+        if (ink.first[at])
             labelled = run;
     }
-    if (widths.count > 0)
-        names_add(a, &widths, text_number(a, (int64_t)(longest - start)));
-    return widths;
+    if (found.widths.count > 0)
+        add_field(a, &ink, start, longest, &found);
+    return found;
 }
 
 /* Records whose fields touch show nothing but their equal length. */
@@ -222,9 +261,12 @@ bool guess_delimiter(const draft_text *reading, const sample_file *sample, delim
     /* Values of a fixed-width file may have commas, but then its first line has none. */
     if (best > 0 && out->first.lines[0].found != 1)
         return true;
-    const names widths = aligned_widths(a, lines);
+    const alignment aligned = find_alignment(a, lines);
+    const names widths = aligned.widths;
     size_t fitting = 0;
     if (widths.count > (best > 0 ? sample_lines_usual_fields(&out->first, &fitting) : 1)) {
+        if (aligned.shifted)
+            return first_line_is_shifted(sample, err);
         *out = (delimiter_guess){
             .key = arena_printf(a, "widths = %s", names_join(a, widths, ", ")),
             .needs_key = true,

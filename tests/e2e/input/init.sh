@@ -292,6 +292,37 @@ test_finds_fixed_widths_and_refuses_what_is_no_table() {
     is_refused 'NUL bytes' '\x89PNG\x00\x00\x01'
 }
 
+test_drafts_no_widths_that_merge_columns() {
+    local rows=('1    0.23   Ideal   E  326' '2    0.21 Premium   E 4326' '3    0.31    Good   J  335')
+    is_refused 'does not line up' 'id     carat     cut   c cost' "${rows[@]}"
+    assert_said '"skip_lines"'
+    printf '%s\n' '[source c]' 'files = inbox/c_{date}.csv' 'extract = full' 'widths = 2, 7, 8, 4, 5' \
+        'columns = id, carat, cut, c, cost' 'skip_lines = 1' >dvload.ini
+    ok run
+    assert_eq "$(staged)" 'id|carat|cut|c|cost / 1|0.23|Ideal|E|326 / 2|0.21|Premium|E|4326 / 3|0.31|Good|J|335'
+
+    # One label of several words may stand above values that all have a blank in the same place.
+    loads 'id|time_of_last_sale / 1|2026-03-01 10:00 / 2|2026-03-02 11:30' \
+        'id  time of last sale' '1   2026-03-01 10:00' '2   2026-03-02 11:30'
+}
+
+test_a_draft_without_a_key_loads_values_that_differ_only_in_case() {
+    local twins=('item,a,b,c' 'Awl,1,1,' 'AWL,1,1,x' 'Awl,1,1,y' 'saw,1,1,y')
+    loads 'item|a|b|c / Awl|1|1| / AWL|1|1|x / Awl|1|1|y / saw|1|1|y' "${twins[@]}"
+    assert_sql 'SELECT count(DISTINCT hk_c) FROM vault.sat_c_current' 3
+
+    afresh
+    sample 1 "${twins[@]}"
+    ok init inbox/*
+    assert_said 'write "key_case = fold"'
+    sed -i 's/^key_case = exact/key_case = fold/' dvload.ini
+    ok run
+    assert_sql 'SELECT count(DISTINCT hk_c) FROM vault.sat_c_current' 2
+
+    loads 'item|a|b|c / Awl|1|1| / Awl|1|1|y' 'item,a,b,c' 'Awl,1,1,' 'Awl,1,1,y'
+    assert_lacks dvload.ini key_case
+}
+
 test_asks_whether_the_day_or_the_month_comes_first() {
     printf 'id,v\n1,a\n' | deliver c_03-04-2026_0915.csv
     ok init inbox/*
