@@ -147,6 +147,12 @@ static size_t lines_to_skip(const sample_layout *layouts, size_t count)
     return fewest;
 }
 
+/* Each width needs a name, also if most lines end before it. */
+static size_t count_columns(const sample_layout *s)
+{
+    return s->split.widths > 0 ? s->split.widths : s->header.fields;
+}
+
 static void ask_for_header(draft_text *question, const sample_layout *s)
 {
     arena *a = question->arena;
@@ -156,7 +162,7 @@ static void ask_for_header(draft_text *question, const sample_layout *s)
         "Is %s the header? It could be a row. If it is, write \"header = yes\". If not, write \"header = no\", take the # from \"columns\"%s, and use those names wherever the draft names a column.",
         draft_quote(a, top->raw), top->records_above > 0 ? " and \"skip_lines\"" : "");
     draft_write(question, "header = ?");
-    draft_write(question, "# columns = %s", sample_lines_column_names(a, s->header.fields));
+    draft_write(question, "# columns = %s", sample_lines_column_names(a, count_columns(s)));
     if (top->records_above > 0)
         draft_write(question, "# skip_lines = %zu", top->records_above);
 }
@@ -171,7 +177,7 @@ static void write_header(draft_text *keys, const sample_layout *s, size_t skippe
                    "Line %" PRId64
                    ", %s, looks like a row, not a header. Give the columns their names.",
                    top->number, text);
-        sample_lines_write_columns(keys, h->fields);
+        sample_lines_write_columns(keys, count_columns(s));
         if (h->titles > 0 && skipped > 0) {
             draft_note(keys, "The lines above it are taken for titles and are not loaded.");
             draft_write(keys, "skip_lines = %zu", skipped);

@@ -281,6 +281,8 @@ test_finds_fixed_widths_and_refuses_what_is_no_table() {
     loads 'id|tool|grams / 1|awl, large|8 / 22|hack saw|1400' \
         'id  tool        grams' '1   awl, large      8' '22  hack saw     1400'
     assert_contains dvload.ini 'widths = 4, 12, 5'
+    loads 'column_1|column_2|column_3|column_4 / 1|awl|8|X / 22|saw|1400| / 3|file|90| / 4|axe|91|' \
+        '1   awl      8  X' '22  saw   1400' '3   file    90' '4   axe     91'
     is_refused '"widths"' '0001AWL00000008X  ' '0002HACKSAW1400Y  '
     loads 'id|v / 1|a / 2|b' '{"id": 1, "v": "a"}' '{"id": 2, "v": "b"}'
     loads 'id|v / 1|a' '[' '  {"id": 1, "v": "a"}' ']'
