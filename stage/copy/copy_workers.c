@@ -99,7 +99,7 @@ static bool add_reject(copy_worker *w, const record *shown, const encoded_row *r
 static bool reject_record(copy_worker *w, const record *r, encoded_row row)
 {
     const row_decoder decoder = row_encoder_decoder(w->encoder);
-    record rest = {row_decoder_raw_text(decoder, r), r->line, r->flaw};
+    record rest = *r;
     if (!row.may_be_joined)
         return add_reject(w, &rest, &row);
     char reason[128];

@@ -6,7 +6,6 @@
 static bool collect(arena *a, reader *r, const int64_t *lines, size_t count, names *out,
                     dv_error *err)
 {
-    const row_decoder decoder = row_decoder_new(r);
     chunk c = {0};
     bool ok = true;
     while (out->count < count) {
@@ -15,10 +14,9 @@ static bool collect(arena *a, reader *r, const int64_t *lines, size_t count, nam
             break;
         for (const record *at = c.records; at < c.records + c.count; at++)
             while (out->count < count && lines[out->count] == at->line)
-                names_add(a, out, reject_file_readable(a, row_decoder_raw_text(decoder, at)));
+                names_add(a, out, reject_file_readable(a, at->raw));
     }
     chunk_free(&c);
-    row_decoder_free(decoder);
     return ok;
 }
 

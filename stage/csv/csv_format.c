@@ -255,12 +255,6 @@ static void parser_free(void *parser)
     field_parser_free(parser);
 }
 
-static span raw_text(void *parser, const record *r)
-{
-    (void)parser;
-    return r->raw;
-}
-
 const format_ops CSV_FORMAT = {
     .open = open_file,
     .columns = columns_of,
@@ -271,7 +265,6 @@ const format_ops CSV_FORMAT = {
     .decoder_new = parser_new,
     .decode = parse,
     .decoder_free = parser_free,
-    .raw_text = raw_text,
     .editor = &CSV_EDITOR,
     .take_joined_row = splitter_take_line,
     .joined_reason = "is inside a quote of the row on line",

@@ -29,8 +29,8 @@ bool format_check_expansion(const char *file_name, uint64_t stored, uint64_t giv
 
 /* One row, not yet decoded. */
 typedef struct {
-    /* Any bytes that decode can read. Change detection compares them, so under one signature equal
-     * bytes must give equal values. For text it is the line, without its line end. */
+    /* Its text without the line end, which `dvload rejects` shows. Change detection compares it, so
+     * under one signature equal bytes must give equal values. */
     span raw;
     int64_t line; /* the line on which it starts, or its row number; it rises, from 1 */
     int flaw;     /* RECORD_SOUND, or the format's own note to its decode of what is wrong */
@@ -130,13 +130,10 @@ typedef struct {
     void (*close)(void *file);
 
     /* State for one thread, which may run while another is in next_chunk. It may be freed after
-     * its file is closed. What decode and raw_text give lasts until their next call. */
+     * its file is closed. What decode gives lasts until its next call. */
     void *(*decoder_new)(const void *file);
     fields (*decode)(void *decoder, const record *r);
     void (*decoder_free)(void *decoder);
-
-    /* The record as `dvload rejects` shows it. */
-    span (*raw_text)(void *decoder, const record *r);
 
     /* Only for a format that sets `may_be_joined`. Takes the raw text of the next row off `rest`;
      * false if there is none. Each is rejected by itself, so that all count towards max_rejects.

@@ -63,9 +63,4 @@ static inline fields row_decoder_decode(row_decoder d, const record *r)
     return d.format->decode(d.state, r);
 }
 
-static inline span row_decoder_raw_text(row_decoder d, const record *r)
-{
-    return d.format->raw_text(d.state, r);
-}
-
 #endif

@@ -14,9 +14,7 @@ typedef struct {
 
 struct row_notes {
     arena *a;
-    byte_source from;
-    buffer start; /* the notes, and what was read beyond them */
-    size_t used;
+    peeked_source text; /* its start has the notes, and what was read beyond them */
     line_note *items;
     size_t count;
 };
@@ -24,9 +22,9 @@ struct row_notes {
 /* Or to the end, if that comes first. */
 static bool read_up_to(row_notes *notes, size_t length, dv_error *err)
 {
-    if (!byte_source_fill(notes->from, &notes->start, length, err))
+    if (!byte_source_fill(notes->text.from, &notes->text.start, length, err))
         return false;
-    *buffer_reserve(&notes->start, 1) = '\0';
+    *buffer_reserve(&notes->text.start, 1) = '\0';
     return true;
 }
 
@@ -34,24 +32,24 @@ static bool read_notes(row_notes *notes, const char *file_name, dv_error *err)
 {
     if (!read_up_to(notes, FIRST_LINE_BYTES, err))
         return false;
-    if (strncmp(notes->start.data, ROW_NOTES_MARK, strlen(ROW_NOTES_MARK)) != 0)
+    if (strncmp(notes->text.start.data, ROW_NOTES_MARK, strlen(ROW_NOTES_MARK)) != 0)
         return true;
-    if (strcmp(notes->start.data, ROW_NOTES_LOST) == 0) {
+    if (strcmp(notes->text.start.data, ROW_NOTES_LOST) == 0) {
         error_set(err, DV_BAD_INPUT,
                   "file \"%s\" was not kept, since it could not be searched for erased keys",
                   file_name);
         return error_hint(err, "Have it delivered again, or skip the batch.");
     }
     char *at = NULL;
-    const size_t length = strtoull(notes->start.data + strlen(ROW_NOTES_MARK), &at, 10);
-    const size_t first = (size_t)(at - notes->start.data) + 1;
+    const size_t length = strtoull(notes->text.start.data + strlen(ROW_NOTES_MARK), &at, 10);
+    const size_t first = (size_t)(at - notes->text.start.data) + 1;
     if (!read_up_to(notes, first + length, err))
         return false;
-    if (notes->start.length < first || notes->start.length - first < length)
+    if (notes->text.start.length < first || notes->text.start.length - first < length)
         return error_set(err, DV_BAD_INPUT, "the notes of file \"%s\" are cut off", file_name);
-    notes->used = first + length;
-    const char *end = notes->start.data + notes->used;
-    at = notes->start.data + first;
+    notes->text.used = first + length;
+    const char *end = notes->text.start.data + notes->text.used;
+    at = notes->text.start.data + first;
     for (char *line_end = NULL; (line_end = memchr(at, '\n', (size_t)(end - at)));
          at = line_end + 1) {
         *line_end = '\0';
@@ -65,35 +63,23 @@ row_notes *row_notes_open(byte_source from, const char *file_name, dv_error *err
 {
     arena *a = arena_new();
     row_notes *notes = ARENA_NEW(a, row_notes, 1);
-    *notes = (row_notes){.a = a, .from = from};
+    *notes = (row_notes){.a = a, .text = {.from = from}};
     if (read_notes(notes, file_name, err))
         return notes;
     row_notes_close(notes);
     return NULL;
 }
 
-static bool read_rest(void *context, buffer *out, size_t most, dv_error *err)
-{
-    row_notes *notes = context;
-    const size_t left = notes->start.length - notes->used;
-    if (left == 0)
-        return byte_source_read(notes->from, out, most, err);
-    const size_t length = left < most ? left : most;
-    buffer_add(out, notes->start.data + notes->used, length);
-    notes->used += length;
-    return true;
-}
-
 byte_source row_notes_rest(row_notes *notes)
 {
-    return (byte_source){read_rest, notes};
+    return peeked_source_bytes(&notes->text);
 }
 
 void row_notes_close(row_notes *notes)
 {
     if (!notes)
         return;
-    buffer_free(&notes->start);
+    buffer_free(&notes->text.start);
     arena_free(notes->a);
 }
 

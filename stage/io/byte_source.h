@@ -30,4 +30,28 @@ static inline bool byte_source_fill(byte_source from, buffer *out, size_t length
     return true;
 }
 
+/* A stream whose start has been read already, and is given again from `used` on. */
+typedef struct {
+    byte_source from;
+    buffer start;
+    size_t used;
+} peeked_source;
+
+static inline bool peeked_source_read(void *context, buffer *out, size_t most, dv_error *err)
+{
+    peeked_source *peeked = context;
+    const size_t left = peeked->start.length - peeked->used;
+    if (left == 0)
+        return byte_source_read(peeked->from, out, most, err);
+    const size_t length = left < most ? left : most;
+    buffer_add(out, peeked->start.data + peeked->used, length);
+    peeked->used += length;
+    return true;
+}
+
+static inline byte_source peeked_source_bytes(peeked_source *peeked)
+{
+    return (byte_source){peeked_source_read, peeked};
+}
+
 #endif

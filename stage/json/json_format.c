@@ -16,12 +16,10 @@ typedef struct {
     bool empty_is_text; /* datavault4dbt's rules need that */
     size_t chunk_bytes;
 
-    /* The text is read from its start twice. Either `copy` has all of it, or `sample` what the
+    /* The text is read from its start twice. Either `copy` has all of it, or `text` keeps what the
      * first reading took. */
-    byte_source text;
+    peeked_source text;
     spool copy;
-    buffer sample;
-    size_t sample_used;
 
     json_splitter *splitter;
     file_columns columns;
@@ -49,22 +47,10 @@ static bool read_and_keep(void *context, buffer *out, size_t most, dv_error *err
 {
     json_file *f = context;
     const size_t before = out->length;
-    if (!byte_source_read(f->text, out, most, err))
+    if (!byte_source_read(f->text.from, out, most, err))
         return false;
     if (out->length > before)
-        buffer_add(&f->sample, out->data + before, out->length - before);
-    return true;
-}
-
-static bool read_again(void *context, buffer *out, size_t most, dv_error *err)
-{
-    json_file *f = context;
-    const size_t left = f->sample.length - f->sample_used;
-    if (left == 0)
-        return byte_source_read(f->text, out, most, err);
-    const size_t length = left < most ? left : most;
-    buffer_add(out, f->sample.data + f->sample_used, length);
-    f->sample_used += length;
+        buffer_add(&f->text.start, out->data + before, out->length - before);
     return true;
 }
 
@@ -80,12 +66,12 @@ static bool guess_columns(json_file *f, arena *a, const reader_options *options,
     if (!start_splitter(f, (byte_source){read_and_keep, f}, err) ||
         !json_columns_find(a, options, f->splitter, SAMPLE_BYTES, &f->columns, err))
         return false;
-    return start_splitter(f, (byte_source){read_again, f}, err);
+    return start_splitter(f, peeked_source_bytes(&f->text), err);
 }
 
 static bool find_all_columns(json_file *f, arena *a, const reader_options *options, dv_error *err)
 {
-    if (!contents_spool(a, options, f->text, &f->copy, err) ||
+    if (!contents_spool(a, options, f->text.from, &f->copy, err) ||
         !start_splitter(f, spool_bytes(&f->copy), err) ||
         !json_columns_find(a, options, f->splitter, SIZE_MAX, &f->columns, err))
         return false;
@@ -98,7 +84,7 @@ static void close_file(void *file)
     json_file *f = file;
     json_splitter_close(f->splitter);
     spool_close(&f->copy);
-    buffer_free(&f->sample);
+    buffer_free(&f->text.start);
     free(f);
 }
 
@@ -116,7 +102,7 @@ static void *open_file(arena *a, const reader_options *options, byte_source text
                      .source = options->source,
                      .empty_is_text = options->model->hash.rules == RULES_DATAVAULT4DBT,
                      .chunk_bytes = options->chunk_bytes ? options->chunk_bytes : CHUNK_BYTES,
-                     .text = text,
+                     .text = {.from = text},
                      .has_more_columns = ARENA_NEW(a, atomic_bool, 1)};
     if (options->guess_columns ? guess_columns(f, a, options, err)
                                : find_all_columns(f, a, options, err))
@@ -250,12 +236,6 @@ static void decoder_free(void *decoder)
     free(d);
 }
 
-static span raw_text(void *decoder, const record *r)
-{
-    (void)decoder;
-    return r->raw;
-}
-
 const format_ops JSON_FORMAT = {
     .open = open_file,
     .columns = columns_of,
@@ -266,6 +246,5 @@ const format_ops JSON_FORMAT = {
     .decoder_new = decoder_new,
     .decode = decode,
     .decoder_free = decoder_free,
-    .raw_text = raw_text,
     .editor = &JSON_EDITOR,
 };
