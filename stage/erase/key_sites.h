@@ -11,7 +11,7 @@
 #ifndef DV_STAGE_ERASE_KEY_SITES_H
 #define DV_STAGE_ERASE_KEY_SITES_H
 
-#include "stage/erase/query_columns.h"
+#include "stage/lineage/query_columns.h"
 
 typedef struct {
     const source *source; /* the undated one */

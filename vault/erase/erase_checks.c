@@ -2,6 +2,7 @@
 
 #include "common/model/identifier.h"
 #include "stage/erase/column_roles.h"
+#include "stage/erase/query_check.h"
 #include "vault/ddl/schema_review.h"
 #include "vault/replay/replay.h"
 #include "vault/target/target_ops.h"
@@ -195,6 +196,8 @@ static bool check_replay(command *c, arena *a, const key_sites *sites, batches l
 bool erase_checks(command *c, arena *a, const key_sites *sites, batches ledger, dv_error *err)
 {
     const model *m = c->w->model;
+    if (!query_check(a, sites, NULL, err))
+        return false;
     for (const source *s = m->sources; s < m->sources + m->source_count; s++)
         if (!check_personal(a, sites, s, ledger, err))
             return false;

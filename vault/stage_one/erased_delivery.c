@@ -6,6 +6,7 @@
 #include "stage/archive/archive.h"
 #include "stage/archive/digest.h"
 #include "stage/erase/filter.h"
+#include "stage/erase/query_check.h"
 
 typedef struct {
     spool file;
@@ -80,6 +81,9 @@ static bool filter_parts(arena *a, erasures all, erased_keys *keys, const stage_
 {
     for (size_t part = 0; part < request->file_count; part++) {
         const batch_file *file = &request->files[part];
+        for (size_t i = 0; file->path && i < keys->count; i++)
+            if (!query_check(a, keys->sets[i].sites, request->source->name, err))
+                return false;
         if (!needs_filter(a, keys, request->source, file))
             continue;
         if (!keys->secret)

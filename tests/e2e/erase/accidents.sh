@@ -138,3 +138,63 @@ INI
     held ship
     assert_gone '\bann\b|Oslo'
 }
+
+# people_by QUERY [SETTING]: a hub and satellite that a query on crm feeds.
+people_by() {
+    config <<INI
+[source crm]
+files = inbox/crm_{date}.csv
+extract = delta
+${2:-}
+[source homes]
+after = crm
+query = $1
+extract = delta
+[hub person]
+from.homes = id
+[satellite home]
+source = homes
+parent = person
+INI
+}
+
+test_a_query_that_hides_its_columns_is_refused_until_it_names_them() {
+    local named="SELECT id, jsonb_build_object('id', 0, 'city', c.city)::text AS data FROM crm c"
+    local whole='SELECT id, to_jsonb(c)::text AS data FROM crm c'
+    people_by "$whole"
+    lines id,city ann,Oslo bob,Graz | deliver "crm_$(date_of 1).csv"
+    ok run
+    expect_exit 2 erase person ann
+    assert_said 'cannot follow the query of source "homes"'
+    assert_said '"c" may stand for a whole row'
+    assert_said 'replay --from start --reread'
+    people_by "$named"
+    ok replay --from start --reread
+    ok erase person ann
+    assert_gone '\bann\b|Oslo'
+
+    people_by "$whole"
+    lines id,city ann,Bern bob,Linz | deliver "crm_$(date_of 2).csv"
+    expect_exit 2 run
+    assert_said 'cannot follow the query of source "homes"'
+    assert_gone '\bann\b|Bern'
+    people_by "$named"
+    ok run
+    assert_gone '\bann\b|Bern'
+    assert_kept Linz dump archive
+}
+
+test_a_key_that_a_query_computes_is_refused_until_its_input_derives_it() {
+    local phones='FROM crm, LATERAL (VALUES (home), (work)) v (phone) GROUP BY 1'
+    people_by "SELECT substr(ref, 3) AS id, max(phone) AS phone $phones"
+    lines ref,home,work C-ann,tel1,tel2 C-bob,tel3,tel4 | deliver "crm_$(date_of 1).csv"
+    ok run
+    expect_exit 2 erase person ann
+    assert_said 'It computes the key "id"'
+    assert_said '"derive.id"'
+    people_by "SELECT id, max(phone) AS phone $phones" 'derive.id = substr(ref, 3)'
+    ok replay --from start --reread
+    ok erase person ann
+    assert_gone '\bann\b|tel[12]'
+    assert_kept tel4 dump archive
+}

@@ -1,11 +1,15 @@
-#include "stage/erase/query_columns.h"
+#include "stage/lineage/query_columns.h"
 #include "tests/support/model_support.h"
+
+static const query_columns *read_of(const char *query)
+{
+    return query_columns_read(a, &(source){.query = query, .after = words("r s")});
+}
 
 /* The results into which the query copies column x of input s. */
 static const char *copies_of_x(const char *query)
 {
-    const source reader = {.query = query, .after = words("r s")};
-    return shown(query_columns_results(a, query_columns_read(a, &reader), "s", "x", FLOW_COPY));
+    return shown(query_columns_results(a, read_of(query), "s", "x", FLOW_COPY));
 }
 
 static void a_column_has_its_own_name_or_its_alias(void **state)
@@ -58,6 +62,80 @@ static void a_list_of_names_renames_by_position(void **state)
     assert_string_equal(copies_of_x("SELECT 1 WHERE EXISTS (SELECT x FROM s) AND (b)"), "x");
 }
 
+static void functions_and_values_in_from_are_followed(void **state)
+{
+    (void)state;
+    assert_string_equal(
+        copies_of_x("SELECT v.p AS q FROM s, LATERAL (VALUES (1, w), (2, s.x)) v (n, p)"), "p q");
+    static const char *const QUERIES[] = {
+        "SELECT u.v FROM s CROSS JOIN unnest(string_to_array(x, ',')) WITH ORDINALITY u (v, n)",
+        "SELECT v FROM (r JOIN s USING (k)), jsonb_to_record(s.x::jsonb) AS u (n numeric(9, 2), v text)",
+        "SELECT to_jsonb(u) AS v FROM s LEFT JOIN LATERAL jsonb_each(x::jsonb) u (k, n) ON true",
+    };
+    for (size_t i = 0; i < COUNT_OF(QUERIES); i++) {
+        const query_columns *q = read_of(QUERIES[i]);
+        assert_true(names_have(query_columns_results(a, q, "s", "x", FLOW_ANY), "v"));
+        assert_int_equal(query_columns_blind_spot(q).kind, BLIND_NONE);
+    }
+}
+
+static void what_hides_a_column_is_found(void **state)
+{
+    (void)state;
+    static const struct {
+        blind_kind kind;
+        const char *query;
+    } CASES[] = {
+        {BLIND_STAR, "SELECT k, v FROM r UNION ALL SELECT * FROM s"},
+        {BLIND_STAR, "(SELECT r.* FROM r) UNION SELECT n, x FROM s"},
+        {BLIND_STAR, "SELECT k, v FROM r EXCEPT TABLE s"},
+        {BLIND_STAR, "WITH t (k, v) AS (SELECT * FROM s) SELECT v FROM t"},
+        {BLIND_STAR, "SELECT v FROM (SELECT * FROM s) t (k, v)"},
+        {BLIND_ROW, "SELECT k, to_jsonb(s) AS v FROM stage.s"},
+        {BLIND_ROW, "SELECT k, c::text AS v FROM r JOIN s c USING (k)"},
+        {BLIND_ROW, "SELECT ROW(c.*, 1)::text AS v FROM s AS c"},
+        {BLIND_ROW, "WITH t AS (SELECT x FROM s) SELECT json_agg(t) AS v FROM t"},
+        {BLIND_ROW, "SELECT (SELECT json_agg(t) FROM (SELECT x FROM s) t) AS v FROM r"},
+        {BLIND_ROW, "SELECT v FROM s, jsonb_each(to_jsonb(s)) e (k, v)"},
+        {BLIND_COLUMN_LIST, "SELECT v FROM r, stage.s c (k, v)"},
+        {BLIND_UNNAMED, "SELECT value FROM s, jsonb_each(x::jsonb) e"},
+        {BLIND_UNNAMED, "SELECT column1 FROM s, LATERAL (VALUES (x), (y)) v"},
+        {BLIND_NONE, "SELECT * FROM r JOIN s USING (k)"},
+        {BLIND_NONE, "SELECT t.* FROM (SELECT k FROM r UNION SELECT x FROM s) t"},
+        {BLIND_NONE, "WITH t AS (SELECT * FROM s) SELECT x FROM t UNION SELECT k FROM r"},
+        {BLIND_NONE, "SELECT count(*), count(s.*), count(s), n * 2 FROM s UNION SELECT 1, 2, 3, 4"},
+        {BLIND_NONE, "SELECT r.s, k AS r, (SELECT max(x) FROM s c WHERE c.k = r.k) FROM r"},
+        {BLIND_NONE, "SELECT EXISTS (SELECT s.* FROM s) AS v, extract(year FROM d::date) FROM r"},
+        {BLIND_NONE,
+         "SELECT g, column1 FROM generate_series(1, 3) g, (VALUES ('a')) v ORDER BY g, lower(x)"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        if (query_columns_blind_spot(read_of(CASES[i].query)).kind != CASES[i].kind)
+            fail_msg("%s", CASES[i].query);
+}
+
+static void a_result_is_traced_only_while_it_keeps_its_value(void **state)
+{
+    (void)state;
+    static const char *const KEPT[] = {"x::varchar(9)", "CAST(s.x AS numeric(9, 0))",
+                                       "nullif(upper(trim(x)), '')", "coalesce(r.y, s.x, '-')",
+                                       "max(x)"};
+    static const char *const COMPUTED[] = {"substr(x, 3)",
+                                           "'C' || x",
+                                           "x::int + 1",
+                                           "ltrim(x, '0')",
+                                           "trim(LEADING '0' FROM x)",
+                                           "CASE y WHEN 'a' THEN x END"};
+    static const char QUERY[] = "SELECT lower(v) AS id FROM (SELECT %s AS v FROM r, s) t";
+    for (size_t i = 0; i < COUNT_OF(KEPT); i++) {
+        const query_columns *q = read_of(arena_printf(a, QUERY, KEPT[i]));
+        assert_true(names_have(query_columns_origins(a, q, "s", "id"), "x"));
+        assert_false(query_columns_computes(a, q, "id"));
+    }
+    for (size_t i = 0; i < COUNT_OF(COMPUTED); i++)
+        assert_true(query_columns_computes(a, read_of(arena_printf(a, QUERY, COMPUTED[i])), "id"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -65,6 +143,9 @@ int main(void)
         cmocka_unit_test(a_keyword_in_quotes_or_behind_a_dot_is_a_column),
         cmocka_unit_test(the_first_branch_names_the_columns_of_the_others),
         cmocka_unit_test(a_list_of_names_renames_by_position),
+        cmocka_unit_test(functions_and_values_in_from_are_followed),
+        cmocka_unit_test(what_hides_a_column_is_found),
+        cmocka_unit_test(a_result_is_traced_only_while_it_keeps_its_value),
     };
     return cmocka_run_group_tests(tests, open_arena, close_arena);
 }

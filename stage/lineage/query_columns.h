@@ -5,8 +5,8 @@
  *   SELECT o.cust AS customer_id, sum(o.amount) AS spent      orders.cust   -> customer_id, copied
  *     FROM orders o JOIN crm c ON c.id = o.cust               orders.amount -> spent, computed
  *    WHERE c.region = 'EU' GROUP BY 1                         crm.id joins orders.cust */
-#ifndef DV_STAGE_ERASE_QUERY_COLUMNS_H
-#define DV_STAGE_ERASE_QUERY_COLUMNS_H
+#ifndef DV_STAGE_LINEAGE_QUERY_COLUMNS_H
+#define DV_STAGE_LINEAGE_QUERY_COLUMNS_H
 
 #include "common/model/model.h"
 
@@ -14,10 +14,24 @@ typedef struct query_columns query_columns;
 
 /* How closely a result follows a column. Each includes those before it. */
 typedef enum {
-    FLOW_COPY,   /* as it is */
-    FLOW_SINGLE, /* through an expression that reads no other column */
+    FLOW_COPY, /* as it is */
+    FLOW_SAME, /* but for its case, blanks or type; or as a choice, as by coalesce or max */
     FLOW_ANY,
 } flow_kind;
+
+/* A way of writing that hides from which columns a result comes. */
+typedef enum {
+    BLIND_NONE,
+    BLIND_STAR,        /* SELECT * FROM crm UNION ...; WITH t (a, b) AS (SELECT * ...) */
+    BLIND_ROW,         /* to_jsonb(c) */
+    BLIND_COLUMN_LIST, /* FROM crm c (a, b) */
+    BLIND_UNNAMED,     /* FROM crm, jsonb_each(extra::jsonb) e */
+} blind_kind;
+
+typedef struct {
+    blind_kind kind;
+    const char *word;
+} blind_spot;
 
 /* Of the source's query, and of those of its dated sections. */
 const query_columns *query_columns_read(arena *a, const source *query);
@@ -27,6 +41,12 @@ names query_columns_results(arena *a, const query_columns *q, const char *input,
                             flow_kind most);
 names query_columns_origins(arena *a, const query_columns *q, const char *input,
                             const char *result);
+
+/* Whether the result may have a value that no input has. */
+bool query_columns_computes(arena *a, const query_columns *q, const char *result);
+
+/* The first one. If there is one, the other answers may lack columns. */
+blind_spot query_columns_blind_spot(const query_columns *q);
 
 /* The input's columns that the query names and copies. */
 names query_columns_copied(arena *a, const query_columns *q, const char *input);
