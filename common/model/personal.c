@@ -23,7 +23,9 @@ void builder_read_personal(model_builder *b, source_builder *s)
         if (!names_have(key_names(b), where->subject))
             config_unknown(b->config, where->line, "hub or dimension", where->subject,
                            key_names(b));
-        const names columns = builder_column_names(b, s, where, where->value);
+        const names columns = text_equal(where->value, "none")
+                                  ? (names){0}
+                                  : builder_column_names(b, s, where, where->value);
         for (size_t c = 0; c < columns.count; c++)
             builder_check_column(b, s, where->line, columns.items[c]);
         *ARENA_PUSH(b->a, lists, s->source->personal_count) =

@@ -115,6 +115,17 @@ static bool flows_into_personal(place p, const char *column, flow_kind most)
     return false;
 }
 
+names column_roles_queried_personal(arena *a, const key_sites *sites, const source *s,
+                                    names columns)
+{
+    const place p = {a, sites, &(key_site){.source = s}, s};
+    names found = {0};
+    for (size_t i = 0; i < columns.count; i++)
+        if (flows_into_personal(p, columns.items[i], FLOW_ANY))
+            names_add(a, &found, columns.items[i]);
+    return found;
+}
+
 /* Whether a query needs it for its rows, or for a column that stays. */
 static bool is_queried(place p, const char *column)
 {

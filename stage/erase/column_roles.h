@@ -43,4 +43,8 @@ names column_roles_other_targets(arena *a, const key_sites *sites, const key_sit
 /* The columns that the source lists in personal.<name> for this key. */
 names column_roles_listed(arena *a, const key_sites *sites, const source *s);
 
+/* Those of the source's columns that a query on the stage makes personal ones from. */
+names column_roles_queried_personal(arena *a, const key_sites *sites, const source *s,
+                                    names columns);
+
 #endif

@@ -143,7 +143,7 @@ static void follow_query(arena *a, key_sites *sites, key_site site, const source
     if (!is_input)
         return;
     for (size_t i = 0; i < parts; i++)
-        choices[i] = query_columns_results(a, q, name, site.columns.items[i], FLOW_COPY);
+        choices[i] = query_columns_results(a, q, name, site.columns.items[i], FLOW_SAME);
     add_guesses(a, sites, &site, query, choices, !site.is_guess);
 }
 

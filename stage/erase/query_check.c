@@ -8,6 +8,16 @@ static bool meets_key(const key_sites *sites, const source *query)
     return key_sites_concern(sites, query->name);
 }
 
+/* Directly, or through other queries. They form no cycle. */
+static bool reads(const model *m, const source *query, const char *input)
+{
+    for (size_t i = 0; i < query->after.count; i++)
+        if (text_equal(query->after.items[i], input) ||
+            reads(m, model_source(m, query->after.items[i]), input))
+            return true;
+    return false;
+}
+
 static bool refuse(const source *query, const char *cause, const char *remedy, dv_error *err)
 {
     error_set(err, DV_USAGE, "an erasure cannot follow the query of source \"%s\"", query->name);
@@ -37,8 +47,12 @@ static bool check_blind_spot(arena *a, const source *query, blind_spot spot, dv_
         remedy = "Take the list out, and rename them with AS where you select them.";
         break;
     case BLIND_UNNAMED:
-        cause = "makes columns in FROM without naming them";
-        remedy = "List them behind an alias, as in \"AS t (name, value)\".";
+        cause = "makes columns without naming them";
+        remedy = "Make them in FROM, and list them behind an alias, as in \"AS t (name, value)\".";
+        break;
+    case BLIND_NATURAL:
+        cause = "join does not say on which columns it joins";
+        remedy = "Join with USING or ON.";
         break;
     }
     return refuse(query, arena_printf(a, "Its \"%s\" %s.", spot.word, cause), remedy, err);
@@ -52,11 +66,10 @@ static bool check_key(arena *a, const query_columns *q, const key_site *site, dv
             continue;
         const char *cause = arena_printf(
             a, "It computes the key \"%s\", so no record of its inputs has that key.", column);
-        const char *remedy =
-            arena_printf(a,
-                         "Compute it with \"derive.%s\" in the section of the input that it "
-                         "comes from, and select that column as it is.",
-                         column);
+        const char *remedy = arena_printf(
+            a,
+            "Select it as a plain column of an input: join where a subquery looks it up, and compute it with \"derive.%s\" in that input's section.",
+            column);
         return refuse(site->source, cause, remedy, err);
     }
     return true;
@@ -67,7 +80,7 @@ bool query_check(arena *a, const key_sites *sites, const char *input, dv_error *
     for (size_t i = 0; i < sites->model->source_count; i++) {
         const source *query = &sites->model->sources[i];
         const query_columns *q = sites->queries[i];
-        if (!q || !meets_key(sites, query) || (input && !names_have(query->after, input)))
+        if (!q || !meets_key(sites, query) || (input && !reads(sites->model, query, input)))
             continue;
         if (!check_blind_spot(a, query, query_columns_blind_spot(q), err))
             return false;

@@ -11,6 +11,7 @@ typedef struct {
     column_ref from;
     const char *result;
     flow_kind kind;
+    bool is_in_from;        /* so it is a result of the whole query only if that selects it */
     const char *sole_table; /* what its SELECT reads, if that is one named table; or NULL */
 } column_flow;
 
@@ -56,17 +57,16 @@ static void note_blind(const query_parser *p, blind_kind kind, size_t at)
         p->out->blind = (blind_spot){kind, text_at(p, at)};
 }
 
-/* The input that qualifies the word, or NULL. */
+/* The input that qualifies the word. NULL also if several tables go by that name. */
 static const char *input_of(const query_parser *p, size_t at)
 {
-    for (size_t i = 0;
-         word_is(p->w, at - 1, ".") && word_is_name(p->w, at - 2) && i < p->tables.count; i++) {
-        const query_table *t = &p->tables.items[i];
-        if (text_equal(text_at(p, at - 2), text_at(p, t->name)) &&
-            names_have(p->inputs, text_at(p, t->first)))
-            return text_at(p, t->first);
-    }
-    return NULL;
+    if (!word_is(p->w, at - 1, ".") || !word_is_name(p->w, at - 2))
+        return NULL;
+    names meant = {0};
+    for (const query_table *t = p->tables.items; t < p->tables.items + p->tables.count; t++)
+        if (text_equal(text_at(p, at - 2), text_at(p, t->name)))
+            names_add_new(p->a, &meant, text_at(p, t->first));
+    return meant.count == 1 && names_have(p->inputs, meant.items[0]) ? meant.items[0] : NULL;
 }
 
 static column_ref ref_at(const query_parser *p, size_t at)
@@ -80,61 +80,32 @@ static void read_star(const query_parser *p, size_t at, bool is_renamed)
     p->uses[at] = USE_TABLE;
     if (is_renamed)
         note_blind(p, BLIND_STAR, at);
+    if (word_is(p->w, at - 1, ".") && word_is(p->w, at - 2, ")"))
+        note_blind(p, BLIND_UNNAMED, at);
     const char *input = input_of(p, at);
     p->out->starred = names_union(p->a, p->out->starred, input ? (names){&input, 1} : p->inputs);
 }
 
-/* An item without an alias is named after its column or its function, also through a cast. */
-static const char *default_name(const query_parser *p, size_t first, size_t last)
+static bool is_in_from(const query_parser *p, size_t at)
 {
-    size_t at = first;
-    while (at < last &&
-           (word_is(p->w, at, "(") || word_is(p->w, at, "cast") || word_is(p->w, at, "select") ||
-            word_is(p->w, at, ".") || word_is(p->w, at + 1, ".")))
-        at++;
-    return p->w.items[at].text;
-}
-
-/* Whether the function at `at` gives one of its arguments, but for its case, blanks or type. */
-static bool keeps_value(const query_parser *p, size_t at)
-{
-    static const char *const KEEPING[] = {"cast", "coalesce", "nullif", "min",
-                                          "max",  "upper",    "lower",  NULL};
-    static const char *const TRIMMING[] = {"trim", "btrim", "ltrim", "rtrim", NULL};
-    if (!word_is_among(p->w, at, TRIMMING))
-        return word_is_among(p->w, at, KEEPING);
-    /* A second argument names other characters to trim. */
-    at += 2;
-    while (!word_ends_list(p->w, at) && !word_is(p->w, at, ","))
-        at = word_skip(p->w, at);
-    return word_is(p->w, at, ")");
-}
-
-static flow_kind kind_of(const query_parser *p, size_t first, size_t last)
-{
-    if (last == first || (last == first + 2 && word_is(p->w, first + 1, ".")))
-        return FLOW_COPY;
-    for (size_t at = first; at <= last; at++) {
-        const bool is_type = word_is(p->w, at - 1, ":") || word_is(p->w, at - 1, "as");
-        const bool is_call = word_is_name(p->w, at) && word_is(p->w, at + 1, "(") && !is_type;
-        const bool is_operator =
-            !word_is_name(p->w, at) && strchr("+-*/<>=~!@#%^&|?[", *text_at(p, at));
-        if (is_operator || word_is(p->w, at, "case") || (is_call && !keeps_value(p, at)))
-            return FLOW_ANY;
-    }
-    return FLOW_SAME;
+    for (size_t i = 0; i < p->tables.count; i++)
+        if (p->tables.items[i].first <= at && at < p->tables.items[i].end)
+            return true;
+    return false;
 }
 
 static void read_expression(const query_parser *p, size_t first, size_t last, const char *result)
 {
-    const flow_kind kind = kind_of(p, first, last);
+    column_flow flow = {.result = result,
+                        .kind = expression_flow(p->w, first, last),
+                        .is_in_from = is_in_from(p, first)};
     for (size_t at = first; at <= last; at++) {
-        if (p->uses[at] == USE_TABLE)
+        if (p->uses[at] == USE_TABLE || expression_only_compares(p->w, first, at))
             continue;
         p->uses[at] = USE_SELECTED;
+        flow.from = ref_at(p, at);
         if (word_is_column(p->w, at))
-            *ARENA_PUSH(p->a, p->out->flows, p->out->flow_count) =
-                (column_flow){.from = ref_at(p, at), .result = result, .kind = kind};
+            *ARENA_PUSH(p->a, p->out->flows, p->out->flow_count) = flow;
     }
 }
 
@@ -143,9 +114,8 @@ static void read_expression(const query_parser *p, size_t first, size_t last, co
 static const char *read_item(const query_parser *p, size_t first, size_t end, const char *given)
 {
     size_t last = end - 1;
-    const bool has_alias = last > first && word_is_name(p->w, last) &&
-                           (word_is_name(p->w, last - 1) || word_is(p->w, last - 1, ")"));
-    const char *own = has_alias ? text_at(p, last) : default_name(p, first, last);
+    const bool has_alias = expression_has_alias(p->w, first, last);
+    const char *own = has_alias ? text_at(p, last) : expression_default_name(p->w, first, last);
     const char *result = given ? given : own;
     if (has_alias)
         last -= 1 + word_is(p->w, last - 1, "as");
@@ -260,15 +230,23 @@ static void add_join(const query_parser *p, column_ref left, column_ref right)
     *ARENA_PUSH(p->a, p->out->joins, p->out->join_count) = (column_join){right, left};
 }
 
-/* Either side may have a cast. */
+/* A column of the operand from `first` whose value it may have. */
+static bool is_joining(const query_parser *p, size_t first, size_t at)
+{
+    return word_is_column(p->w, at) && !expression_only_compares(p->w, first, at);
+}
+
 static void read_equality(const query_parser *p, size_t sign)
 {
-    const size_t left = sign - (word_is(p->w, sign - 2, ":") ? 4 : 1);
-    size_t right = sign + 1;
-    while (word_is(p->w, right + 1, "."))
-        right += 2;
-    if (word_is_column(p->w, left) && word_is_column(p->w, right))
-        add_join(p, ref_at(p, left), ref_at(p, right));
+    const size_t first = expression_before(p->w, sign);
+    const size_t last = expression_behind(p->w, sign);
+    if (first == sign || last == sign || expression_flow(p->w, first, sign - 1) == FLOW_ANY ||
+        expression_flow(p->w, sign + 1, last) == FLOW_ANY)
+        return;
+    for (size_t left = first; left < sign; left++)
+        for (size_t right = sign + 1; right <= last; right++)
+            if (is_joining(p, first, left) && is_joining(p, sign + 1, right))
+                add_join(p, ref_at(p, left), ref_at(p, right));
 }
 
 static void read_using(const query_parser *p, size_t open)
@@ -334,6 +312,8 @@ static void read_query(arena *a, const source *s, query_columns *out)
             read_equality(&p, at);
         else if (word_is(p.w, at, "using") && word_is(p.w, at + 1, "("))
             read_using(&p, at + 1);
+        else if (word_is(p.w, at, "natural"))
+            note_blind(&p, BLIND_NATURAL, at);
         if (is_whole_row(&p, at))
             note_blind(&p, BLIND_ROW, at);
         if (word_is_column(p.w, at) && p.uses[at] == USE_TESTED)
@@ -387,7 +367,7 @@ bool query_columns_computes(arena *a, const query_columns *q, const char *result
 {
     for (const column_flow *f = q->flows; f < q->flows + q->flow_count; f++)
         if (f->kind == FLOW_ANY &&
-            (text_equal(f->result, result) ||
+            ((text_equal(f->result, result) && (!f->is_in_from || q->starred.count > 0)) ||
              names_have(query_columns_results(a, q, NULL, f->result, FLOW_SAME), result)))
             return true;
     return false;

@@ -8,16 +8,9 @@
 #ifndef DV_STAGE_LINEAGE_QUERY_COLUMNS_H
 #define DV_STAGE_LINEAGE_QUERY_COLUMNS_H
 
-#include "common/model/model.h"
+#include "stage/lineage/query_expression.h"
 
 typedef struct query_columns query_columns;
-
-/* How closely a result follows a column. Each includes those before it. */
-typedef enum {
-    FLOW_COPY, /* as it is */
-    FLOW_SAME, /* but for its case, blanks or type; or as a choice, as by coalesce or max */
-    FLOW_ANY,
-} flow_kind;
 
 /* A way of writing that hides from which columns a result comes. */
 typedef enum {
@@ -26,6 +19,7 @@ typedef enum {
     BLIND_ROW,         /* to_jsonb(c) */
     BLIND_COLUMN_LIST, /* FROM crm c (a, b) */
     BLIND_UNNAMED,     /* FROM crm, jsonb_each(extra::jsonb) e */
+    BLIND_NATURAL,     /* FROM crm NATURAL JOIN orders */
 } blind_kind;
 
 typedef struct {

@@ -52,8 +52,14 @@ bool word_is_set_operator(query_words w, size_t at)
 
 bool word_is_column(query_words w, size_t at)
 {
-    return word_is_name(w, at) && !word_is(w, at + 1, "(") && !word_is(w, at + 1, ".") &&
-           !word_is(w, at - 1, ":") && !word_is(w, at, "as") && !word_is(w, at - 1, "as");
+    static const char *const NO_COLUMNS[] = {
+        "as", "array", "null", "true", "false", "current_date", "current_timestamp", NULL};
+    if (!word_is_name(w, at) || word_is_among(w, at, NO_COLUMNS))
+        return false;
+    const bool is_type =
+        word_is(w, at - 1, ":") || (at + 1 < w.count && *w.items[at + 1].text == '\'');
+    return !is_type && !word_is(w, at + 1, "(") && !word_is(w, at + 1, ".") &&
+           !word_is(w, at - 1, "as");
 }
 
 bool word_ends_list(query_words w, size_t at)
@@ -66,7 +72,8 @@ size_t word_skip(query_words w, size_t at)
 {
     int depth = 0;
     do {
-        depth += word_is(w, at, "(") - word_is(w, at, ")");
+        depth +=
+            word_is(w, at, "(") + word_is(w, at, "[") - word_is(w, at, ")") - word_is(w, at, "]");
         at++;
     } while (depth > 0 && at < w.count);
     return at;

@@ -31,7 +31,7 @@ bool word_is_column(query_words w, size_t at);
 /* Whether a select list ends there. */
 bool word_ends_list(query_words w, size_t at);
 
-/* The next position, or the one behind the parenthesis that closes the one at `at`. */
+/* The next position, or the one behind the parenthesis or bracket that closes the one at `at`. */
 size_t word_skip(query_words w, size_t at);
 
 /* The names in the parentheses that open at `open`, as in "(a, b)" or "(a text, b int)". */

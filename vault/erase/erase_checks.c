@@ -35,6 +35,39 @@ static names sources_of(arena *a, const key_sites *sites)
     return sources;
 }
 
+static names delivered_columns(arena *a, const source *s, batches ledger)
+{
+    names known = {0};
+    for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++)
+        if (text_equal(b->source, s->name))
+            known = names_union(a, known, layout_aliased(a, &s->format, b->header));
+    return known;
+}
+
+/* A source without the key may be a list of countries, or addresses that a row id ties to their
+ * owners. Only the user can tell. */
+static bool check_keyless_input(arena *a, const key_sites *sites, const source *s, batches ledger,
+                                dv_error *err)
+{
+    if (s->personal_count > 0 || key_sites_concern(sites, s->name))
+        return true;
+    const names all = names_union(a, s->computed_columns, delivered_columns(a, s, ledger));
+    const names personal = column_roles_queried_personal(a, sites, s, all);
+    if (personal.count == 0)
+        return true;
+    const char *columns = names_join(a, personal, ", ");
+    error_set(err, DV_USAGE, "cannot tell which records of source \"%s\" are the key's", s->name);
+    error_detail(err,
+                 "A query makes personal columns from its %s, but does not join it on the key.",
+                 columns);
+    return error_hint(
+        err,
+        "If it describes nobody, as a list of countries does, put \"personal.%s = none\" into [source %s]. "
+        "Otherwise make a hub of the columns that join it, put \"personal.<that hub> = %s\" there, "
+        "give \"dvload replay --from start\", and erase the person's key of that hub too.",
+        model_target(sites->model, sites->targets.items[0])->name, s->name, columns);
+}
+
 static bool check_personal(arena *a, const key_sites *sites, const source *s, batches ledger,
                            dv_error *err)
 {
@@ -44,15 +77,13 @@ static bool check_personal(arena *a, const key_sites *sites, const source *s, ba
     if (!key_sites_concern(sites, s->name)) {
         error_set(err, DV_USAGE, "source \"%s\" lists personal columns, but does not have the key",
                   s->name);
-        return error_hint(err,
-                          "Say which of its columns is the key, with \"from.%s\" on the hub or "
-                          "with a lookup of the dimension.",
-                          s->name);
+        return error_hint(
+            err,
+            "Say which of its columns is the key, with \"from.%s\" on the hub or "
+            "with a lookup of the dimension. If it has only a row id, make a hub of that, and list the columns under that hub's name.",
+            s->name);
     }
-    names known = {0};
-    for (const batch *b = ledger.items; b < ledger.items + ledger.count; b++)
-        if (text_equal(b->source, s->name))
-            known = names_union(a, known, layout_aliased(a, &s->format, b->header));
+    const names known = delivered_columns(a, s, ledger);
     const names unknown = names_without(a, listed, names_union(a, s->computed_columns, known));
     const names wrong = names_without(a, unknown, s->optional);
     if (known.count == 0 || wrong.count == 0)
@@ -199,7 +230,8 @@ bool erase_checks(command *c, arena *a, const key_sites *sites, batches ledger, 
     if (!query_check(a, sites, NULL, err))
         return false;
     for (const source *s = m->sources; s < m->sources + m->source_count; s++)
-        if (!check_personal(a, sites, s, ledger, err))
+        if (!check_personal(a, sites, s, ledger, err) ||
+            !check_keyless_input(a, sites, s, ledger, err))
             return false;
     if (!c->w->exists)
         return true;

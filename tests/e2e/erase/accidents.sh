@@ -198,3 +198,51 @@ test_a_key_that_a_query_computes_is_refused_until_its_input_derives_it() {
     assert_gone '\bann\b|tel[12]'
     assert_kept tel4 dump archive
 }
+
+# joined_by_row_id ADDRESS_SETTING LAND_SETTING [LINE...]
+joined_by_row_id() {
+    config <<INI
+[source crm]
+files = inbox/crm_{date}.csv
+extract = delta
+[source address]
+files = inbox/address_{date}.csv
+extract = delta
+$1
+[source land]
+files = inbox/land_{date}.csv
+extract = delta
+$2
+[source homes]
+after = crm, address, land
+query = SELECT c.id, a.street, l.label FROM crm c JOIN address a ON a.owner = c.rid LEFT JOIN land l ON l.code = a.code
+extract = delta
+[hub person]
+from.homes = id
+[satellite home]
+source = homes
+parent = person
+$(lines "${@:3}")
+INI
+}
+
+test_an_input_without_the_key_is_refused_until_the_config_says_whose_it_is() {
+    local rows=('[hub row]' 'from.crm = rid' 'from.address = owner')
+    joined_by_row_id '' ''
+    lines rid,id r1,ann r2,bob | deliver "crm_$(date_of 1).csv"
+    lines owner,street,code r1,Storgata,NO r2,Ringweg,NO | deliver "address_$(date_of 1).csv"
+    lines code,label NO,Norway | deliver "land_$(date_of 1).csv"
+    ok run
+    expect_exit 2 erase person ann
+    assert_said 'which records of source "address"'
+    assert_said '"personal.<that hub> = street"'
+    joined_by_row_id 'personal.row = street' '' "${rows[@]}"
+    ok replay --from start
+    expect_exit 2 erase person ann
+    assert_said '"personal.person = none" into [source land]'
+    joined_by_row_id 'personal.row = street' 'personal.person = none' "${rows[@]}"
+    ok erase person ann
+    ok erase row r1
+    assert_gone '\bann\b|Storgata'
+    assert_sql "SELECT street || label FROM vault.sat_home WHERE street IS NOT NULL" RingwegNorway
+}

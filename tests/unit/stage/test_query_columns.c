@@ -100,6 +100,10 @@ static void what_hides_a_column_is_found(void **state)
         {BLIND_COLUMN_LIST, "SELECT v FROM r, stage.s c (k, v)"},
         {BLIND_UNNAMED, "SELECT value FROM s, jsonb_each(x::jsonb) e"},
         {BLIND_UNNAMED, "SELECT column1 FROM s, LATERAL (VALUES (x), (y)) v"},
+        {BLIND_UNNAMED, "SELECT k, (jsonb_each_text(x::jsonb)).* FROM s"},
+        {BLIND_NATURAL, "SELECT k, x FROM r NATURAL JOIN s"},
+        {BLIND_NONE,
+         "SELECT k FROM s, unnest(ARRAY['a', 'b']) k, generate_series(date '2027-01-01', current_date, interval '1 day') d"},
         {BLIND_NONE, "SELECT * FROM r JOIN s USING (k)"},
         {BLIND_NONE, "SELECT t.* FROM (SELECT k FROM r UNION SELECT x FROM s) t"},
         {BLIND_NONE, "WITH t AS (SELECT * FROM s) SELECT x FROM t UNION SELECT k FROM r"},
@@ -117,9 +121,12 @@ static void what_hides_a_column_is_found(void **state)
 static void a_result_is_traced_only_while_it_keeps_its_value(void **state)
 {
     (void)state;
-    static const char *const KEPT[] = {"x::varchar(9)", "CAST(s.x AS numeric(9, 0))",
-                                       "nullif(upper(trim(x)), '')", "coalesce(r.y, s.x, '-')",
-                                       "max(x)"};
+    static const char *const KEPT[] = {"x::varchar(9)",
+                                       "CAST(s.x AS numeric(9, 0))",
+                                       "nullif(upper(trim(x)), '')",
+                                       "coalesce(r.y, s.x, '-')",
+                                       "max(x)",
+                                       "coalesce(x::int, -1)"};
     static const char *const COMPUTED[] = {"substr(x, 3)",
                                            "'C' || x",
                                            "x::int + 1",
@@ -136,6 +143,60 @@ static void a_result_is_traced_only_while_it_keeps_its_value(void **state)
         assert_true(query_columns_computes(a, read_of(arena_printf(a, QUERY, COMPUTED[i])), "id"));
 }
 
+static void an_item_is_read_however_it_ends(void **state)
+{
+    (void)state;
+    static const char *const QUERIES[] = {
+        "SELECT x::jsonb->>'city' v FROM s",
+        "SELECT ARRAY[x, y] v FROM s",
+        "SELECT ARRAY[k, n], v FROM r UNION SELECT ARRAY[k, n], x FROM s",
+        "SELECT t.k, t.v FROM r t UNION ALL SELECT t.n, t.x FROM s t",
+    };
+    for (size_t i = 0; i < COUNT_OF(QUERIES); i++)
+        assert_string_equal(
+            shown(query_columns_results(a, read_of(QUERIES[i]), "s", "x", FLOW_ANY)), "v");
+}
+
+static void only_what_gives_the_value_counts_for_a_key(void **state)
+{
+    (void)state;
+    assert_string_equal(shown(query_columns_origins(
+                            a, read_of("SELECT nullif(x, merged) AS id FROM s"), "s", "id")),
+                        "x");
+    assert_false(query_columns_computes(
+        a, read_of("SELECT s.id FROM s, jsonb_to_recordset(s.x::jsonb) i (id text)"), "id"));
+    assert_true(query_columns_computes(
+        a, read_of("SELECT i.id FROM s, jsonb_to_recordset(s.x::jsonb) i (id text)"), "id"));
+}
+
+static const char *joined_to_k(const char *condition)
+{
+    const char *query = arena_printf(a, "SELECT 1 FROM r JOIN s ON %s WHERE n > 1", condition);
+    return shown(query_columns_joined(a, read_of(query), "r", "k", "s"));
+}
+
+static void a_join_is_followed_while_it_keeps_the_values(void **state)
+{
+    (void)state;
+    static const char *const CONDITIONS[] = {"trim(s.x) = r.k", "CAST(s.x AS int) = r.k::int",
+                                             "(r.k = s.x::varchar(9) AND r.n = s.n)",
+                                             "r.n < 2 OR upper(r.k) = upper(nullif(s.x, s.y))"};
+    for (size_t i = 0; i < COUNT_OF(CONDITIONS); i++)
+        assert_string_equal(joined_to_k(CONDITIONS[i]), "x");
+    assert_string_equal(joined_to_k("r.k >= s.x AND r.k = s.y || s.z"), "");
+}
+
+/* The reader meets a query before any server has checked it. */
+static void a_query_that_is_cut_anywhere_is_read_to_its_end(void **state)
+{
+    (void)state;
+    static const char QUERY[] =
+        "SELECT x AS v, ARRAY[nullif(a, 'b'), trim(c)] d FROM (r JOIN stage.s ON (r.k) = s.k), "
+        "LATERAL (VALUES (y), (z)) t (p), unnest(w) WITH ORDINALITY u (q, n) UNION (TABLE r)";
+    for (size_t length = strlen("SELECT x AS v"); length < sizeof QUERY; length++)
+        assert_true(names_have(words(copies_of_x(arena_copy_bytes(a, QUERY, length))), "v"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +207,10 @@ int main(void)
         cmocka_unit_test(functions_and_values_in_from_are_followed),
         cmocka_unit_test(what_hides_a_column_is_found),
         cmocka_unit_test(a_result_is_traced_only_while_it_keeps_its_value),
+        cmocka_unit_test(an_item_is_read_however_it_ends),
+        cmocka_unit_test(only_what_gives_the_value_counts_for_a_key),
+        cmocka_unit_test(a_join_is_followed_while_it_keeps_the_values),
+        cmocka_unit_test(a_query_that_is_cut_anywhere_is_read_to_its_end),
     };
     return cmocka_run_group_tests(tests, open_arena, close_arena);
 }
