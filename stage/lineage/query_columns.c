@@ -236,17 +236,38 @@ static bool is_joining(const query_parser *p, size_t first, size_t at)
     return word_is_column(p->w, at) && !expression_only_compares(p->w, first, at);
 }
 
+/* Each operand runs up to its end. */
+static void join_operands(const query_parser *p, size_t left, size_t left_end, size_t right,
+                          size_t right_end)
+{
+    if (left >= left_end || right >= right_end ||
+        expression_flow(p->w, left, left_end - 1) == FLOW_ANY ||
+        expression_flow(p->w, right, right_end - 1) == FLOW_ANY)
+        return;
+    for (size_t x = left; x < left_end; x++)
+        for (size_t y = right; y < right_end; y++)
+            if (is_joining(p, left, x) && is_joining(p, right, y))
+                add_join(p, ref_at(p, x), ref_at(p, y));
+}
+
+/* Two lists, as in "(a, b) = (c, d)", are equal item by item. */
 static void read_equality(const query_parser *p, size_t sign)
 {
-    const size_t first = expression_before(p->w, sign);
-    const size_t last = expression_behind(p->w, sign);
-    if (first == sign || last == sign || expression_flow(p->w, first, sign - 1) == FLOW_ANY ||
-        expression_flow(p->w, sign + 1, last) == FLOW_ANY)
+    size_t left = expression_before(p->w, sign);
+    size_t right = sign + 1;
+    if (!word_is(p->w, left, "(") || !word_is(p->w, word_item_end(p->w, left + 1), ",")) {
+        join_operands(p, left, sign, right, expression_behind(p->w, sign) + 1);
         return;
-    for (size_t left = first; left < sign; left++)
-        for (size_t right = sign + 1; right <= last; right++)
-            if (is_joining(p, first, left) && is_joining(p, sign + 1, right))
-                add_join(p, ref_at(p, left), ref_at(p, right));
+    }
+    if (!word_is(p->w, right, "("))
+        return;
+    do {
+        const size_t left_end = word_item_end(p->w, left + 1);
+        const size_t right_end = word_item_end(p->w, right + 1);
+        join_operands(p, left + 1, left_end, right + 1, right_end);
+        left = left_end;
+        right = right_end;
+    } while (word_is(p->w, left, ",") && word_is(p->w, right, ","));
 }
 
 static void read_using(const query_parser *p, size_t open)

@@ -5,15 +5,6 @@ static bool is_operator(query_words w, size_t at)
     return at < w.count && !word_is_name(w, at) && strchr("+-*/<>=~!@#%^&|?[", *w.items[at].text);
 }
 
-/* The comma or parenthesis behind the first argument of the function at `at`. */
-static size_t first_argument_end(query_words w, size_t at)
-{
-    at += 2;
-    while (!word_ends_list(w, at) && !word_is(w, at, ","))
-        at = word_skip(w, at);
-    return at;
-}
-
 /* Whether the function at `at` gives one of its arguments, but for its case, blanks or type. */
 static bool keeps_value(query_words w, size_t at)
 {
@@ -22,7 +13,7 @@ static bool keeps_value(query_words w, size_t at)
     static const char *const TRIMMING[] = {"trim", "btrim", "ltrim", "rtrim", NULL};
     /* A second argument names other characters to trim. */
     if (word_is_among(w, at, TRIMMING))
-        return word_is(w, first_argument_end(w, at), ")");
+        return word_is(w, word_item_end(w, at + 2), ")");
     return word_is_among(w, at, KEEPING);
 }
 
@@ -45,7 +36,7 @@ flow_kind expression_flow(query_words w, size_t first, size_t last)
 bool expression_only_compares(query_words w, size_t first, size_t at)
 {
     for (size_t call = first; call < at; call++)
-        if (word_is(w, call, "nullif") && first_argument_end(w, call) < at &&
+        if (word_is(w, call, "nullif") && word_item_end(w, call + 2) < at &&
             at < word_skip(w, call + 1))
             return true;
     return false;

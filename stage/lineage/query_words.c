@@ -79,6 +79,13 @@ size_t word_skip(query_words w, size_t at)
     return at;
 }
 
+size_t word_item_end(query_words w, size_t at)
+{
+    while (!word_ends_list(w, at) && !word_is(w, at, ","))
+        at = word_skip(w, at);
+    return at;
+}
+
 names word_name_list(arena *a, query_words w, size_t open)
 {
     names list = {0};

@@ -34,6 +34,9 @@ bool word_ends_list(query_words w, size_t at);
 /* The next position, or the one behind the parenthesis or bracket that closes the one at `at`. */
 size_t word_skip(query_words w, size_t at);
 
+/* The comma behind the item that starts at `at`, or the end of its list. */
+size_t word_item_end(query_words w, size_t at);
+
 /* The names in the parentheses that open at `open`, as in "(a, b)" or "(a text, b int)". */
 names word_name_list(arena *a, query_words w, size_t open);
 

@@ -178,7 +178,10 @@ static const char *joined_to_k(const char *condition)
 static void a_join_is_followed_while_it_keeps_the_values(void **state)
 {
     (void)state;
-    static const char *const CONDITIONS[] = {"trim(s.x) = r.k", "CAST(s.x AS int) = r.k::int",
+    static const char *const CONDITIONS[] = {"trim(s.x) = r.k",
+                                             "(r.n, r.k) = (s.n, trim(s.x))",
+                                             "(r.k) = (s.x)",
+                                             "CAST(s.x AS int) = r.k::int",
                                              "(r.k = s.x::varchar(9) AND r.n = s.n)",
                                              "r.n < 2 OR upper(r.k) = upper(nullif(s.x, s.y))"};
     for (size_t i = 0; i < COUNT_OF(CONDITIONS); i++)
@@ -191,7 +194,7 @@ static void a_query_that_is_cut_anywhere_is_read_to_its_end(void **state)
 {
     (void)state;
     static const char QUERY[] =
-        "SELECT x AS v, ARRAY[nullif(a, 'b'), trim(c)] d FROM (r JOIN stage.s ON (r.k) = s.k), "
+        "SELECT x AS v, ARRAY[nullif(a, 'b'), trim(c)] d FROM (r JOIN stage.s ON (r.k, n) = (s.k, 1)), "
         "LATERAL (VALUES (y), (z)) t (p), unnest(w) WITH ORDINALITY u (q, n) UNION (TABLE r)";
     for (size_t length = strlen("SELECT x AS v"); length < sizeof QUERY; length++)
         assert_true(names_have(words(copies_of_x(arena_copy_bytes(a, QUERY, length))), "v"));
