@@ -136,7 +136,7 @@ static const char *sole_table(const query_parser *p, size_t from)
         if (word_is(p->w, at, ",") || word_is(p->w, at, "join"))
             return NULL;
     }
-    return p->w.items[table].text;
+    return text_at(p, table);
 }
 
 /* `given` names its first items. Returns the items' names, as far as their positions are known. */
@@ -147,26 +147,24 @@ static names read_select_list(const query_parser *p, size_t first, names given, 
     const size_t first_flow = p->out->flow_count;
     if (word_is(p->w, first, "distinct"))
         first = word_is(p->w, first + 1, "on") ? word_skip(p->w, first + 2) : first + 1;
-    for (size_t at = first;; at = word_skip(p->w, at)) {
-        const bool ends = word_ends_list(p->w, at);
-        if (!ends && !word_is(p->w, at, ","))
-            continue;
-        if (word_is(p->w, at - 1, "*")) {
-            read_star(p, at - 1, is_renamed);
+    size_t end = 0;
+    do {
+        end = word_item_end(p->w, first);
+        if (word_is(p->w, end - 1, "*")) {
+            read_star(p, end - 1, is_renamed);
             has_star = true;
-        } else if (at > first) {
+        } else if (end > first) {
             const bool is_named = !has_star && own.count < given.count;
-            const char *name = read_item(p, first, at, is_named ? given.items[own.count] : NULL);
+            const char *name = read_item(p, first, end, is_named ? given.items[own.count] : NULL);
             if (!has_star)
                 names_add(p->a, &own, name);
         }
-        first = at + 1;
-        if (!ends)
-            continue;
-        for (size_t i = first_flow; i < p->out->flow_count; i++)
-            p->out->flows[i].sole_table = sole_table(p, at);
-        return own;
-    }
+        first = end + 1;
+    } while (word_is(p->w, end, ","));
+    const char *table = sole_table(p, end);
+    for (size_t i = first_flow; i < p->out->flow_count; i++)
+        p->out->flows[i].sole_table = table;
+    return own;
 }
 
 /* The a and b of "t (a, b) AS (...)" or of "(...) AS t (a, b)", for the parentheses at `open`. */

@@ -76,14 +76,24 @@ static bool needs_filter(arena *a, const erased_keys *keys, const source *s, con
     return !file->rewritten_sha256 && filter_concerns(a, keys, s, file->name);
 }
 
+/* Only a new delivery is refused: a replay of archived files is how a query gets rewritten. */
+static bool check_queries(arena *a, const erased_keys *keys, const stage_request *request,
+                          dv_error *err)
+{
+    bool is_new = false;
+    for (size_t part = 0; part < request->file_count; part++)
+        is_new |= request->files[part].path != NULL;
+    for (size_t i = 0; is_new && i < keys->count; i++)
+        if (!query_check(a, keys->sets[i].sites, request->source->name, err))
+            return false;
+    return true;
+}
+
 static bool filter_parts(arena *a, erasures all, erased_keys *keys, const stage_request *request,
                          erased_delivery *out, dv_error *err)
 {
     for (size_t part = 0; part < request->file_count; part++) {
         const batch_file *file = &request->files[part];
-        for (size_t i = 0; file->path && i < keys->count; i++)
-            if (!query_check(a, keys->sets[i].sites, request->source->name, err))
-                return false;
         if (!needs_filter(a, keys, request->source, file))
             continue;
         if (!keys->secret)
@@ -108,7 +118,8 @@ bool erased_delivery_filter(arena *a, const erasures *all, const stage_request *
     out->delivered = ARENA_NEW(a, batch_file, out->count);
     out->working_paths = ARENA_NEW(a, const char *, out->count);
     erased_keys *keys = erased_keys_new(a, request->model, *all);
-    const bool ok = filter_parts(a, *all, keys, request, out, err);
+    const bool ok =
+        check_queries(a, keys, request, err) && filter_parts(a, *all, keys, request, out, err);
     erased_keys_free(keys);
     /* Bad input is held, and so taken to be in the archive. */
     if (!ok && err->code == DV_BAD_INPUT)
